@@ -1,0 +1,57 @@
+use std::io::IsTerminal;
+
+use super::output::print_raw;
+use super::toolkit_choice::ToolkitChoice;
+use crate::environment::Environment;
+use crate::error::Result;
+use crate::prefix::{self, shell::Shell};
+use crate::report;
+use crate::settings::Settings;
+
+/// Print the code that puts the shim in front of nvcc in your shell
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  \
+    eval \"$(nvcc-shim env)\"\n  \
+    eval \"$(nvcc-shim env --undo)\"\n  \
+    nvcc-shim env --shell fish | source\n  \
+    eval \"`nvcc-shim env --shell csh`\"")]
+pub struct Env {
+    #[command(flatten)]
+    toolkit: ToolkitChoice,
+    /// The shell to write for
+    #[arg(long, value_enum, default_value_t)]
+    shell: ShellName,
+    /// Print the code that restores what was there before
+    #[arg(long)]
+    undo: bool,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum ShellName {
+    #[default]
+    #[value(alias = "bash", alias = "zsh")]
+    Sh,
+    Fish,
+    #[value(alias = "tcsh")]
+    Csh,
+}
+
+impl Env {
+    pub fn run(self, environment: &Environment) -> Result<i32> {
+        let shell = match self.shell {
+            ShellName::Sh => Shell::Sh,
+            ShellName::Fish => Shell::Fish,
+            ShellName::Csh => Shell::Csh,
+        };
+        let changed = if self.undo {
+            prefix::deactivated(environment)
+        } else {
+            self.toolkit.activate(&Settings::read(environment)?, &[], environment)?
+        };
+        let exit_code = print_raw(shell.script(&changed)?.as_bytes())?;
+        if std::io::stdout().is_terminal() {
+            report::say("nothing has changed yet: your shell must run this output. `nvcc-shim env --help` shows how");
+        }
+        Ok(exit_code)
+    }
+}

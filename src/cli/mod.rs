@@ -1,0 +1,60 @@
+//! The manager's commands, one a file. Nothing outside this folder knows clap.
+
+mod completions;
+mod env;
+mod explain;
+mod log;
+mod output;
+mod remove;
+mod run;
+mod setup;
+mod toolkit_choice;
+
+use clap::{Parser, Subcommand};
+
+use crate::environment::Environment;
+use crate::error::Result;
+
+/// An nvcc that rewrites the GPU targets your CUDA toolkit lacks, then runs the real one
+#[derive(Parser)]
+#[command(
+    name = "nvcc-shim",
+    version,
+    max_term_width = 100,
+    after_help = "Example:\n  nvcc-shim run -- python train.py\n\n\
+        Variables:\n  \
+        NVCC_SHIM_MODE   rewrite (the default), strict, force or off\n  \
+        NVCC_SHIM_GPUS   the GPUs that the result is for, such as 8.6,12.0; or none\n  \
+        NVCC_SHIM_NVCC   the real nvcc\n  \
+        NVCC_SHIM_LOG    the log's path, or off\n  \
+        NVCC_SHIM_QUIET  1 keeps rewrites off stderr\n  \
+        NVCC_SHIM_TRACE  debug shows how the shim decides"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Env(env::Env),
+    Setup(setup::Setup),
+    Remove(remove::Remove),
+    Explain(explain::Explain),
+    Log(log::Log),
+    Completions(completions::Completions),
+}
+
+/// Gives the exit code.
+pub fn run(environment: &Environment) -> Result<i32> {
+    match Cli::parse().command {
+        Command::Run(command) => command.run(environment),
+        Command::Env(command) => command.run(environment),
+        Command::Setup(command) => command.run(environment),
+        Command::Remove(command) => command.run(environment),
+        Command::Explain(command) => command.run(environment),
+        Command::Log(command) => command.run(environment),
+        Command::Completions(command) => command.run(),
+    }
+}

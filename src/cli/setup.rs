@@ -1,0 +1,47 @@
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use super::output::{Output, print_raw};
+use super::toolkit_choice::ToolkitChoice;
+use crate::environment::Environment;
+use crate::error::Result;
+use crate::prefix::{self, Prefix};
+use crate::settings::NVCC_VARIABLE;
+use crate::text;
+
+/// Make or refresh a prefix for CUDA_HOME to point to, and print its path
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  export CUDA_HOME=\"$(nvcc-shim setup)\"\n  export PATH=\"$CUDA_HOME/bin:$PATH\"")]
+pub struct Setup {
+    #[command(flatten)]
+    toolkit: ToolkitChoice,
+    /// A new or empty folder to make it in [default: the toolkit's own, in your data folder]
+    #[arg(long, value_name = "DIR")]
+    prefix: Option<PathBuf>,
+}
+
+impl Setup {
+    pub fn run(self, environment: &Environment) -> Result<i32> {
+        // A prefix that exists keeps its toolkit, unless the user names one.
+        let names_none = self.toolkit.nvcc.is_none() && environment.get(NVCC_VARIABLE).is_none();
+        let existing =
+            self.prefix.as_deref().and_then(Prefix::at).filter(|prefix| names_none && prefix.real_nvcc().is_some());
+        let compiler = match existing {
+            Some(prefix) => prefix.compiler()?,
+            None => self.toolkit.find(environment)?.compiler,
+        };
+        let inactive = prefix::deactivated(environment);
+        let ready = match &self.prefix {
+            Some(folder) => prefix::prepare_at(folder, &compiler, &inactive)?,
+            None => prefix::prepare(&compiler, &inactive, true)?,
+        };
+
+        if std::io::stdout().is_terminal() {
+            let mut output = Output::new();
+            output.line(text::of(&ready.prefix.root));
+            output.finish(0)
+        } else {
+            print_raw(&[ready.prefix.root.as_os_str().as_encoded_bytes(), b"\n"].concat())
+        }
+    }
+}

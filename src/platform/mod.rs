@@ -1,0 +1,6 @@
+//! The little that differs between Unix and Windows. Both folders offer the same names.
+
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+pub use unix::*;

@@ -1,0 +1,34 @@
+mod copies;
+mod exec;
+mod files;
+
+use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+
+pub use copies::Copies;
+pub use exec::{become_command, become_compiler};
+pub use files::{
+    create_private_folder, file_id, is_executable, link_file, link_folder, make_executable, open_log,
+    private_temp_folder, replace_file,
+};
+use nix::poll::{PollFd, PollFlags, poll};
+
+pub const NVCC: &str = "nvcc";
+pub const DRIVER_LIBRARY: &str = "libcuda.so.1";
+
+/// The running program, even after an upgrade has replaced its file.
+pub fn own_executable() -> std::io::Result<PathBuf> {
+    let link = PathBuf::from("/proc/self/exe");
+    if link.exists() { Ok(link) } else { std::env::current_exe() }
+}
+
+pub fn host_name() -> OsString {
+    nix::unistd::gethostname().unwrap_or_default()
+}
+
+/// False for a full pipe that nobody reads, where a write would hang the build.
+pub fn stderr_takes_writes() -> bool {
+    let stderr = std::io::stderr();
+    poll(&mut [PollFd::new(stderr.as_fd(), PollFlags::POLLOUT)], 1000_u16) != Ok(0)
+}

@@ -1,0 +1,225 @@
+//! Makes a prefix, or refreshes one. There is no lock to go stale or to be missing on a network
+//! file system: a new prefix appears by one rename, and an old one changes by one rename a file.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::record::size_and_time;
+use super::{CACHE_KEYS, MARKER, MARKER_HEADING, Prefix, RECORD, Record, VERSION_FILE, links};
+use crate::environment::Environment;
+use crate::error::{Error, Result};
+use crate::toolkit::layout::Layout;
+use crate::toolkit::{Compiler, locate_behind_wrapper, probe};
+use crate::{folders, platform, report, text};
+
+/// A prefix that is ready to be activated.
+pub struct Ready {
+    pub prefix: Prefix,
+    pub record: Record,
+}
+
+/// The folders that hold prefixes: the user's own, then the one for when that can't be written.
+pub fn default_folders() -> impl Iterator<Item = PathBuf> {
+    let temporary = std::iter::once_with(|| platform::private_temp_folder().ok()).flatten();
+    folders::data().into_iter().chain(temporary).map(|base| base.join("prefixes"))
+}
+
+/// Makes or reuses the toolkit's own prefix. `thorough` checks every link, not just the time stamps.
+pub fn prepare(compiler: &Compiler, environment: &Environment, thorough: bool) -> Result<Ready> {
+    let source = Source::new(compiler, environment);
+    let mut first_failure = None;
+    for folder in default_folders() {
+        let prefix = Prefix { root: folder.join(source.prefix_name()) };
+        if let Some(record) =
+            prefix.record().filter(|record| !thorough && source.matches(record) && is_current(&prefix, record))
+        {
+            return Ok(Ready { prefix, record });
+        }
+        source.check_place(&prefix.root)?;
+        let (record, layout) = source.survey()?;
+        match (write(&prefix, &record, &layout), &first_failure) {
+            (Ok(()), None) => return Ok(Ready { prefix, record }),
+            (Ok(()), Some(Error { message, .. })) => {
+                report::say(&format!("warning: {message}; using {}, which may not last", text::of(&prefix.root)));
+                return Ok(Ready { prefix, record });
+            }
+            (Err(cause), _) => {
+                let failure = cannot_write(&prefix, &cause);
+                // An old prefix still compiles correctly: its shim probes when the record is stale.
+                if !thorough && prefix.shim().is_file() && prefix.real_nvcc().is_some() {
+                    report::say(&format!("warning: {}; using it as it is", failure.message));
+                    return Ok(Ready { prefix, record });
+                }
+                first_failure.get_or_insert(failure);
+            }
+        }
+    }
+    Err(first_failure
+        .unwrap_or_else(|| Error::new("there is no folder to keep a prefix in").hint("set HOME or XDG_DATA_HOME")))
+}
+
+pub fn prepare_at(folder: &Path, compiler: &Compiler, environment: &Environment) -> Result<Ready> {
+    let root = dunce::canonicalize(folder).or_else(|_| std::path::absolute(folder));
+    let prefix = Prefix { root: root.map_err(|cause| Error::io("find", folder, &cause))?.components().collect() };
+    let source = Source::new(compiler, environment);
+    source.check_place(&prefix.root)?;
+    let (record, layout) = source.survey()?;
+    write(&prefix, &record, &layout).map_err(|cause| cannot_write(&prefix, &cause))?;
+    Ok(Ready { prefix, record })
+}
+
+impl Ready {
+    /// A file whose content changes whenever one command could give another object.
+    pub fn cache_key(&self, settings: &str) -> io::Result<PathBuf> {
+        let content = format!("{}\n{}\n{settings}\n", shim_identity()?, self.record.toolkit_identity());
+        let write_below = |base: &Path| {
+            let path = base.join(CACHE_KEYS).join(format!("{:016x}", text::digest(&content)));
+            if !path.is_file() {
+                links::make_real_folder(&base.join(CACHE_KEYS))?;
+                write_file(&path, &content)?;
+            }
+            Ok(path)
+        };
+        write_below(&self.prefix.root).or_else(|_: io::Error| write_below(&platform::private_temp_folder()?))
+    }
+}
+
+/// The toolkit that a prefix is to stand for.
+struct Source<'a> {
+    compiler: &'a Compiler,
+    program: PathBuf,
+    environment: &'a Environment,
+}
+
+impl<'a> Source<'a> {
+    fn new(compiler: &'a Compiler, environment: &'a Environment) -> Self {
+        let program = compiler.program.clone().or_else(|| locate_behind_wrapper(compiler, environment));
+        Self { compiler, program: program.unwrap_or_else(|| compiler.path.clone()), environment }
+    }
+
+    /// Built programs point into the prefix, so this must never change.
+    fn prefix_name(&self) -> String {
+        let mut key = self.compiler.path.as_os_str().to_owned();
+        if self.program != self.compiler.path {
+            key.extend(["\0".as_ref(), self.program.as_os_str()]);
+        }
+        let toolkit = self.program.ancestors().nth(2).and_then(Path::file_name).unwrap_or_default();
+        let readable =
+            toolkit.as_encoded_bytes().iter().filter(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(byte));
+        let readable: String = readable.take(32).map(|byte| char::from(*byte)).collect();
+        let readable = readable.trim_start_matches(['.', '-']);
+        format!("{}-{:016x}", if readable.is_empty() { "cuda" } else { readable }, text::digest(key))
+    }
+
+    fn matches(&self, record: &Record) -> bool {
+        record.compiler() == *self.compiler && record.program() == self.program
+    }
+
+    fn survey(&self) -> Result<(Record, Layout)> {
+        let toolkit = probe(self.compiler, self.environment)?;
+        let layout = Layout::of(&self.program);
+        Ok((Record::new(self.compiler, &self.program, &toolkit, &layout), layout))
+    }
+
+    fn check_place(&self, root: &Path) -> Result<()> {
+        let shown = text::quoted(root);
+        // The folder is listed first, since another process may make it a prefix in between.
+        let is_free = match fs::read_dir(root) {
+            Ok(entries) => entries.flatten().all(|entry| links::is_unfinished(&entry)),
+            Err(_) => root.symlink_metadata().is_err(),
+        };
+        match Prefix::at(root).map(|prefix| prefix.real_nvcc()) {
+            None if !is_free => Err(Error::new(format!("{shown} is not empty, and is not a prefix of nvcc-shim"))
+                .hint("give --prefix a new or empty folder")),
+            Some(Some(nvcc)) if nvcc != self.compiler.path => {
+                Err(Error::new(format!("{shown} is the prefix of another toolkit, {}", text::of(nvcc)))
+                    .detail("programs built with a prefix load its libraries, so it never switches toolkit")
+                    .hint(format!("choose another folder, or first run: nvcc-shim remove --prefix {shown}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn cannot_write(prefix: &Prefix, cause: &io::Error) -> Error {
+    Error::io("write the prefix", &prefix.root, cause)
+        .hint("set XDG_DATA_HOME, or give setup a --prefix, that you can write to")
+}
+
+fn is_current(prefix: &Prefix, record: &Record) -> bool {
+    record.has_same_compiler()
+        && record.has_same_files()
+        && record.toolkit().is_some()
+        && has_current_shim(prefix, record)
+}
+
+fn write(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
+    if !prefix.root.exists() {
+        let parent = prefix.root.parent().ok_or(io::ErrorKind::InvalidInput)?;
+        fs::create_dir_all(parent)?;
+        links::sweep(parent);
+        let new = Prefix { root: links::unfinished_beside(&prefix.root, |path| fs::create_dir(path))? };
+        let result = fill(&new, record, layout).and_then(|()| fs::rename(&new.root, &prefix.root));
+        if result.is_err() {
+            let _ = fs::remove_dir_all(&new.root);
+        }
+        if result.is_ok() || !prefix.root.exists() {
+            return result;
+        }
+        // Another process made it first.
+    }
+    fill(prefix, record, layout)
+}
+
+fn fill(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
+    write_file(&prefix.root.join(MARKER), &format!("{MARKER_HEADING}{}\n", text::pack(record.compiler().path)))?;
+    links::sync(&prefix.root, layout)?;
+    // Without this file, Meson takes the version for 0.0.
+    if let Some(toolkit) = record.toolkit().filter(|_| !layout.links.contains_key(Path::new(VERSION_FILE))) {
+        write_file(&prefix.root.join(VERSION_FILE), &format!("CUDA Version {}\n", toolkit.version))?;
+    }
+    write_file(&prefix.root.join(RECORD), &(text::json(record) + "\n"))?;
+    if has_current_shim(prefix, record) {
+        return Ok(());
+    }
+    // A copy, so that the prefix outlives the environment that nvcc-shim was installed in.
+    links::place(&prefix.shim(), |new| {
+        let mut copy = File::create_new(new)?;
+        io::copy(&mut File::open(platform::own_executable()?)?, &mut copy)?;
+        platform::make_executable(&copy)?;
+        copy.set_modified(shim_time(record)?)
+    })
+}
+
+fn write_file(path: &Path, content: &str) -> io::Result<()> {
+    if !path.is_symlink() && fs::read(path).is_ok_and(|current| current == content.as_bytes()) {
+        return Ok(());
+    }
+    links::place(path, |new| File::create_new(new)?.write_all(content.as_bytes()))
+}
+
+fn shim_identity() -> io::Result<String> {
+    Ok(format!("nvcc-shim {} {}", env!("CARGO_PKG_VERSION"), size_and_time(&platform::own_executable()?.metadata()?)))
+}
+
+/// ccache knows a compiler by its size and time, and every prefix's shim has the same size. So the
+/// time is drawn, from the 2010s, by the shim's and the toolkit's identities.
+fn shim_time(record: &Record) -> io::Result<SystemTime> {
+    const YEAR_2010: u64 = 1_262_304_000;
+    const TEN_YEARS: u64 = 315_360_000;
+    let digest = text::digest(shim_identity()? + &record.toolkit_identity());
+    // Some file systems keep only even seconds.
+    Ok(UNIX_EPOCH + Duration::from_secs(YEAR_2010 + ((digest % TEN_YEARS) & !1)))
+}
+
+fn has_current_shim(prefix: &Prefix, record: &Record) -> bool {
+    let compare = || {
+        let (copy, own) = (prefix.shim().metadata()?, platform::own_executable()?.metadata()?);
+        io::Result::Ok(
+            platform::is_executable(&copy) && copy.len() == own.len() && copy.modified()? == shim_time(record)?,
+        )
+    };
+    compare().unwrap_or(false)
+}

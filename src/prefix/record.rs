@@ -1,0 +1,117 @@
+//! What a prefix remembers of its toolkit, so that a compile costs a `stat` and no probe.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use serde::{Deserialize, Serialize};
+
+use crate::arch::Supported;
+use crate::toolkit::layout::Layout;
+use crate::toolkit::{Compiler, Toolkit};
+use crate::{platform, text};
+
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Record {
+    format: u32,
+    nvcc: Stamp,
+    /// The toolkit's own nvcc, where `nvcc` only leads to it.
+    program: Option<Stamp>,
+    is_wrapper: bool,
+    cuda: String,
+    /// Each of these two is words with a space between them.
+    targets: String,
+    value_options: String,
+    watched: Vec<Stamp>,
+    pub needs_library_path: bool,
+}
+
+/// A path, and what tells that its file has not changed.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Stamp {
+    /// Percent-encoded.
+    path: String,
+    state: String,
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Self {
+        Self { path: text::pack(path), state: state(path) }
+    }
+
+    fn path(&self) -> PathBuf {
+        text::unpack(&self.path).into()
+    }
+
+    fn is_current(&self) -> bool {
+        state(&self.path()) == self.state
+    }
+}
+
+fn state(path: &Path) -> String {
+    fs::metadata(path).map_or_else(
+        |_| "missing".to_owned(),
+        |metadata| format!("{} {}", size_and_time(&metadata), platform::file_id(&metadata)),
+    )
+}
+
+pub fn size_and_time(metadata: &fs::Metadata) -> String {
+    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    format!("{} {}", metadata.len(), modified.unwrap_or_default().as_nanos())
+}
+
+impl Record {
+    pub fn new(compiler: &Compiler, program: &Path, toolkit: &Toolkit, layout: &Layout) -> Self {
+        Self {
+            format: FORMAT,
+            nvcc: Stamp::of(&compiler.path),
+            program: (program != compiler.path).then(|| Stamp::of(program)),
+            is_wrapper: compiler.program.is_none(),
+            cuda: toolkit.version.to_string(),
+            targets: text::list(toolkit.supported.names(), " "),
+            value_options: toolkit.grammar.value_options().join(" "),
+            watched: layout.watched.iter().map(|folder| Stamp::of(folder)).collect(),
+            needs_library_path: layout.needs_library_path,
+        }
+    }
+
+    pub fn read(path: &Path) -> Option<Self> {
+        serde_json::from_slice::<Self>(&fs::read(path).ok()?).ok().filter(|record| record.format == FORMAT)
+    }
+
+    pub fn compiler(&self) -> Compiler {
+        Compiler { path: self.nvcc.path(), program: (!self.is_wrapper).then(|| self.program()) }
+    }
+
+    /// The toolkit's own nvcc, or the wrapper where nothing was found behind it.
+    pub fn program(&self) -> PathBuf {
+        self.program.as_ref().unwrap_or(&self.nvcc).path()
+    }
+
+    pub fn toolkit(&self) -> Option<Toolkit> {
+        let supported = Supported::from_names(self.targets.split(' '));
+        let value_options = self.value_options.split(' ').map(str::to_owned).collect();
+        (supported.floor() > 0).then_some(Toolkit::new(
+            self.nvcc.path(),
+            self.cuda.parse().ok()?,
+            supported,
+            value_options,
+        ))
+    }
+
+    pub fn has_same_compiler(&self) -> bool {
+        self.nvcc.is_current() && self.program.iter().all(Stamp::is_current)
+    }
+
+    pub fn has_same_files(&self) -> bool {
+        self.watched.iter().all(Stamp::is_current)
+    }
+
+    /// Differs between toolkits, and across an upgrade of one.
+    pub fn toolkit_identity(&self) -> String {
+        let program = self.program.as_ref().unwrap_or(&self.nvcc);
+        format!("{} {} {} {}", self.cuda, self.nvcc.state, program.path, program.state)
+    }
+}

@@ -1,0 +1,76 @@
+//! The log's files: appending a record among many writers, and rotation.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use crate::platform;
+
+const ROTATE_AT: u64 = 10 << 20;
+/// A writer that was stopped while it held the lock must not stop the other compiles.
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+
+/// The older half of the log.
+pub fn rotated(path: &Path) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(".1");
+    name.into()
+}
+
+pub fn append(path: &Path, record: &str) -> io::Result<()> {
+    let line = format!("\n{record}\n");
+    let mut file = open(path, &line)?;
+    // Appends are whole without the lock on a local disk, but not on NFS.
+    let is_locked = lock(&file);
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return file.write_all(&line.as_bytes()[1..]);
+    }
+
+    // A record that was cut short must not take this one with it. Without the lock, the last
+    // byte may be from the middle of another writer's record.
+    let follows_torn_line = is_locked && metadata.len() > 0 && last_byte(&mut file).is_ok_and(|byte| byte != b'\n');
+    file.write_all(&line.as_bytes()[usize::from(!follows_torn_line)..])?;
+
+    // Writers that hold the file open go on in it under its new name, so no record is lost.
+    if metadata.len() >= ROTATE_AT && is_still_at(file.try_clone()?, path) {
+        let _ = fs::rename(path, rotated(path));
+    }
+    Ok(())
+}
+
+fn open(path: &Path, line: &str) -> io::Result<File> {
+    let length = line.len() as u64;
+    match (platform::open_log(path, length), path.parent()) {
+        (Err(cause), Some(folder)) if cause.kind() == io::ErrorKind::NotFound => {
+            platform::create_private_folder(folder)?;
+            platform::open_log(path, length)
+        }
+        (result, _) => result,
+    }
+}
+
+fn lock(file: &File) -> bool {
+    let deadline = Instant::now() + LOCK_PATIENCE;
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) if Instant::now() < deadline => sleep(Duration::from_millis(1)),
+            result => return result.is_ok(),
+        }
+    }
+}
+
+fn last_byte(file: &mut File) -> io::Result<u8> {
+    let mut byte = [0];
+    file.seek(SeekFrom::End(-1))?;
+    file.read_exact(&mut byte)?;
+    Ok(byte[0])
+}
+
+/// False once another writer has rotated it, and for a link such as `/dev/stderr`.
+fn is_still_at(file: File, path: &Path) -> bool {
+    let ours = same_file::Handle::from_file(file);
+    !path.is_symlink() && ours.is_ok_and(|ours| same_file::Handle::from_path(path).is_ok_and(|named| named == ours))
+}

@@ -1,0 +1,200 @@
+//! The sentences for a plan.
+//!
+//! Builds parse nvcc's output with ours mixed in. So a notice never holds the word "release",
+//! which DeepSpeed looks for, nor anything like `V1.2.3`, which CMake takes for the version.
+
+use crate::arch::releases::{first_with, last_with};
+use crate::arch::{Arch, Fit, Gpu, Kind, Suffix, Target};
+use crate::command::{OPTIONS_FILE_LIMIT, Unreadable};
+use crate::error::Error;
+use crate::plan::{Change, Passed, Plan, Reason, Refusal, Warning};
+use crate::text;
+use crate::toolkit::Toolkit;
+
+/// `sm_90 + PTX`. The names are strings so that a log from a later release reads the same.
+pub fn images(names: &[impl ToString]) -> String {
+    let names: Vec<String> = names.iter().map(ToString::to_string).collect();
+    let (ptx, others): (Vec<_>, Vec<_>) = names.iter().partition(|name| name.starts_with("compute_"));
+    match (others.is_empty(), ptx.is_empty()) {
+        (true, true) => "left out".to_owned(),
+        (false, false) => format!("{} + PTX", text::list(others, ", ")),
+        _ => names.join(", "),
+    }
+}
+
+pub fn gpus(gpus: &[Gpu]) -> String {
+    format!("GPU{} {}", if gpus.len() == 1 { "" } else { "s" }, text::list(gpus, ", "))
+}
+
+/// A line for each change. Targets that met the same fate share one.
+pub fn changes(changes: &[Change], toolkit: &Toolkit) -> Vec<String> {
+    let last = |change: &Change| last_with(Target::parse(&change.from)?.arch);
+    let shares_a_line =
+        |a: &Change, b: &Change| a.reason == Reason::TooOld && (a.reason, &a.to, last(a)) == (b.reason, &b.to, last(b));
+    changes.chunk_by(shares_a_line).map(|alike| change(alike, toolkit)).collect()
+}
+
+fn change(alike: &[Change], toolkit: &Toolkit) -> String {
+    let Change { from, to, reason } = &alike[alike.len() - 1];
+    let asked = Target::parse(from);
+    let lacks =
+        format!("CUDA {} has no {}", toolkit.release(), text::list(alike.iter().map(|change| &change.from), ", "));
+    let instead = match (to.is_empty(), alike.len()) {
+        (true, 1) => "leaving it out".to_owned(),
+        (true, _) => "leaving them out".to_owned(),
+        (false, _) => format!("building {}", images(to)),
+    };
+    let since = asked
+        .and_then(|asked| first_with(asked.arch))
+        .map(|first| format!(" (native from CUDA {first})"))
+        .unwrap_or_default();
+    match reason {
+        Reason::TooNew => {
+            let fit = asked.map(|asked| Gpu(asked.arch.number).fit(to.iter().copied()));
+            let needs_driver = fit == Some(Fit::Ptx);
+            format!(
+                "{lacks}; {instead}{}{since}",
+                if needs_driver { ", which the driver compiles on first run" } else { "" }
+            )
+        }
+        Reason::TooOld => {
+            let until = asked.and_then(|asked| last_with(asked.arch)).map(|last| format!(" (last in CUDA {last})"));
+            format!("{lacks}; {instead}{}", until.unwrap_or_default())
+        }
+        Reason::Renamed => format!("{lacks}; {instead}, which is its name for the same chip"),
+        Reason::Portable | Reason::LeftOut => format!("{lacks}; {instead}{since}"),
+        Reason::Expanded => format!("CUDA {} has no -arch={from}; {instead}", toolkit.release()),
+        Reason::Repaired => format!("reading '{from}' as {}", images(to)),
+        Reason::Native => format!("'{from}' means {} for the known GPUs", images(to)),
+        Reason::Overridden => {
+            format!("dropping -arch={from}, which a later -arch overrides but CUDA {} would reject", toolkit.release())
+        }
+        Reason::PtxAdded => format!("adding {} PTX, so that later GPUs can run the result", images(to)),
+        Reason::KnownGpu => format!("adding {} for GPU {from}", images(to)),
+    }
+}
+
+pub fn warning(warning: &Warning, plan: &Plan, toolkit: &Toolkit) -> String {
+    let cuda = toolkit.release();
+    match warning {
+        Warning::InstructionsOff(target) => format!(
+            "warning: CUDA {cuda} has no {target}, so its special instructions are off; code that needs them will fail on GPU {}",
+            Gpu(target.arch.number)
+        ),
+        Warning::LeftOut(target) => {
+            let gpu = Gpu(target.arch.number);
+            let is_served = plan.built.iter().any(|image| gpu.can_run(*image));
+            let left_out = match (is_served, target.arch.suffix) {
+                (false, Suffix::Family) => format!("GPU {gpu} and its family"),
+                (true, Suffix::Family) => format!("the later GPUs of the {gpu} family"),
+                _ => format!("GPU {gpu}"),
+            };
+            format!("warning: CUDA {cuda} has no {target}, so the result has none of its code for {left_out}")
+        }
+        Warning::LosesGpus(lost) => format!(
+            "warning: the result will not run on {}. {}",
+            gpus(lost),
+            needs(Arch::plain(lost[0].0).target(Kind::Cubin), toolkit)
+        ),
+        Warning::WontRun(unserved) => format!(
+            "warning: the result will not run on {}, and CUDA {cuda} can add nothing to this command that would; expect `no kernel image is available`",
+            gpus(unserved)
+        ),
+        Warning::FitsNoDetectedGpu(detected) => format!(
+            "the result will not run on this machine's {}. If it is meant to, set NVCC_SHIM_GPUS={} and build again",
+            gpus(detected),
+            text::list(detected, ",")
+        ),
+        Warning::StaleMacro(definition) => stale_macro(&format!("-D{}", definition.name), definition.number),
+    }
+}
+
+pub fn stale_macro(which: &str, number: u16) -> String {
+    format!(
+        "warning: {which} still holds {number}, which was replaced; code that it switches on may not compile or run"
+    )
+}
+
+/// Which releases have a target.
+pub fn needs(target: Target, toolkit: &Toolkit) -> String {
+    match (first_with(target.arch), last_with(target.arch)) {
+        (_, Some(last)) if last < toolkit.release() => format!("{target} needs CUDA {last} or older."),
+        (Some(first), _) if first > toolkit.release() => format!("{target} needs CUDA {first} or newer."),
+        _ if toolkit.supported.has(target) => format!("The command has no portable code for {target}."),
+        _ => format!("No CUDA release that nvcc-shim knows of has {target}."),
+    }
+}
+
+/// `alternative` is an installed toolkit that can build the command.
+pub fn refusal(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternative: Option<&Toolkit>) -> Error {
+    let unsupported = |name: &dyn std::fmt::Display| Error::new(format!("Unsupported gpu architecture '{name}'"));
+    let span = toolkit.supported.span().map(|(lowest, highest)| format!("{lowest} to {highest}")).unwrap_or_default();
+    let builds = format!("CUDA {} ({}) builds {span}.", toolkit.release(), text::of(&toolkit.nvcc));
+    let lacking = |target: Target| unsupported(&target).detail(format!("{builds} {}", needs(target, toolkit)));
+    let with_alternative = |error: Error| match alternative {
+        Some(other) => error.hint(format!("CUDA {} is installed: {}", other.release(), other.run_command())),
+        None => {
+            error.hint("install a toolkit that has it, such as with: conda install -c conda-forge cuda-nvcc=<version>")
+        }
+    };
+    match refusal {
+        Refusal::Garbled(value) => unsupported(&value.chars().take(80).collect::<String>())
+            .detail("That names no GPU. The build's own GPU detection probably failed.")
+            .hint("tell the build which GPU it is for, such as with TORCH_CUDA_ARCH_LIST=8.6 or -DCMAKE_CUDA_ARCHITECTURES=86"),
+        Refusal::Specific(target) => {
+            let portable = toolkit.supported.stand_in(Kind::Cubin, target.arch.number).map(|cubin| cubin.to_string()).unwrap_or_default();
+            with_alternative(lacking(*target))
+                .hint(format!("NVCC_SHIM_MODE=force builds portable {portable} + PTX; code that needs {target} instructions will fail"))
+        }
+        Refusal::NoCubin(target) => with_alternative(lacking(*target).detail("-cubin has no room for PTX, and that GPU can load no cubin from this toolkit."))
+            .hint("-fatbin or -ptx gives code that the driver can compile for a newer GPU"),
+        Refusal::NativeWithoutGpu(name) => unsupported(name)
+            .detail("It means this machine's GPUs, and none is known.")
+            .hint("name the GPUs that the result is for, such as with NVCC_SHIM_GPUS=8.6"),
+        Refusal::LosesGpus(lost) => {
+            let error = lacking(Arch::plain(lost[0].0).target(Kind::Cubin)).detail(format!("A rewrite would build, but would not run on {}.", gpus(lost)));
+            with_alternative(error).hint("if the result is for another machine, name its GPUs in NVCC_SHIM_GPUS, or set NVCC_SHIM_MODE=force")
+        }
+        Refusal::Strict => {
+            let cause = plan.changes.iter().find(|change| !matches!(change.reason, Reason::KnownGpu | Reason::PtxAdded));
+            let mut error = cause.map_or_else(|| Error::new("the result would not run on every GPU in NVCC_SHIM_GPUS"), |cause| unsupported(&cause.from));
+            error = error.detail(builds.clone()).detail(format!("NVCC_SHIM_MODE=strict holds back this rewrite, to {}:", text::list(&plan.built, " ")));
+            error.details.extend(changes(&plan.changes, toolkit));
+            if alternative.is_some() {
+                error = with_alternative(error);
+            }
+            error.hint("unset NVCC_SHIM_MODE to build the rewrite")
+        }
+        Refusal::Unreadable(cause) => Error::new(unreadable(cause)).hint("NVCC_SHIM_MODE=off passes the command on unread"),
+    }
+}
+
+/// Why a command is passed on as it is.
+pub fn passed(why: &Passed) -> String {
+    let nvcc_rejects = |cause: &str| format!("{cause}, so nvcc will give its own error");
+    match why {
+        Passed::Supported => "nvcc supports every target that the command asks for".to_owned(),
+        Passed::Off => "NVCC_SHIM_MODE is off".to_owned(),
+        Passed::Query => "the command asks nvcc a question, and builds nothing".to_owned(),
+        Passed::Unparsed => "the shim can't read one of the target flags, so it is left to nvcc".to_owned(),
+        Passed::OtherFault => nvcc_rejects("the target flags contradict each other or the kind of output"),
+        Passed::Unreadable(cause) => nvcc_rejects(&unreadable(cause)),
+    }
+}
+
+fn unreadable(cause: &Unreadable) -> String {
+    let file = |name, fault: &str| format!("the options file {} {fault}", text::of(name));
+    match cause {
+        Unreadable::TooLarge(name) => {
+            file(name, &format!("is over the limit of {} MiB for all of a command's files", OPTIONS_FILE_LIMIT >> 20))
+        }
+        Unreadable::CannotOpen(name, cause) => file(name, &format!("can't be read ({cause})")),
+        Unreadable::IncludesItself(name) => file(name, "includes itself"),
+        Unreadable::NestedTooDeeply(name) => file(name, "is nested too deeply"),
+        Unreadable::ByteOrderMark(name) => file(name, "starts with a byte order mark (save it as UTF-8 without one)"),
+        Unreadable::UnfinishedQuote(origin) => {
+            format!("{} has a quote, bracket or escape that never ends", text::of(origin))
+        }
+        Unreadable::MissingValue(option) => format!("{} has no value", text::of(option)),
+    }
+}

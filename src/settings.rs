@@ -1,0 +1,76 @@
+//! The `NVCC_SHIM_*` variables, read once.
+
+use std::path::PathBuf;
+
+use crate::arch::Gpu;
+use crate::environment::Environment;
+use crate::error::{Error, Result};
+use crate::plan::Mode;
+use crate::{folders, text};
+
+pub const NVCC_VARIABLE: &str = "NVCC_SHIM_NVCC";
+
+#[derive(Debug)]
+pub struct Settings {
+    pub mode: Mode,
+    /// `None` when unset, and empty for `none`.
+    pub gpus: Option<Vec<Gpu>>,
+    pub quiet: bool,
+}
+
+impl Settings {
+    pub fn read(environment: &Environment) -> Result<Self> {
+        let value = |name| environment.get(name).map(text::of);
+        let mode = value("NVCC_SHIM_MODE").map_or(Ok(Mode::default()), |name| parse_mode(&name))?;
+        // `off` is the way out of any trouble, so nothing else may fail under it.
+        let gpus = value("NVCC_SHIM_GPUS").filter(|_| mode != Mode::Off);
+        Ok(Self {
+            mode,
+            gpus: gpus.map(|list| parse_gpus("NVCC_SHIM_GPUS", &list)).transpose()?,
+            quiet: value("NVCC_SHIM_QUIET").is_some_and(|value| !matches!(&*value, "0" | "false" | "no" | "off")),
+        })
+    }
+}
+
+fn parse_mode(name: &str) -> Result<Mode> {
+    match name.trim().to_ascii_lowercase().as_str() {
+        "rewrite" => Ok(Mode::Rewrite),
+        "strict" => Ok(Mode::Strict),
+        "force" => Ok(Mode::Force),
+        "off" => Ok(Mode::Off),
+        _ => Err(Error::new(format!("unknown NVCC_SHIM_MODE '{name}'"))
+            .hint("set it to rewrite (the default), strict, force or off")),
+    }
+}
+
+pub fn parse_gpus(origin: &str, list: &str) -> Result<Vec<Gpu>> {
+    Gpu::parse_list(list).map_err(|part| {
+        Error::new(format!("'{part}' in {origin} is not a GPU's compute capability"))
+            .hint("write it like 8.6 or 8.6,12.0, or none; `nvcc-shim doctor` lists this machine's GPUs")
+    })
+}
+
+/// `None` when the log is off, or there is nowhere to keep it.
+pub fn log_path(environment: &Environment) -> Option<PathBuf> {
+    match environment.get("NVCC_SHIM_LOG") {
+        Some(value) if value == "off" => None,
+        Some(path) => Some(path.into()),
+        None => Some(folders::state()?.join("log.jsonl")),
+    }
+}
+
+/// Prints the shim's own decisions when `NVCC_SHIM_TRACE` asks for them.
+pub fn start_tracing(environment: &Environment) {
+    use tracing_subscriber::prelude::*;
+
+    let Some(filter) = environment.get("NVCC_SHIM_TRACE").map(text::of) else { return };
+    match filter.parse::<tracing_subscriber::filter::Targets>() {
+        Ok(targets) => {
+            let printer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+            let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(printer).with(targets));
+        }
+        Err(cause) => {
+            crate::report::say(&format!("warning: ignoring NVCC_SHIM_TRACE '{filter}': {cause}; try 'debug'"))
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What a file named nvcc is: the toolkit's own program, or something in front of it.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use super::Chain;
+use crate::environment::Environment;
+use crate::error::{Error, ErrorKind};
+use crate::text;
+
+const CACHES: [&str; 2] = ["ccache", "sccache"];
+/// The kernel's own limit.
+const MOST_LINKS: usize = 40;
+const LONGEST_FORWARDER: u64 = 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Compiler {
+    /// What to run.
+    pub path: PathBuf,
+    /// The toolkit's own nvcc. `None` behind a wrapper, which may lead elsewhere each time.
+    pub program: Option<PathBuf>,
+}
+
+impl Compiler {
+    /// nvcc looks for `nvcc.profile` beside the path that it was called by, and resolves no link.
+    /// So links are followed up to the first place that has a profile, and no further: a package
+    /// manager's merged view works only from there.
+    pub fn inspect(path: &Path) -> io::Result<Self> {
+        let mut path = with_real_folder(path)?;
+        for _ in 0..MOST_LINKS {
+            if has_profile(&path) {
+                break;
+            }
+            let Ok(target) = fs::read_link(&path) else { break };
+            let next = with_real_folder(&path.with_file_name(target))?;
+            // A program like distcc tells what to do by the name that it was called by.
+            if next.file_name() != path.file_name() && !has_profile(&dunce::canonicalize(&next)?) && !is_script(&next) {
+                break;
+            }
+            path = next;
+        }
+        let program = if is_program(&path) { Some(path.clone()) } else { forwarded_program(&path) };
+        Ok(Self { path, program })
+    }
+
+    /// Equal for two ways to reach one toolkit.
+    pub fn identity(&self) -> &Path {
+        self.program.as_deref().unwrap_or(&self.path)
+    }
+
+    pub fn guard_against_loops(&self, environment: &mut Environment) {
+        if self.program.is_none() {
+            Chain::extend(environment, &self.path);
+        }
+    }
+
+    pub fn cannot_run(&self, cause: &io::Error) -> Error {
+        Error::io("run the real nvcc,", &self.path, cause)
+            .kind(ErrorKind::CannotRun)
+            .hint("check its permissions, and that it is built for this machine; or choose another with --nvcc or NVCC_SHIM_NVCC")
+    }
+}
+
+/// Whether this is ccache or sccache under nvcc's name. They run the next nvcc on PATH, which is us.
+pub fn is_compiler_cache(path: &Path, environment: &Environment) -> bool {
+    let Ok(real) = dunce::canonicalize(path) else { return false };
+    if has_profile(&real) {
+        return false;
+    }
+    let is_hard_link_to = |cache| {
+        environment.find_program(cache).is_some_and(|cache| same_file::is_same_file(cache, &real).unwrap_or(false))
+    };
+    CACHES.into_iter().any(|cache| real.file_stem() == Some(cache.as_ref()) || is_hard_link_to(cache))
+}
+
+fn with_real_folder(path: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::NotFound)?;
+    Ok(dunce::canonicalize(folder)?.join(name))
+}
+
+fn has_profile(path: &Path) -> bool {
+    path.with_file_name("nvcc.profile").is_file()
+}
+
+fn is_program(path: &Path) -> bool {
+    has_profile(path) && path.is_file() && !is_script(path)
+}
+
+fn is_script(path: &Path) -> bool {
+    head(path).starts_with(b"#!")
+}
+
+fn head(path: &Path) -> Vec<u8> {
+    let mut head = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(LONGEST_FORWARDER).read_to_end(&mut head));
+    head
+}
+
+fn forwarded_program(script: &Path) -> Option<PathBuf> {
+    let head = head(script);
+    let text = str::from_utf8(&head).ok().filter(|text| (text.len() as u64) < LONGEST_FORWARDER)?;
+    with_real_folder(forwards_to(text)?.as_ref()).ok().filter(|program| is_program(program))
+}
+
+/// The target of a script that is only `exec /fixed/path "$@"`, as Debian's `/usr/bin/nvcc` is.
+fn forwards_to(script: &str) -> Option<&str> {
+    let mut lines = script.strip_prefix("#!")?.lines().skip(1).map(str::trim);
+    let mut commands = lines.by_ref().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let path = commands.next()?.strip_prefix("exec ")?.strip_suffix(" \"$@\"")?;
+    (commands.next().is_none() && path.starts_with('/') && text::quoted(path) == path).then_some(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::forwards_to;
+
+    #[test]
+    fn only_a_fixed_exec_is_a_forwarder() {
+        assert_eq!(forwards_to("#!/bin/sh\n\n# why\nexec /opt/cuda/bin/nvcc \"$@\"\n"), Some("/opt/cuda/bin/nvcc"));
+        for script in [
+            "#!/bin/sh\nexec $CUDA_HOME/bin/nvcc \"$@\"",
+            "#!/bin/sh\nexec /opt/$V/nvcc \"$@\"",
+            "#!/bin/sh\nexec /opt/nvcc -ccbin g++-9 \"$@\"",
+            "#!/bin/sh\n[ -n \"$A\" ] && exec /b/nvcc \"$@\"\nexec /opt/nvcc \"$@\"",
+        ] {
+            assert_eq!(forwards_to(script), None, "{script}");
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Where a toolkit keeps its programs, headers and libraries, as the links that make a prefix look
+//! like a whole classic toolkit.
+
+mod linux;
+mod names;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Default)]
+pub struct Layout {
+    /// By their paths in the prefix. A relative target is another place in the prefix.
+    pub links: BTreeMap<PathBuf, PathBuf>,
+    /// The folders that were listed. A change to one may call for new links.
+    pub watched: Vec<PathBuf>,
+    /// This nvcc may not find its own libraries when it links.
+    pub needs_library_path: bool,
+}
+
+impl Layout {
+    /// `program` is the toolkit's own nvcc.
+    pub fn of(program: &Path) -> Self {
+        let mut layout = Self::default();
+        if let Some((bin, root)) = program.parent().and_then(|bin| Some((bin, bin.parent()?))) {
+            layout.link_entries("bin".as_ref(), bin, names::is_program);
+            linux::add(&mut layout, root);
+        }
+        layout
+    }
+
+    /// The first link to a place wins.
+    fn link(&mut self, place: impl Into<PathBuf>, target: impl Into<PathBuf>) {
+        self.links.entry(place.into()).or_insert_with(|| target.into());
+    }
+
+    fn link_entries(&mut self, place: &Path, folder: &Path, wanted: impl Fn(&str) -> bool) {
+        self.watched.push(folder.to_owned());
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            if wanted(&name.to_string_lossy()) && entry.path().exists() {
+                self.link(place.join(name), entry.path());
+            }
+        }
+    }
+}
+
+/// Whether other software shares the toolkit's top folder.
+fn is_shared(root: &Path) -> bool {
+    let is_conda =
+        root.ancestors().take(if cfg!(windows) { 2 } else { 1 }).any(|folder| folder.join("conda-meta").is_dir());
+    is_conda || ["/", "/usr", "/usr/local"].iter().any(|system| root == Path::new(system))
+}
+
+/// Top-level entries such as `nvvm`, `extras` and `samples`, which builds reach through `CUDA_HOME`.
+fn link_extras(layout: &mut Layout, root: &Path) {
+    let is_shared = is_shared(root);
+    layout.link_entries("".as_ref(), root, |name| match name {
+        "bin" | "include" | "lib" | "lib64" | "targets" => false,
+        "nvvm" | "extras" | "version.txt" | "version.json" => true,
+        _ => !is_shared && !name.starts_with('.') && root.join(name).is_dir(),
+    });
+}

@@ -1,0 +1,106 @@
+//! Tells CUDA's files from their neighbours in folders that are shared, like `/usr/include`.
+
+pub const PROGRAMS: [&str; 12] = [
+    "__nvcc_device_query",
+    "bin2c",
+    "crt",
+    "cu++filt",
+    "cudafe++",
+    "cuobjdump",
+    "fatbinary",
+    "nvdisasm",
+    "nvlink",
+    "nvprune",
+    "ptxas",
+    "tileiras",
+];
+
+/// How the names of libraries start, after `lib`. Their headers start the same way.
+const LIBRARIES: [&str; 26] = [
+    "cublas",
+    "cuda",
+    "cudnn",
+    "cudss",
+    "cufft",
+    "cufile",
+    "cufilt",
+    "cuinj",
+    "culibos",
+    "cupti",
+    "curand",
+    "cusolver",
+    "cusparse",
+    "cutensor",
+    "nccl",
+    "npp",
+    "nvblas",
+    "nvfatbin",
+    "nvjitlink",
+    "nvjpeg",
+    "nvperf",
+    "nvptxcompiler",
+    "nvrtc",
+    "nvshmem",
+    "nvtoolsext",
+    "nvvm",
+];
+
+const OTHER_HEADERS: [&str; 24] = [
+    "builtin_types.",
+    "cccl",
+    "channel_descriptor.",
+    "common_functions.",
+    "cooperative_groups",
+    "cucomplex.",
+    "device_",
+    "driver_",
+    "fatbinary",
+    "generated_cu",
+    "generated_nv",
+    "host_config.",
+    "host_defines.",
+    "library_types.",
+    "math_constants.",
+    "math_functions.",
+    "mma.",
+    "nvfunctional",
+    "nvml.",
+    "nvtx",
+    "sm_",
+    "surface_",
+    "texture_",
+    "vector_",
+];
+
+const HEADER_FOLDERS: [&str; 4] = ["crt", "cub", "nv", "thrust"];
+
+fn starts_with_any(name: &str, starts: &[&str]) -> bool {
+    let name = name.to_ascii_lowercase();
+    starts.iter().any(|start| name.starts_with(start))
+}
+
+pub fn is_program(name: &str) -> bool {
+    PROGRAMS.contains(&name.strip_suffix(std::env::consts::EXE_SUFFIX).unwrap_or(name))
+}
+
+pub fn is_header(name: &str) -> bool {
+    HEADER_FOLDERS.contains(&name) || starts_with_any(name, &LIBRARIES) || starts_with_any(name, &OTHER_HEADERS)
+}
+
+pub fn is_library(name: &str) -> bool {
+    name == "stubs" || starts_with_any(name.strip_prefix("lib").unwrap_or(name), &LIBRARIES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neighbours_are_left_out() {
+        assert!(["cuda_runtime.h", "cuComplex.h", "crt", "cudnn.h"].into_iter().all(is_header));
+        assert!(!["stdlib.h", "curses.h", "curl", "cups", "nvme"].into_iter().any(is_header));
+        assert!(["libcudart.so.12", "libnvJitLink.so", "cudart64_12.dll"].into_iter().all(is_library));
+        assert!(!["libstdc++.so.6", "libcurl.so", "libnvme.so"].into_iter().any(is_library));
+        assert!(!["python", "gcc", "nvcc", "nvcc.profile"].into_iter().any(is_program));
+    }
+}

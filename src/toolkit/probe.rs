@@ -1,0 +1,58 @@
+//! Asks a real nvcc about itself.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::help::{parse_help, parse_version};
+use super::{Compiler, Toolkit};
+use crate::child::{Output, Running};
+use crate::command::FLAG_VARIABLES;
+use crate::environment::Environment;
+use crate::error::{Error, ErrorKind, Result};
+use crate::text;
+
+/// Long enough for a first read over a busy network file system.
+const DEADLINE: Duration = Duration::from_secs(60);
+
+pub fn probe(compiler: &Compiler, environment: &Environment) -> Result<Toolkit> {
+    tracing::debug!(nvcc = ?compiler.path, "probing");
+    let help = start(compiler, &["--help"], environment)?;
+    let version = start(compiler, &["--version"], environment)?;
+    let (help, version) = (finish(compiler, help), finish(compiler, version));
+    let (help, version) = (help?, version?);
+
+    let failure = |option: &str, missing: &str, output: &Output| {
+        let what = if output.succeeded { format!("printed no {missing}") } else { "failed".to_owned() };
+        Error::new(format!("cannot tell what {} supports: `nvcc {option}` {what}", text::of(&compiler.path)))
+            .detail(output.complaint())
+            .hint(format!(
+                "check that `{} {option}` works, or choose another nvcc with --nvcc or NVCC_SHIM_NVCC",
+                text::quoted(&compiler.path)
+            ))
+    };
+    let parsed = parse_help(&help.text()).ok_or_else(|| failure("--help", "list of GPU targets", &help))?;
+    let number = parse_version(&version.text()).ok_or_else(|| failure("--version", "version", &version))?;
+    Ok(Toolkit::new(compiler.path.clone(), number, parsed.supported, parsed.value_options))
+}
+
+/// The toolkit's own nvcc, which a wrapper leads to in this environment.
+pub fn locate_behind_wrapper(wrapper: &Compiler, environment: &Environment) -> Option<PathBuf> {
+    let running = start(wrapper, &["--dryrun", "-E", "-x", "cu", "nvcc-shim-probe.cu"], environment).ok()?;
+    let output = finish(wrapper, running).ok()?;
+    let mut lines = output.stderr.split(|byte| *byte == b'\n').chain(output.stdout.split(|byte| *byte == b'\n'));
+    let folder = lines.find_map(|line| line.strip_prefix(b"#$ _HERE_="))?;
+    let folder = dunce::canonicalize(text::os_string(folder.trim_ascii_end())).ok()?;
+    Some(folder.join(crate::platform::NVCC)).filter(|nvcc| nvcc.is_file())
+}
+
+fn start(compiler: &Compiler, arguments: &[&str], environment: &Environment) -> Result<Running> {
+    let mut environment = environment.clone();
+    compiler.guard_against_loops(&mut environment);
+    // A bad flag in these fails even `--version`.
+    FLAG_VARIABLES.into_iter().for_each(|name| environment.unset(name));
+    Running::start(environment.command(&compiler.path).args(arguments)).map_err(|cause| compiler.cannot_run(&cause))
+}
+
+fn finish(compiler: &Compiler, running: Running) -> Result<Output> {
+    running.finish(DEADLINE).map_err(|cause| compiler.cannot_run(&cause).kind(ErrorKind::Failure))
+}
