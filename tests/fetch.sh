@@ -1,0 +1,133 @@
+#!/usr/bin/env bash
+# Fetches the real compilers and tools that the tests use into a cache, and prints the cache's path.
+# An item that can't be had is named and left out, which is a failure under CI=true.
+#
+#   tests/fetch.sh ITEM...
+set -euo pipefail
+
+cache=${NVCC_SHIM_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/nvcc-shim-tests}
+mkdir -p "$cache"
+cache=$(cd "$cache" && pwd -P)
+
+need() {
+  command -v "$1" >/dev/null || { echo "this needs $1" >&2; return 1; }
+}
+
+# conda_env DIR PACKAGE...
+conda_env() {
+  local tool
+  for tool in micromamba mamba conda; do
+    if command -v "$tool" >/dev/null; then
+      "$tool" create --quiet --yes --override-channels --channel conda-forge --prefix "$@"
+      return
+    fi
+  done
+  need "micromamba, mamba or conda"
+}
+
+# python_env DIR PIP-ARGUMENT...
+python_env() {
+  [[ -d $1 ]] || python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --no-cache-dir "${@:2}"
+}
+
+# Unpacks Debian's CUDA packages into DIR without installing them. Of the libraries only cudart is kept.
+unpack_debian() {
+  local suite=$1 dir=$2 work=$2/download keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror
+  need apt-get
+  [[ -e $keyring ]] || need "Debian's archive keyring"
+  mirror=$(cat /etc/apt/sources.list /etc/apt/sources.list.d/* 2>/dev/null | grep -v '^ *#' |
+    grep -Eo 'https?://[^ ]+/debian/?( |$)' | sed -n 1p || true)
+  [[ -n $mirror ]] || need "a Debian mirror in apt's sources"
+
+  mkdir -p "$work/lists/partial" "$work/none"
+  echo "deb [signed-by=$keyring] $mirror $suite non-free" >"$work/sources.list"
+  local options=(-qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/none"
+    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/none" -o "APT::Sandbox::User=$(id -un)")
+  apt-get "${options[@]}" update
+  (cd "$work" && apt-get "${options[@]}" download nvidia-cuda-toolkit libcudart11.0 nvidia-cuda-dev)
+  dpkg-deb --extract "$work"/nvidia-cuda-toolkit_*.deb "$dir"
+  dpkg-deb --extract "$work"/libcudart11.0_*.deb "$dir"
+  dpkg-deb --fsys-tarfile "$work"/nvidia-cuda-dev_*.deb |
+    tar --extract --directory "$dir" --wildcards '*/include/*' '*/libcudart*' '*/libcudadevrt.a' '*/libculibos.a'
+  rm -r "$work"
+}
+
+# Lays Debian's files out as NVIDIA's installer does, with a gcc that is old enough for them.
+classic() {
+  local dir=$1 gcc=$2 packages=$cache/debian-${1##*-} tool
+  local usr=$packages/usr own=$packages/usr/lib/nvidia-cuda-toolkit target=$dir/targets/x86_64-linux
+  fetch "${packages##*/}"
+  conda_env "$dir/.host" "gxx_linux-64=$gcc" sysroot_linux-64=2.17
+  mkdir -p "$dir/bin" "$dir/nvvm/bin" "$dir/.host/names" "$target/lib"
+  cp -al "$own/bin/nvcc" "$own/bin/crt" "$usr"/bin/{bin2c,cudafe++,cuobjdump,fatbinary,nvlink,ptxas} "$dir/bin"
+  cp -al "$own/bin/cicc" "$dir/nvvm/bin"
+  cp -al "$own/libdevice" "$dir/nvvm"
+  cp -al "$usr/include" "$target"
+  cp -al "$usr"/lib/x86_64-linux-gnu/lib* "$target/lib"
+  ln -s targets/x86_64-linux/include "$dir/include"
+  ln -s targets/x86_64-linux/lib "$dir/lib64"
+  for tool in gcc g++; do
+    printf '#!/bin/sh\nexec "%s" "$@"\n' "$dir/.host/bin/x86_64-conda-linux-gnu-$tool" >"$dir/.host/names/$tool"
+    chmod +x "$dir/.host/names/$tool"
+  done
+  cp "$(dirname "${BASH_SOURCE[0]}")/data/nvcc.profile" "$dir/bin"
+}
+
+# The least of PyTorch's CUDA build that imports, and DeepSpeed with the headers that its ops include.
+torch() {
+  python_env "$1" --no-deps torch==2.7.1 nvidia-cublas-cu12==12.6.4.1 nvidia-cuda-cupti-cu12==12.6.80 \
+    nvidia-cuda-runtime-cu12==12.6.77 nvidia-cudnn-cu12==9.5.1.17 nvidia-cufft-cu12==11.3.0.4 \
+    nvidia-cufile-cu12==1.11.1.6 nvidia-curand-cu12==10.3.7.77 nvidia-cusolver-cu12==11.7.1.2 \
+    nvidia-cusparse-cu12==12.5.4.2 nvidia-cusparselt-cu12==0.6.3 nvidia-nccl-cu12==2.26.2 nvidia-nvjitlink-cu12==12.6.85
+  python_env "$1" --no-warn-conflicts einops filelock fsspec hjson jinja2 msgpack networkx ninja numpy packaging psutil \
+    py-cpuinfo pydantic sympy tqdm typing-extensions wheel
+  python_env "$1" --no-deps deepspeed==0.20.3
+}
+
+install_item() {
+  local dir=$cache/$1
+  case $1 in
+    debian-11.2) unpack_debian bullseye "$dir" ;;
+    debian-11.8) unpack_debian bookworm "$dir" ;;
+    cuda-11.2) classic "$dir" 9 ;;
+    cuda-11.8) classic "$dir" 11 ;;
+    cuda-newest) python_env "$dir" nvidia-cuda-nvcc nvidia-cuda-cccl ;;
+    cuda-wheel) python_env "$dir" nvidia-{cuda-nvcc,nvvm,cuda-crt}==13.0.88 nvidia-cuda-runtime==13.0.96 ;;
+    cuda-windows) python_env "$dir" --no-deps --only-binary :all: --platform win_amd64 --target "$dir/files" nvidia-cuda-nvcc==13.0.88 ;;
+    cuda-*) conda_env "$dir" "cuda-nvcc=${1#cuda-}" "cuda-version=${1#cuda-}" ;;
+    # The last one that reads the output of both old and new toolkits.
+    cuobjdump) conda_env "$dir" cuda-cuobjdump=12.9 cuda-nvdisasm=12.9 ;;
+    sccache | powershell) conda_env "$dir" "$1" ;;
+    rust-windows) conda_env "$dir" rust=1.95.0 rust-src=1.95.0 rust-std-x86_64-pc-windows-msvc=1.95.0 ;;
+    build-tools) python_env "$dir" cmake meson ;;
+    package-tools) python_env "$dir" auditwheel 'maturin[zig]' ;;
+    linters) python_env "$dir" mypy ruff ;;
+    torch) torch "$dir" ;;
+    *) echo "there is no such item" >&2; return 1 ;;
+  esac
+}
+
+fetch() {
+  [[ -e $cache/$1/.complete ]] && return
+  echo "fetching $1 into $cache" >&2
+  rm -rf "${cache:?}/$1"
+  install_item "$1"
+  touch "$cache/$1/.complete"
+}
+
+left_out=()
+for item in "$@"; do
+  # Bash ignores `set -e` inside a condition, so the item is fetched outside one.
+  set +e
+  (set -e; fetch "$item") >&2
+  status=$?
+  set -e
+  ((status == 0)) || left_out+=("$item")
+done
+
+if ((${#left_out[@]} > 0)); then
+  echo "left out, with the tests that need them: ${left_out[*]}" >&2
+  [[ ${CI:-} != true ]] || exit 1
+fi
+echo "$cache"

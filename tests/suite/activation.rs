@@ -1,0 +1,160 @@
+//! `env` in real shells, and what activation does with the user's own variables.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::{Run, Sandbox, tools};
+use crate::{assert_has, need};
+
+type Variables = BTreeMap<String, Vec<u8>>;
+
+const AWKWARD: &[u8] = b"a b'c\"d$(touch ran)`touch ran`\\!x*\n\t\x1b[31m\xff\xc3\xa9{value}~%";
+
+fn variables(printed: &[u8]) -> Variables {
+    let pairs = printed.split(|byte| *byte == 0).filter_map(|entry| {
+        let (name, value) = entry.split_at(entry.iter().position(|byte| *byte == b'=')?);
+        Some((String::from_utf8_lossy(name).into_owned(), value[1..].to_vec()))
+    });
+    pairs.filter(|(name, _)| !["_", "SHLVL"].contains(&name.as_str())).collect()
+}
+
+fn seen_by(command: &mut Command) -> (BTreeMap<String, String>, String) {
+    let done = command.line("env -0").ok();
+    (
+        variables(&done.raw_stdout)
+            .into_iter()
+            .map(|(name, value)| (name, String::from_utf8(value).unwrap()))
+            .collect(),
+        done.stderr,
+    )
+}
+
+/// `evaluate` runs the output of the command that stands for `{}`.
+fn round_trip(shell: &Path, name: &str, evaluate: &str) {
+    let sandbox = Sandbox::new();
+    let cuda = need!(tools::cuda("12.4"));
+    let data = sandbox.path(OsStr::from_bytes(AWKWARD));
+    let env = |options: &str| evaluate.replace("{}", &format!("nvcc-shim env --shell {name} {options}"));
+    let steps = [
+        "env -0 >before",
+        &env(""),
+        "env -0 >once",
+        "nvcc -arch=sm_120 -V >version",
+        &env(""),
+        "env -0 >twice",
+        &env("--undo"),
+        "env -0 >after",
+    ];
+    let mut command = sandbox.shell(shell, &[], &steps.join("\n"));
+    command.env("XDG_DATA_HOME", &data).env("CUDA_HOME", &cuda).env("CUDA_PATH", "");
+    let done = command.env("NVCC", OsStr::from_bytes(&[b"nvcc -DA=", AWKWARD].concat())).ok();
+
+    let stage = |name: &str| variables(&std::fs::read(sandbox.path(name)).unwrap());
+    assert_has!(done.stderr, "CUDA 12.4 has no sm_120");
+    assert_eq!(done.stderr.lines().count(), 1, "{}", done.stderr);
+    assert!(stage("once")["CUDA_HOME"].starts_with(data.as_os_str().as_bytes()));
+    assert!(stage("once")["NVCC"].ends_with(AWKWARD));
+    assert_eq!(stage("twice"), stage("once"));
+    assert_eq!(stage("after"), stage("before"));
+    assert!(!sandbox.path("ran").exists());
+
+    let script = sandbox.manager("env --shell").arg(name).env("XDG_DATA_HOME", &data).env("CUDA_HOME", &cuda).ok();
+    assert!(!script.stdout.contains(['\x1b', '\u{fffd}']));
+}
+
+#[test]
+fn sh() {
+    round_trip(&need!(tools::system("dash")), "sh", "eval \"$({})\"");
+}
+
+#[test]
+fn bash() {
+    round_trip(&need!(tools::system("bash")), "sh", "eval \"$({})\"");
+}
+
+#[test]
+fn zsh() {
+    round_trip(&need!(tools::system("zsh")), "sh", "eval \"$({})\"");
+}
+
+#[test]
+fn fish() {
+    round_trip(&need!(tools::system("fish")), "fish", "{} | source");
+}
+
+#[test]
+fn csh() {
+    round_trip(&need!(tools::system("tcsh")), "csh", "eval \"`{}`\"");
+}
+
+#[test]
+fn a_users_value_picks_the_toolkit_and_keeps_its_flags() {
+    let sandbox = Sandbox::new();
+    let nvcc = need!(tools::nvcc("12.4"));
+    let prefix = sandbox.setup(&nvcc).display().to_string();
+    let mut command = sandbox.manager("run --");
+    command.env("PATH", sandbox.path_with(&[&need!(tools::cuda("12.8")).join("bin")]));
+    command
+        .env("CUDACXX", format!("{} -ccbin g++", nvcc.display()))
+        .env("PYTORCH_NVCC", format!("ccache {}", nvcc.display()));
+    command.env("NVCC", "nvcc -O3").env("CUDA_ROOT", need!(tools::cuda("12.4"))).env("CCACHE_EXTRAFILES", "/mine");
+    let (seen, stderr) = seen_by(&mut command);
+
+    assert_eq!(stderr, "");
+    assert_eq!([&seen["CUDA_HOME"], &seen["CUDA_PATH"], &seen["CUDA_ROOT"]], [&prefix; 3]);
+    assert_eq!(seen["CUDACXX"], format!("{prefix}/bin/nvcc -ccbin g++"));
+    assert_eq!(seen["PYTORCH_NVCC"], format!("ccache {prefix}/bin/nvcc"));
+    assert_eq!(seen["NVCC"], format!("{prefix}/bin/nvcc -O3"));
+    assert!(seen["CCACHE_EXTRAFILES"].ends_with(":/mine") && !seen.contains_key("NVCC_SHIM_GPUS"));
+}
+
+#[test]
+fn a_value_that_is_not_honoured_is_reported() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.manager("run --");
+    command.env("CUDA_HOME", need!(tools::cuda("12.4"))).env("CUDA_PATH", "/no/cuda");
+    let (seen, stderr) = seen_by(command.env("NVCC", need!(tools::nvcc("12.8"))).env("CUDACXX", "clang++"));
+    assert_has!(
+        stderr,
+        "CUDA_PATH=/no/cuda leads to no nvcc",
+        "cuda-12.8/bin/nvcc conflicts",
+        "--nvcc",
+        "CUDACXX=clang++ is not nvcc"
+    );
+    assert_eq!(seen["CUDACXX"], "clang++");
+    assert_has!(seen["NVCC"], "prefixes/cuda-12.4");
+}
+
+#[test]
+fn activating_again_follows_conda_activate_and_module_load() {
+    let sandbox = Sandbox::new();
+    let cuda = need!(["12.0", "12.4", "12.8", "12.9"].map(tools::cuda).into_iter().collect::<Option<Vec<_>>>());
+    let code = r#"activate() { eval "$(nvcc-shim env "$@")"; nvcc -V | grep -o 'release [0-9.]*'; "$CUDA_HOME/bin/nvcc" -V | grep -o 'release [0-9.]*'; }
+        path=$PATH
+        activate --nvcc "$1"; activate
+        PATH=$2/bin:$PATH; activate
+        export CUDA_HOME=$3; activate
+        echo "$PATH" | grep -o prefixes/ | wc -l
+        eval "$(nvcc-shim env --undo)"
+        test "$PATH" = "$2/bin:$path" && test "$CUDA_HOME" = "$3" && test -z "${CUDACXX+set}""#;
+    let done = sandbox.shell("sh", &[], code).arg("sh").args(&cuda[1..]).env("CUDA_HOME", &cuda[0]).ok();
+    let releases = ["12.4", "12.4", "12.8", "12.9"].map(|version| format!("release {version}\n").repeat(2));
+    assert_eq!(done.stdout, releases.concat() + "1\n");
+}
+
+#[test]
+fn a_run_with_no_path_still_finds_programs() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&need!(tools::nvcc("12.4"))).env_remove("PATH").line("sh -c 'nvcc -c k.cu -arch=sm_120'").ok();
+}
+
+#[test]
+fn undoing_nothing_changes_nothing() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.manager("env --undo").ok().stdout, "");
+    let forged = sandbox.manager("env --undo").env("_NVCC_SHIM_UNDO", "1,$(id):new:0,PATH:was:zz,,:").ok();
+    assert_eq!(forged.stdout, "unset _NVCC_SHIM_UNDO;\n");
+}

@@ -1,0 +1,105 @@
+use std::path::{Path, PathBuf};
+
+use super::Build;
+use crate::support::{MANAGER, Run, tools};
+use crate::{assert_has, need};
+
+const FLAGS: &str = "-c k.cu -o k.o -gencode arch=compute_120,code=sm_120";
+
+/// Ends the sccache server that a test has started.
+struct Server<'a>(&'a Build, PathBuf);
+
+impl Drop for Server<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.direct("\"$0\" --stop-server").arg(&self.1).output();
+    }
+}
+
+fn in_front_and_as_a_masquerade(cache: &Path, name: &str) {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let build = need!(Build::new("12.4")).with("SCCACHE_SERVER_PORT", port.to_string());
+    let _server = (name == "sccache").then(|| Server(&build, cache.to_owned()));
+    build.sandbox.link(format!("tool/{name}"), cache);
+    build.sandbox.link("masquerade/nvcc", cache);
+    build.sandbox.link("bare/nvcc", MANAGER);
+    let assert_built = || {
+        build.assert_holds("k.o", "sm_90 compute_90");
+        std::fs::remove_file(build.sandbox.path("k.o")).unwrap();
+    };
+
+    assert_has!(build.direct(&format!("tool/{name} nvcc {FLAGS}")).fails().both(), "Unsupported gpu architecture");
+    for _ in 0..2 {
+        build.through_shim(&format!("tool/{name} nvcc {FLAGS}")).ok();
+        assert_built();
+    }
+    assert!(hits(&build, name) > 0);
+
+    let hits_before = hits(&build, name);
+    for setting in [
+        "PATH=$PWD/masquerade:$PATH; set -- nvcc-shim run --",
+        "eval \"$(nvcc-shim env)\"; PATH=$PWD/masquerade:$PATH",
+        "PATH=$(nvcc-shim setup)/bin:$PWD/masquerade:$PATH",
+        "PATH=$PWD/masquerade:$PWD/bare:$PATH",
+        "PATH=$PWD/bare:$PWD/masquerade:$PATH",
+    ] {
+        build.direct(&format!("{setting}; timeout 120 \"$@\" nvcc {FLAGS}")).ok();
+        assert_built();
+        assert!(hits(&build, name) > hits_before, "activation must leave a masquerade in front");
+    }
+}
+
+fn hits(build: &Build, name: &str) -> u64 {
+    let option = if name == "ccache" { "--print-stats" } else { "--show-stats" };
+    let statistics = build.direct(&format!("tool/{name} {option}")).ok().stdout;
+    let counters =
+        regex::Regex::new(r"(?m)^(?:direct_cache_hit|preprocessed_cache_hit|Cache hits) *\t? *([0-9]+)$").unwrap();
+    counters.captures_iter(&statistics).map(|found| found[1].parse::<u64>().unwrap()).sum()
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
+fn ccache() {
+    in_front_and_as_a_masquerade(&need!(tools::system("ccache")), "ccache");
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
+fn debians_sccache() {
+    in_front_and_as_a_masquerade(&need!(tools::system("sccache")), "sccache");
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
+fn the_newest_sccache() {
+    in_front_and_as_a_masquerade(&need!(tools::program("sccache", "sccache")), "sccache");
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
+fn ccache_never_serves_a_stale_object() {
+    let build = need!(Build::new("12.4"));
+    let newer = need!(tools::cuda("12.8"));
+    build.sandbox.link("tool/ccache", need!(tools::system("ccache")));
+    build.sandbox.install("upgrade/nvcc-shim", MANAGER);
+    let compile = |start: &str| {
+        build.direct(&format!("rm -f k.o; {start} tool/ccache nvcc {FLAGS} -gencode arch=compute_75,code=sm_75")).done()
+    };
+    let changes = [
+        ("nvcc-shim run --".to_owned(), "sm_75 sm_90 compute_90"),
+        ("NVCC_SHIM_GPUS=8.6 nvcc-shim run --".to_owned(), "sm_75 sm_86 sm_90 compute_90"),
+        (format!("nvcc-shim run --nvcc '{}' --", newer.display()), "sm_75 sm_120"),
+        ("upgrade/nvcc-shim run --".to_owned(), "sm_75 sm_90 compute_90"),
+        ("PATH=$(nvcc-shim setup)/bin:$PATH".to_owned(), "sm_75 sm_90 compute_90"),
+        (format!("PATH=$(nvcc-shim setup --nvcc '{}')/bin:$PATH", newer.display()), "sm_75 sm_120"),
+    ];
+    for (count, (start, images)) in (0..).zip(&changes) {
+        for expected_hits in [count, count + 1] {
+            assert_eq!(compile(start).code, Some(0));
+            build.assert_holds("k.o", images);
+            assert_eq!(hits(&build, "ccache"), expected_hits, "{start}");
+        }
+    }
+    for mode in ["strict", "off"] {
+        assert_has!(compile(&format!("NVCC_SHIM_MODE={mode} nvcc-shim run --")).stderr, "Unsupported gpu architecture");
+    }
+}

@@ -1,0 +1,82 @@
+use super::Build;
+use crate::support::{Run, tools};
+use crate::{assert_has, need};
+
+fn with_cmake(version: &str, newest: bool) -> Option<Build> {
+    tools::system("cmake").and(tools::system("ninja"))?;
+    let build = Build::new(version)?;
+    Some(if newest { build.with_programs(tools::cached("build-tools")?.join("bin")) } else { build })
+}
+
+fn language(build: &Build, generator: &str, architectures: &str, images: &str) {
+    let code = format!(
+        "rm -rf out; cmake -S cmake -B out -G '{generator}' -DARCHITECTURES='{architectures}'; cmake --build out; out/program"
+    );
+    let printed = build.is_mended(&code).stdout;
+    assert_has!(
+        printed,
+        "cudaSuccess cudaErrorInvalidValue",
+        format!("toolkit programs: {}/.local/share", build.sandbox.root.display())
+    );
+    build.assert_holds("out/program", images);
+    build.assert_holds_among_others("out/separable", images);
+    build.assert_holds_among_others("out/optimised", images);
+}
+
+fn every_feature(newest: bool) {
+    language(&need!(with_cmake("12.4", newest)), "Unix Makefiles", "120", "sm_90 compute_90");
+    language(&need!(with_cmake("13.0", newest)), "Ninja", "52;80", "sm_80 compute_75 compute_80");
+
+    let build = need!(with_cmake("12.4", newest)).with("CMAKE_NINJA_FORCE_RESPONSE_FILE", "1");
+    language(&build, "Ninja", "120", "sm_90 compute_90");
+    assert_has!(
+        std::fs::read_to_string(build.sandbox.path("out/CMakeFiles/rules.ninja")).unwrap(),
+        "--options-file $RSP_FILE"
+    );
+}
+
+fn legacy_module(newest: bool) {
+    for version in ["11.8", "12.4"] {
+        let cuda = need!(tools::cuda(version));
+        let build = need!(with_cmake(version, newest)).with("CMAKE_PREFIX_PATH", &cuda);
+        // This module hands nvcc the C++ compiler, which must be old enough for it.
+        let build = build.with("CXX", need!(tools::system("g++-11")));
+        // Without the shim, it can't find conda's libraries.
+        let build = build.with("CMAKE_LIBRARY_PATH", cuda.join("targets/x86_64-linux/lib"));
+        let printed =
+            build.is_mended("rm -rf out; cmake -S cmake-legacy -B out; cmake --build out; out/program").stdout;
+        assert_has!(printed, "cudaSuccess", format!("toolkit programs: {}/.local/share", build.sandbox.root.display()));
+        build.assert_holds("out/program", "sm_90 compute_90");
+    }
+}
+
+fn flag_check(newest: bool) {
+    let build = need!(with_cmake("12.4", newest));
+    let code = "rm -rf out; cmake -S cmake-probe -B out";
+    assert_has!(build.direct(code).ok().stdout, "90=[1] 120=[]");
+    assert_has!(build.through_shim(code).ok().stdout, "90=[1] 120=[1]", "NVIDIA 12.4.131");
+    assert_has!(build.through_shim(code).env("NVCC_SHIM_MODE", "strict").ok().stdout, "90=[1] 120=[]");
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
+fn debians_cmake() {
+    [every_feature, legacy_module, flag_check].iter().for_each(|check| check(false));
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
+fn the_newest_cmake() {
+    [every_feature, legacy_module, flag_check].iter().for_each(|check| check(true));
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
+fn a_toolkit_from_a_wheel() {
+    let build = need!(with_cmake("wheel", true));
+    assert_has!(build.direct("nvcc -c k.cu -arch=sm_52").fails().stderr, "Unsupported gpu architecture");
+    let code =
+        "eval \"$(nvcc-shim env)\"; cmake -S cmake -B out -G Ninja -DARCHITECTURES=52; cmake --build out; out/program";
+    assert_has!(build.direct(code).ok().stdout, "cudaSuccess");
+    build.assert_holds("out/program", "sm_75 compute_75");
+}

@@ -1,0 +1,102 @@
+//! Each row of `tests/data/cases.tsv`, on the compiler that it names.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::{Done, Run, Sandbox, dryrun_images, images_in, names, tools, words};
+use crate::{assert_has, need};
+
+/// A dry run's output, less the names that differ from run to run.
+pub fn comparable(done: &Done) -> (Option<i32>, BTreeSet<String>) {
+    let temporary = regex::Regex::new("tmpxft_[0-9a-f_-]+").unwrap();
+    // Older releases order their steps differently each time.
+    let text = temporary.replace_all(&done.both(), "").into_owned();
+    (done.code, text.split([' ', '\n', ',', '"']).map(str::to_owned).collect())
+}
+
+fn command(sandbox: &Sandbox, program: &Path, line: &str) -> Command {
+    let mut command = sandbox.command(program);
+    command.env("NVCC_SHIM_GPUS", "none");
+    for word in words(line) {
+        match word.split_once('=').filter(|(name, _)| name.starts_with("NVCC_")) {
+            Some((name, value)) => command.env(name, value),
+            None => command.arg(word),
+        };
+    }
+    let has_step = ["-dc", "-cubin", "-ptx"].iter().any(|step| line.contains(step));
+    command.args(if has_step { &["k.cu"][..] } else { &["k.cu", "-c"] });
+    command
+}
+
+fn check_rows(version: &str) {
+    let nvcc = need!(tools::nvcc(version));
+    let sandbox = Sandbox::new();
+    let shim = sandbox.shim(&nvcc);
+    let rows = include_str!("../data/cases.tsv").lines().map(|row| row.split('\t').collect::<Vec<_>>());
+    let rows: Vec<_> = rows.filter(|row| row[0] == version).collect();
+    assert!(!rows.is_empty());
+
+    for row in rows {
+        let (line, expected) = (row[2], row[3]);
+        let through = command(&sandbox, &shim, line).arg("--dryrun").done();
+        let log = sandbox.take_log();
+        let outcomes: Vec<_> = log.iter().map(|record| record["outcome"].as_str().unwrap()).collect();
+        match expected {
+            "same" if outcomes == ["warned"] => assert_has!(through.stderr, "will not run"),
+            "same" => {
+                assert_eq!(
+                    comparable(&through),
+                    comparable(&command(&sandbox, &nvcc, line).arg("--dryrun").done()),
+                    "{line}"
+                );
+                assert!(outcomes.is_empty(), "{line}");
+            }
+            "refuse" => {
+                assert_eq!((through.code, &outcomes[..]), (Some(1), &["refused"][..]), "{line}");
+                assert_has!(through.stderr, "nvcc-shim: error: Unsupported gpu architecture '", "hint: ");
+                assert!(!through.stderr.contains("#$"), "{line}");
+            }
+            _ => {
+                assert_eq!((through.code, &outcomes[..]), (Some(0), &["rewritten"][..]), "{line}\n{}", through.stderr);
+                assert!(through.stderr.starts_with("nvcc-shim: "), "{line}");
+                assert_eq!(dryrun_images(&through.stderr), names(expected), "{line}");
+                assert_eq!(
+                    serde_json::from_value::<BTreeSet<String>>(log[0]["built"].clone()).unwrap(),
+                    names(expected),
+                    "{line}"
+                );
+                check_real_object(&sandbox, &shim, line, expected);
+            }
+        }
+    }
+}
+
+fn check_real_object(sandbox: &Sandbox, shim: &Path, line: &str, expected: &str) {
+    command(sandbox, shim, line).line("-o out").ok();
+    sandbox.take_log();
+    if line.contains("-cubin") {
+        assert!(std::fs::read(sandbox.path("out")).unwrap().starts_with(b"\x7fELF"));
+    } else if line.contains("-ptx") {
+        assert_has!(std::fs::read_to_string(sandbox.path("out")).unwrap(), expected.replace("compute_", ".target sm_"));
+    } else {
+        let mut listed = names(expected);
+        listed.retain(|name| !name.starts_with("lto_"));
+        assert_eq!(need!(images_in(&sandbox.path("out"))), listed, "{line}");
+    }
+}
+
+macro_rules! on_each {
+    ($($name:ident $version:literal),*) => {
+        $(#[test] fn $name() { check_rows($version) })*
+
+        #[test]
+        fn every_row_has_a_compiler() {
+            for row in include_str!("../data/cases.tsv").lines().skip(1) {
+                assert!([$($version),*].contains(&row.split('\t').next().unwrap()), "{row}");
+            }
+        }
+    };
+}
+
+on_each!(cuda_11_2 "11.2", cuda_11_8 "11.8", cuda_12_0 "12.0", cuda_12_4 "12.4", cuda_12_8 "12.8", cuda_12_9 "12.9", cuda_13_0 "13.0", cuda_13_2 "13.2");

@@ -1,0 +1,191 @@
+//! `setup`, `remove` and `run`, and the prefix in front of each layout of toolkit.
+
+use std::fs;
+use std::path::Path;
+
+use crate::support::{MANAGER, Run, Sandbox, checkout, tools};
+use crate::{assert_has, need};
+
+pub const USES_CUDART: &str = "#include <cstdlib>\n#include <cuda_runtime.h>\n\
+    int main() { return cudaGetErrorName(cudaSuccess) ? EXIT_SUCCESS : EXIT_FAILURE; }\n";
+
+/// Shell code that builds and runs a program the way that Makefiles do, from `CUDA_HOME` alone.
+pub const BUILD_FROM_CUDA_HOME: &str = r#"set -e
+    "$CUDA_HOME/bin/nvcc" -c k.cu -arch=sm_130
+    g++ -isystem "$CUDA_HOME/include" main.cpp k.o -L"$CUDA_HOME/lib64" -Wl,-rpath,"$CUDA_HOME/lib64" -lcudart -o main
+    ./main
+    nvlink --version; ptxas --version"#;
+
+pub fn listing(folder: &Path) -> Vec<String> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+    entries.map(|entry| entry.unwrap().path().display().to_string()).collect()
+}
+
+#[test]
+fn it_looks_like_a_whole_toolkit_in_every_layout() {
+    for version in ["11.8", "12.4", "13.0", "wheel", "newest"] {
+        let sandbox = Sandbox::new();
+        let prefix = sandbox.setup(&need!(tools::nvcc(version)));
+        sandbox.write("main.cpp", USES_CUDART);
+        sandbox.shell("sh", &[&prefix.join("bin")], BUILD_FROM_CUDA_HOME).env("CUDA_HOME", &prefix).ok();
+
+        for place in [
+            "targets/x86_64-linux/include/cuda_runtime.h",
+            "lib/libcudart_static.a",
+            "nvvm/libdevice",
+            "bin/crt/link.stub",
+        ] {
+            assert!(prefix.join(place).exists(), "{version}: {place}");
+        }
+        assert!(fs::read_to_string(prefix.join("version.txt")).unwrap().starts_with("CUDA Version 1"));
+        for entry in fs::read_dir(prefix.join("bin")).unwrap() {
+            let name = entry.unwrap().file_name().into_string().unwrap();
+            assert!(
+                !["zstd", "gcc", "python", "profile"].iter().any(|other| name.contains(other)),
+                "{version}: {name}"
+            );
+        }
+        assert!(!prefix.join("lib/libstdc++.so.6").exists());
+    }
+}
+
+#[test]
+fn run_lets_an_nvcc_from_a_wheel_link() {
+    let sandbox = Sandbox::new();
+    sandbox.write("main.cu", USES_CUDART);
+    sandbox.run(&need!(tools::nvcc("wheel"))).line("nvcc main.cu -arch=sm_52 -o main").ok();
+    sandbox.command(sandbox.path("main")).ok();
+}
+
+#[test]
+fn a_library_that_is_installed_later_is_found_at_the_next_run() {
+    for (version, include, lib) in [
+        ("11.8", "include", "lib64"),
+        ("12.4", "include", "lib"),
+        ("12.4", "targets/x86_64-linux/include", "targets/x86_64-linux/lib"),
+        ("wheel", "include", "lib"),
+    ] {
+        let sandbox = Sandbox::new();
+        let cuda = sandbox.copy_of_toolkit("cuda", &need!(tools::cuda(version)));
+        let has_cudnn = || {
+            let test = "test -e $CUDA_HOME/include/cudnn.h && test -e $CUDA_HOME/lib64/libcudnn.so.9";
+            sandbox.run(&cuda).args(["sh", "-c", test]).done().code == Some(0)
+        };
+        assert!(!has_cudnn());
+        let files = [cuda.join(include).join("cudnn.h"), cuda.join(lib).join("libcudnn.so.9")]
+            .map(|file| sandbox.write(file, ""));
+        assert!(has_cudnn(), "{version}");
+        files.iter().for_each(|file| fs::remove_file(file).unwrap());
+        assert!(!has_cudnn());
+        assert!(!sandbox.setup(&cuda).join("lib/libcudnn.so.9").is_symlink());
+    }
+}
+
+#[test]
+fn other_names_under_targets_work() {
+    for name in ["aarch64-linux", "sbsa-linux"] {
+        let sandbox = Sandbox::new();
+        sandbox.spy(&need!(tools::nvcc("12.4")));
+        sandbox.write(format!("spy/targets/{name}/include/cuda.h"), "");
+        sandbox.write(format!("spy/targets/{name}/lib/libcudart.so"), "");
+        let prefix = sandbox.setup(&sandbox.path("spy"));
+        assert!(prefix.join("include/cuda.h").exists() && prefix.join("lib64/libcudart.so").exists());
+        assert!(prefix.join("targets").join(name).exists() && !prefix.join("targets/x86_64-linux").exists());
+    }
+}
+
+#[test]
+fn the_path_depends_only_on_the_toolkits_path() {
+    let sandbox = Sandbox::new();
+    let nvcc = need!(tools::nvcc("12.4"));
+    let digest = nvcc
+        .to_str()
+        .unwrap()
+        .bytes()
+        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    let expected = sandbox.path(format!(".local/share/nvcc-shim/prefixes/cuda-12.4-{digest:016x}"));
+    assert_eq!(sandbox.setup(&nvcc), expected);
+    assert_eq!(sandbox.setup(&sandbox.link("cuda", need!(tools::cuda("12.4")))), expected);
+}
+
+#[test]
+fn a_prefix_outlives_the_program_that_made_it() {
+    let sandbox = Sandbox::new();
+    let manager = sandbox.install("venv/nvcc-shim", MANAGER);
+    sandbox.command(manager).line("setup --prefix deep/prefix/ --nvcc").arg(need!(tools::nvcc("12.4"))).ok();
+    fs::remove_dir_all(sandbox.path("venv")).unwrap();
+    assert_has!(sandbox.command(sandbox.path("deep/prefix/bin/nvcc")).line("-arch=sm_120 -V").ok().stderr, "no sm_120");
+}
+
+#[test]
+fn setup_and_remove_refuse_a_folder_that_is_not_ours() {
+    let sandbox = Sandbox::new();
+    let (nvcc, other) = (need!(tools::nvcc("12.4")), need!(tools::nvcc("12.8")));
+    sandbox.write("mine/bin/nvcc", "mine");
+    sandbox.write("mine/nvcc-shim.json", "{}");
+    let before = listing(&sandbox.path("mine"));
+    for folder in ["mine", "k.cu"] {
+        assert_has!(
+            sandbox.manager("setup --prefix").arg(folder).arg("--nvcc").arg(&nvcc).exits(1).stderr,
+            "not a prefix",
+            "hint: "
+        );
+        assert_has!(sandbox.manager("remove --prefix").arg(folder).exits(1).stderr, "not a prefix");
+    }
+    assert_eq!(listing(&sandbox.path("mine")), before);
+
+    fs::create_dir(sandbox.path("empty")).unwrap();
+    sandbox.manager("setup --prefix empty --nvcc").arg(&nvcc).ok();
+    assert_has!(sandbox.manager("setup --prefix empty --nvcc").arg(other).exits(1).stderr, "another toolkit");
+}
+
+#[test]
+fn remove_warns_and_leaves_the_toolkit_and_the_users_files() {
+    let sandbox = Sandbox::new();
+    let cuda = sandbox.copy_of_toolkit("cuda", &need!(tools::cuda("wheel")));
+    let before = listing(&cuda);
+    let prefix = sandbox.setup(&cuda);
+    sandbox.run(&cuda).arg("true").ok();
+    let own = sandbox.write(prefix.join("lib/libmine.so"), "mine");
+    assert_has!(sandbox.manager("remove --prefix").arg(&prefix).exits(1).stderr, "libmine.so", "kept");
+    fs::remove_file(prefix.join("targets/x86_64-linux/lib").join(own.file_name().unwrap())).unwrap();
+
+    let second = sandbox.setup(&need!(tools::nvcc("12.4")));
+    assert_has!(sandbox.manager("remove --all").ok().stderr, "warning: programs built with");
+    assert!(!prefix.exists() && !second.exists());
+    assert_eq!(listing(&cuda), before);
+    assert_has!(sandbox.manager("remove --all").ok().stderr, "no prefix to remove");
+}
+
+#[test]
+fn run_becomes_its_command() {
+    let sandbox = Sandbox::new();
+    let nvcc = need!(tools::nvcc("12.4"));
+    let code = "echo $$; exec nvcc-shim run -- sh -c 'echo $$; command -v nvcc; echo $CUDA_HOME; exit 42'";
+    let printed = sandbox.shell("sh", &[nvcc.parent().unwrap()], code).exits(42).stdout;
+    let (lines, prefix) = (printed.lines().collect::<Vec<_>>(), sandbox.setup(&nvcc));
+    assert_eq!(lines, [lines[0], lines[0], prefix.join("bin/nvcc").to_str().unwrap(), prefix.to_str().unwrap()]);
+    assert_has!(sandbox.run(&nvcc).arg("no-such-program").exits(127).stderr, "cannot run no-such-program");
+    assert_has!(
+        sandbox.run(&nvcc).arg("true").env("NVCC_SHIM_MODE", "fast").exits(1).stderr,
+        "unknown NVCC_SHIM_MODE 'fast'"
+    );
+    sandbox.manager("run").exits(2);
+}
+
+/// The files in `tests/data/format-1` are as the first release wrote them. They must never be edited.
+#[test]
+fn a_prefix_and_a_log_in_the_first_format_still_open() {
+    let sandbox = Sandbox::new();
+    let nvcc = need!(tools::nvcc("12.4"));
+    let stored = |name: &str| fs::read_to_string(checkout().join("tests/data/format-1").join(name)).unwrap();
+    let here = |text: String| text.replace("/opt/cuda-12.4", nvcc.ancestors().nth(2).unwrap().to_str().unwrap());
+    for (place, name) in [("by-record/nvcc-shim.json", "record.json"), ("by-marker/.nvcc-shim-prefix", "marker")] {
+        let prefix = sandbox.write(place, here(stored(name))).parent().unwrap().to_owned();
+        let shim = sandbox.install(prefix.join("bin/nvcc"), MANAGER);
+        assert_has!(sandbox.command(shim).line("-arch=sm_120 -V").ok().stderr, "CUDA 12.4 has no sm_120");
+    }
+    sandbox.write(sandbox.log_path(), stored("log.jsonl"));
+    let done = sandbox.manager("log --summary").ok();
+    assert_eq!((done.stdout.lines().count(), &*done.stderr), (2, ""));
+}
