@@ -93,7 +93,7 @@ install_item() {
     cuda-11.2) classic "$dir" 9 ;;
     cuda-11.8) classic "$dir" 11 ;;
     cuda-newest) python_env "$dir" nvidia-cuda-nvcc nvidia-cuda-cccl ;;
-    cuda-wheel) python_env "$dir" nvidia-{cuda-nvcc,nvvm,cuda-crt}==13.0.88 nvidia-cuda-runtime==13.0.96 ;;
+    cuda-wheel) python_env "$dir" nvidia-{cuda-nvcc,nvvm,cuda-crt}==13.0.88 nvidia-cuda-{runtime==13.0.96,cccl==13.0.85} ;;
     cuda-windows) python_env "$dir" --no-deps --only-binary :all: --platform win_amd64 --target "$dir/files" nvidia-cuda-nvcc==13.0.88 ;;
     cuda-*) conda_env "$dir" "cuda-nvcc=${1#cuda-}" "cuda-version=${1#cuda-}" ;;
     # The last one that reads the output of both old and new toolkits.

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.19)
 project(example LANGUAGES CUDA)
 include(CheckCompilerFlag)
 

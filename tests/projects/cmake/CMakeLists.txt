@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.19)
 project(example LANGUAGES CXX CUDA)
 find_package(CUDAToolkit REQUIRED)
 message(STATUS "toolkit programs: ${CUDAToolkit_BIN_DIR}")
@@ -12,4 +12,4 @@ foreach(name separable optimised)
 endforeach()
 set_target_properties(optimised PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 
-set_target_properties(program separable optimised PROPERTIES CUDA_ARCHITECTURES ${ARCHITECTURES})
+set_target_properties(program separable optimised PROPERTIES CUDA_ARCHITECTURES "${ARCHITECTURES}")

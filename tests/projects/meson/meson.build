@@ -5,5 +5,5 @@ executable(
   '../sources/main.cpp',
   '../sources/scale.cu',
   cuda_args: ['-gencode=arch=compute_120,code=sm_120'],
-  dependencies: dependency('cuda', version: '>=11', modules: ['cudart']),
+  dependencies: dependency('cuda', version: '>=11', modules: ['cudart_static']),
 )

@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Build;
 use crate::support::{MANAGER, Run, tools};
@@ -6,34 +6,27 @@ use crate::{assert_has, need};
 
 const FLAGS: &str = "-c k.cu -o k.o -gencode arch=compute_120,code=sm_120";
 
-/// Ends the sccache server that a test has started.
-struct Server<'a>(&'a Build, PathBuf);
-
-impl Drop for Server<'_> {
-    fn drop(&mut self) {
-        let _ = self.0.direct("\"$0\" --stop-server").arg(&self.1).output();
-    }
-}
-
-fn in_front_and_as_a_masquerade(cache: &Path, name: &str) {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let build = need!(Build::new("12.4")).with("SCCACHE_SERVER_PORT", port.to_string());
-    let _server = (name == "sccache").then(|| Server(&build, cache.to_owned()));
+fn in_front(cache: &Path, name: &str) -> Option<Build> {
+    let build = Build::new("12.4")?;
     build.sandbox.link(format!("tool/{name}"), cache);
-    build.sandbox.link("masquerade/nvcc", cache);
-    build.sandbox.link("bare/nvcc", MANAGER);
-    let assert_built = || {
-        build.assert_holds("k.o", "sm_90 compute_90");
-        std::fs::remove_file(build.sandbox.path("k.o")).unwrap();
-    };
-
     assert_has!(build.direct(&format!("tool/{name} nvcc {FLAGS}")).fails().both(), "Unsupported gpu architecture");
     for _ in 0..2 {
         build.through_shim(&format!("tool/{name} nvcc {FLAGS}")).ok();
-        assert_built();
+        assert_built(&build);
     }
     assert!(hits(&build, name) > 0);
+    Some(build)
+}
 
+fn assert_built(build: &Build) {
+    build.assert_holds("k.o", "sm_90 compute_90");
+    std::fs::remove_file(build.sandbox.path("k.o")).unwrap();
+}
+
+fn in_front_and_as_a_masquerade(cache: &Path, name: &str) {
+    let build = need!(in_front(cache, name));
+    build.sandbox.link("masquerade/nvcc", cache);
+    build.sandbox.link("bare/nvcc", MANAGER);
     let hits_before = hits(&build, name);
     for setting in [
         "PATH=$PWD/masquerade:$PATH; set -- nvcc-shim run --",
@@ -43,7 +36,7 @@ fn in_front_and_as_a_masquerade(cache: &Path, name: &str) {
         "PATH=$PWD/bare:$PWD/masquerade:$PATH",
     ] {
         build.direct(&format!("{setting}; timeout 120 \"$@\" nvcc {FLAGS}")).ok();
-        assert_built();
+        assert_built(&build);
         assert!(hits(&build, name) > hits_before, "activation must leave a masquerade in front");
     }
 }
@@ -64,8 +57,8 @@ fn ccache() {
 
 #[test]
 #[ignore = "tests/run.sh builds"]
-fn debians_sccache() {
-    in_front_and_as_a_masquerade(&need!(tools::system("sccache")), "sccache");
+fn debians_sccache_which_cannot_masquerade() {
+    in_front(&need!(tools::system("sccache")), "sccache");
 }
 
 #[test]
