@@ -20,13 +20,26 @@ impl Output {
         String::from_utf8_lossy(&[&self.stdout[..], &self.stderr].join(&b'\n')).into_owned()
     }
 
+    /// A child's answer. The libraries that it loads may print too.
+    pub fn last_json<T: serde::de::DeserializeOwned>(&self) -> Option<T> {
+        self.stdout.split(|byte| *byte == b'\n').rev().find_map(|line| serde_json::from_slice(line).ok())
+    }
+
     /// The line that most likely says what went wrong.
     pub fn complaint(&self) -> String {
-        let text = self.text();
-        let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-        let error = lines.clone().find(|line| line.contains("error") || line.contains("fatal"));
-        error.or_else(|| lines.next_back()).unwrap_or("it printed nothing").chars().take(300).collect()
+        self.text()
+            .lines()
+            .find(|line| line.contains("error") || line.contains("fatal"))
+            .map_or_else(|| self.last_line(), shortened)
     }
+
+    pub fn last_line(&self) -> String {
+        shortened(self.text().trim().lines().next_back().unwrap_or("it printed nothing"))
+    }
+}
+
+fn shortened(line: &str) -> String {
+    line.trim().chars().take(300).collect()
 }
 
 pub struct Running {

@@ -10,7 +10,7 @@ use crate::{folders, text};
 
 pub const NVCC_VARIABLE: &str = "NVCC_SHIM_NVCC";
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Settings {
     pub mode: Mode,
     /// `None` when unset, and empty for `none`.
@@ -26,7 +26,7 @@ impl Settings {
         let gpus = value("NVCC_SHIM_GPUS").filter(|_| mode != Mode::Off);
         Ok(Self {
             mode,
-            gpus: gpus.map(|list| parse_gpus("NVCC_SHIM_GPUS", &list)).transpose()?,
+            gpus: gpus.map(|list| parse_gpus(&list)).transpose()?,
             quiet: value("NVCC_SHIM_QUIET").is_some_and(|value| !matches!(&*value, "0" | "false" | "no" | "off")),
         })
     }
@@ -43,9 +43,9 @@ fn parse_mode(name: &str) -> Result<Mode> {
     }
 }
 
-pub fn parse_gpus(origin: &str, list: &str) -> Result<Vec<Gpu>> {
+fn parse_gpus(list: &str) -> Result<Vec<Gpu>> {
     Gpu::parse_list(list).map_err(|part| {
-        Error::new(format!("'{part}' in {origin} is not a GPU's compute capability"))
+        Error::new(format!("'{part}' in NVCC_SHIM_GPUS is not a GPU's compute capability"))
             .hint("write it like 8.6 or 8.6,12.0, or none; `nvcc-shim doctor` lists this machine's GPUs")
     })
 }

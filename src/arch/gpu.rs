@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use super::releases::{is_tegra, twin};
-use super::{Kind, Suffix, Target};
+use super::{Arch, Kind, Suffix, Target};
 
 /// A compute capability as nvcc numbers it: 8.6 is 86.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +45,11 @@ impl Gpu {
         let number = parse_number(text)?;
         let future = text.contains('.') && number >= Self::PLAUSIBLE.end;
         (future || Self::PLAUSIBLE.contains(&number)).then_some(Self(number))
+    }
+
+    /// The target that a build for this GPU asks for.
+    pub fn cubin(self) -> Target {
+        Arch::plain(self.0).target(Kind::Cubin)
     }
 
     pub fn can_run(self, image: Target) -> bool {

@@ -1,6 +1,8 @@
 //! The manager's commands, one a file. Nothing outside this folder knows clap.
 
+mod check;
 mod completions;
+mod doctor;
 mod env;
 mod explain;
 mod log;
@@ -43,6 +45,8 @@ enum Command {
     Remove(remove::Remove),
     Explain(explain::Explain),
     Log(log::Log),
+    Doctor(doctor::Doctor),
+    Check(check::Check),
     Completions(completions::Completions),
 }
 
@@ -55,6 +59,8 @@ pub fn run(environment: &Environment) -> Result<i32> {
         Command::Remove(command) => command.run(environment),
         Command::Explain(command) => command.run(environment),
         Command::Log(command) => command.run(environment),
+        Command::Doctor(command) => command.run(environment),
+        Command::Check(command) => command.run(environment),
         Command::Completions(command) => command.run(),
     }
 }

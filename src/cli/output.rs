@@ -2,10 +2,14 @@
 
 use std::io::{self, BufWriter, Write};
 
-use anstyle::Style;
+use anstyle::{AnsiColor, Style};
 
 use crate::error::{Error, Result};
 use crate::text;
+
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARY: Style = AnsiColor::Yellow.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
 pub struct Output {
     stream: BufWriter<anstream::AutoStream<io::Stdout>>,

@@ -44,9 +44,7 @@ impl Driver {
         let program = platform::own_executable().map_err(|cause| cause.to_string())?;
         let output = child::output(environment.command(program).env(CHILD_VARIABLE, "1"), DEADLINE);
         let output = output.map_err(|cause| format!("the driver gave {cause}"))?;
-        // Libraries that the driver loads may print too.
-        let answer =
-            output.stdout.split(|byte| *byte == b'\n').rev().find_map(|line| serde_json::from_slice(line).ok());
+        let answer = output.last_json();
         tracing::debug!(?answer, "asked the driver");
         answer.unwrap_or_else(|| Err("the driver crashed".to_owned()))
     }

@@ -205,7 +205,7 @@ impl Reader<'_> {
         }
         self.misspelled = true;
         self.asked.used_native = true;
-        self.note(name, gpus.iter().map(|gpu| Arch::plain(gpu.0).target(Kind::Cubin)).collect(), Reason::Native);
+        self.note(name, gpus.iter().map(|gpu| gpu.cubin()).collect(), Reason::Native);
         Ok(gpus)
     }
 

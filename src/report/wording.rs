@@ -4,7 +4,7 @@
 //! which DeepSpeed looks for, nor anything like `V1.2.3`, which CMake takes for the version.
 
 use crate::arch::releases::{first_with, last_with};
-use crate::arch::{Arch, Fit, Gpu, Kind, Suffix, Target};
+use crate::arch::{Fit, Gpu, Kind, Suffix, Target};
 use crate::command::{OPTIONS_FILE_LIMIT, Unreadable};
 use crate::error::Error;
 use crate::plan::{Change, Passed, Plan, Reason, Refusal, Warning};
@@ -91,11 +91,9 @@ pub fn warning(warning: &Warning, plan: &Plan, toolkit: &Toolkit) -> String {
             };
             format!("warning: CUDA {cuda} has no {target}, so the result has none of its code for {left_out}")
         }
-        Warning::LosesGpus(lost) => format!(
-            "warning: the result will not run on {}. {}",
-            gpus(lost),
-            needs(Arch::plain(lost[0].0).target(Kind::Cubin), toolkit)
-        ),
+        Warning::LosesGpus(lost) => {
+            format!("warning: the result will not run on {}. {}", gpus(lost), needs(lost[0].cubin(), toolkit))
+        }
         Warning::WontRun(unserved) => format!(
             "warning: the result will not run on {}, and CUDA {cuda} can add nothing to this command that would; expect `no kernel image is available`",
             gpus(unserved)
@@ -152,7 +150,7 @@ pub fn refusal(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternative: O
             .detail("It means this machine's GPUs, and none is known.")
             .hint("name the GPUs that the result is for, such as with NVCC_SHIM_GPUS=8.6"),
         Refusal::LosesGpus(lost) => {
-            let error = lacking(Arch::plain(lost[0].0).target(Kind::Cubin)).detail(format!("A rewrite would build, but would not run on {}.", gpus(lost)));
+            let error = lacking(lost[0].cubin()).detail(format!("A rewrite would build, but would not run on {}.", gpus(lost)));
             with_alternative(error).hint("if the result is for another machine, name its GPUs in NVCC_SHIM_GPUS, or set NVCC_SHIM_MODE=force")
         }
         Refusal::Strict => {

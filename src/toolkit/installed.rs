@@ -35,8 +35,12 @@ pub fn toolkits(environment: &Environment) -> Vec<Toolkit> {
     if !Chain::read(environment).is_empty() {
         return Vec::new();
     }
+    probed(compilers(environment), environment)
+}
+
+pub fn probed(compilers: impl IntoIterator<Item = Compiler>, environment: &Environment) -> Vec<Toolkit> {
     let mut toolkits: Vec<_> =
-        compilers(environment).iter().filter_map(|compiler| probe(compiler, environment).ok()).collect();
+        compilers.into_iter().filter_map(|compiler| probe(&compiler, environment).ok()).collect();
     toolkits.sort_by_key(|toolkit| Reverse(toolkit.version.clone()));
     toolkits
 }

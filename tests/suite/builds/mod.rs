@@ -4,10 +4,12 @@
 mod caches;
 mod cmake;
 mod debian;
+mod doctor;
 mod others;
 mod torch;
 
 use std::ffi::OsString;
+use std::net::TcpListener;
 use std::path::PathBuf;
 
 use crate::assert_has;
@@ -20,12 +22,21 @@ pub struct Build {
     pub variables: Vec<(&'static str, OsString)>,
 }
 
+impl Drop for Build {
+    fn drop(&mut self) {
+        let _ = self.direct("PATH=tool:$PATH sccache --stop-server").output();
+    }
+}
+
 impl Build {
     pub fn new(version: &str) -> Option<Self> {
         tools::cached("cuobjdump")?;
         let sandbox = Sandbox::new();
         sandbox.command("cp").arg("-r").arg(checkout().join("tests/projects/.")).arg(".").ok();
-        Some(Self { sandbox, folders: vec![tools::cuda(version)?.join("bin")], variables: Vec::new() })
+        // Meson starts sccache by itself, so every build gets a server of its own.
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let variables = vec![("SCCACHE_SERVER_PORT", port.to_string().into())];
+        Some(Self { sandbox, folders: vec![tools::cuda(version)?.join("bin")], variables })
     }
 
     pub fn with_programs(mut self, folder: PathBuf) -> Self {

@@ -1,6 +1,6 @@
 //! What NVIDIA's own tools say that a command builds, or that a file holds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
 
@@ -36,14 +36,17 @@ pub fn dryrun_images(output: &str) -> BTreeSet<String> {
     all("-arch[= ]([0-9a-z_]+)", lone).into_iter().map(|mut found| found.remove(0)).collect()
 }
 
-/// The cubins and PTX in a file, by `cuobjdump`. It doesn't list LTO IR.
-pub fn images_in(file: &Path) -> Option<BTreeSet<String>> {
+/// How many of each cubin and PTX a file holds, by `cuobjdump`. It doesn't list LTO IR.
+pub fn image_counts(file: &Path) -> Option<BTreeMap<String, usize>> {
     let listing = Command::new(tools::program("cuobjdump", "cuobjdump")?).arg("-all").arg(file).ok().stdout;
     let entry = Regex::new(r"Fatbin (elf|ptx) code:\s*=+\s*arch = sm_([0-9a-z]+)").unwrap();
-    Some(
-        entry
-            .captures_iter(&listing)
-            .map(|found| format!("{}_{}", if &found[1] == "elf" { "sm" } else { "compute" }, &found[2]))
-            .collect(),
-    )
+    let mut counts = BTreeMap::new();
+    for found in entry.captures_iter(&listing) {
+        *counts.entry(format!("{}_{}", if &found[1] == "elf" { "sm" } else { "compute" }, &found[2])).or_default() += 1;
+    }
+    Some(counts)
+}
+
+pub fn images_in(file: &Path) -> Option<BTreeSet<String>> {
+    Some(image_counts(file)?.into_keys().collect())
 }

@@ -5,7 +5,7 @@ mod process;
 mod sandbox;
 pub mod tools;
 
-pub use images::{dryrun_images, images_in, names};
+pub use images::{dryrun_images, image_counts, images_in, names};
 pub use process::{Done, Run};
 pub use sandbox::{MANAGER, Sandbox};
 

@@ -1,0 +1,177 @@
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::output::{BAD, GOOD, Output, WARY};
+use super::toolkit_choice::ToolkitChoice;
+use crate::arch::Fit;
+use crate::doctor::{self, Activation, Diagnosis, Finding, Machine, Mends, Severity, build_log};
+use crate::environment::Environment;
+use crate::error::{Error, Result};
+use crate::report::wording;
+use crate::text;
+use crate::toolkit::Toolkit;
+
+/// Name the cause of failing CUDA builds, and the fix. Changes nothing
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  nvcc-shim doctor\n  pip install -v . 2>&1 | nvcc-shim doctor --log -")]
+pub struct Doctor {
+    #[command(flatten)]
+    toolkit: ToolkitChoice,
+    /// The Python whose PyTorch to check [default: the one on PATH]
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+    /// Look for the cause in a failed build's output instead; - is standard input
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Doctor {
+    pub fn run(self, environment: &Environment) -> Result<i32> {
+        let mut output = Output::new();
+        let findings = if let Some(log) = &self.log {
+            let findings = read_log(log).map_err(|cause| {
+                Error::io("read", log, &cause).hint("save the build's output with: <your build> >build.log 2>&1")
+            })?;
+            if self.json {
+                output.line(text::json(&json!({ "findings": findings })));
+            } else {
+                print_findings(&findings, "The log shows no failure that nvcc-shim knows.", &mut output);
+            }
+            findings
+        } else {
+            let diagnosis = doctor::diagnose(self.toolkit.find(environment), self.python.as_deref(), environment)?;
+            if self.json {
+                output.line(as_json(&diagnosis))
+            } else {
+                print(&diagnosis, &mut output)
+            }
+            diagnosis.findings
+        };
+        output.finish(i32::from(findings.iter().any(|finding| finding.severity == Severity::Error)))
+    }
+}
+
+fn read_log(path: &Path) -> io::Result<Vec<Finding>> {
+    if path == "-" { build_log::findings(io::stdin().lock()) } else { build_log::findings(File::open(path)?) }
+}
+
+fn print_findings(findings: &[Finding], when_none: &str, output: &mut Output) {
+    if findings.is_empty() {
+        output.labelled(GOOD, when_none, "");
+    }
+    for finding in findings {
+        let (style, label) = match finding.severity {
+            Severity::Error => (BAD, "error: "),
+            Severity::Warning => (WARY, "warning: "),
+            Severity::Note => (GOOD, "note: "),
+        };
+        output.labelled(style, label, &finding.message);
+        match finding.shim_mends {
+            Some(Mends::Yes) => output.line("  The shim mends this."),
+            Some(Mends::Sometimes) => output.line("  The shim may mend this."),
+            Some(Mends::No) => output.line("  The shim does not mend this."),
+            None => {}
+        }
+        for (index, fix) in finding.fixes.iter().enumerate() {
+            output.line(format!("  {} {fix}", if index == 0 { "fix:" } else { " or:" }));
+        }
+    }
+}
+
+/// The one that a build would use comes first.
+fn toolkits(machine: &Machine) -> impl Iterator<Item = (&Toolkit, Option<String>)> {
+    let chosen = machine.chosen.iter().map(|chosen| (&chosen.toolkit, Some(chosen.origin.to_string())));
+    chosen.chain(machine.others.iter().map(|other| (other, None)))
+}
+
+fn print(Diagnosis { machine, pytorch, findings }: &Diagnosis, output: &mut Output) {
+    print_findings(findings, "No problem was found.", output);
+    if let Some(chosen) = machine.chosen.as_ref().filter(|_| machine.arch_is_not_the_problem(findings)) {
+        output.line(format!(
+            "The arch is not the problem: CUDA {} builds for {}.",
+            chosen.toolkit.release(),
+            wording::gpus(&machine.gpus)
+        ));
+    }
+
+    output.line("");
+    let mut row =
+        |label: &str, value: &str| output.labelled(anstyle::Style::new().bold(), &format!("{label:<9}"), value);
+    row(
+        "Driver:",
+        &match &machine.driver {
+            Ok(driver) => {
+                let names: Vec<_> =
+                    driver.devices.iter().map(|device| format!("{} ({})", device.name, device.gpu())).collect();
+                let alike = names.chunk_by(String::eq).map(|alike| format!("{} x {}", alike.len(), alike[0]));
+                format!(
+                    "{}{}",
+                    text::list(alike, ", "),
+                    driver.release().map(|release| format!("; up to CUDA {release}")).unwrap_or_default()
+                )
+            }
+            Err(why) => format!("no GPU is known: {why}"),
+        },
+    );
+    if let Some(named) = &machine.settings.gpus {
+        row(
+            "For:",
+            &format!(
+                "{}, from NVCC_SHIM_GPUS",
+                if named.is_empty() { "no GPU".to_owned() } else { wording::gpus(named) }
+            ),
+        );
+    }
+    row(
+        "Shim:",
+        match machine.activation {
+            Activation::Active => "active",
+            Activation::Bypassed => "set up, but bypassed",
+            Activation::Inactive => "not active here; `nvcc-shim run` activates it for one command",
+        },
+    );
+    row("PyTorch:", pytorch);
+
+    if toolkits(machine).next().is_some() {
+        output.line("");
+        let heading: String = machine.gpus.iter().map(|gpu| format!("{:<13}", format!("GPU {gpu}"))).collect();
+        output.labelled(anstyle::Style::new().bold(), &format!("  CUDA   {heading}nvcc"), "");
+    }
+    for (toolkit, chosen_by) in toolkits(machine) {
+        let cell = |gpu| match toolkit.supported.best_fit(gpu) {
+            Fit::Native => "native       ",
+            Fit::Ptx => "through PTX  ",
+            Fit::Missing => "can't        ",
+        };
+        let cells: String = machine.gpus.iter().copied().map(cell).collect();
+        let (mark, why) = chosen_by
+            .map_or((' ', String::new()), |origin| ('*', format!("  (a build would use this, from {origin})")));
+        output.line(format!("{mark} {:<7}{cells}{}{why}", toolkit.release().to_string(), text::of(&toolkit.nvcc)));
+    }
+}
+
+fn as_json(Diagnosis { machine, pytorch, findings }: &Diagnosis) -> String {
+    let toolkits = toolkits(machine).map(|(toolkit, chosen_by)| {
+        let fits: serde_json::Map<_, _> = machine.gpus.iter().map(|gpu| (gpu.to_string(), json!(toolkit.supported.best_fit(*gpu)))).collect();
+        json!({ "nvcc": text::of(&toolkit.nvcc), "cuda": toolkit.version.to_string(), "chosen_by": chosen_by, "gpus": fits })
+    });
+    let driver = machine.driver.as_ref().ok().map(|driver| {
+        let devices: Vec<_> =
+            driver.devices.iter().map(|device| json!({ "name": device.name, "gpu": device.gpu() })).collect();
+        json!({ "cuda": driver.release().map(|release| release.to_string()), "devices": devices })
+    });
+    text::json(&json!({
+        "findings": findings,
+        "shim": machine.activation,
+        "driver": driver,
+        "gpus": machine.gpus,
+        "toolkits": toolkits.collect::<Vec<_>>(),
+        "pytorch": pytorch,
+    }))
+}

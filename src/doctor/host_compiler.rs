@@ -1,0 +1,109 @@
+//! Really compiles a tiny kernel. Nothing else tells for sure whether nvcc accepts the host compiler.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::build_log::{self, Cause};
+use super::finding::{Finding, RUN_THROUGH_SHIM, set_variable};
+use super::{Chosen, Machine};
+use crate::child::{self, Output};
+use crate::environment::Environment;
+use crate::text;
+use crate::toolkit::installed::expand;
+
+const KERNEL: &str = "#include <cstdlib>\n#include <functional>\n__global__ void kernel(int *out) { *out = 1; }\n";
+const DEADLINE: Duration = Duration::from_secs(120);
+const MOST_TRIES: usize = 8;
+const APPENDED: &str = "NVCC_APPEND_FLAGS";
+
+pub fn check(machine: &Machine, chosen: &Chosen, scratch: &Path, environment: &Environment) -> Option<Finding> {
+    let compile = |environment: &Environment| {
+        let mut environment = environment.clone();
+        chosen.compiler.guard_against_loops(&mut environment);
+        environment.set("NVCC_SHIM_LOG", "off");
+        let source = scratch.join("kernel.cu");
+        fs::write(&source, KERNEL)?;
+        child::output(
+            environment.command(&chosen.compiler.path).arg("-c").arg(source).arg("-o").arg(scratch.join("kernel.o")),
+            DEADLINE,
+        )
+    };
+    let by_hand = format!("{} -c -x cu <an empty file>", text::quoted(&chosen.compiler.path));
+    let output = match compile(environment) {
+        Ok(output) if output.succeeded => return None,
+        Ok(output) => output,
+        Err(cause) => {
+            return Some(
+                Finding::warning("compile-not-tried", format!("a test compile did not finish: {cause}")).fix(by_hand),
+            );
+        }
+    };
+
+    let causes = build_log::causes_in(output.text().as_bytes());
+    if let Some(name) =
+        causes.iter().find_map(|cause| if let Cause::UnsupportedArch(name) = cause { Some(name) } else { None })
+    {
+        let message = format!("NVCC_PREPEND_FLAGS or {APPENDED} asks every compile for {name}, which this nvcc lacks");
+        return (!machine.is_shielded()).then(|| Finding::error("flags-unsupported", message).fix(RUN_THROUGH_SHIM));
+    }
+    if causes.contains(&Cause::NoMsvc) {
+        return Some(Finding { shim_mends: None, ..Cause::NoMsvc.finding() });
+    }
+
+    let with_compiler = |compiler: &Path| {
+        let flag = format!("-ccbin {}", text::of(compiler));
+        environment.get(APPENDED).map_or_else(|| flag.clone(), |flags| format!("{} {flag}", text::of(flags)))
+    };
+    let works = |flags: &String| {
+        let mut environment = environment.clone();
+        environment.set(APPENDED, flags);
+        compile(&environment).is_ok_and(|output| output.succeeded)
+    };
+    let working = candidates(environment)
+        .into_iter()
+        .map(|compiler| (with_compiler(&compiler), compiler))
+        .find(|(flags, _)| works(flags));
+    Some(finding(&output, &causes, working, &by_hand))
+}
+
+fn finding(output: &Output, causes: &[Cause], working: Option<(String, PathBuf)>, by_hand: &str) -> Finding {
+    let too_new = causes.iter().find(|cause| matches!(cause, Cause::HostCompiler { .. }));
+    match (too_new, working) {
+        (too_new, Some((flags, compiler))) => {
+            let fault = too_new.map_or_else(
+                || format!("a tiny kernel fails to compile ({})", output.complaint()),
+                |cause| cause.finding().message,
+            );
+            Finding::error("host-compiler", format!("{fault}; {} works", text::of(compiler)))
+                .fix(set_variable(APPENDED, &flags))
+        }
+        (Some(cause), None) => Finding { shim_mends: None, ..cause.finding() },
+        (None, None) => {
+            Finding::error("compile-fails", format!("a tiny kernel fails to compile: {}", output.complaint()))
+                .fix(by_hand)
+        }
+    }
+}
+
+/// Installed C++ compilers, newest name first.
+fn candidates(environment: &Environment) -> Vec<PathBuf> {
+    let in_folder = |folder: PathBuf| {
+        ["g++*", "clang++*", &format!("{}-conda-linux-gnu-g++", std::env::consts::ARCH)]
+            .map(|name| expand(&folder, name))
+    };
+    let mut compilers: Vec<PathBuf> = environment.search_path().flat_map(in_folder).flatten().collect();
+    compilers.extend(expand(Path::new("/opt/rh"), "*/root/usr/bin/g++"));
+
+    let mut seen = std::collections::BTreeSet::new();
+    // nvcc splits its variables at blanks.
+    compilers.retain(|compiler| {
+        text::quoted(compiler) == text::of(compiler)
+            && dunce::canonicalize(compiler).is_ok_and(|real| seen.insert(real))
+    });
+    let version = |compiler: &PathBuf| text::of(compiler).rsplit('-').next()?.split('.').next()?.parse::<u32>().ok();
+    compilers.sort_by_key(|compiler| (text::of(compiler).contains("clang"), Reverse(version(compiler))));
+    compilers.truncate(MOST_TRIES);
+    compilers
+}

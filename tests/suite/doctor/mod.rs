@@ -1,0 +1,185 @@
+//! `doctor`, on machines that really have each fault. Only the driver is a mock.
+
+pub mod logs;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::{Run, Sandbox, tools};
+use crate::{assert_has, need};
+
+pub struct Patient {
+    pub sandbox: Sandbox,
+    pub folders: Vec<PathBuf>,
+    gpus: &'static str,
+    driver: PathBuf,
+}
+
+impl Patient {
+    /// The toolkits are on PATH in this order.
+    pub fn new(versions: &[&str], gpus: &'static str) -> Option<Self> {
+        let sandbox = Sandbox::new();
+        let folders = versions.iter().map(|version| Some(tools::cuda(version)?.join("bin"))).collect::<Option<_>>()?;
+        Some(Self { driver: sandbox.mock_driver(&tools::cuda("12.4")?), folders, gpus, sandbox })
+    }
+
+    pub fn shell(&self, code: &str) -> Command {
+        let mut command =
+            self.sandbox.shell("bash", &self.folders.iter().map(PathBuf::as_path).collect::<Vec<_>>(), code);
+        command.env("LD_LIBRARY_PATH", &self.driver).env("MOCK_GPUS", self.gpus);
+        command
+    }
+
+    /// Runs `doctor` after the code, and checks its findings and its exit code.
+    #[track_caller]
+    pub fn finds(&self, code: &str, expected: &[&str]) -> Value {
+        let exit_code = expected.iter().any(|finding| finding.starts_with("error "));
+        let report = self.shell(&format!("{code} nvcc-shim doctor --json")).exits(exit_code.into()).json();
+        let findings = report["findings"].as_array().unwrap();
+        let found: Vec<_> =
+            findings.iter().map(|finding| format!("{} {}", text(&finding["severity"]), text(&finding["id"]))).collect();
+        assert_eq!(found, expected, "{report:#}");
+        assert!(findings.iter().all(|finding| finding["fixes"][0].is_string()));
+        report
+    }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+pub fn first_fix(report: &Value) -> &str {
+    text(&report["findings"][0]["fixes"][0])
+}
+
+#[test]
+fn a_healthy_machine_gets_no_finding_and_is_not_changed() {
+    let patient = need!(Patient::new(&["12.0", "12.8"], "89 89"));
+    let before = crate::prefix::listing(&patient.sandbox.root);
+    let screen = patient.shell("nvcc-shim doctor").ok().stdout;
+    assert_has!(
+        screen,
+        "No problem was found",
+        "The arch is not the problem: CUDA 12.0 builds for GPU 8.9",
+        "2 x Mock 89 (8.9)",
+        "from PATH"
+    );
+    assert!(screen.lines().count() <= 24);
+    assert_eq!(crate::prefix::listing(&patient.sandbox.root), before);
+    assert_eq!(patient.finds("nvcc-shim run --", &[])["shim"], "active");
+    assert_eq!(need!(Patient::new(&["12.4"], "")).finds("", &[])["driver"], Value::Null);
+}
+
+#[test]
+fn a_gpu_that_is_too_new() {
+    let patient = need!(Patient::new(&["12.4"], "120"));
+    assert_eq!(first_fix(&patient.finds("", &["error gpu-too-new"])), "nvcc-shim run -- <your build>");
+    patient.finds("nvcc-shim run --", &["note gpu-too-new"]);
+    patient.finds("NVCC_SHIM_MODE=off nvcc-shim run --", &["error gpu-too-new"]);
+}
+
+#[test]
+fn a_gpu_that_is_too_old() {
+    let patient = need!(Patient::new(&["13.0", "12.4"], "61"));
+    assert_has!(first_fix(&patient.finds("nvcc-shim run --", &["error gpu-too-old"])), "--nvcc", "cuda-12.4/bin/nvcc");
+}
+
+#[test]
+fn an_old_toolkit_that_shadows_a_better_one() {
+    let patient = need!(Patient::new(&["12.4", "13.0"], "61 120"));
+    patient.finds("", &["error gpu-too-new"]);
+    let table = patient.shell("nvcc-shim doctor").exits(1).stdout;
+    assert_has!(
+        table,
+        "  CUDA   GPU 6.1      GPU 12.0     nvcc",
+        "* 12.4   native       through PTX  /",
+        "  13.0   can't        native       /"
+    );
+
+    let patient = need!(Patient::new(&["12.4", "12.8"], "120"));
+    let report = patient.finds("", &["error gpu-too-new", "warning toolkit-shadowed"]);
+    assert_has!(text(&report["findings"][1]["fixes"][0]), "cuda-12.8/bin/nvcc");
+    need!(Patient::new(&["12.4", "12.8"], "")).finds("", &["warning toolkit-shadowed"]);
+}
+
+#[test]
+fn toolkits_are_found_wherever_they_are_installed() {
+    let mut patient = need!(Patient::new(&["12.4"], "86"));
+    patient.sandbox.link("miniforge3/envs/old", need!(tools::cuda("12.0")));
+    patient.sandbox.link("local/cuda-11.8", need!(tools::cuda("11.8")));
+    patient.sandbox.link("opt/cuda", need!(tools::cuda("12.9")));
+    patient.folders.push(need!(tools::cached("cuda-wheel")).join("bin"));
+    let folders: Vec<_> = patient.folders.iter().map(PathBuf::as_path).collect();
+    let code = "mount --bind local /usr/local; mount --bind opt /opt; nvcc-shim doctor --json";
+    let report = need!(crate::faults::with_own_mounts(&patient.sandbox, &folders, code)).ok().json();
+    let found: Vec<_> =
+        report["toolkits"].as_array().unwrap().iter().map(|toolkit| &text(&toolkit["cuda"])[..4]).collect();
+    assert_eq!(found, ["12.4", "13.0", "12.9", "12.0", "11.8"]);
+
+    patient.sandbox.link("local/cuda", "cuda-11.8");
+    let report = need!(crate::faults::with_own_mounts(&patient.sandbox, &[], code)).ok().json();
+    assert_eq!(report["toolkits"][0]["chosen_by"], json!("the default location"));
+}
+
+#[test]
+fn a_shim_that_is_bypassed() {
+    let patient = need!(Patient::new(&["12.4"], "86"));
+    let bin = patient.folders[0].display();
+    for (change, named) in
+        [(format!("PATH={bin}:$PATH"), "before it on PATH"), (format!("export CUDACXX={bin}/nvcc"), "CUDACXX leads to")]
+    {
+        let code = format!("eval \"$(nvcc-shim env)\"; {change};");
+        let report = patient.finds(&code, &["warning shim-bypassed"]);
+        assert_has!(text(&report["findings"][0]["message"]), named);
+        patient.finds(&format!("{code} {};", first_fix(&report)), &[]);
+    }
+}
+
+#[test]
+fn a_driver_that_is_too_old() {
+    need!(Patient::new(&["12.4"], "86")).finds("MOCK_VERSION=12020", &["warning driver-too-old"]);
+    need!(Patient::new(&["12.4"], "86")).finds("MOCK_VERSION=12040", &[]);
+    need!(Patient::new(&["12.9"], "130"))
+        .finds("MOCK_VERSION=12080 nvcc-shim run --", &["error driver-too-old", "note gpu-too-new"]);
+    let report = need!(Patient::new(&["13.0", "12.4"], "86")).finds("MOCK_VERSION=12060", &["error driver-too-old"]);
+    assert_has!(first_fix(&report), "cuda-12.4/bin/nvcc");
+}
+
+/// CUDA 11.8 without the old gcc that the tests give it, so that it meets the system's.
+pub fn with_the_systems_gcc(sandbox: &Sandbox) -> Option<PathBuf> {
+    let version = sandbox.command("g++").arg("-dumpversion").ok().stdout;
+    if version.trim().split('.').next().unwrap().parse::<u32>().unwrap() <= 11 {
+        return tools::missing("a system gcc newer than 11");
+    }
+    let cuda = sandbox.copy_of_toolkit("cuda-11.8", &tools::cuda("11.8")?);
+    std::fs::remove_dir_all(cuda.join(".host")).unwrap();
+    Some(cuda.join("bin"))
+}
+
+#[test]
+fn a_gcc_that_is_too_new() {
+    let mut patient = need!(Patient::new(&[], "86"));
+    need!(tools::system("g++-11"));
+    patient.folders.push(need!(with_the_systems_gcc(&patient.sandbox)));
+    let report = patient.finds("", &["error host-compiler"]);
+    assert_has!(text(&report["findings"][0]["message"]), "gcc up to 11", "g++-11 works");
+    patient.finds(&format!("{};", first_fix(&report)), &[]);
+}
+
+#[test]
+fn settings_and_toolkits_that_cannot_work() {
+    let patient = need!(Patient::new(&["12.4"], "86"));
+    patient.finds("NVCC_SHIM_MODE=fast", &["error bad-setting"]);
+    patient.finds("NVCC_SHIM_NVCC=/no/nvcc", &["error no-toolkit"]);
+    patient.finds("NVCC_APPEND_FLAGS=-arch=sm_120", &["error flags-unsupported"]);
+    patient.finds("NVCC_APPEND_FLAGS=-arch=sm_120 nvcc-shim run --", &[]);
+    patient.finds("NVCC_APPEND_FLAGS='-include missing.h'", &["error compile-fails"]);
+    assert_has!(patient.shell("nvcc-shim doctor --python /no/python").exits(1).stderr, "no Python at /no/python");
+
+    patient.sandbox.write("broken/torch/__init__.py", "raise ImportError('libcudnn.so.9 is missing')");
+    need!(tools::system("python3"));
+    let report = patient.finds("PYTHONPATH=$PWD/broken", &["warning pytorch-not-checked"]);
+    assert_has!(text(&report["findings"][0]["message"]), "libcudnn.so.9 is missing");
+}
