@@ -1,0 +1,98 @@
+//! What must hold for any input, beyond not panicking.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+use crate::arch::releases::Release;
+use crate::arch::{Gpu, Kind, Supported};
+use crate::command::{Command, FLAG_VARIABLES, Grammar, Loaded, Words};
+use crate::doctor::build_log;
+use crate::plan::{Action, Context, Gpus, Mode, Passed, plan};
+use crate::text::os_string;
+
+type Files = BTreeMap<OsString, Vec<u8>>;
+
+const TOOLKITS: [(Release, &str, &str); 4] = [
+    (Release(11, 2), "35 50 53 60 72 75 80 86", ""),
+    (Release(12, 4), "50 60 72 75 80 86 87 89 90 90a", "all all-major native"),
+    (Release(12, 9), "50 75 80 90 90a 100 100a 100f 101 101a 101f 103 103f 120 120f", "all all-major native"),
+    (Release(13, 0), "75 80 87 88 90 90a 100 100a 100f 103 103f 110 110a 110f 120 121", "all all-major native"),
+];
+
+/// The first byte picks the setting. Then come the two variables and the arguments, a line each.
+pub fn words(input: &[u8]) {
+    let Some((setting, rest)) = input.split_first() else { return };
+    let mut lines = rest.split(|byte| *byte == b'\n').filter(|line| !line.contains(&0)).map(os_string);
+    let variables = [(); 2].map(|()| lines.next().unwrap_or_default());
+    a_rewrite_is_stable(*setting, &Words { arguments: lines.collect(), variables }, Files::new());
+}
+
+/// The first byte picks the setting. Then come the files `a`, `b` and `c`, with form feeds between.
+pub fn options_file(input: &[u8]) {
+    let Some((setting, rest)) = input.split_first() else { return };
+    let files = ["a", "b", "c"].map(OsString::from).into_iter().zip(rest.split(|byte| *byte == 0x0c).map(<[u8]>::to_vec));
+    let words = Words { arguments: ["k.cu", "-optf", "a"].map(OsString::from).into(), ..Words::default() };
+    a_rewrite_is_stable(*setting, &words, files.collect());
+}
+
+fn a_rewrite_is_stable(setting: u8, words: &Words, mut files: Files) {
+    let (release, archs, keywords) = TOOLKITS[usize::from(setting & 3)];
+    let names: Vec<_> = archs.split(' ').flat_map(|arch| Kind::ALL.map(|kind| format!("{}_{arch}", kind.prefix()))).collect();
+    let supported = Supported::from_names(names.iter().map(String::as_str).chain(keywords.split_whitespace()));
+    let mut grammar = Grammar::new(["-I", "-D", "-x", "-rdc", "-Xcompiler"].map(String::from).into(), release);
+    grammar.windows = setting & 4 != 0;
+    let gpus = [&[][..], &[Gpu(61)], &[Gpu(89)], &[Gpu(75), Gpu(120)]][usize::from(setting >> 3 & 3)];
+    let mode = if setting & 32 == 0 { Mode::Rewrite } else { Mode::Force };
+    let context = Context { supported: &supported, grammar: &grammar, mode, gpus: Gpus::Named(gpus) };
+    let load = |files: &Files, name: &std::ffi::OsStr| files.get(name).cloned().map_or(Loaded::Failed(String::new()), Loaded::File);
+
+    let Ok(command) = Command::read(words, &grammar, &mut |name, _| load(&files, name)) else { return };
+    assert!(command.request.flags.is_empty() || words.may_name_targets());
+    let first = plan(&command.request, context);
+    let Action::Rewrite(edits) = &first.action else { return };
+    assert!(!first.changes.is_empty());
+
+    let edited = command.edit(edits, &mut |_, content| {
+        let name = OsString::from(format!("copy{}", files.len()));
+        files.insert(name.clone(), content.to_vec());
+        Ok(name)
+    });
+    let edited = edited.expect("copies are kept in memory");
+    let mut again = Words { arguments: edited.arguments.iter().map(|word| word.text(&words.arguments).into()).collect(), ..words.clone() };
+    for (name, value) in edited.variables {
+        again.variables[usize::from(name != FLAG_VARIABLES[0])] = value;
+    }
+    let reread = Command::read(&again, &grammar, &mut |name, _| load(&files, name)).expect("a rewrite can be read");
+    assert_eq!(reread.request.sources, command.request.sources);
+    let second = plan(&reread.request, context);
+    match second.action {
+        Action::Pass(Passed::Query) => {}
+        Action::Pass(Passed::Supported) => assert_eq!(second.built, first.built),
+        action => panic!("{again:?} is planned as {action:?}"),
+    }
+}
+
+pub fn help(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    crate::help::parse_version(&text);
+    if let Some(help) = crate::help::parse_help(&text) {
+        assert!(help.supported.stand_in(Kind::Cubin, 120).is_some());
+        // A prefix's record keeps the names with blanks between them.
+        let recorded = crate::text::list(help.supported.names(), " ");
+        assert_eq!(Supported::from_names(recorded.split(' ')), help.supported);
+    }
+}
+
+pub fn build_log(input: &[u8]) {
+    let causes = build_log::causes_in(input);
+    assert!(causes.iter().all(|cause| !cause.finding().fixes.is_empty()));
+    let as_utf16: Vec<u8> = input.iter().flat_map(|byte| [*byte, 0]).collect();
+    assert_eq!(build_log::causes_in(&as_utf16), causes);
+}
+
+pub fn fatbin(input: &[u8]) {
+    if let Ok(contents) = crate::images::read(input) {
+        let verdict = contents.verdict(Gpu(86));
+        assert!(verdict.native + verdict.ptx + verdict.none <= contents.modules.len());
+    }
+}
