@@ -14,7 +14,9 @@ use crate::settings::Settings;
     eval \"$(nvcc-shim env)\"\n  \
     eval \"$(nvcc-shim env --undo)\"\n  \
     nvcc-shim env --shell fish | source\n  \
-    eval \"`nvcc-shim env --shell csh`\"")]
+    eval \"`nvcc-shim env --shell csh`\"\n  \
+    nvcc-shim env --shell powershell | Invoke-Expression\n  \
+    nvcc-shim env --shell cmd >activate.cmd && call activate.cmd >nul")]
 pub struct Env {
     #[command(flatten)]
     toolkit: ToolkitChoice,
@@ -28,12 +30,16 @@ pub struct Env {
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum ShellName {
-    #[default]
+    #[cfg_attr(not(windows), default)]
     #[value(alias = "bash", alias = "zsh")]
     Sh,
     Fish,
     #[value(alias = "tcsh")]
     Csh,
+    #[cfg_attr(windows, default)]
+    #[value(alias = "pwsh")]
+    Powershell,
+    Cmd,
 }
 
 impl Env {
@@ -42,13 +48,15 @@ impl Env {
             ShellName::Sh => Shell::Sh,
             ShellName::Fish => Shell::Fish,
             ShellName::Csh => Shell::Csh,
+            ShellName::Powershell => Shell::Powershell,
+            ShellName::Cmd => Shell::Cmd,
         };
         let changed = if self.undo {
             prefix::deactivated(environment)
         } else {
             self.toolkit.activate(&Settings::read(environment)?, &[], environment)?
         };
-        let exit_code = print_raw(shell.script(&changed)?.as_bytes())?;
+        let exit_code = print_raw(&shell.script(&changed)?)?;
         if std::io::stdout().is_terminal() {
             report::say("nothing has changed yet: your shell must run this output. `nvcc-shim env --help` shows how");
         }

@@ -1,6 +1,5 @@
 use std::collections::{BTreeMap, VecDeque};
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -107,15 +106,9 @@ impl Log {
 
 impl Reading {
     fn add_file(&mut self, path: &Path, keep: Option<usize>) -> io::Result<()> {
-        match path.metadata() {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
-            Ok(metadata) if !metadata.is_file() => return Err(io::Error::other("it is not a regular file")),
-            _ => {}
-        }
-        for line in BufReader::new(File::open(path)?).split(b'\n') {
-            let line = line?;
+        for line in log::read(path)?.split(|byte| *byte == b'\n') {
             // An editor may have added a byte order mark.
-            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
             if !line.is_empty() {
                 self.add_line(line);
             }

@@ -116,7 +116,7 @@ impl Command<'_> {
     }
 }
 
-fn options_file_word(path: &OsStr) -> OsString {
+pub fn options_file_word(path: &OsStr) -> OsString {
     let needs_quotes = path.as_encoded_bytes().iter().any(|byte| b" \t,[".contains(byte));
     let quote = OsStr::new(if needs_quotes { "\"" } else { "" });
     [OsStr::new("-optf="), quote, path, quote].into_iter().collect()

@@ -14,6 +14,8 @@ mod tokens;
 use std::ffi::OsString;
 use std::ops::Range;
 
+#[cfg(windows)]
+pub use edit::options_file_word;
 pub use edit::{Copier, Edit, Edited, Edits, Word};
 pub use flag::Flag;
 pub use grammar::Grammar;

@@ -10,10 +10,11 @@ use crate::platform::NVCC;
 use crate::text;
 use crate::toolkit::find::{Found, Sighting, named_by};
 use crate::toolkit::is_compiler_cache;
+use crate::toolkit::layout::DLL_FOLDERS;
 use crate::toolkit::variables::{self, CommandValue};
 
 /// What `execvp` searches when there is no PATH.
-const DEFAULT_PATH: [&str; 2] = ["/bin", "/usr/bin"];
+const DEFAULT_PATH: &str = "/bin:/usr/bin";
 
 /// Any earlier activation is undone first, so that doing this twice changes nothing.
 pub fn activate(ready: &Ready, cache_key: Option<&Path>, current: &Environment) -> Result<Environment> {
@@ -22,13 +23,15 @@ pub fn activate(ready: &Ready, cache_key: Option<&Path>, current: &Environment) 
     let mut journal = Journal::new(base.clone());
 
     if cfg!(unix) && base.get("PATH").is_none() {
-        journal.replace(
-            "PATH",
-            std::env::join_paths(DEFAULT_PATH.map(Path::new).into_iter().rev().chain([&*prefix.bin()]).rev())
-                .unwrap_or_default(),
-        );
+        journal.replace("PATH", [prefix.bin().as_os_str(), DEFAULT_PATH.as_ref()].join(":".as_ref()));
     } else {
-        journal.insert("PATH", place_on_path(&base), &prefix.bin())?;
+        let position = place_on_path(&base);
+        for folder in
+            DLL_FOLDERS.map(|name| prefix.bin().join(name)).iter().filter(|folder| cfg!(windows) && folder.is_dir())
+        {
+            journal.insert("PATH", position, folder)?;
+        }
+        journal.insert("PATH", position, &prefix.bin())?;
     }
     for name in variables::all() {
         redirect(&mut journal, name, prefix);

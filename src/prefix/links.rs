@@ -4,11 +4,11 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::UNFINISHED;
-use crate::platform;
+use crate::platform::{self, is_link, is_link_to, remove_link};
 use crate::toolkit::layout::Layout;
 
 /// After this long, unfinished work is taken to belong to a process that was killed.
@@ -49,20 +49,15 @@ fn set_link(link: &Path, target: &Path) -> io::Result<()> {
     if is_link_to(link, target) {
         return Ok(());
     }
-    if link.is_dir() && !link.is_symlink() {
+    if link.is_dir() && !is_link(link) {
         remove_links_below(link);
         if link.exists() {
             // What is left there is the user's own.
             return Ok(());
         }
     }
-    let is_folder =
-        target.components().next().is_some_and(|first| matches!(first, Component::Normal(_))) || target.is_dir();
+    let is_folder = target.is_relative() || target.is_dir();
     place(link, |new| if is_folder { platform::link_folder(target, new) } else { platform::link_file(target, new) })
-}
-
-fn is_link_to(link: &Path, target: &Path) -> bool {
-    fs::read_link(link).is_ok_and(|current| current == target)
 }
 
 /// Makes something under a new name, and then moves it over `path`.
@@ -75,8 +70,11 @@ pub fn place(path: &Path, make: impl Fn(&Path) -> io::Result<()>) -> io::Result<
 pub fn unfinished_beside(path: &Path, make: impl Fn(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     let make = |new: &Path| {
-        make(new)
-            .inspect_err(|cause| drop((cause.kind() != io::ErrorKind::AlreadyExists).then(|| fs::remove_file(new))))
+        make(new).inspect_err(|cause| {
+            if cause.kind() != io::ErrorKind::AlreadyExists {
+                let _ = remove_link(new);
+            }
+        })
     };
     let made =
         tempfile::Builder::new().prefix(UNFINISHED).rand_bytes(12).disable_cleanup(true).make_in(folder, make)?;
@@ -97,19 +95,14 @@ pub fn sweep(folder: &Path) {
     }
 }
 
-/// A junction goes as a folder, and a symbolic link as a file. Neither call touches the target.
-pub fn remove_link(link: &Path) -> io::Result<()> {
-    fs::remove_file(link).or_else(|_| fs::remove_dir(link))
-}
-
 /// Removes the links below a folder, and each folder that this leaves empty.
 pub fn remove_links_below(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        match entry.file_type() {
-            Ok(_) if is_unfinished(&entry) => drop(remove_link(&entry.path())),
-            Ok(kind) if kind.is_symlink() => drop(remove_link(&entry.path())),
-            Ok(kind) if kind.is_dir() => remove_links_below(&entry.path()),
-            _ => {}
+        let path = entry.path();
+        if is_unfinished(&entry) || is_link(&path) {
+            let _ = remove_link(&path);
+        } else if path.is_dir() {
+            remove_links_below(&path);
         }
     }
     let _ = fs::remove_dir(folder);

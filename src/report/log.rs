@@ -23,7 +23,7 @@ pub fn append(path: &Path, record: &str) -> io::Result<()> {
     let line = format!("\n{record}\n");
     let mut file = open(path, &line)?;
     // Appends are whole without the lock on a local disk, but not on NFS.
-    let is_locked = lock(&file);
+    let is_locked = lock(|| file.try_lock());
     let metadata = file.metadata()?;
     if !metadata.is_file() {
         return file.write_all(&line.as_bytes()[1..]);
@@ -41,6 +41,20 @@ pub fn append(path: &Path, record: &str) -> io::Result<()> {
     Ok(())
 }
 
+/// A file of the log, or nothing where there is none. The lock keeps half-written records out, and
+/// on Windows a read fails without it.
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    match path.metadata() {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        Ok(metadata) if !metadata.is_file() => return Err(io::Error::other("it is not a regular file")),
+        _ => {}
+    }
+    let (mut file, mut content) = (File::open(path)?, Vec::new());
+    lock(|| file.try_lock_shared());
+    file.read_to_end(&mut content)?;
+    Ok(content)
+}
+
 fn open(path: &Path, line: &str) -> io::Result<File> {
     let length = line.len() as u64;
     match (platform::open_log(path, length), path.parent()) {
@@ -52,10 +66,10 @@ fn open(path: &Path, line: &str) -> io::Result<File> {
     }
 }
 
-fn lock(file: &File) -> bool {
+fn lock(try_lock: impl Fn() -> Result<(), TryLockError>) -> bool {
     let deadline = Instant::now() + LOCK_PATIENCE;
     loop {
-        match file.try_lock() {
+        match try_lock() {
             Err(TryLockError::WouldBlock) if Instant::now() < deadline => sleep(Duration::from_millis(1)),
             result => return result.is_ok(),
         }

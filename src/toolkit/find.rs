@@ -145,7 +145,7 @@ fn first(
         return Err(chain.loop_error());
     }
     let error = Error::new("no real nvcc was found")
-        .detail(format!("looked in {NVCC_VARIABLE}, CUDA_HOME, CUDA_PATH, PATH and {}", installed::USUAL_PLACES));
+        .detail(format!("looked in {NVCC_VARIABLE}, CUDA_HOME, CUDA_PATH, PATH, then {}", installed::USUAL_PLACES));
     Err(with_alternatives(error, environment))
 }
 

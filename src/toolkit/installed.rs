@@ -1,6 +1,7 @@
 //! Every toolkit on the machine, for hints and for `doctor`.
 
 use std::cmp::Reverse;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,8 @@ use super::{Chain, Compiler, Toolkit, probe, variables};
 use crate::environment::Environment;
 use crate::text;
 
-pub const USUAL_PLACES: &str = "/usr/local/cuda";
+pub const USUAL_PLACES: &str =
+    if cfg!(windows) { "CUDA_PATH_V*, Program Files and conda's Library" } else { "/usr/local/cuda" };
 
 const SYSTEM_FOLDERS: [&str; 6] =
     ["usr/local/cuda*", "opt/*", "opt/cuda/*", "opt/*/cuda*", "opt/nvidia/hpc_sdk/*/*/cuda/*", "opt/*/envs/*"];
@@ -25,8 +27,29 @@ const FOLDERS_IN_ENVIRONMENT: [&str; 5] = [
 ];
 
 /// Where builds look when nothing names a toolkit, best first.
-pub fn usual_places(_environment: &Environment) -> Vec<PathBuf> {
-    vec![USUAL_PLACES.into()]
+pub fn usual_places(environment: &Environment) -> Vec<PathBuf> {
+    if !cfg!(windows) {
+        return vec![USUAL_PLACES.into()];
+    }
+    let newest_first = |mut named: Vec<(OsString, PathBuf)>| {
+        let numbers = |name: &OsString| -> Vec<u32> {
+            text::of(name).split(|c: char| !c.is_ascii_digit()).flat_map(str::parse).collect()
+        };
+        named.sort_by_key(|(name, _)| Reverse(numbers(name)));
+        named.into_iter().map(|(_, folder)| folder)
+    };
+    let versioned =
+        std::env::vars_os().filter(|(name, _)| text::of(name).to_ascii_uppercase().starts_with("CUDA_PATH_V"));
+    let program_files =
+        environment.get("ProgramFiles").map(|folder| expand(folder.as_ref(), "NVIDIA GPU Computing Toolkit/CUDA/v*"));
+    let installed =
+        program_files.into_iter().flatten().map(|folder| (folder.file_name().unwrap_or_default().to_owned(), folder));
+    let conda =
+        environment.get("CONDA_PREFIX").map(PathBuf::from).into_iter().flat_map(|root| [root.join("Library"), root]);
+    newest_first(versioned.map(|(name, folder)| (name, folder.into())).collect())
+        .chain(newest_first(installed.collect()))
+        .chain(conda)
+        .collect()
 }
 
 /// Those that answer a probe, newest first.

@@ -28,7 +28,7 @@ CUresult CUDAAPI cuInit(unsigned int flags) {
   if (!strcmp(fault, "hang")) sleep(600);
   if (!strcmp(fault, "crash")) abort();
   if (!strcmp(fault, "error")) return CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
-  if (!strcmp(fault, "noise")) dprintf(STDOUT_FILENO, "a library's unfinished line");
+  if (!strcmp(fault, "noise")) fputs("a library's unfinished line", stdout), fflush(stdout);
   return capability(0) ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 

@@ -90,6 +90,29 @@ fn csh() {
     round_trip(&need!(tools::system("tcsh")), "csh", "eval \"`{}`\"");
 }
 
+/// PowerShell holds only Unicode.
+#[test]
+fn powershell() {
+    let sandbox = Sandbox::new();
+    let data = sandbox.path("a b'c\"d$(touch ran)`n\n\x1b\u{2019}\u{1f600}");
+    let show = "$env:CUDA_HOME; $env:CUDACXX -eq $null";
+    let code = format!(
+        "nvcc-shim env --shell powershell | Invoke-Expression; {show}; nvcc-shim env --shell pwsh --undo | Invoke-Expression; {show}"
+    );
+    let (cuda, mut command) =
+        (need!(tools::cuda("12.4")), sandbox.shell(need!(tools::program("powershell", "pwsh")), &[], &code));
+    command
+        .env("DOTNET_ROOT", need!(tools::cached("powershell")).join("lib/dotnet"))
+        .env("POWERSHELL_TELEMETRY_OPTOUT", "1");
+    let printed = command.env("XDG_DATA_HOME", &data).env("CUDA_HOME", &cuda).ok().stdout;
+    assert_has!(
+        printed,
+        format!("{}/nvcc-shim/prefixes/cuda-12.4-", data.display()),
+        format!("\nFalse\n{}\nTrue\n", cuda.display())
+    );
+    assert!(!sandbox.path("ran").exists());
+}
+
 #[test]
 fn a_users_value_picks_the_toolkit_and_keeps_its_flags() {
     let sandbox = Sandbox::new();

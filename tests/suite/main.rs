@@ -23,3 +23,4 @@ mod options_files;
 mod package;
 mod prefix;
 mod support;
+mod windows;

@@ -16,6 +16,18 @@ pub fn link_file(target: &Path, link: &Path) -> io::Result<()> {
     symlink(target, link)
 }
 
+pub fn is_link(path: &Path) -> bool {
+    path.is_symlink()
+}
+
+pub fn is_link_to(link: &Path, target: &Path) -> bool {
+    fs::read_link(link).is_ok_and(|current| current == target)
+}
+
+pub fn remove_link(link: &Path) -> io::Result<()> {
+    fs::remove_file(link)
+}
+
 pub fn replace_file(new: &Path, old: &Path) -> io::Result<()> {
     fs::rename(new, old)
 }

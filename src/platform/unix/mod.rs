@@ -9,8 +9,8 @@ use std::path::PathBuf;
 pub use copies::Copies;
 pub use exec::{become_command, become_compiler};
 pub use files::{
-    create_private_folder, file_id, is_executable, link_file, link_folder, make_executable, open_log,
-    private_temp_folder, replace_file,
+    create_private_folder, file_id, is_executable, is_link, is_link_to, link_file, link_folder, make_executable,
+    open_log, private_temp_folder, remove_link, replace_file,
 };
 use nix::poll::{PollFd, PollFlags, poll};
 
@@ -31,4 +31,9 @@ pub fn host_name() -> OsString {
 pub fn stderr_takes_writes() -> bool {
     let stderr = std::io::stderr();
     poll(&mut [PollFd::new(stderr.as_fd(), PollFlags::POLLOUT)], 1000_u16) != Ok(0)
+}
+
+/// cmd.exe doesn't run here, so there is no code page to follow.
+pub fn encode_for_cmd(text: &str) -> Option<Vec<u8>> {
+    Some(text.into())
 }

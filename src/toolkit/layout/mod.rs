@@ -3,10 +3,14 @@
 
 mod linux;
 mod names;
+mod windows;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+
+/// Below `bin`, where CUDA 13 keeps its DLLs on Windows.
+pub const DLL_FOLDERS: [&str; 2] = ["x64", "x86_64"];
 
 #[derive(Debug, Default)]
 pub struct Layout {
@@ -24,7 +28,7 @@ impl Layout {
         let mut layout = Self::default();
         if let Some((bin, root)) = program.parent().and_then(|bin| Some((bin, bin.parent()?))) {
             layout.link_entries("bin".as_ref(), bin, names::is_program);
-            linux::add(&mut layout, root);
+            if cfg!(windows) { windows::add(&mut layout, root) } else { linux::add(&mut layout, root) }
         }
         layout
     }

@@ -75,8 +75,8 @@ fn the_newest_cmake() {
 fn a_toolkit_from_a_wheel() {
     let build = need!(with_cmake("wheel", true));
     assert_has!(build.direct("nvcc -c k.cu -arch=sm_52").fails().stderr, "Unsupported gpu architecture");
-    let code =
-        "eval \"$(nvcc-shim env)\"; cmake -S cmake -B out -G Ninja -DARCHITECTURES=52; cmake --build out; out/program";
+    // This wheel's nvlink can't do link-time optimisation, with the shim or without.
+    let code = "eval \"$(nvcc-shim env)\"; cmake -S cmake -B out -G Ninja -DARCHITECTURES=52; cmake --build out -t program separable; out/program";
     assert_has!(build.direct(code).ok().stdout, "cudaSuccess");
     build.assert_holds("out/program", "sm_75 compute_75");
 }
