@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# Measures what the shim costs. docs/performance.md has the method and the current figures.
+#
+#   benches/run.sh [overhead] [scaling] [readers]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+checkout=$PWD
+
+cargo build --quiet --release --locked
+manager=${CARGO_TARGET_DIR:-$checkout/target}/release/nvcc-shim
+cache=$(CI=true tests/fetch.sh cuda-12.4)
+nvcc=$cache/cuda-12.4/bin/nvcc
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+export XDG_DATA_HOME=$work XDG_STATE_HOME=$work CCACHE_DIR=$work/ccache
+unset "${!NVCC_@}" CUDA_HOME CUDA_PATH
+cc -O2 "$checkout/benches/measure.c" -o measure
+shim=$("$manager" setup --nvcc "$nvcc")/bin/nvcc
+
+# Prints a row for each label, from the lines of `measure`. The ratios are to the row at `base`.
+table() {
+  local base=$1 labels=$2
+  shift 2
+  ./measure "$@" | awk -v base="$base" -v labels="$labels" '
+    { time[NR] = $1; peak[NR] = $2 }
+    END {
+      split(labels, label, "|")
+      for (row = 1; row <= NR; row++)
+        printf "  %-40s %9.3f ms %6.2f %7.1f MiB\n", label[row], time[row] / 1000, time[row] / time[base], peak[row] / 1024
+    }'
+}
+
+overhead() {
+  cc -O2 -DREAL_NVCC="\"$nvcc\"" "$checkout/benches/exec_wrapper.c" -o c-wrapper
+  printf '#!/bin/bash\nexec %q "$@"\n' "$nvcc" >bash-wrapper
+  chmod +x bash-wrapper
+  local flags=(-O3 -std=c++17 --expt-relaxed-constexpr -Xcompiler=-fPIC -lineinfo -DFEATURE_{1..17}"=1" -I/opt/project/include/{1..17})
+  local passing=("${flags[@]}" -arch=sm_90 --version) rewriting=("${flags[@]}" -arch=sm_120 --version)
+  echo "nvcc <40 flags> --version (the memory is mostly nvcc's own)"
+  table 2 "direct|C execv wrapper|shim, passing|shim, rewriting and logging|bash wrapper|ccache" 2000 \
+    "$nvcc" "${passing[@]}" :: ./c-wrapper "${passing[@]}" :: "$shim" "${passing[@]}" :: "$shim" "${rewriting[@]}" \
+    :: ./bash-wrapper "${passing[@]}" :: "$(command -v ccache)" "$nvcc" "${passing[@]}"
+  "$manager" log --summary
+
+  echo "run on a ready prefix, with the driver aside"
+  NVCC_SHIM_GPUS=none table 1 "true|nvcc-shim run -- true" 300 /bin/true :: "$manager" run --nvcc "$nvcc" -- /bin/true
+}
+
+scaling() {
+  # This stand-in ends at once, so that the time and the memory are the shim's own.
+  mkdir -p idle/bin
+  touch idle/bin/nvcc.profile
+  cc -O2 -DREAL_NVCC="\"$nvcc\"" "$checkout/tests/data/spy.c" -o idle/bin/nvcc
+  local idle words
+  idle=$("$manager" setup --nvcc idle)/bin/nvcc
+  for words in 40 10000 100000; do
+    { seq -f '-DFEATURE_%.0f=1' $((words - 1)); echo -arch=sm_120; } >"$words.rsp"
+  done
+  echo "rewriting an options file, up to the exec"
+  table 1 "40 words|10,000 words|100,000 words" 100 "$idle" -optf 40.rsp :: "$idle" -optf 10000.rsp :: "$idle" -optf 100000.rsp
+}
+
+readers() {
+  local libraries=("$(CI=true "$checkout/tests/fetch.sh" torch)"/torch/lib/python*/site-packages/torch/lib/libtorch_cuda.so)
+  # doctor exits 0 only for a log with no cause in it, which is also the one that it must search longest.
+  seq -f '[%.0f/9] /usr/bin/nvcc -c /src/ops/kernel.cu -gencode arch=compute_86,code=sm_86 -O3 -o kernel.o' 11000000 >build.log
+  truncate --size 1G build.log
+  echo "reading large files, once cached"
+  table 1 "check libtorch_cuda.so" 5 "$manager" check --gpus none "${libraries[0]}"
+  table 1 "doctor --log, 1 GiB" 1 "$manager" doctor --log build.log
+}
+
+(($# > 0)) || set -- overhead scaling readers
+for part in "$@"; do
+  case $part in
+    overhead) overhead ;;
+    scaling) scaling ;;
+    readers) readers ;;
+    *) echo "usage: benches/run.sh [overhead] [scaling] [readers]" >&2 && exit 2 ;;
+  esac
+done
