@@ -12,6 +12,8 @@ mod run;
 mod setup;
 mod toolkit_choice;
 
+use std::ffi::OsString;
+
 use clap::{Parser, Subcommand};
 
 use crate::environment::Environment;
@@ -51,8 +53,8 @@ enum Command {
 }
 
 /// Gives the exit code.
-pub fn run(environment: &Environment) -> Result<i32> {
-    match Cli::parse().command {
+pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
+    match Cli::parse_from(arguments).command {
         Command::Run(command) => command.run(environment),
         Command::Env(command) => command.run(environment),
         Command::Setup(command) => command.run(environment),

@@ -62,8 +62,8 @@ impl Driver {
     }
 }
 
-pub fn is_driver_child() -> bool {
-    std::env::var_os(CHILD_VARIABLE).is_some() && std::env::args_os().len() == 1
+pub fn is_driver_child(environment: &Environment) -> bool {
+    environment.get(CHILD_VARIABLE).is_some()
 }
 
 pub fn answer_as_driver_child() {

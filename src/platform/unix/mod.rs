@@ -1,6 +1,7 @@
 mod copies;
 mod exec;
 mod files;
+mod start;
 
 use std::ffi::OsString;
 use std::os::fd::AsFd;
