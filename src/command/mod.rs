@@ -38,8 +38,10 @@ impl Words {
     /// False only when the command surely names no target, which saves asking nvcc anything.
     pub fn may_name_targets(&self) -> bool {
         let names_one = |word: &[u8]| grammar::steers_targets(grammar::split_option(word).0);
+        // Older releases take brackets out of a variable's words, wherever they stand.
+        let may_hide_one = |text: &[u8]| text.contains(&b'[') || text.split(u8::is_ascii_whitespace).any(names_one);
         self.arguments.iter().any(|word| names_one(word.as_encoded_bytes()))
-            || self.variables.iter().any(|text| text.as_encoded_bytes().split(u8::is_ascii_whitespace).any(names_one))
+            || self.variables.iter().any(|text| may_hide_one(text.as_encoded_bytes()))
     }
 }
 

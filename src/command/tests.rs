@@ -97,3 +97,11 @@ fn only_names_of_sources_are_kept() {
     assert_eq!(request.sources, [b"a.cu".to_vec(), b"c.cpp".to_vec()]);
     assert_eq!(request.arch_macros.iter().map(|definition| definition.number).collect::<Vec<_>>(), [89, 750, 860]);
 }
+
+#[test]
+fn the_quick_look_misses_no_flag() {
+    for variable in ["[-code=101]", "-g\t-ar[ch]=sm_80", " --options-file a"] {
+        assert!(words("-c", variable, "").may_name_targets(), "{variable}");
+    }
+    assert!(!words("-c k.cu -march=native", " -ccbin=g++", "").may_name_targets());
+}
