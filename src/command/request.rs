@@ -41,11 +41,19 @@ pub struct Request {
     has_device_source: bool,
     has_input: bool,
     inputs_are_cuda: bool,
+    has_objects: bool,
+    stops_before_link: bool,
 }
 
 impl Request {
     pub fn compiles_device_code(&self) -> bool {
         self.has_device_source || (self.has_input && self.inputs_are_cuda)
+    }
+
+    /// Whether its device code may be linked with other files'. nvcc does that for any object or
+    /// library on a link command, with or without `-rdc`.
+    pub fn may_link_device_code(&self) -> bool {
+        self.relocatable || (self.has_objects && !self.stops_before_link)
     }
 
     /// nvcc forbids `-gencode` here, and builds LTO IR where it would build a cubin.
@@ -65,10 +73,12 @@ impl Request {
             b"-optix-ir" | b"--optix-ir" | b"-ltoir" | b"--ltoir" => self.output = self.output.max(Output::Ir),
             b"-ptx" | b"--ptx" => self.output = Output::Ptx,
             b"-dc" | b"--device-c" => self.relocatable = true,
+            b"-c" | b"--compile" | b"-dw" | b"--device-w" | b"-fatbin" | b"--fatbin" => self.stops_before_link = true,
             b"-dlto" | b"--dlink-time-opt" | b"-lto" | b"--lto" => self.link_time_optimised = true,
             b"-V" | b"--version" | b"-h" | b"--help" | b"-arch-ls" | b"--list-gpu-arch" | b"-code-ls"
             | b"--list-gpu-code" => self.is_query = true,
             [b'-', b'D', definition @ ..] => self.note_macros(definition),
+            [b'-', b'l', _, ..] if !matches!(word, b"-lineinfo" | b"-link" | b"-lib") => self.has_objects = true,
             [] | [b'-', _, ..] => {}
             input => self.note_input(input),
         }
@@ -78,6 +88,7 @@ impl Request {
         match option {
             b"-rdc" | b"--relocatable-device-code" => self.relocatable = value == b"true",
             b"-x" | b"--x" => self.inputs_are_cuda = value == b"cu",
+            b"-l" | b"--library" => self.has_objects = true,
             b"-D" | b"--define-macro" => self.note_macros(value),
             _ => {}
         }
@@ -86,6 +97,7 @@ impl Request {
     fn note_input(&mut self, name: &[u8]) {
         let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending.as_bytes()));
         self.has_input = true;
+        self.has_objects |= !ends_in(&DEVICE_SOURCES) && !ends_in(&HOST_SOURCES);
         self.has_device_source |= ends_in(&DEVICE_SOURCES);
         // Any other word could be the secret value of an option that we don't know.
         if (ends_in(&DEVICE_SOURCES) || ends_in(&HOST_SOURCES)) && self.sources.len() < SOURCES_KEPT {

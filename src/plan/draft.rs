@@ -135,7 +135,7 @@ impl<'a> Draft<'a> {
             return false;
         }
         // A prebuilt library in the same link may lack the cubin.
-        let may_gain_cubins = self.request.compiles_device_code() && !self.request.relocatable;
+        let may_gain_cubins = self.request.compiles_device_code() && !self.request.may_link_device_code();
         let mut gained = false;
         for &gpu in gpus {
             if gpu.fit(self.pairs().map(Pair::image)) == Fit::Native {

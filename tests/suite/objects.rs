@@ -55,6 +55,19 @@ fn files_with_different_target_lists_link() {
 }
 
 #[test]
+fn a_compile_that_also_links_objects_gains_no_cubin() {
+    let sandbox = Sandbox::new();
+    let nvcc = need!(tools::nvcc("12.4"));
+    sandbox.write("caller.cu", CALLER);
+    sandbox.write("helper.cu", HELPER);
+    let build = "set -e; export NVCC_APPEND_FLAGS='-gencode arch=compute_75,code=sm_75' NVCC_SHIM_GPUS=7.5,8.6
+        \"$0\" -dc helper.cu; ar rc libprebuilt.a helper.o; \"$1\" -dc caller.cu; ar rc libcaller.a caller.o
+        \"$1\" k.cu caller.o helper.o -o program; \"$1\" k.cu -L. -lcaller -lprebuilt -o program";
+    let done = sandbox.shell("sh", &[], build).arg(&nvcc).arg(sandbox.shim(&nvcc)).ok();
+    assert_eq!(done.stderr, "nvcc-shim: adding compute_75 for GPU 8.6\n".repeat(3));
+}
+
+#[test]
 fn link_time_optimisation_links_and_keeps_ptx() {
     let sandbox = Sandbox::new();
     let shim = sandbox.shim(&need!(tools::nvcc("12.4")));
