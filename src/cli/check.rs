@@ -123,6 +123,10 @@ impl Report {
                 Error::new(format!("{path} is a thin archive, which holds only names"))
                     .hint("check the folder of its objects"),
             ),
+            Err(Unreadable::BareCubin) => self.fail(
+                Error::new(format!("{path} is a bare cubin, which check can't read"))
+                    .hint("build it with -fatbin, or read it with cuobjdump"),
+            ),
             Err(Unreadable::NotBuilt) => {
                 self.fail(
                     Error::new(format!("{path} is not an object, a library or a program"))

@@ -14,12 +14,15 @@ const RELOCATABLE: [&str; 2] = ["__nv_relfatbin", "__nv_rel"];
 /// Holds a record for each fatbin: a magic number, a version, and the fatbin's address.
 const WRAPPERS: [&str; 2] = [".nvFatBinSegment", ".nvFatBi"];
 const WRAPPER_MAGIC: u64 = 0x4662_43b1;
+const ELF_MACHINE_CUDA: u64 = 190;
 const LINKED_VERSION: u64 = 2;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Unreadable {
     NotBuilt,
     ThinArchive,
+    /// Where its header keeps the `a` or `f` differs between releases.
+    BareCubin,
     Damaged(String),
 }
 
@@ -70,6 +73,9 @@ fn read_archive<'a>(data: impl ReadRef<'a>) -> Result<Contents, Unreadable> {
 
 fn read_object<'a>(data: impl ReadRef<'a>) -> Result<Contents, Unreadable> {
     let is_elf = data.read_bytes_at(0, 4) == Ok(b"\x7fELF");
+    if is_elf && number(data.read_bytes_at(0, 20).unwrap_or_default(), 18, 2) == ELF_MACHINE_CUDA {
+        return Err(Unreadable::BareCubin);
+    }
     let file = match (FileKind::parse(data), object::File::parse(data)) {
         (_, Ok(file)) => file,
         (Ok(FileKind::Pe32 | FileKind::Pe64), Err(cause)) => return Err(cause.into()),

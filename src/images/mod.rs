@@ -58,22 +58,25 @@ impl Contents {
     }
 
     pub fn verdict(&self, gpu: Gpu) -> Verdict {
-        // LTO IR serves a link that is still to come, but never the driver.
-        let fit = |module: &Module| {
-            gpu.fit(module.images.iter().copied().filter(|image| !self.is_finished || image.kind != Kind::Lto))
-        };
         let with_code = |role| self.with_role(role).filter(|module| !module.images.is_empty());
-        let mut fits: Vec<Fit> = with_code(Role::Whole).map(fit).collect();
-
-        let parts: Vec<Fit> = with_code(Role::Relocatable).map(fit).collect();
-        match (self.with_role(Role::Linked).next(), parts.iter().min()) {
-            (None, _) => fits.extend(parts),
+        let for_linker = |module: &Module| gpu.fit(module.images.iter().copied());
+        let for_driver =
+            |module: &Module| gpu.fit(module.images.iter().copied().filter(|image| image.kind != Kind::Lto));
+        let alone = |module| if self.is_finished { for_driver(module) } else { for_linker(module) };
+        let parts = || with_code(Role::Relocatable);
+        let linked = |module: &Module| match for_driver(module) {
+            // nvlink only warns of a part that has nothing for a target, and leaves its kernels out.
+            Fit::Native if parts().all(|part| for_linker(part) != Fit::Missing) => Fit::Native,
             // With no cubin that fits, the driver links the parts itself, if it can load them all.
-            (Some(_), Some(worst)) => {
-                fits.extend(self.with_role(Role::Linked).map(|linked| fit(linked).max(Fit::Ptx.min(*worst))))
-            }
+            _ => parts().map(for_driver).fold(Fit::Ptx, Fit::min),
+        };
+
+        let mut fits: Vec<Fit> = with_code(Role::Whole).map(alone).collect();
+        match (self.with_role(Role::Linked).next(), parts().next()) {
+            (None, _) => fits.extend(parts().map(alone)),
+            (Some(_), Some(_)) => fits.extend(self.with_role(Role::Linked).map(linked)),
             (Some(_), None) if self.is_finished => {}
-            (Some(_), None) => fits.extend(with_code(Role::Linked).map(fit)),
+            (Some(_), None) => fits.extend(with_code(Role::Linked).map(alone)),
         }
 
         let count = |wanted| fits.iter().filter(|fit| **fit == wanted).count();

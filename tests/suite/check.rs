@@ -85,6 +85,22 @@ fn a_device_link_runs_through_ptx_only_if_every_part_has_it() {
 }
 
 #[test]
+fn a_linked_cubin_does_not_serve_a_part_that_the_link_left_out() {
+    let sandbox = Sandbox::new();
+    let nvcc = need!(tools::nvcc("12.4"));
+    for (part, expected) in [("code=sm_75", "native none"), ("code=lto_75", "native native")] {
+        sandbox.command(&nvcc).line(&format!("-dc k.cu -Xcompiler -fPIC -gencode arch=compute_75,{part}")).ok();
+        sandbox
+            .command(&nvcc)
+            .line("-dlink k.o -Xcompiler -fPIC -gencode arch=compute_75,code=[sm_75,sm_86] -o link.o")
+            .args(part.contains("lto").then_some("-dlto"))
+            .ok();
+        sandbox.command("g++").line("-shared k.o link.o -o k.so").ok();
+        assert_eq!(fits(&sandbox, "k.so", "7.5,8.6"), expected);
+    }
+}
+
+#[test]
 fn a_folder_with_a_file_that_runs_only_in_part() {
     let sandbox = Sandbox::new();
     let nvcc = need!(tools::nvcc("12.4"));
@@ -121,6 +137,7 @@ fn concatenated_entries_and_bare_fatbins() {
 fn a_damaged_file_gets_a_clear_error() {
     let sandbox = Sandbox::new();
     sandbox.command(need!(tools::nvcc("12.4"))).line("-c k.cu").ok();
+    sandbox.command(need!(tools::nvcc("12.4"))).line("-cubin k.cu").ok();
     sandbox.command("sh").args(["-c", "ar rc k.a k.o; ar rcT thin.a k.o"]).ok();
     let (object, archive) = (fs::read(sandbox.path("k.o")).unwrap(), fs::read(sandbox.path("k.a")).unwrap());
     let fatbin = object.windows(4).position(|bytes| bytes == [0x50, 0xed, 0x55, 0xba]).unwrap();
@@ -135,7 +152,12 @@ fn a_damaged_file_gets_a_clear_error() {
         sandbox.write("folder/bad", damaged);
         assert_has!(sandbox.manager("check --gpus 8.6 folder").exits(1).stderr, "folder/bad is damaged: ", "hint: ");
     }
-    for (name, cause) in [("k.cu", "is not an object"), ("missing", "No such file"), ("thin.a", "thin archive")] {
+    for (name, cause) in [
+        ("k.cu", "is not an object"),
+        ("missing", "No such file"),
+        ("thin.a", "thin archive"),
+        ("k.cubin", "bare cubin"),
+    ] {
         assert_has!(sandbox.manager("check k.o").arg(name).exits(1).stderr, name, cause);
     }
     assert_has!(sandbox.manager("check --gpus rtx k.o").exits(2).stderr, "'rtx' is not a compute capability");
