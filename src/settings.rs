@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::plan::Mode;
 use crate::{folders, text};
 
+pub const LOG_VARIABLE: &str = "NVCC_SHIM_LOG";
 pub const NVCC_VARIABLE: &str = "NVCC_SHIM_NVCC";
 
 #[derive(Debug, Default)]
@@ -52,7 +53,7 @@ fn parse_gpus(list: &str) -> Result<Vec<Gpu>> {
 
 /// `None` when the log is off, or there is nowhere to keep it.
 pub fn log_path(environment: &Environment) -> Option<PathBuf> {
-    match environment.get("NVCC_SHIM_LOG") {
+    match environment.get(LOG_VARIABLE) {
         Some(value) if value == "off" => None,
         Some(path) => Some(path.into()),
         None => Some(folders::state()?.join("log.jsonl")),

@@ -10,6 +10,7 @@ use super::finding::{Finding, RUN_THROUGH_SHIM, set_variable};
 use super::{Chosen, Machine};
 use crate::child::{self, Output};
 use crate::environment::Environment;
+use crate::settings::LOG_VARIABLE;
 use crate::text;
 use crate::toolkit::installed::expand;
 
@@ -21,12 +22,11 @@ const APPENDED: &str = "NVCC_APPEND_FLAGS";
 pub fn check(machine: &Machine, chosen: &Chosen, scratch: &Path, environment: &Environment) -> Option<Finding> {
     let compile = |environment: &Environment| {
         let mut environment = environment.clone();
-        chosen.compiler.guard_against_loops(&mut environment);
-        environment.set("NVCC_SHIM_LOG", "off");
+        environment.set(LOG_VARIABLE, "off");
         let source = scratch.join("kernel.cu");
         fs::write(&source, KERNEL)?;
         child::output(
-            environment.command(&chosen.compiler.path).arg("-c").arg(source).arg("-o").arg(scratch.join("kernel.o")),
+            chosen.compiler.command(&environment).arg("-c").arg(source).arg("-o").arg(scratch.join("kernel.o")),
             DEADLINE,
         )
     };

@@ -78,7 +78,7 @@ fn report(from: Pair, to: Mapped, draft: &mut Draft<'_>) {
     let Some(reason) = to.reason else { return };
     let only_virtual_arch = to.pair.image() == from.image() && to.claim == Claim::Always;
     let change = if only_virtual_arch {
-        Change { from: from.ptx().target.to_string(), to: vec![to.pair.ptx().target], reason }
+        Change { from: from.ptx().target.to_string(), to: vec![to.pair.image()], reason }
     } else {
         let images = [(to.claim != Claim::Never).then(|| to.pair.image()), to.with_ptx.then(|| to.pair.ptx().target)];
         let mut built: Vec<Target> = images.into_iter().flatten().filter(|image| draft.has(*image)).collect();

@@ -7,11 +7,12 @@ use super::{Prefix, Ready};
 use crate::environment::Environment;
 use crate::error::Result;
 use crate::platform::NVCC;
+use crate::settings::{self, LOG_VARIABLE, NVCC_VARIABLE};
 use crate::text;
-use crate::toolkit::find::{Found, Sighting, named_by};
-use crate::toolkit::is_compiler_cache;
+use crate::toolkit::find::{Found, Origin, Sighting, named_by, on_path};
 use crate::toolkit::layout::DLL_FOLDERS;
 use crate::toolkit::variables::{self, CommandValue};
+use crate::toolkit::{Compiler, is_compiler_cache};
 
 /// What `execvp` searches when there is no PATH.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
@@ -49,6 +50,10 @@ pub fn activate(ready: &Ready, cache_key: Option<&Path>, current: &Environment) 
     if let Some(key) = cache_key {
         journal.insert("CCACHE_EXTRAFILES", 0, key)?;
     }
+    // Compiles run in other folders, some of which don't outlast the build.
+    if let Some(Ok(log)) = settings::log_path(&base).filter(|log| log.is_relative()).map(std::path::absolute) {
+        journal.replace(LOG_VARIABLE, log);
+    }
     Ok(journal.finish())
 }
 
@@ -85,6 +90,10 @@ fn redirect(journal: &mut Journal, name: &'static str, prefix: &Prefix) {
 /// A sentence for each value of the user's that activation replaces without honouring, or can't replace.
 pub fn conflicts(chosen: &Found, environment: &Environment) -> Vec<String> {
     let using = format!("using {}, from {}", text::of(&chosen.compiler.path), chosen.origin);
+    let differs = |shown: &str, other: Compiler| {
+        let advice = format!("to use it instead, pass --nvcc {}", text::quoted(&other.path));
+        (other.identity() != chosen.compiler.identity()).then(|| format!("{shown} conflicts: {using}; {advice}"))
+    };
     let conflict = |name: &'static str| {
         let value = environment.get(name)?;
         let shown = format!("{name}={}", text::quoted(&value));
@@ -94,14 +103,20 @@ pub fn conflicts(chosen: &Found, environment: &Environment) -> Vec<String> {
         match Sighting::at(&named_by(name, environment)?, environment) {
             Sighting::Shim | Sighting::Cache => None,
             sighting => match sighting.compiler().ok().flatten() {
-                Some(other) if other.identity() == chosen.compiler.identity() => None,
-                Some(other) => Some(format!(
-                    "{shown} conflicts: {using}; to use it instead, pass --nvcc {}",
-                    text::quoted(other.path)
-                )),
+                Some(other) => differs(&shown, other),
                 None => Some(format!("{shown} leads to no nvcc: {using}")),
             },
         }
     };
-    variables::all().filter_map(conflict).collect()
+    // CMake and Meson take the nvcc on PATH, whatever CUDA_HOME says.
+    let is_users_choice = matches!(chosen.origin, Origin::Flag | Origin::Variable(NVCC_VARIABLE));
+    let first_on_path = || {
+        let mut sightings = on_path(environment).map(|nvcc| Sighting::at(&nvcc, environment));
+        match sightings.find(|sighting| matches!(sighting, Sighting::Compiler(_) | Sighting::Prefix(_)))? {
+            Sighting::Compiler(other) => differs(&format!("{}, which is first on PATH,", text::of(&other.path)), other),
+            _ => None,
+        }
+    };
+    let on_path = if is_users_choice || chosen.origin == Origin::Path { None } else { first_on_path() };
+    variables::all().filter_map(conflict).chain(on_path).collect()
 }

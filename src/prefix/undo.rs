@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::environment::Environment;
 use crate::error::{Error, Result};
+use crate::settings::LOG_VARIABLE;
 use crate::text;
 use crate::toolkit::variables;
 
@@ -76,7 +77,7 @@ fn steps(environment: &Environment) -> Vec<(&'static str, Step)> {
     let parse = |part: &str| {
         let fields: Vec<&str> = part.split(':').collect();
         // Names end up in shell code, so only our own are taken.
-        let name = variables::all().chain(LISTS).find(|name| *name == fields[0])?;
+        let name = variables::all().chain(LISTS).chain([LOG_VARIABLE]).find(|name| *name == fields[0])?;
         let replaced = |ours, before| Some(Step::Replaced { ours: u64::from_str_radix(ours, 16).ok()?, before });
         let step = match fields[1..] {
             ["was", ours, before] => replaced(ours, Some(text::unpack(before))),

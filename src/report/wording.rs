@@ -2,6 +2,7 @@
 //!
 //! Builds parse nvcc's output with ours mixed in. So a notice never holds the word "release",
 //! which DeepSpeed looks for, nor anything like `V1.2.3`, which CMake takes for the version.
+//! Nor does it quote an error in full, which `doctor --log` would take for the error itself.
 
 use crate::arch::releases::{first_with, last_with};
 use crate::arch::{Fit, Gpu, Kind, Suffix, Target};
@@ -95,7 +96,7 @@ pub fn warning(warning: &Warning, plan: &Plan, toolkit: &Toolkit) -> String {
             format!("warning: the result will not run on {}. {}", gpus(lost), needs(lost[0].cubin(), toolkit))
         }
         Warning::WontRun(unserved) => format!(
-            "warning: the result will not run on {}, and CUDA {cuda} can add nothing to this command that would; expect `no kernel image is available`",
+            "warning: the result will not run on {}, and CUDA {cuda} can add nothing to this command that would; expect a `no kernel image` error",
             gpus(unserved)
         ),
         Warning::FitsNoDetectedGpu(detected) => format!(
@@ -144,8 +145,13 @@ pub fn refusal(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternative: O
             with_alternative(lacking(*target))
                 .hint(format!("NVCC_SHIM_MODE=force builds portable {portable} + PTX; code that needs {target} instructions will fail"))
         }
-        Refusal::NoCubin(target) => with_alternative(lacking(*target).detail("-cubin has no room for PTX, and that GPU can load no cubin from this toolkit."))
-            .hint("-fatbin or -ptx gives code that the driver can compile for a newer GPU"),
+        Refusal::NoCubin(target) => {
+            let error = with_alternative(lacking(*target).detail("-cubin has no room for PTX, and that GPU can load no cubin from this toolkit."));
+            match toolkit.supported.best_fit(Gpu(target.arch.number)) {
+                Fit::Missing => error,
+                _ => error.hint("-fatbin or -ptx gives code that the driver can compile for it"),
+            }
+        }
         Refusal::NativeWithoutGpu(name) => unsupported(name)
             .detail("It means this machine's GPUs, and none is known.")
             .hint("name the GPUs that the result is for, such as with NVCC_SHIM_GPUS=8.6"),

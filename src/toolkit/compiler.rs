@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use super::Chain;
 use crate::environment::Environment;
@@ -53,6 +54,20 @@ impl Compiler {
         if self.program.is_none() {
             Chain::extend(environment, &self.path);
         }
+    }
+
+    /// For running it as a child.
+    pub fn command(&self, environment: &Environment) -> Command {
+        let mut environment = environment.clone();
+        self.guard_against_loops(&mut environment);
+        // Shells and `execvp` take text with no `#!` for a script, and `spawn` doesn't.
+        let head = head(&self.path);
+        if cfg!(unix) && !head.is_empty() && !head.starts_with(b"#!") && !head.contains(&0) {
+            let mut command = environment.command("/bin/sh");
+            command.arg(&self.path);
+            return command;
+        }
+        environment.command(&self.path)
     }
 
     pub fn cannot_run(&self, cause: &io::Error) -> Error {

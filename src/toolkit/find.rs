@@ -102,33 +102,28 @@ pub fn on_path(environment: &Environment) -> impl Iterator<Item = PathBuf> + use
 
 /// For the manager, which is about to point every build's variable at its choice.
 pub fn for_activation(flag: Option<&Path>, environment: &Environment) -> Result<Found> {
-    first(flag, variables::all(), environment)
+    first(flag, &[&variables::HOMES[..], &variables::COMMANDS].concat(), &variables::OTHER_HOMES, environment)
 }
 
 /// For a shim that was called: the build has already read its own variables.
 pub fn for_shim(environment: &Environment) -> Result<Found> {
-    first(None, variables::HOMES.into_iter(), environment)
+    first(None, &variables::HOMES, &[], environment)
 }
 
 fn first(
     flag: Option<&Path>,
-    variables: impl Iterator<Item = &'static str>,
+    before_path: &[&'static str],
+    after_path: &[&'static str],
     environment: &Environment,
 ) -> Result<Found> {
     let chain = Chain::read(environment);
+    let named = |name: &&'static str| Some((Origin::Variable(name), named_by(name, environment)?));
+    let usual_places = std::iter::once_with(|| installed::usual_places(environment)).flatten();
     let candidates = (flag.map(|path| (Origin::Flag, path.to_owned())).into_iter())
-        .chain(
-            [NVCC_VARIABLE]
-                .into_iter()
-                .chain(variables)
-                .filter_map(|name| Some((Origin::Variable(name), named_by(name, environment)?))),
-        )
+        .chain([NVCC_VARIABLE].iter().chain(before_path).filter_map(named))
         .chain(on_path(environment).map(|nvcc| (Origin::Path, nvcc)))
-        .chain(
-            std::iter::once_with(|| installed::usual_places(environment))
-                .flatten()
-                .map(|home| (Origin::UsualPlace, home)),
-        );
+        .chain(after_path.iter().filter_map(named))
+        .chain(usual_places.map(|home| (Origin::UsualPlace, home)));
 
     for (origin, path) in candidates {
         let sighting = Sighting::at(&path, environment);

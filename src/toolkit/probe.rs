@@ -47,10 +47,9 @@ pub fn locate_behind_wrapper(wrapper: &Compiler, environment: &Environment) -> O
 
 fn start(compiler: &Compiler, arguments: &[&str], environment: &Environment) -> Result<Running> {
     let mut environment = environment.clone();
-    compiler.guard_against_loops(&mut environment);
     // A bad flag in these fails even `--version`.
     FLAG_VARIABLES.into_iter().for_each(|name| environment.unset(name));
-    Running::start(environment.command(&compiler.path).args(arguments)).map_err(|cause| compiler.cannot_run(&cause))
+    Running::start(compiler.command(&environment).args(arguments)).map_err(|cause| compiler.cannot_run(&cause))
 }
 
 fn finish(compiler: &Compiler, running: Running) -> Result<Output> {

@@ -9,7 +9,7 @@ use crate::text;
 pub const HOMES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
 /// Each holds a command line with nvcc in it.
 pub const COMMANDS: [&str; 4] = ["CUDACXX", "PYTORCH_NVCC", "NVCC", "CUDA_NVCC_EXECUTABLE"];
-/// Like `HOMES`, but read by fewer builds.
+/// Like `HOMES`, but read by so few builds that PATH is the better guide.
 pub const OTHER_HOMES: [&str; 5] =
     ["CUDAToolkit_ROOT", "CUDA_ROOT", "CUDA_TOOLKIT_ROOT", "CUDA_TOOLKIT_ROOT_DIR", "CUDAHOME"];
 

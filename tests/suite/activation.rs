@@ -126,7 +126,8 @@ fn a_users_value_picks_the_toolkit_and_keeps_its_flags() {
     command.env("NVCC", "nvcc -O3").env("CUDA_ROOT", need!(tools::cuda("12.4"))).env("CCACHE_EXTRAFILES", "/mine");
     let (seen, stderr) = seen_by(&mut command);
 
-    assert_eq!(stderr, "");
+    assert_eq!(stderr.lines().count(), 1);
+    assert_has!(stderr, "first on PATH, conflicts", "from CUDACXX");
     assert_eq!([&seen["CUDA_HOME"], &seen["CUDA_PATH"], &seen["CUDA_ROOT"]], [&prefix; 3]);
     assert_eq!(seen["CUDACXX"], format!("{prefix}/bin/nvcc -ccbin g++"));
     assert_eq!(seen["PYTORCH_NVCC"], format!("ccache {prefix}/bin/nvcc"));
@@ -149,6 +150,29 @@ fn a_value_that_is_not_honoured_is_reported() {
     );
     assert_eq!(seen["CUDACXX"], "clang++");
     assert_has!(seen["NVCC"], "prefixes/cuda-12.4");
+}
+
+#[test]
+fn an_nvcc_on_path_that_a_variable_overrules_is_reported() {
+    let sandbox = Sandbox::new();
+    let (named, on_path) = (need!(tools::cuda("12.4")), need!(tools::cuda("12.8")).join("bin"));
+    let run = |name| seen_by(sandbox.manager("run --").env("PATH", sandbox.path_with(&[&on_path])).env(name, &named));
+    assert_has!(run("CUDA_HOME").1, "cuda-12.8/bin/nvcc, which is first on PATH, conflicts", "from CUDA_HOME");
+    assert_eq!(run("NVCC_SHIM_NVCC").1, "");
+    let (seen, stderr) = run("CUDA_ROOT");
+    assert_has!(seen["CUDA_HOME"], "cuda-12.8");
+    assert_has!(stderr, "CUDA_ROOT=", "conflicts");
+}
+
+#[test]
+fn a_relative_log_stays_where_it_was_named() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .run(&need!(tools::nvcc("12.4")))
+        .env("NVCC_SHIM_LOG", "mine")
+        .line("sh -c 'cd tmp; nvcc -arch=sm_120 -V'")
+        .ok();
+    assert!(sandbox.path("mine").exists());
 }
 
 #[test]

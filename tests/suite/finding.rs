@@ -73,6 +73,7 @@ fn the_real_nvcc_may_be_a_link_or_a_script() {
         sandbox.link("link/nvcc", hop),
         cuda.join("targets/x86_64-linux/bin/nvcc"),
         sandbox.script("fixed/nvcc", &format!("exec {} \"$@\"", nvcc.display())),
+        sandbox.install("bare/nvcc", sandbox.write("no-interpreter", format!("exec '{}' \"$@\"", nvcc.display()))),
         sandbox.script("flags/nvcc", &format!("exec '{}' -lineinfo \"$@\"", nvcc.display())),
     ] {
         sandbox.run(&real).line("nvcc -c k.cu -arch=sm_120").ok();

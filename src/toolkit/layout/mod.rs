@@ -53,7 +53,10 @@ impl Layout {
 fn is_shared(root: &Path) -> bool {
     let is_conda =
         root.ancestors().take(if cfg!(windows) { 2 } else { 1 }).any(|folder| folder.join("conda-meta").is_dir());
-    is_conda || ["/", "/usr", "/usr/local"].iter().any(|system| root == Path::new(system))
+    // With no `nvvm`, this is only the folder of some wrapper.
+    is_conda
+        || !root.join("nvvm").is_dir()
+        || ["/", "/usr", "/usr/local"].iter().any(|system| root == Path::new(system))
 }
 
 /// Top-level entries such as `nvvm`, `extras` and `samples`, which builds reach through `CUDA_HOME`.

@@ -1,6 +1,6 @@
 //! Tells CUDA's files from their neighbours in folders that are shared, like `/usr/include`.
 
-pub const PROGRAMS: [&str; 12] = [
+const PROGRAMS: [&str; 13] = [
     "__nvcc_device_query",
     "bin2c",
     "crt",
@@ -8,12 +8,17 @@ pub const PROGRAMS: [&str; 12] = [
     "cudafe++",
     "cuobjdump",
     "fatbinary",
+    "ncu",
     "nvdisasm",
     "nvlink",
     "nvprune",
     "ptxas",
     "tileiras",
 ];
+
+/// How the names of the debuggers and profilers start.
+const OTHER_PROGRAMS: [&str; 8] =
+    ["compute-sanitizer", "cuda-gdb", "cuda-memcheck", "ncu-", "nsight", "nsys", "nvprof", "nvvp"];
 
 /// How the names of libraries start, after `lib`. Their headers start the same way.
 const LIBRARIES: [&str; 26] = [
@@ -81,6 +86,7 @@ fn starts_with_any(name: &str, starts: &[&str]) -> bool {
 
 pub fn is_program(name: &str) -> bool {
     PROGRAMS.contains(&name.strip_suffix(std::env::consts::EXE_SUFFIX).unwrap_or(name))
+        || starts_with_any(name, &OTHER_PROGRAMS)
 }
 
 pub fn is_header(name: &str) -> bool {
@@ -101,6 +107,7 @@ mod tests {
         assert!(!["stdlib.h", "curses.h", "curl", "cups", "nvme"].into_iter().any(is_header));
         assert!(["libcudart.so.12", "libnvJitLink.so", "cudart64_12.dll"].into_iter().all(is_library));
         assert!(!["libstdc++.so.6", "libcurl.so", "libnvme.so"].into_iter().any(is_library));
-        assert!(!["python", "gcc", "nvcc", "nvcc.profile"].into_iter().any(is_program));
+        assert!(["ptxas", "compute-sanitizer", "ncu", "nsys-ui"].into_iter().all(is_program));
+        assert!(!["python", "ncursesw6-config", "gcc", "nvcc", "nvcc.profile"].into_iter().any(is_program));
     }
 }

@@ -74,6 +74,15 @@ fn nvccs_own_failures() {
 }
 
 #[test]
+fn the_shims_own_notices_are_no_cause() {
+    let sandbox = Sandbox::new();
+    let mut compile = sandbox.command(sandbox.shim(&need!(tools::nvcc("12.4"))));
+    let log = compile.env("NVCC_SHIM_GPUS", "8.6").line("-c k.cu -arch=sm_120 -Dint=missing").fails().stderr;
+    assert_has!(log, "no kernel image");
+    diagnosis(&sandbox, &log, "other-error", "no");
+}
+
+#[test]
 fn a_gcc_that_is_too_new() {
     let sandbox = Sandbox::new();
     let log = need!(ninja_log(&sandbox, &need!(with_the_systems_gcc(&sandbox)).join("nvcc"), ""));
