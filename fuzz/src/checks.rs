@@ -30,21 +30,25 @@ pub fn words(input: &[u8]) {
 /// The first byte picks the setting. Then come the files `a`, `b` and `c`, with form feeds between.
 pub fn options_file(input: &[u8]) {
     let Some((setting, rest)) = input.split_first() else { return };
-    let files = ["a", "b", "c"].map(OsString::from).into_iter().zip(rest.split(|byte| *byte == 0x0c).map(<[u8]>::to_vec));
+    let files =
+        ["a", "b", "c"].map(OsString::from).into_iter().zip(rest.split(|byte| *byte == 0x0c).map(<[u8]>::to_vec));
     let words = Words { arguments: ["k.cu", "-optf", "a"].map(OsString::from).into(), ..Words::default() };
     a_rewrite_is_stable(*setting, &words, files.collect());
 }
 
 fn a_rewrite_is_stable(setting: u8, words: &Words, mut files: Files) {
     let (release, archs, keywords) = TOOLKITS[usize::from(setting & 3)];
-    let names: Vec<_> = archs.split(' ').flat_map(|arch| Kind::ALL.map(|kind| format!("{}_{arch}", kind.prefix()))).collect();
+    let names: Vec<_> =
+        archs.split(' ').flat_map(|arch| Kind::ALL.map(|kind| format!("{}_{arch}", kind.prefix()))).collect();
     let supported = Supported::from_names(names.iter().map(String::as_str).chain(keywords.split_whitespace()));
     let mut grammar = Grammar::new(["-I", "-D", "-x", "-rdc", "-Xcompiler"].map(String::from).into(), release);
     grammar.windows = setting & 4 != 0;
     let gpus = [&[][..], &[Gpu(61)], &[Gpu(89)], &[Gpu(75), Gpu(120)]][usize::from(setting >> 3 & 3)];
     let mode = if setting & 32 == 0 { Mode::Rewrite } else { Mode::Force };
     let context = Context { supported: &supported, grammar: &grammar, mode, gpus: Gpus::Named(gpus) };
-    let load = |files: &Files, name: &std::ffi::OsStr| files.get(name).cloned().map_or(Loaded::Failed(String::new()), Loaded::File);
+    let load = |files: &Files, name: &std::ffi::OsStr| {
+        files.get(name).cloned().map_or(Loaded::Failed(String::new()), Loaded::File)
+    };
 
     let Ok(command) = Command::read(words, &grammar, &mut |name, _| load(&files, name)) else { return };
     assert!(command.request.flags.is_empty() || words.may_name_targets());
@@ -54,11 +58,14 @@ fn a_rewrite_is_stable(setting: u8, words: &Words, mut files: Files) {
 
     let edited = command.edit(edits, &mut |_, content| {
         let name = OsString::from(format!("copy{}", files.len()));
-        files.insert(name.clone(), content.to_vec());
+        files.insert(name.clone(), content.concat());
         Ok(name)
     });
     let edited = edited.expect("copies are kept in memory");
-    let mut again = Words { arguments: edited.arguments.iter().map(|word| word.text(&words.arguments).into()).collect(), ..words.clone() };
+    let mut again = Words {
+        arguments: edited.arguments.iter().map(|word| word.text(&words.arguments).into()).collect(),
+        ..words.clone()
+    };
     for (name, value) in edited.variables {
         again.variables[usize::from(name != FLAG_VARIABLES[0])] = value;
     }

@@ -7,7 +7,7 @@ use super::output::Output;
 use super::toolkit_choice::ToolkitChoice;
 use crate::arch::releases::known_gpus;
 use crate::arch::{Fit, Gpu, Target};
-use crate::command::Edited;
+use crate::command::{Copier, Edited};
 use crate::decision::{self, Decision};
 use crate::environment::Environment;
 use crate::error::{Error, Result};
@@ -60,7 +60,7 @@ impl Explain {
         let words = decision::words(self.arguments, environment);
         let decision = Decision::make(&words, &toolkit, settings.mode, &gpus, environment);
 
-        let name_copy = &mut |name: &std::ffi::OsStr, _: &[u8]| Ok(format!("<copy-of:{}>", text::of(name)).into());
+        let name_copy: &mut Copier<'_> = &mut |name, _| Ok(format!("<copy-of:{}>", text::of(name)).into());
         let edited = match decision.refusal {
             Some(_) => Edited { arguments: Vec::new(), variables: Vec::new() },
             None => decision.edited(name_copy).map_err(|cause| Error::new(cause.to_string()))?,

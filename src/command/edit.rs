@@ -1,5 +1,6 @@
 //! Puts new flags where the old ones stood. No other word moves, or changes by a byte.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -49,8 +50,9 @@ impl Edited {
     }
 }
 
-/// Stores the new content of the named options file, and gives the name of the copy.
-pub type Copier<'a> = dyn FnMut(&OsStr, &[u8]) -> io::Result<OsString> + 'a;
+/// Stores the new content of the named options file, and gives the name of the copy. The content
+/// comes in pieces, so that a large file is not held twice.
+pub type Copier<'a> = dyn FnMut(&OsStr, &[Cow<'_, [u8]>]) -> io::Result<OsString> + 'a;
 
 type Splice = (Range<usize>, Vec<OsString>);
 
@@ -107,8 +109,10 @@ impl Command<'_> {
         for (index, name) in FLAG_VARIABLES.into_iter().enumerate() {
             let changes = splices.take(Route::Variable(index));
             if !changes.is_empty() {
-                variables
-                    .push((name, os_string(&splice_text(self.words.variables[index].as_encoded_bytes(), changes))));
+                variables.push((
+                    name,
+                    os_string(&splice_text(self.words.variables[index].as_encoded_bytes(), changes).concat()),
+                ));
             }
         }
         let arguments = splice_arguments(self.words.arguments.len(), splices.take(Route::Arguments));
@@ -122,21 +126,18 @@ pub fn options_file_word(path: &OsStr) -> OsString {
     [OsStr::new("-optf="), quote, path, quote].into_iter().collect()
 }
 
-fn splice_text(text: &[u8], splices: Vec<Splice>) -> Vec<u8> {
-    let mut result = Vec::with_capacity(text.len() + 256);
+fn splice_text(text: &[u8], splices: Vec<Splice>) -> Vec<Cow<'_, [u8]>> {
+    let mut pieces = Vec::new();
     let mut done = 0;
     for (span, words) in splices {
-        result.extend(&text[done..span.start]);
-        for (position, word) in words.iter().enumerate() {
-            if position > 0 || span.is_empty() {
-                result.push(b' ');
-            }
-            result.extend(word.as_encoded_bytes());
-        }
+        // Words that follow a flag need a blank before them.
+        let start = span.is_empty().then_some(&b""[..]);
+        let words: Vec<&[u8]> = start.into_iter().chain(words.iter().map(|word| word.as_encoded_bytes())).collect();
+        pieces.extend([text[done..span.start].into(), words.join(&b' ').into()]);
         done = span.end;
     }
-    result.extend(&text[done..]);
-    result
+    pieces.push(text[done..].into());
+    pieces
 }
 
 fn splice_arguments(count: usize, splices: Vec<Splice>) -> Vec<Word> {

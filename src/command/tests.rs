@@ -29,7 +29,7 @@ fn replace_all(words: &Words, files: &[(&str, &str)]) -> (String, Vec<String>, B
     let mut copies = BTreeMap::new();
     let edited = command.edit(&edits, &mut |name, content| {
         let name = format!("copy-of-{}", name.display());
-        copies.insert(name.clone(), String::from_utf8(content.to_vec()).unwrap());
+        copies.insert(name.clone(), String::from_utf8(content.concat()).unwrap());
         Ok(name.into())
     });
     let Edited { arguments, variables } = edited.unwrap();

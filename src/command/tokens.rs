@@ -21,7 +21,7 @@ pub struct Unfinished;
 pub struct Tokens<'a> {
     text: &'a [u8],
     at: usize,
-    blanks: &'static [u8],
+    splits_at_line_ends: bool,
     keeps_quotes: bool,
     backslash: Backslash,
     brackets_group: bool,
@@ -40,7 +40,7 @@ impl<'a> Tokens<'a> {
         Self {
             text,
             at: 0,
-            blanks: b" \t",
+            splits_at_line_ends: false,
             keeps_quotes: true,
             backslash: if grammar.quotes_can_be_escaped() { Backslash::GuardsQuote } else { Backslash::Ordinary },
             brackets_group: grammar.brackets_group(),
@@ -51,25 +51,30 @@ impl<'a> Tokens<'a> {
         let end = text.iter().position(|byte| *byte == 0 || (grammar.windows && *byte == CONTROL_Z));
         let like_a_variable = Self::of_variable(&text[..end.unwrap_or(text.len())], grammar);
         Self {
-            blanks: b" \t\r\n",
+            splits_at_line_ends: true,
             keeps_quotes: false,
             backslash: if grammar.windows { like_a_variable.backslash } else { Backslash::Escapes },
             ..like_a_variable
         }
     }
 
+    fn is_blank(&self, byte: u8) -> bool {
+        matches!(byte, b' ' | b'\t') || (self.splits_at_line_ends && matches!(byte, b'\r' | b'\n'))
+    }
+
     fn read_word(&mut self) -> Result<Cow<'a, [u8]>, Unfinished> {
         let rest = &self.text[self.at..];
-        let plain = rest.iter().take_while(|byte| !self.blanks.contains(byte) && !b"\"\\[".contains(byte)).count();
+        let plain =
+            rest.iter().take_while(|byte| !self.is_blank(**byte) && !matches!(byte, b'"' | b'\\' | b'[')).count();
         self.at += plain;
-        if rest.get(plain).is_none_or(|byte| self.blanks.contains(byte)) {
+        if rest.get(plain).is_none_or(|byte| self.is_blank(*byte)) {
             return Ok(Cow::Borrowed(&rest[..plain]));
         }
 
         let mut word = rest[..plain].to_vec();
         let (mut quoted, mut depth) = (false, 0_usize);
         while let Some(&byte) = self.text.get(self.at) {
-            if !quoted && depth == 0 && self.blanks.contains(&byte) {
+            if !quoted && depth == 0 && self.is_blank(byte) {
                 break;
             }
             self.at += 1;
@@ -101,7 +106,7 @@ impl<'a> Iterator for Tokens<'a> {
     type Item = Result<Token<'a>, Unfinished>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.at += self.text[self.at..].iter().position(|byte| !self.blanks.contains(byte))?;
+        self.at += self.text[self.at..].iter().position(|byte| !self.is_blank(*byte))?;
         let start = self.at;
         Some(self.read_word().map(|word| Token { span: start..self.at, word }))
     }

@@ -16,7 +16,7 @@ const ABOVE_WHAT_SCRIPTS_USE: i32 = 100;
 pub struct Copies(());
 
 impl Copies {
-    pub fn add(&mut self, content: &[u8]) -> io::Result<OsString> {
+    pub fn add(&mut self, content: &[impl AsRef<[u8]>]) -> io::Result<OsString> {
         let file = write_unnamed(&std::env::temp_dir(), content).or_else(|first| {
             ["/dev/shm", "/tmp"].iter().find_map(|folder| write_unnamed(folder.as_ref(), content).ok()).ok_or(first)
         })?;
@@ -30,9 +30,9 @@ impl Copies {
     }
 }
 
-fn write_unnamed(folder: &Path, content: &[u8]) -> io::Result<File> {
+fn write_unnamed(folder: &Path, content: &[impl AsRef<[u8]>]) -> io::Result<File> {
     let mut file = tempfile::tempfile_in(folder)?;
     file.set_permissions(Permissions::from_mode(0o600))?;
-    file.write_all(content)?;
+    content.iter().try_for_each(|piece| file.write_all(piece.as_ref()))?;
     Ok(file)
 }

@@ -86,7 +86,7 @@ pub fn spell(words: &[Word], original: &[OsString], room: usize, copies: &mut Co
         stretches.iter().map(|stretch| size(&arguments[stretch.clone()]).saturating_sub(word_size)).sum()
     };
     if size(&arguments) > room {
-        let word_size = quote(&options_file_word(&copies.add(b"")?)).encode_wide().count() + 1;
+        let word_size = quote(&options_file_word(&copies.add(&[""])?)).encode_wide().count() + 1;
         if size(&arguments) - saving(&arguments, &stretches, word_size) > room {
             stretches = movable(&arguments, |_| true);
         }
@@ -94,7 +94,7 @@ pub fn spell(words: &[Word], original: &[OsString], room: usize, copies: &mut Co
         while let Some(stretch) = stretches.pop().filter(|_| size(&arguments) > room) {
             let lines =
                 arguments[stretch.clone()].iter().map(|argument| format!("\"{}\"\n", argument.meaning.display()));
-            let spelling = quote(&options_file_word(&copies.add(lines.collect::<String>().as_bytes())?));
+            let spelling = quote(&options_file_word(&copies.add(&[lines.collect::<String>()])?));
             arguments.splice(stretch, [Argument { meaning: "".as_ref(), spelling, is_ours: true }]);
         }
     }

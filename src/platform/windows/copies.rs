@@ -18,13 +18,13 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 pub struct Copies(Vec<TempPath>);
 
 impl Copies {
-    pub fn add(&mut self, content: &[u8]) -> io::Result<OsString> {
+    pub fn add(&mut self, content: &[impl AsRef<[u8]>]) -> io::Result<OsString> {
         let folder = super::private_temp_folder()?;
         if self.0.is_empty() {
             sweep(&folder);
         }
         let mut file = tempfile::Builder::new().prefix(PREFIX).tempfile_in(folder)?;
-        file.write_all(content)?;
+        content.iter().try_for_each(|piece| file.write_all(piece.as_ref()))?;
         let name = name_for_nvcc(file.path());
         self.0.push(file.into_temp_path());
         Ok(name)
