@@ -30,7 +30,7 @@ fn assert_rewrites(sandbox: &Sandbox, bin: &str) {
 #[ignore = "tests/run.sh package"]
 fn cargo_install_from_git() {
     let sandbox = Sandbox::new();
-    with_copy(&sandbox, "cargo install --locked --git \"file://$PWD/copy\" --root installed nvcc-shim").ok();
+    with_copy(&sandbox, "cargo install --locked --git \"file://$PWD/copy\" --root installed").ok();
     assert_rewrites(&sandbox, "installed/bin");
 }
 
