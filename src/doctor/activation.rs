@@ -26,7 +26,18 @@ pub fn check(environment: &Environment) -> (Activation, Vec<Finding>) {
     let is_set_up =
         on_path.iter().chain(named.iter().map(|(_, sighted)| sighted)).any(|(sighting, _)| is_ours(sighting));
     if !is_set_up && !prefix::is_active(environment) {
-        return (Activation::Inactive, Vec::new());
+        // PyTorch takes the first of these that is set, and never falls back to PATH.
+        let home = named
+            .first()
+            .filter(|(name, (sighting, _))| variables::HOMES.contains(name) && matches!(sighting, Sighting::Nothing));
+        let finding = home.map(|(name, (_, path))| {
+            Finding::warning(
+                "home-has-no-nvcc",
+                format!("{name} is {}, which holds no nvcc, so builds that read it fail", text::of(path)),
+            )
+            .fix(RUN_THROUGH_SHIM)
+        });
+        return (Activation::Inactive, finding.into_iter().collect());
     }
 
     let mut ways_around = Vec::new();

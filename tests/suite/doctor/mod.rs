@@ -172,6 +172,8 @@ fn a_gcc_that_is_too_new() {
 fn settings_and_toolkits_that_cannot_work() {
     let patient = need!(Patient::new(&["12.4"], "86"));
     patient.finds("NVCC_SHIM_MODE=fast", &["error bad-setting"]);
+    patient.finds("CUDA_HOME=/no/cuda", &["warning home-has-no-nvcc"]);
+    patient.finds("CUDA_HOME=/no/cuda nvcc-shim run --", &[]);
     patient.finds("NVCC_SHIM_NVCC=/no/nvcc", &["error no-toolkit"]);
     patient.finds("NVCC_APPEND_FLAGS=-arch=sm_120", &["error flags-unsupported"]);
     patient.finds("NVCC_APPEND_FLAGS=-arch=sm_120 nvcc-shim run --", &[]);

@@ -81,9 +81,9 @@ fn toolkits_are_found_and_cmd_is_activated() {
     let evaluate = |options| format!("@nvcc-shim env --shell cmd {options} >activate.cmd\r\n@call activate.cmd\r\n");
     let lines =
         ["@set >before\r\n", &evaluate(""), "@nvcc -c k.cu -arch=sm_52\r\n", &evaluate("--undo"), "@set >after\r\n"];
-    wine.write(r"C:\work\session.cmd", lines.concat());
+    wine.write(r"C:\work\steps.cmd", lines.concat());
     assert_has!(
-        wine.command("cmd").line("/c session.cmd").env("CUDA_PATH", home).done().both(),
+        wine.command("cmd").line("/c steps.cmd").env("CUDA_PATH", home).done().both(),
         "has no sm_52",
         PAST_THE_CHECK
     );
