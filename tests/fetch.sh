@@ -31,7 +31,7 @@ python_env() {
   "$1/bin/pip" install --quiet --no-cache-dir "${@:2}"
 }
 
-# Unpacks Debian's CUDA packages into DIR without installing them. Of the libraries only the compiler's own are kept.
+# Unpacks Debian's CUDA packages into DIR without installing them. Of the libraries only cudart is kept.
 unpack_debian() {
   local suite=$1 dir=$2 work=$2/download keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror package
   need apt-get
@@ -45,8 +45,8 @@ unpack_debian() {
   local options=(-qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/none"
     -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/none" -o "APT::Sandbox::User=$(id -un)")
   apt-get "${options[@]}" update
-  (cd "$work" && apt-get "${options[@]}" download nvidia-cuda-toolkit libcudart11.0 libnvvm4 nvidia-cuda-dev)
-  for package in "$work"/{nvidia-cuda-toolkit,libcudart11.0,libnvvm4}_*.deb; do
+  (cd "$work" && apt-get "${options[@]}" download nvidia-cuda-toolkit libcudart11.0 nvidia-cuda-dev)
+  for package in "$work"/{nvidia-cuda-toolkit,libcudart11.0}_*.deb; do
     dpkg-deb --extract "$package" "$dir"
   done
   dpkg-deb --fsys-tarfile "$work"/nvidia-cuda-dev_*.deb |

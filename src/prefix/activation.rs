@@ -10,7 +10,7 @@ use crate::platform::NVCC;
 use crate::settings::{self, LOG_VARIABLE, NVCC_VARIABLE};
 use crate::text;
 use crate::toolkit::find::{Found, Origin, Sighting, named_by, on_path};
-use crate::toolkit::layout::DLL_FOLDERS;
+use crate::toolkit::layout::{DLL_FOLDERS, STATIC_LIBRARIES};
 use crate::toolkit::variables::{self, CommandValue};
 use crate::toolkit::{Compiler, is_compiler_cache};
 
@@ -45,7 +45,7 @@ pub fn activate(ready: &Ready, cache_key: Option<&Path>, current: &Environment) 
         journal.insert("CMAKE_PREFIX_PATH", 0, &prefix.root)?;
     }
     if ready.record.needs_library_path {
-        journal.insert("LIBRARY_PATH", usize::MAX, &prefix.root.join("lib"))?;
+        journal.insert("LIBRARY_PATH", usize::MAX, &prefix.root.join(STATIC_LIBRARIES))?;
     }
     if let Some(key) = cache_key {
         journal.insert("CCACHE_EXTRAFILES", 0, key)?;

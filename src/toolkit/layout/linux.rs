@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Layout, is_shared, link_extras, names};
+use super::{Layout, STATIC_LIBRARIES, is_shared, link_extras, names};
 use crate::toolkit::installed::expand;
 
 /// The names under `targets/` for each kind of host. The first is used where a toolkit has none.
@@ -45,6 +45,9 @@ pub fn add(layout: &mut Layout, root: &Path) {
     } else {
         libraries.iter().for_each(|folder| layout.link_entries(&lib, folder, |_| true));
         add_linker_names(layout, &lib);
+        libraries
+            .iter()
+            .for_each(|folder| layout.link_entries(STATIC_LIBRARIES.as_ref(), folder, |name| name.ends_with(".a")));
         layout.needs_library_path = true;
     }
 }

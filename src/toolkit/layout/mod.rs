@@ -12,6 +12,11 @@ use std::path::{Path, PathBuf};
 /// Below `bin`, where CUDA 13 keeps its DLLs on Windows.
 pub const DLL_FOLDERS: [&str; 2] = ["x64", "x86_64"];
 
+/// The folder for `LIBRARY_PATH`. It holds no shared library, because CMake writes no `RUNPATH` for a
+/// folder on that list, and a program that linked one from it would not start. It is two levels down,
+/// because gcc adds each entry's `../lib` to the list.
+pub const STATIC_LIBRARIES: &str = "static/archives";
+
 #[derive(Debug, Default)]
 pub struct Layout {
     /// By their paths in the prefix. A relative target is another place in the prefix.

@@ -22,7 +22,8 @@ fn debians_layout() {
         Some(command)
     };
 
-    let cmake = "rm -rf out; cmake -S cmake -B out -DARCHITECTURES=120 && cmake --build out && out/program";
+    // Debian's nvlink can't do link-time optimisation, with the shim or without.
+    let cmake = "rm -rf out; cmake -S cmake -B out -DARCHITECTURES=120 && cmake --build out -t program separable && out/program";
     assert_has!(need!(installed(cmake)).fails().both(), "Unsupported gpu architecture");
     assert_has!(need!(installed(&format!("nvcc-shim run -- sh -c '{cmake}'"))).ok().stdout, "cudaSuccess");
     build.assert_holds("out/program", "sm_90 compute_90");
