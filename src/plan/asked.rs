@@ -66,6 +66,11 @@ impl Asked {
         self.pairs().map(Pair::image).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    /// Whether nvcc will pick a target that we can't know, for an `-arch=native` with no GPU known.
+    pub fn has_unknown_target(&self) -> bool {
+        self.groups.iter().any(|group| group.pairs.is_empty())
+    }
+
     pub fn is_accepted(&self, supported: &Supported) -> bool {
         self.pairs().all(|pair| supported.has_pair(pair))
             && !self.groups.iter().any(|group| group.misspelled)

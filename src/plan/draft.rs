@@ -17,6 +17,7 @@ pub struct Draft<'a> {
     pub warnings: Vec<Warning>,
     all: BTreeSet<Pair>,
     shorthand: Option<(usize, Kind)>,
+    has_unknown_target: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -33,6 +34,7 @@ impl<'a> Draft<'a> {
             warnings: Vec::new(),
             all: BTreeSet::new(),
             shorthand,
+            has_unknown_target: asked.has_unknown_target(),
         }
     }
 
@@ -170,9 +172,10 @@ impl<'a> Draft<'a> {
                 && image.arch.suffix == Suffix::Family
                 && self.all.iter().any(|pair| pair.image() == plain)
         });
+        let room = if self.has_unknown_target { 0 } else { 1 };
         let fits_output = match self.request.output {
-            Output::Cubin => self.all.len() <= 1 && images.iter().all(|image| image.kind == Kind::Cubin),
-            Output::Ptx => images.len() <= 1,
+            Output::Cubin => self.all.len() <= room && images.iter().all(|image| image.kind == Kind::Cubin),
+            Output::Ptx => images.len() <= room,
             Output::Fatbin | Output::Ir => true,
         };
         fits_output && !has_family_clash && self.all.iter().copied().all(halves_agree)
