@@ -64,7 +64,8 @@ impl<'a> Draft<'a> {
         self.all.iter().copied().chain(implied)
     }
 
-    fn image(&self, pair: Pair) -> Target {
+    /// What a pair leaves in this command's output.
+    pub fn image(&self, pair: Pair) -> Target {
         match self.request.output {
             Output::Fatbin | Output::Cubin => pair.image(),
             Output::Ir | Output::Ptx => pair.ptx().target,

@@ -76,11 +76,12 @@ pub fn map<'a>(asked: &Asked, request: &'a Request, context: Context<'_>) -> Res
 
 fn report(from: Pair, to: Mapped, draft: &mut Draft<'_>) {
     let Some(reason) = to.reason else { return };
+    let image = draft.image(to.pair);
     let only_virtual_arch = to.pair.image() == from.image() && to.claim == Claim::Always;
     let change = if only_virtual_arch {
-        Change { from: from.ptx().target.to_string(), to: vec![to.pair.image()], reason }
+        Change { from: from.ptx().target.to_string(), to: vec![image], reason }
     } else {
-        let images = [(to.claim != Claim::Never).then(|| to.pair.image()), to.with_ptx.then(|| to.pair.ptx().target)];
+        let images = [(to.claim != Claim::Never).then_some(image), to.with_ptx.then(|| to.pair.ptx().target)];
         let mut built: Vec<Target> = images.into_iter().flatten().filter(|image| draft.has(*image)).collect();
         built.dedup();
         Change { from: from.image().to_string(), to: built, reason }

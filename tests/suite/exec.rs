@@ -99,6 +99,19 @@ fn messages() {
 }
 
 #[test]
+fn a_message_names_the_ptx_where_that_is_the_only_output() {
+    let sandbox = Sandbox::new();
+    let shim = sandbox.shim(&need!(tools::nvcc("13.0")));
+    for (line, expected) in [
+        ("-ptx -gencode arch=compute_35,code=sm_35", "no sm_35; building compute_75"),
+        ("-optix-ir -gencode arch=compute_70,code=sm_70", "no sm_70; building compute_75"),
+        ("-ptx -gencode arch=compute_35,code=sm_80", "no compute_35; building compute_75"),
+    ] {
+        assert_has!(sandbox.command(&shim).line(line).line("--dryrun k.cu").ok().stderr, expected);
+    }
+}
+
+#[test]
 fn a_query_is_mended_only_where_nvcc_would_fail_and_is_never_refused() {
     let sandbox = Sandbox::new();
     let shim = sandbox.shim(&need!(tools::nvcc("12.4")));

@@ -21,7 +21,9 @@ pub fn dryrun_images(output: &str) -> BTreeSet<String> {
         Regex::new(pattern).unwrap().captures_iter(line).map(groups).collect()
     };
     let step = |tool: &str| {
-        output.lines().find(|line| line.contains(&format!("{tool} ")) || line.contains(&format!("{tool}\" ")))
+        // nvcc also echoes its variables, which can hold `-Xptxas`.
+        let call = Regex::new(&format!("[ /]{tool}\"? ")).unwrap();
+        output.lines().find(|line| call.is_match(line))
     };
     if let Some(line) = step("fatbinary") {
         let prefix = |kind: &str| {
