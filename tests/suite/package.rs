@@ -4,19 +4,26 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::support::{Run, Sandbox, checkout, images_in, names, tools};
+use crate::support::{Done, Run, Sandbox, checkout, images_in, names, tools};
 use crate::{assert_has, need};
 
-/// Shell code with this machine's own Rust, Python and network, in a folder that holds `copy`, a
+/// Target folders. The routes that use the usual linker share one, to build the dependencies once.
+const USUAL_LINKER: &str = "target/package";
+const ZIG_LINKER: &str = "target/package-zig";
+
+/// Runs shell code with this machine's own Rust, Python and network, in a folder that holds `copy`, a
 /// repository of the files that are tracked or new.
-fn with_copy(sandbox: &Sandbox, code: &str) -> Command {
+fn with_copy(sandbox: &Sandbox, target: &str, code: &str) -> Done {
     let copy = "mkdir copy; git -C \"$0\" ls-files -z --cached --others --exclude-standard | tar -C \"$0\" -c --null --ignore-failed-read -T - | tar -x -C copy
         git -C copy init -q; git -C copy add -A; git -C copy -c user.name=test -c user.email=test@example.invalid commit -qm copy";
     let mut command = Command::new("bash");
     command.current_dir(&sandbox.root).args(["-ec", &format!("{copy}\n{code}\nrm -rf copy")]).arg(checkout());
-    // The dependencies are built once for all the routes.
-    command.env("CARGO_TARGET_DIR", checkout().join("target/package"));
-    command
+    let target = checkout().join(target);
+    fs::create_dir_all(&target).unwrap();
+    // Cargo's own lock ends before the program is copied out, when another route could replace it.
+    let turn = fs::File::create(target.join("route.lock")).unwrap();
+    turn.lock().unwrap();
+    command.env("CARGO_TARGET_DIR", target).ok()
 }
 
 fn assert_rewrites(sandbox: &Sandbox, bin: &str) {
@@ -30,7 +37,7 @@ fn assert_rewrites(sandbox: &Sandbox, bin: &str) {
 #[ignore = "tests/run.sh package"]
 fn cargo_install_from_git() {
     let sandbox = Sandbox::new();
-    with_copy(&sandbox, "cargo install --locked --git \"file://$PWD/copy\" --root installed").ok();
+    with_copy(&sandbox, USUAL_LINKER, "cargo install --locked --git \"file://$PWD/copy\" --root installed");
     assert_rewrites(&sandbox, "installed/bin");
 }
 
@@ -39,7 +46,8 @@ fn cargo_install_from_git() {
 fn pip_install_from_git_and_from_a_folder() {
     for source in ["\"git+file://$PWD/copy\"", "./copy"] {
         let sandbox = Sandbox::new();
-        with_copy(&sandbox, &format!("python3 -m venv venv; venv/bin/pip install --no-cache-dir {source}")).ok();
+        let code = format!("python3 -m venv venv; venv/bin/pip install --no-cache-dir {source}");
+        with_copy(&sandbox, USUAL_LINKER, &code);
         assert_rewrites(&sandbox, "venv/bin");
     }
 }
@@ -55,7 +63,7 @@ fn the_wheel_runs_on_glibc_2_17() {
         auditwheel show dist/*.whl; venv/bin/pip install --no-index dist/*.whl; python3 -m zipfile --list dist/*.whl",
         tools.display()
     );
-    let printed = with_copy(&sandbox, &code).ok().stdout;
+    let printed = with_copy(&sandbox, ZIG_LINKER, &code).stdout;
     assert_has!(printed.replace('\n', " "), "platform tag: \"manylinux_2_17_");
     assert!(printed.contains("scripts/nvcc-shim ") && !printed.contains("/nvcc "));
 
@@ -72,10 +80,8 @@ fn the_wheel_runs_on_glibc_2_17() {
 #[ignore = "tests/run.sh package"]
 fn the_install_script() {
     let sandbox = Sandbox::new();
-    let printed =
-        with_copy(&sandbox, "cp copy/install.sh .; for _ in 1 2; do copy/install.sh --bin-dir \"it's bin\"; done")
-            .ok()
-            .stdout;
+    let code = "cp copy/install.sh .; for _ in 1 2; do copy/install.sh --bin-dir \"it's bin\"; done";
+    let printed = with_copy(&sandbox, USUAL_LINKER, code).stdout;
     assert_has!(printed, "not on your PATH", r"/it'\''s bin'", "nvcc-shim run -- ");
     assert_eq!(fs::read_dir(sandbox.path("it's bin")).unwrap().count(), 1);
     assert_rewrites(&sandbox, "it's bin");
@@ -101,7 +107,7 @@ fn the_install_script() {
 fn the_demo() {
     let sandbox = Sandbox::new();
     assert_has!(
-        with_copy(&sandbox, "copy/examples/demo.sh").ok().stdout,
+        with_copy(&sandbox, USUAL_LINKER, "copy/examples/demo.sh").stdout,
         "Unsupported gpu architecture",
         "+ PTX",
         "\nsaxpy.o\n",
