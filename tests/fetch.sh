@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Fetches the real compilers and tools that the tests use into a cache, and prints the cache's path.
-# An item that can't be had is named and left out, which is a failure under CI=true.
+# It tries every item, and fails if one can't be had. Several may run at once.
 #
 #   tests/fetch.sh ITEM...
 set -euo pipefail
 
+here=$(dirname "${BASH_SOURCE[0]}")
 cache=${NVCC_SHIM_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/nvcc-shim-tests}
-mkdir -p "$cache"
+mkdir -p "$cache/.locks"
 cache=$(cd "$cache" && pwd -P)
 
 need() {
@@ -17,12 +18,13 @@ need() {
 conda_env() {
   local tool
   for tool in micromamba mamba conda; do
-    if command -v "$tool" >/dev/null; then
+    if [[ -z ${NVCC_SHIM_TEST_NO_CONDA:-} ]] && command -v "$tool" >/dev/null; then
       "$tool" create --quiet --yes --override-channels --channel conda-forge --prefix "$@"
       return
     fi
   done
-  need "micromamba, mamba or conda"
+  fetch rattler
+  "$cache/rattler/bin/python" "$here/conda_create.py" "$cache/rattler/downloads" "$@"
 }
 
 # python_env DIR PIP-ARGUMENT...
@@ -72,7 +74,7 @@ classic() {
     printf '#!/bin/sh\nexec "%s" "$@"\n' "$dir/.host/bin/x86_64-conda-linux-gnu-$tool" >"$dir/.host/names/$tool"
     chmod +x "$dir/.host/names/$tool"
   done
-  cp "$(dirname "${BASH_SOURCE[0]}")/data/nvcc.profile" "$dir/bin"
+  cp "$here/data/nvcc.profile" "$dir/bin"
 }
 
 # The least of PyTorch's CUDA build that imports, and DeepSpeed with the headers that its ops include.
@@ -80,9 +82,10 @@ torch() {
   python_env "$1" --no-deps torch==2.7.1 nvidia-cublas-cu12==12.6.4.1 nvidia-cuda-cupti-cu12==12.6.80 \
     nvidia-cuda-runtime-cu12==12.6.77 nvidia-cudnn-cu12==9.5.1.17 nvidia-cufft-cu12==11.3.0.4 \
     nvidia-cufile-cu12==1.11.1.6 nvidia-curand-cu12==10.3.7.77 nvidia-cusolver-cu12==11.7.1.2 \
-    nvidia-cusparse-cu12==12.5.4.2 nvidia-cusparselt-cu12==0.6.3 nvidia-nccl-cu12==2.26.2 nvidia-nvjitlink-cu12==12.6.85
-  python_env "$1" --no-warn-conflicts einops filelock fsspec hjson jinja2 msgpack networkx ninja numpy packaging psutil \
-    py-cpuinfo pydantic sympy tqdm typing-extensions wheel
+    nvidia-cusparse-cu12==12.5.4.2 nvidia-cusparselt-cu12==0.6.3 nvidia-nccl-cu12==2.26.2 \
+    nvidia-nvjitlink-cu12==12.6.85
+  python_env "$1" --no-warn-conflicts einops filelock fsspec hjson jinja2 msgpack networkx ninja numpy packaging \
+    psutil py-cpuinfo pydantic sympy tqdm typing-extensions wheel
   python_env "$1" --no-deps deepspeed==0.20.3
 }
 
@@ -94,8 +97,13 @@ install_item() {
     cuda-11.2) classic "$dir" 9 ;;
     cuda-11.8) classic "$dir" 11 ;;
     cuda-newest) python_env "$dir" nvidia-cuda-nvcc nvidia-cuda-cccl ;;
-    cuda-wheel) python_env "$dir" nvidia-{cuda-nvcc,nvvm,cuda-crt}==13.0.88 nvidia-cuda-{runtime==13.0.96,cccl==13.0.85} ;;
-    cuda-windows) python_env "$dir" --no-deps --only-binary :all: --platform win_amd64 --target "$dir/files" nvidia-cuda-nvcc==13.0.88 ;;
+    cuda-wheel)
+      python_env "$dir" nvidia-{cuda-nvcc,nvvm,cuda-crt}==13.0.88 nvidia-cuda-{runtime==13.0.96,cccl==13.0.85}
+      ;;
+    cuda-windows)
+      python_env "$dir" --no-deps --only-binary :all: --platform win_amd64 --target "$dir/files" \
+        nvidia-cuda-nvcc==13.0.88
+      ;;
     cuda-*) conda_env "$dir" "cuda-nvcc=${1#cuda-}" "cuda-version=${1#cuda-}" ;;
     # The last one that reads the output of both old and new toolkits.
     cuobjdump) conda_env "$dir" cuda-cuobjdump=12.9 cuda-nvdisasm=12.9 ;;
@@ -104,31 +112,35 @@ install_item() {
     build-tools) python_env "$dir" cmake meson ;;
     package-tools) python_env "$dir" auditwheel 'maturin[zig]' ;;
     linters) python_env "$dir" mypy ruff ;;
+    rattler) python_env "$dir" --only-binary :all: 'py-rattler<0.31' ;;
     torch) torch "$dir" ;;
     *) echo "there is no such item" >&2; return 1 ;;
   esac
 }
 
-fetch() {
+fetch() (
+  [[ -e $cache/$1/.complete ]] && return
+  exec 9>"$cache/.locks/$1"
+  flock 9
   [[ -e $cache/$1/.complete ]] && return
   echo "fetching $1 into $cache" >&2
   rm -rf "${cache:?}/$1"
   install_item "$1"
   touch "$cache/$1/.complete"
-}
+)
 
-left_out=()
+failed=()
 for item in "$@"; do
   # Bash ignores `set -e` inside a condition, so the item is fetched outside one.
   set +e
   (set -e; fetch "$item") >&2
   status=$?
   set -e
-  ((status == 0)) || left_out+=("$item")
+  ((status == 0)) || failed+=("$item")
 done
 
-if ((${#left_out[@]} > 0)); then
-  echo "left out, with the tests that need them: ${left_out[*]}" >&2
-  [[ ${CI:-} != true ]] || exit 1
+if ((${#failed[@]} > 0)); then
+  echo "could not fetch: ${failed[*]}" >&2
+  exit 1
 fi
 echo "$cache"

@@ -1,33 +1,70 @@
 #!/usr/bin/env bash
-# Fetches the real compilers and tools that a suite needs, then runs it. docs/testing.md lists the suites.
+# Fetches the real compilers and tools that a suite needs, then runs it. docs/testing.md describes the suites.
 #
-#   tests/run.sh [core|builds|package|windows|gpu] [OPTIONS FOR THE TEST RUNNER...]
+#   tests/run.sh [SUITE] [OPTIONS FOR THE TEST RUNNER...]
+#   tests/run.sh --suites           lists the suites
+#   tests/run.sh --items SUITE      lists what one fetches
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-suite=${1:-core}
-case $suite in
-  core) items=(cuda-{11.2,11.8,12.0,12.4,12.8,12.9,13.0,13.2,newest,wheel} debian-11.8 cuobjdump powershell sccache) ;;
-  builds) items=(cuda-{11.8,12.4,12.8,13.0,wheel} debian-11.8 cuobjdump build-tools sccache torch) ;;
-  package) items=(cuda-12.4 cuobjdump package-tools) ;;
-  windows) items=(cuda-12.4 cuda-windows rust-windows) ;;
-  gpu)
-    if ! nvidia-smi --list-gpus 2>/dev/null | grep GPU; then
-      echo "NOT RUN: the gpu suite needs an NVIDIA GPU, and nvidia-smi lists none." >&2
-      [[ ${CI:-} != true ]]
-      exit
-    fi
-    items=(cuda-{11.2,12.4})
-    ;;
-  *)
-    echo "usage: tests/run.sh [core|builds|package|windows|gpu] [OPTIONS FOR THE TEST RUNNER...]" >&2
-    exit 2
-    ;;
+# A test is in `core` unless it has the attribute #[ignore = "tests/run.sh SUITE"].
+suites=() items_of=()
+suite() { suites+=("$1") items_of+=("${*:2}"); }
+suite core cuda-{12.4,12.8,13.0,wheel} cuobjdump
+suite matrix cuda-{11.2,11.8,12.0,12.4,12.8,12.9,13.0,13.2,newest,wheel} cuobjdump powershell
+suite builds cuda-{11.8,12.4,12.8,13.0,wheel} debian-11.8 cuobjdump build-tools sccache torch
+suite package cuda-{12.4,wheel} cuobjdump package-tools
+suite windows cuda-12.4 cuda-windows rust-windows
+suite gpu cuda-{11.2,12.4}
+
+fail() {
+  echo "$2" >&2
+  exit "$1"
+}
+
+items() {
+  local index
+  for index in "${!suites[@]}"; do
+    [[ ${suites[index]} == "$1" ]] && echo "${items_of[index]}" && return
+  done
+  fail 2 "usage: tests/run.sh [SUITE] [OPTIONS FOR THE TEST RUNNER...], where the suites are: ${suites[*]}"
+}
+
+runner() {
+  cargo test --locked --test suite -- "$@"
+}
+
+case ${1:-} in
+  --suites) printf '%s\n' "${suites[@]}" && exit ;;
+  --items) items "${2:-}" && exit ;;
 esac
 
-NVCC_SHIM_TEST_CACHE=$(tests/fetch.sh "${items[@]}")
-export NVCC_SHIM_TEST_CACHE
-if [[ $suite == core ]]; then
-  exec cargo test --locked --no-fail-fast -- "${@:2}"
+name=${1:-core}
+options=("${@:2}")
+NVCC_SHIM_TEST_ITEMS=$(items "$name")
+if [[ $name == gpu ]] && ! nvidia-smi --list-gpus 2>/dev/null | grep GPU; then
+  fail 1 "The gpu suite needs an NVIDIA GPU, and nvidia-smi lists none."
 fi
-exec cargo test --locked --test suite -- --ignored "$suite::" "${@:2}"
+for program in cargo python3 g++; do
+  command -v "$program" >/dev/null || fail 1 "The tests need $program, which is not on PATH."
+done
+
+read -ra wanted <<<"$NVCC_SHIM_TEST_ITEMS"
+NVCC_SHIM_TEST_CACHE=$(tests/fetch.sh "${wanted[@]}")
+export NVCC_SHIM_TEST_CACHE NVCC_SHIM_TEST_ITEMS NVCC_SHIM_TEST_SUITE=$name
+[[ $name != core ]] || exec cargo test --locked --no-fail-fast -- "${options[@]}"
+
+# Only a run prints each test's attribute, and a run of benchmarks starts no test.
+attributes=$(runner --bench --format pretty --color never | sed -n 's/^test \([^ ]*\) .*\.\.\. ignored, /\1 /p')
+strays=$(grep -Ev " tests/run.sh ($(IFS='|' && echo "${suites[*]}"))$" <<<"$attributes" || true)
+[[ -z $strays ]] || fail 1 "These tests name no suite, so nothing would run them: $strays"
+
+matching=$(runner --ignored --list "${options[@]}" 2>/dev/null | sed -n 's/: test$//p')
+mapfile -t tests < <(sed -n "s| tests/run.sh $name$||p" <<<"$attributes" | grep -Fx "$matching")
+((${#tests[@]} > 0)) || fail 1 "No test in the $name suite matches: ${options[*]}"
+
+# The runner refuses an option that is given twice.
+for index in "${!options[@]}"; do
+  [[ ${options[index]} != --exact ]] || unset 'options[index]'
+done
+runner --ignored --exact "${tests[@]}" "${options[@]}"

@@ -6,8 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
 
+use crate::assert_has;
 use crate::support::{Run, Sandbox, tools};
-use crate::{assert_has, need};
 
 type Variables = BTreeMap<String, Vec<u8>>;
 
@@ -35,7 +35,7 @@ fn seen_by(command: &mut Command) -> (BTreeMap<String, String>, String) {
 /// `evaluate` runs the output of the command that stands for `{}`.
 fn round_trip(shell: &Path, name: &str, evaluate: &str) {
     let sandbox = Sandbox::new();
-    let cuda = need!(tools::cuda("12.4"));
+    let cuda = tools::cuda("12.4");
     let data = sandbox.path(OsStr::from_bytes(AWKWARD));
     let env = |options: &str| evaluate.replace("{}", &format!("nvcc-shim env --shell {name} {options}"));
     let steps = [
@@ -67,43 +67,51 @@ fn round_trip(shell: &Path, name: &str, evaluate: &str) {
 
 #[test]
 fn sh() {
-    round_trip(&need!(tools::system("dash")), "sh", "eval \"$({})\"");
+    round_trip(Path::new("sh"), "sh", "eval \"$({})\"");
+}
+
+#[test]
+#[ignore = "tests/run.sh matrix"]
+fn dash() {
+    round_trip(&tools::system("dash"), "sh", "eval \"$({})\"");
 }
 
 #[test]
 fn bash() {
-    round_trip(&need!(tools::system("bash")), "sh", "eval \"$({})\"");
+    round_trip(Path::new("bash"), "sh", "eval \"$({})\"");
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn zsh() {
-    round_trip(&need!(tools::system("zsh")), "sh", "eval \"$({})\"");
+    round_trip(&tools::system("zsh"), "sh", "eval \"$({})\"");
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn fish() {
-    round_trip(&need!(tools::system("fish")), "fish", "{} | source");
+    round_trip(&tools::system("fish"), "fish", "{} | source");
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn csh() {
-    round_trip(&need!(tools::system("tcsh")), "csh", "eval \"`{}`\"");
+    round_trip(&tools::system("tcsh"), "csh", "eval \"`{}`\"");
 }
 
 /// PowerShell holds only Unicode.
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn powershell() {
     let sandbox = Sandbox::new();
     let data = sandbox.path("a b'c\"d$(touch ran)`n\n\x1b\u{2019}\u{1f600}");
     let show = "$env:CUDA_HOME; $env:CUDACXX -eq $null";
     let code = format!(
-        "nvcc-shim env --shell powershell | Invoke-Expression; {show}; nvcc-shim env --shell pwsh --undo | Invoke-Expression; {show}"
+        "nvcc-shim env --shell powershell | Invoke-Expression; {show}; \
+         nvcc-shim env --shell pwsh --undo | Invoke-Expression; {show}"
     );
-    let (cuda, mut command) =
-        (need!(tools::cuda("12.4")), sandbox.shell(need!(tools::program("powershell", "pwsh")), &[], &code));
-    command
-        .env("DOTNET_ROOT", need!(tools::cached("powershell")).join("lib/dotnet"))
-        .env("POWERSHELL_TELEMETRY_OPTOUT", "1");
+    let (cuda, mut command) = (tools::cuda("12.4"), sandbox.shell(tools::program("powershell", "pwsh"), &[], &code));
+    command.env("DOTNET_ROOT", tools::cached("powershell").join("lib/dotnet")).env("POWERSHELL_TELEMETRY_OPTOUT", "1");
     let printed = command.env("XDG_DATA_HOME", &data).env("CUDA_HOME", &cuda).ok().stdout;
     assert_has!(
         printed,
@@ -116,14 +124,14 @@ fn powershell() {
 #[test]
 fn a_users_value_picks_the_toolkit_and_keeps_its_flags() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     let prefix = sandbox.setup(&nvcc).display().to_string();
     let mut command = sandbox.manager("run --");
-    command.env("PATH", sandbox.path_with(&[&need!(tools::cuda("12.8")).join("bin")]));
+    command.env("PATH", sandbox.path_with(&[&tools::cuda("12.8").join("bin")]));
     command
         .env("CUDACXX", format!("{} -ccbin g++", nvcc.display()))
         .env("PYTORCH_NVCC", format!("ccache {}", nvcc.display()));
-    command.env("NVCC", "nvcc -O3").env("CUDA_ROOT", need!(tools::cuda("12.4"))).env("CCACHE_EXTRAFILES", "/mine");
+    command.env("NVCC", "nvcc -O3").env("CUDA_ROOT", tools::cuda("12.4")).env("CCACHE_EXTRAFILES", "/mine");
     let (seen, stderr) = seen_by(&mut command);
 
     assert_eq!(stderr.lines().count(), 1);
@@ -139,8 +147,8 @@ fn a_users_value_picks_the_toolkit_and_keeps_its_flags() {
 fn a_value_that_is_not_honoured_is_reported() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.manager("run --");
-    command.env("CUDA_HOME", need!(tools::cuda("12.4"))).env("CUDA_PATH", "/no/cuda");
-    let (seen, stderr) = seen_by(command.env("NVCC", need!(tools::nvcc("12.8"))).env("CUDACXX", "clang++"));
+    command.env("CUDA_HOME", tools::cuda("12.4")).env("CUDA_PATH", "/no/cuda");
+    let (seen, stderr) = seen_by(command.env("NVCC", tools::nvcc("12.8")).env("CUDACXX", "clang++"));
     assert_has!(
         stderr,
         "CUDA_PATH=/no/cuda leads to no nvcc",
@@ -155,7 +163,7 @@ fn a_value_that_is_not_honoured_is_reported() {
 #[test]
 fn an_nvcc_on_path_that_a_variable_overrules_is_reported() {
     let sandbox = Sandbox::new();
-    let (named, on_path) = (need!(tools::cuda("12.4")), need!(tools::cuda("12.8")).join("bin"));
+    let (named, on_path) = (tools::cuda("12.4"), tools::cuda("12.8").join("bin"));
     let run = |name| seen_by(sandbox.manager("run --").env("PATH", sandbox.path_with(&[&on_path])).env(name, &named));
     assert_has!(run("CUDA_HOME").1, "cuda-12.8/bin/nvcc, which is first on PATH, conflicts", "from CUDA_HOME");
     assert_eq!(run("NVCC_SHIM_NVCC").1, "");
@@ -167,19 +175,16 @@ fn an_nvcc_on_path_that_a_variable_overrules_is_reported() {
 #[test]
 fn a_relative_log_stays_where_it_was_named() {
     let sandbox = Sandbox::new();
-    sandbox
-        .run(&need!(tools::nvcc("12.4")))
-        .env("NVCC_SHIM_LOG", "mine")
-        .line("sh -c 'cd tmp; nvcc -arch=sm_120 -V'")
-        .ok();
+    sandbox.run(&tools::nvcc("12.4")).env("NVCC_SHIM_LOG", "mine").line("sh -c 'cd tmp; nvcc -arch=sm_120 -V'").ok();
     assert!(sandbox.path("mine").exists());
 }
 
 #[test]
 fn activating_again_follows_conda_activate_and_module_load() {
     let sandbox = Sandbox::new();
-    let cuda = need!(["12.0", "12.4", "12.8", "12.9"].map(tools::cuda).into_iter().collect::<Option<Vec<_>>>());
-    let code = r#"activate() { eval "$(nvcc-shim env "$@")"; nvcc -V | grep -o 'release [0-9.]*'; "$CUDA_HOME/bin/nvcc" -V | grep -o 'release [0-9.]*'; }
+    let cuda = ["wheel", "12.4", "12.8", "13.0"].map(tools::cuda);
+    let code = r#"release() { "$1" -V | grep -o 'release [0-9.]*'; }
+        activate() { eval "$(nvcc-shim env "$@")"; release nvcc; release "$CUDA_HOME/bin/nvcc"; }
         path=$PATH
         activate --nvcc "$1"; activate
         PATH=$2/bin:$PATH; activate
@@ -188,14 +193,14 @@ fn activating_again_follows_conda_activate_and_module_load() {
         eval "$(nvcc-shim env --undo)"
         test "$PATH" = "$2/bin:$path" && test "$CUDA_HOME" = "$3" && test -z "${CUDACXX+set}""#;
     let done = sandbox.shell("sh", &[], code).arg("sh").args(&cuda[1..]).env("CUDA_HOME", &cuda[0]).ok();
-    let releases = ["12.4", "12.4", "12.8", "12.9"].map(|version| format!("release {version}\n").repeat(2));
+    let releases = ["12.4", "12.4", "12.8", "13.0"].map(|version| format!("release {version}\n").repeat(2));
     assert_eq!(done.stdout, releases.concat() + "1\n");
 }
 
 #[test]
 fn a_run_with_no_path_still_finds_programs() {
     let sandbox = Sandbox::new();
-    sandbox.run(&need!(tools::nvcc("12.4"))).env_remove("PATH").line("sh -c 'nvcc -c k.cu -arch=sm_120'").ok();
+    sandbox.run(&tools::nvcc("12.4")).env_remove("PATH").line("sh -c 'nvcc -c k.cu -arch=sm_120'").ok();
 }
 
 #[test]

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
+use crate::assert_has;
 use crate::support::{Done, Run, Sandbox, dryrun_images, images_in, names, tools, words};
-use crate::{assert_has, need};
 
 /// A dry run's output, less the names that differ from run to run.
 pub fn comparable(done: &Done) -> (Option<i32>, BTreeSet<String>) {
@@ -30,7 +30,7 @@ fn command(sandbox: &Sandbox, program: &Path, line: &str) -> Command {
 }
 
 fn check_rows(version: &str) {
-    let nvcc = need!(tools::nvcc(version));
+    let nvcc = tools::nvcc(version);
     let sandbox = Sandbox::new();
     let shim = sandbox.shim(&nvcc);
     let rows = include_str!("../data/cases.tsv").lines().map(|row| row.split('\t').collect::<Vec<_>>());
@@ -82,13 +82,13 @@ fn check_real_object(sandbox: &Sandbox, shim: &Path, line: &str, expected: &str)
     } else {
         let mut listed = names(expected);
         listed.retain(|name| !name.starts_with("lto_"));
-        assert_eq!(need!(images_in(&sandbox.path("out"))), listed, "{line}");
+        assert_eq!(images_in(&sandbox.path("out")), listed, "{line}");
     }
 }
 
 macro_rules! on_each {
-    ($($name:ident $version:literal),*) => {
-        $(#[test] fn $name() { check_rows($version) })*
+    ($($(#[$suite:meta])? $name:ident $version:literal,)*) => {
+        $(#[test] $(#[$suite])? fn $name() { check_rows($version) })*
 
         #[test]
         fn every_row_has_a_compiler() {
@@ -99,4 +99,13 @@ macro_rules! on_each {
     };
 }
 
-on_each!(cuda_11_2 "11.2", cuda_11_8 "11.8", cuda_12_0 "12.0", cuda_12_4 "12.4", cuda_12_8 "12.8", cuda_12_9 "12.9", cuda_13_0 "13.0", cuda_13_2 "13.2");
+on_each! {
+    #[ignore = "tests/run.sh matrix"] cuda_11_2 "11.2",
+    #[ignore = "tests/run.sh matrix"] cuda_11_8 "11.8",
+    #[ignore = "tests/run.sh matrix"] cuda_12_0 "12.0",
+    cuda_12_4 "12.4",
+    cuda_12_8 "12.8",
+    #[ignore = "tests/run.sh matrix"] cuda_12_9 "12.9",
+    cuda_13_0 "13.0",
+    #[ignore = "tests/run.sh matrix"] cuda_13_2 "13.2",
+}

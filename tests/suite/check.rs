@@ -5,15 +5,15 @@ use std::fs;
 use std::path::Path;
 
 use crate::objects::{CALLER, HELPER};
-use crate::support::{Run, Sandbox, image_counts, tools};
-use crate::{assert_has, need};
+use crate::support::{Part, Run, Sandbox, image_counts, tools};
+use crate::{assert_has, in_core_and_matrix};
 
 pub fn assert_agrees_with_cuobjdump(sandbox: &Sandbox, file: &Path) {
     let report = sandbox.manager("check --json --gpus none").arg(file).ok().json();
     let mut ours: BTreeMap<String, usize> = serde_json::from_value(report["files"][0]["images"].clone()).unwrap();
     ours.retain(|name, _| !name.starts_with("lto_"));
     assert!(!ours.is_empty());
-    assert_eq!(ours, need!(image_counts(file)), "{file:?}");
+    assert_eq!(ours, image_counts(file), "{file:?}");
 }
 
 /// One word for each GPU.
@@ -30,11 +30,10 @@ fn fits(sandbox: &Sandbox, file: &str, gpus: &str) -> String {
     fits.join(" ")
 }
 
-#[test]
-fn it_agrees_with_cuobjdump_on_every_toolkit() {
-    for version in tools::ALL_TOOLKITS {
+fn it_agrees_with_cuobjdump(part: Part) {
+    for version in part.versions(&tools::ALL_TOOLKITS) {
         let sandbox = Sandbox::new();
-        let nvcc = need!(tools::nvcc(version));
+        let nvcc = tools::nvcc(version);
         sandbox.write("caller.cu", CALLER);
         sandbox.write("helper.cu", HELPER);
         let specific = match version {
@@ -58,12 +57,12 @@ fn it_agrees_with_cuobjdump_on_every_toolkit() {
         assert_eq!(fits(&sandbox, "caller.o", "7.5,8.6,9.0"), "none native ptx", "{version}");
     }
 }
+in_core_and_matrix!(it_agrees_with_cuobjdump);
 
-#[test]
-fn a_device_link_runs_through_ptx_only_if_every_part_has_it() {
-    for version in ["11.2", "12.4", "13.0"] {
+fn a_device_link_runs_through_ptx_only_if_every_part_has_it(part: Part) {
+    for version in part.versions(&["11.2", "12.4", "13.0"]) {
         let sandbox = Sandbox::new();
-        let nvcc = need!(tools::nvcc(version));
+        let nvcc = tools::nvcc(version);
         sandbox.write("caller.cu", CALLER);
         sandbox.write("helper.cu", HELPER);
         for (helper, expected) in
@@ -71,8 +70,10 @@ fn a_device_link_runs_through_ptx_only_if_every_part_has_it() {
         {
             let build = format!(
                 "set -e; export NVCC_APPEND_FLAGS='-Xcompiler -fPIC'
-                \"$0\" -dc -arch=sm_80 caller.cu; \"$0\" -dc {helper} helper.cu; \"$0\" -dlink -arch=sm_80 caller.o helper.o -o link.o
-                set -- caller.o helper.o; \"$0\" -arch=sm_80 \"$@\" -o program; g++ -shared -s \"$@\" link.o -o k.so
+                \"$0\" -dc -arch=sm_80 caller.cu; \"$0\" -dc {helper} helper.cu
+                \"$0\" -dlink -arch=sm_80 caller.o helper.o -o link.o
+                set -- caller.o helper.o; \"$0\" -arch=sm_80 \"$@\" -o program
+                g++ -shared -s \"$@\" link.o -o k.so
                 rm -f all.a; ar rc all.a \"$@\" link.o; ld -r k_whole.o link.o \"$@\" -o joined.o"
             );
             sandbox.command(&nvcc).line("-c -arch=sm_80 k.cu -o k_whole.o").ok();
@@ -83,11 +84,12 @@ fn a_device_link_runs_through_ptx_only_if_every_part_has_it() {
         }
     }
 }
+in_core_and_matrix!(a_device_link_runs_through_ptx_only_if_every_part_has_it);
 
 #[test]
 fn a_linked_cubin_does_not_serve_a_part_that_the_link_left_out() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     for (part, expected) in [("code=sm_75", "native none"), ("code=lto_75", "native native")] {
         sandbox.command(&nvcc).line(&format!("-dc k.cu -Xcompiler -fPIC -gencode arch=compute_75,{part}")).ok();
         sandbox
@@ -103,7 +105,7 @@ fn a_linked_cubin_does_not_serve_a_part_that_the_link_left_out() {
 #[test]
 fn a_folder_with_a_file_that_runs_only_in_part() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     sandbox.write("package/__init__.py", "");
     sandbox.write("other.cu", "__global__ void other() {}");
     sandbox.command(&nvcc).line("-c -Xcompiler -fPIC k.cu -arch=sm_75").ok();
@@ -116,17 +118,18 @@ fn a_folder_with_a_file_that_runs_only_in_part() {
 
     insta::assert_snapshot!(sandbox.manager("check --gpus 7.0,7.5,8.6,9.0 package").exits(1).both());
     assert_has!(sandbox.manager("check package").ok().stdout, "holds sm_75 sm_80 compute_75", "No GPU is known");
-    let driver = sandbox.mock_driver(&need!(tools::cuda("12.4")));
+    let driver = sandbox.mock_driver(&tools::cuda("12.4"));
     let on_this_machine = sandbox.manager("check k.o").env("LD_LIBRARY_PATH", driver).env("MOCK_GPUS", "120").ok();
     assert_has!(on_this_machine.stdout, "GPU 12.0: runs through PTX");
 }
 
 /// `cuobjdump` 12.9 can't read these, so the expected images are those that were asked for.
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn concatenated_entries_and_bare_fatbins() {
     let sandbox = Sandbox::new();
     let line = "-fatbin k.cu -concat -arch=sm_90a -gencode arch=compute_80,code=[sm_80,sm_86,compute_80]";
-    sandbox.command(need!(tools::nvcc("newest"))).line(line).ok();
+    sandbox.command(tools::nvcc("newest")).line(line).ok();
     assert_has!(
         sandbox.manager("check k.fatbin").ok().stdout,
         "holds sm_80 sm_86 sm_90a compute_80 compute_90 compute_90a\n"
@@ -136,8 +139,8 @@ fn concatenated_entries_and_bare_fatbins() {
 #[test]
 fn a_damaged_file_gets_a_clear_error() {
     let sandbox = Sandbox::new();
-    sandbox.command(need!(tools::nvcc("12.4"))).line("-c k.cu").ok();
-    sandbox.command(need!(tools::nvcc("12.4"))).line("-cubin k.cu").ok();
+    sandbox.command(tools::nvcc("12.4")).line("-c k.cu").ok();
+    sandbox.command(tools::nvcc("12.4")).line("-cubin k.cu").ok();
     sandbox.command("sh").args(["-c", "ar rc k.a k.o; ar rcT thin.a k.o"]).ok();
     let (object, archive) = (fs::read(sandbox.path("k.o")).unwrap(), fs::read(sandbox.path("k.a")).unwrap());
     let fatbin = object.windows(4).position(|bytes| bytes == [0x50, 0xed, 0x55, 0xba]).unwrap();

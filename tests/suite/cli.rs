@@ -1,7 +1,7 @@
 //! Help, completions and colour.
 
+use crate::assert_has;
 use crate::support::{Run, Sandbox, tools};
-use crate::{assert_has, need};
 
 #[test]
 fn each_command_has_an_example() {
@@ -15,23 +15,29 @@ fn each_command_has_an_example() {
 }
 
 #[test]
-fn completions_work_in_real_shells() {
+fn completions_work_in_bash() {
     let sandbox = Sandbox::new();
-    let bash = "source <(nvcc-shim completions bash); COMP_WORDS=(nvcc-shim doc) COMP_CWORD=1; ${0}$(complete -p nvcc-shim | grep -o '_[a-z_-]*') nvcc-shim doc nvcc-shim; echo $COMPREPLY";
+    let bash = "source <(nvcc-shim completions bash); COMP_WORDS=(nvcc-shim doc) COMP_CWORD=1
+        ${0}$(complete -p nvcc-shim | grep -o '_[a-z_-]*') nvcc-shim doc nvcc-shim; echo $COMPREPLY";
     assert_eq!(sandbox.shell("bash", &[], bash).arg("").ok().stdout, "doctor\n");
-    let fish = "nvcc-shim completions fish | source; complete -C 'nvcc-shim log --su'";
-    assert_has!(sandbox.shell(need!(tools::system("fish")), &[], fish).ok().stdout, "--summary");
-    sandbox
-        .shell(need!(tools::system("zsh")), &[], "nvcc-shim completions zsh >z && zsh -n z && grep -q doctor z")
-        .ok();
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
+fn completions_work_in_fish_and_zsh() {
+    let sandbox = Sandbox::new();
+    let fish = "nvcc-shim completions fish | source; complete -C 'nvcc-shim log --su'";
+    assert_has!(sandbox.shell(tools::system("fish"), &[], fish).ok().stdout, "--summary");
+    sandbox.shell(tools::system("zsh"), &[], "nvcc-shim completions zsh >z && zsh -n z && grep -q doctor z").ok();
+}
+
+#[test]
+#[ignore = "tests/run.sh matrix"]
 fn colour_is_only_for_a_terminal() {
     let sandbox = Sandbox::new();
     sandbox.write("build.log", "no kernel image is available");
     let is_coloured = |code: &str| sandbox.shell("sh", &[], code).env("TERM", "xterm").exits(1).stdout.contains('\x1b');
-    need!(tools::system("script"));
+    tools::system("script");
     assert!(is_coloured("script -qec 'nvcc-shim doctor --log build.log' /dev/null"));
     assert!(!is_coloured("NO_COLOR=1 script -qec 'nvcc-shim doctor --log build.log' /dev/null"));
     assert!(!is_coloured("nvcc-shim doctor --log build.log"));
@@ -40,7 +46,7 @@ fn colour_is_only_for_a_terminal() {
 #[test]
 fn output_into_a_closed_pipe_ends_quietly() {
     let sandbox = Sandbox::new();
-    let bin = need!(tools::cuda("12.4")).join("bin");
+    let bin = tools::cuda("12.4").join("bin");
     for command in
         ["--help", "completions bash", "env", "setup", "explain -- -arch=sm_120", "doctor", "check /bin/true"]
     {

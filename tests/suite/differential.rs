@@ -7,7 +7,6 @@ use std::path::Path;
 use fastrand::Rng;
 
 use crate::cases::comparable;
-use crate::need;
 use crate::support::{Done, Run, Sandbox, dryrun_images, tools};
 
 const COMMON: &str = "75 80 86";
@@ -104,7 +103,7 @@ fn dry_run(sandbox: &Sandbox, program: &Path, case: &Case) -> Done {
 }
 
 fn compare(version: &str) {
-    let nvcc = need!(tools::nvcc(version));
+    let nvcc = tools::nvcc(version);
     let sandbox = Sandbox::new();
     let shim = sandbox.shim(&nvcc);
     sandbox.write("k.o", "");
@@ -146,7 +145,16 @@ fn compare(version: &str) {
 }
 
 macro_rules! on_each {
-    ($($name:ident $version:literal),*) => { $(#[test] fn $name() { compare($version) })* };
+    ($($(#[$suite:meta])? $name:ident $version:literal,)*) => {
+        $(#[test] $(#[$suite])? fn $name() { compare($version) })*
+    };
 }
 
-on_each!(cuda_11_2 "11.2", cuda_12_4 "12.4", cuda_12_8 "12.8", cuda_12_9 "12.9", cuda_13_0 "13.0", newest "newest");
+on_each! {
+    #[ignore = "tests/run.sh matrix"] cuda_11_2 "11.2",
+    cuda_12_4 "12.4",
+    cuda_12_8 "12.8",
+    #[ignore = "tests/run.sh matrix"] cuda_12_9 "12.9",
+    cuda_13_0 "13.0",
+    #[ignore = "tests/run.sh matrix"] newest "newest",
+}

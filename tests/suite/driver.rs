@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use crate::assert_has;
 use crate::support::{Run, Sandbox, dryrun_images, names, tools};
-use crate::{assert_has, need};
 
 struct Machine {
     sandbox: Sandbox,
@@ -13,9 +13,9 @@ struct Machine {
 }
 
 impl Machine {
-    fn new(version: &str) -> Option<Self> {
+    fn new(version: &str) -> Self {
         let sandbox = Sandbox::new();
-        Some(Self { driver: sandbox.mock_driver(&tools::cuda("12.4")?), nvcc: tools::nvcc(version)?, sandbox })
+        Self { driver: sandbox.mock_driver(&tools::cuda("12.4")), nvcc: tools::nvcc(version), sandbox }
     }
 
     fn with_gpus(&self, mut command: Command, gpus: &str) -> Command {
@@ -47,7 +47,7 @@ impl Machine {
 
 #[test]
 fn a_plain_compile_never_asks() {
-    let machine = need!(Machine::new("12.4"));
+    let machine = Machine::new("12.4");
     for flags in ["", "-arch=sm_80", "-arch=sm_120", "-gencode arch=compute_75,code=sm_75"] {
         machine.compile("86", flags).ok();
     }
@@ -57,7 +57,7 @@ fn a_plain_compile_never_asks() {
 
 #[test]
 fn native_is_left_to_nvcc_where_it_can_serve() {
-    let machine = need!(Machine::new("12.4"));
+    let machine = Machine::new("12.4");
     assert_eq!(dryrun_images(&machine.compile("86", "-arch=native").ok().stderr), names("sm_86"));
     assert!(machine.sandbox.take_log().is_empty());
     assert_eq!(
@@ -69,7 +69,7 @@ fn native_is_left_to_nvcc_where_it_can_serve() {
 
 #[test]
 fn a_raised_target_gains_the_detected_gpus_cubin() {
-    let machine = need!(Machine::new("13.0"));
+    let machine = Machine::new("13.0");
     for fault in ["", "noise"] {
         let done = machine.compile("89", "-arch=sm_52").env("MOCK_FAULT", fault).ok();
         assert_eq!(dryrun_images(&done.stderr), names("sm_75 compute_75 sm_89"));
@@ -78,9 +78,10 @@ fn a_raised_target_gains_the_detected_gpus_cubin() {
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn a_refusal_names_an_installed_toolkit_that_would_do() {
-    let machine = need!(Machine::new("13.0"));
-    let installed = need!(["13.2", "12.9"].map(tools::cuda).into_iter().collect::<Option<Vec<_>>>());
+    let machine = Machine::new("13.0");
+    let installed = ["13.2", "12.9"].map(tools::cuda);
     machine
         .sandbox
         .write(".conda/environments.txt", format!("{}\r\n{}\r\n", installed[0].display(), installed[1].display()));
@@ -95,10 +96,10 @@ fn a_refusal_names_an_installed_toolkit_that_would_do() {
 
 #[test]
 fn a_driver_that_fails_in_any_way_fails_no_build() {
-    let machine = need!(Machine::new("13.0"));
+    let machine = Machine::new("13.0");
     let stubs = machine
         .sandbox
-        .link("stubs/libcuda.so.1", need!(tools::cuda("12.4")).join("targets/x86_64-linux/lib/stubs/libcuda.so"));
+        .link("stubs/libcuda.so.1", tools::cuda("12.4").join("targets/x86_64-linux/lib/stubs/libcuda.so"));
     machine.sandbox.write("junk/libcuda.so.1", "not a library");
     for (name, value) in [
         ("MOCK_FAULT", "error"),
@@ -116,8 +117,8 @@ fn a_driver_that_fails_in_any_way_fails_no_build() {
 }
 
 #[test]
-fn run_asks_once_and_its_answer_holds_on_this_host_only() {
-    let machine = need!(Machine::new("13.0"));
+fn run_asks_once_and_its_answer_holds_for_the_same_visible_devices_only() {
+    let machine = Machine::new("13.0");
     let compile = "nvcc --dryrun -c k.cu -arch=sm_52";
     let done =
         machine.run("89", &format!("test -z \"${{NVCC_SHIM_GPUS+set}}\"; MOCK_GPUS=90 {compile}; {compile}")).ok();
@@ -125,17 +126,24 @@ fn run_asks_once_and_its_answer_holds_on_this_host_only() {
 
     let done = machine.run("89", &format!("CUDA_VISIBLE_DEVICES=1 MOCK_GPUS=90 {compile}")).ok();
     assert_eq!(dryrun_images(&done.stderr), names("sm_75 compute_75 sm_90"));
-    need!(crate::faults::with_own_mounts(&machine.sandbox, &[], "true"));
+}
+
+#[test]
+#[ignore = "tests/run.sh matrix"]
+fn the_answer_that_run_got_holds_on_this_host_only() {
+    let machine = Machine::new("13.0");
+    let compile = "nvcc --dryrun -c k.cu -arch=sm_52";
+    crate::faults::with_own_mounts(&machine.sandbox, &[], "true").ok();
     let done = machine.run("89", &format!("unshare -Uru sh -c 'hostname compute-node; MOCK_GPUS=90 {compile}'")).ok();
     assert_eq!(dryrun_images(&done.stderr), names("sm_75 compute_75 sm_90"));
 }
 
 #[test]
 fn under_run_a_command_for_no_detected_gpu_is_untouched_and_silent_but_logged() {
-    let machine = need!(Machine::new("12.4"));
+    let machine = Machine::new("12.4");
     let compile = "nvcc -c k.cu -gencode arch=compute_75,code=sm_75";
     assert_eq!(machine.run("86", compile).ok().stderr, "");
-    assert_eq!(need!(crate::support::images_in(&machine.sandbox.path("k.o"))), names("sm_75"));
+    assert_eq!(crate::support::images_in(&machine.sandbox.path("k.o")), names("sm_75"));
     let log = machine.sandbox.take_log();
     assert_eq!((log.len(), log[0]["outcome"].as_str()), (1, Some("warned")));
     assert_has!(log[0]["message"].as_str().unwrap(), "NVCC_SHIM_GPUS=8.6");

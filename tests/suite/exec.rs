@@ -4,8 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 
+use crate::assert_has;
 use crate::support::{Run, Sandbox, tools};
-use crate::{assert_has, need};
 
 fn joined<'a>(words: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     words.into_iter().flat_map(|word| [word, b"\0"].concat()).collect()
@@ -14,7 +14,7 @@ fn joined<'a>(words: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
 #[test]
 fn words_arrive_byte_for_byte() {
     let sandbox = Sandbox::new();
-    let spy = sandbox.spy(&need!(tools::nvcc("12.4")));
+    let spy = sandbox.spy(&tools::nvcc("12.4"));
     let shim = sandbox.shim(&spy);
     let awkward: [&[u8]; 6] = [b"", b"-DA=\"x y\"", b"caf\xe9.cu", b"a\nb", b"$(id)", b"-I\\"];
     for (asked, arrives) in [("-arch=sm_80", "-arch=sm_80"), ("-arch=sm_120", "-arch=sm_90")] {
@@ -28,7 +28,7 @@ fn words_arrive_byte_for_byte() {
 #[test]
 fn the_process_is_the_same_as_without_the_shim() {
     let sandbox = Sandbox::new();
-    let spy = sandbox.spy(&need!(tools::nvcc("12.4")));
+    let spy = sandbox.spy(&tools::nvcc("12.4"));
     let shim = sandbox.shim(&spy);
     for state in ["", "trap '' PIPE INT;", "exec 7</dev/null 9>/dev/null;", "exec <&- 2>&-;"] {
         let report = |program| {
@@ -47,7 +47,7 @@ fn the_process_is_the_same_as_without_the_shim() {
 #[test]
 fn input_exit_status_and_signals_pass_through() {
     let sandbox = Sandbox::new();
-    let spy = sandbox.spy(&need!(tools::nvcc("12.4")));
+    let spy = sandbox.spy(&tools::nvcc("12.4"));
     // Outside a prefix it probes first, which must not eat the input.
     let shim = sandbox.link("bare/nvcc", crate::support::MANAGER);
     let command = || {
@@ -64,7 +64,7 @@ fn input_exit_status_and_signals_pass_through() {
 #[test]
 fn messages() {
     let sandbox = Sandbox::new();
-    let (old, new) = (need!(tools::nvcc("12.4")), need!(tools::nvcc("12.8")));
+    let (old, new) = (tools::nvcc("12.4"), tools::nvcc("12.8"));
     let shim = sandbox.shim(&old);
     let say = |line: &str, variables: &[(&str, &str)]| {
         let mut command = sandbox.command(&shim);
@@ -101,7 +101,7 @@ fn messages() {
 #[test]
 fn a_message_names_the_ptx_where_that_is_the_only_output() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&need!(tools::nvcc("13.0")));
+    let shim = sandbox.shim(&tools::nvcc("13.0"));
     for (line, expected) in [
         ("-ptx -gencode arch=compute_35,code=sm_35", "no sm_35; building compute_75"),
         ("-optix-ir -gencode arch=compute_70,code=sm_70", "no sm_70; building compute_75"),
@@ -114,17 +114,17 @@ fn a_message_names_the_ptx_where_that_is_the_only_output() {
 #[test]
 fn a_query_is_mended_only_where_nvcc_would_fail_and_is_never_refused() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&need!(tools::nvcc("12.4")));
+    let shim = sandbox.shim(&tools::nvcc("12.4"));
     assert_has!(sandbox.command(&shim).line("-arch=sm_120 --version").ok().stdout, "release 12.4");
     assert_has!(sandbox.command(&shim).line("-arch=sm_120a --version").fails().stderr, "nvcc fatal");
-    let newer = sandbox.shim(&need!(tools::nvcc("13.0")));
+    let newer = sandbox.shim(&tools::nvcc("13.0"));
     assert_eq!(sandbox.command(newer).line("-arch=sm_52 --help").ok().stderr, "");
 }
 
 #[test]
 fn tracing_shows_the_decision() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&need!(tools::nvcc("12.4")));
+    let shim = sandbox.shim(&tools::nvcc("12.4"));
     assert_has!(
         sandbox.command(shim).env("NVCC_SHIM_TRACE", "debug").line("-arch=sm_120 -V").ok().stderr,
         "planned",

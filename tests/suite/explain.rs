@@ -1,12 +1,11 @@
 use serde_json::json;
 
-use crate::need;
 use crate::support::{Run, Sandbox, tools};
 
 #[test]
 fn it_says_what_would_happen_and_does_nothing() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     sandbox.write("flags", "-arch=sm_35");
     let explain = |line: &str| {
         let done = sandbox.manager("explain --nvcc").arg(&nvcc).arg("--").line(line).done();
@@ -26,7 +25,7 @@ fn it_says_what_would_happen_and_does_nothing() {
 #[test]
 fn json_is_a_log_record_with_more_keys() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     let flags = ("NVCC_APPEND_FLAGS", "-g -arch=sm_120");
     let explained =
         sandbox.manager("explain --json --nvcc").arg(&nvcc).line("-- --dryrun -c k.cu").envs([flags]).ok().json();

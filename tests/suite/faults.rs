@@ -7,58 +7,60 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::assert_has;
 use crate::support::{MANAGER, Run, Sandbox, dryrun_images, names, tools};
-use crate::{assert_has, need};
 
 const COMPILE: &str = "nvcc -c k.cu -arch=sm_120 -o tmp/k.o";
 
 /// Runs shell code where it can mount. File modes alone wouldn't stop a test that runs as root.
-pub fn with_own_mounts(sandbox: &Sandbox, folders: &[&Path], code: &str) -> Option<Command> {
-    if sandbox.command("unshare").line("-Urm true").done().code != Some(0) {
-        return tools::missing("user namespaces");
-    }
+pub fn with_own_mounts(sandbox: &Sandbox, folders: &[&Path], code: &str) -> Command {
+    let tried = sandbox.command(tools::system("unshare")).line("-Urm true").done();
+    assert_eq!(tried.code, Some(0), "this test needs user namespaces: {}", tried.stderr);
     let mut command = sandbox.shell("sh", folders, "exec unshare -Urm sh -ec \"$0\"");
     command.arg(code);
-    Some(command)
+    command
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn no_home() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&need!(tools::nvcc("12.4")));
+    let shim = sandbox.shim(&tools::nvcc("12.4"));
     // With no HOME the folder comes from the user database, so that is hidden too.
     let code = format!("mount --bind /dev/null /etc/passwd; {COMPILE}; nvcc-shim run -- {COMPILE}");
-    let done = need!(with_own_mounts(&sandbox, &[shim.parent().unwrap()], &code)).env_remove("HOME").ok();
+    let done = with_own_mounts(&sandbox, &[shim.parent().unwrap()], &code).env_remove("HOME").ok();
     assert_eq!(done.stderr.matches("no sm_120").count(), 2);
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn a_read_only_home_or_prefix() {
     let sandbox = Sandbox::new();
-    let cuda = sandbox.copy_of_toolkit("cuda", &need!(tools::cuda("12.4")));
+    let cuda = sandbox.copy_of_toolkit("cuda", &tools::cuda("12.4"));
     let bin = cuda.join("bin");
     let code = format!("mkdir -p .local; mount --bind -o ro .local .local; nvcc-shim run -- {COMPILE}");
-    let run = || Some(with_own_mounts(&sandbox, &[&bin], &code)?.ok().stderr);
-    assert_has!(need!(run()), "Read-only file system", "may not last", "no sm_120", "not in the log");
+    let run = || with_own_mounts(&sandbox, &[&bin], &code).ok().stderr;
+    assert_has!(run(), "Read-only file system", "may not last", "no sm_120", "not in the log");
     sandbox.setup(&cuda);
-    assert!(!need!(run()).contains("warning"));
+    assert!(!run().contains("warning"));
     sandbox.write("cuda/include/cudnn.h", "");
-    assert_has!(need!(run()), "using it as it is", "no sm_120");
+    assert_has!(run(), "using it as it is", "no sm_120");
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn a_full_disk_for_the_log() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&need!(tools::nvcc("12.4")));
+    let shim = sandbox.shim(&tools::nvcc("12.4"));
     let code = format!("mkdir full; mount -t tmpfs -o size=4k none full; cat /dev/zero >full/fill || true; {COMPILE}");
-    let mut command = need!(with_own_mounts(&sandbox, &[shim.parent().unwrap()], &code));
+    let mut command = with_own_mounts(&sandbox, &[shim.parent().unwrap()], &code);
     assert_has!(command.env("NVCC_SHIM_LOG", "full/log").ok().stderr, "not in the log", "No space left");
 }
 
 #[test]
 fn a_closed_or_full_stderr() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&need!(tools::nvcc("12.4")));
+    let shim = sandbox.shim(&tools::nvcc("12.4"));
     for code in [
         format!("{COMPILE} 2>&-"),
         format!("{COMPILE} 2>/dev/full"),
@@ -73,7 +75,7 @@ fn a_closed_or_full_stderr() {
 #[test]
 fn a_deleted_working_folder() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     let in_no_folder = |command: &str| {
         let code = format!("mkdir gone; cd gone; rmdir ../gone; {command} -E \"$HOME/k.cu\" -o \"$HOME/k.ii\"");
         sandbox.shell("bash", &[nvcc.parent().unwrap()], &code).ok();
@@ -86,7 +88,7 @@ fn a_deleted_working_folder() {
 #[test]
 fn thirty_two_first_runs_at_once() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     let start = |_| {
         sandbox
             .run(&nvcc)
@@ -107,10 +109,11 @@ fn thirty_two_first_runs_at_once() {
 
 /// strace kills `setup` as it enters each call that changes the disk, the first time and in an upgrade.
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn kill_9_at_any_point_of_setup() {
     let sandbox = Sandbox::new();
-    let strace = need!(tools::system("strace"));
-    let nvcc = need!(tools::nvcc("11.8"));
+    let strace = tools::system("strace");
+    let nvcc = tools::nvcc("11.8");
     let upgrade = sandbox.install("upgrade/nvcc-shim", MANAGER);
     let prefix = sandbox.path("prefix");
     let assert_works = || {
@@ -156,7 +159,7 @@ fn kill_9_at_any_point_of_setup() {
 #[test]
 fn upgrading_the_shim_during_a_build_breaks_no_compile() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     let shim = sandbox.shim(&nvcc);
     let managers = [sandbox.install("one/nvcc-shim", MANAGER), MANAGER.into()];
     let is_upgrading = AtomicBool::new(true);
@@ -183,7 +186,7 @@ fn upgrading_the_shim_during_a_build_breaks_no_compile() {
 #[test]
 fn a_damaged_record_is_rebuilt_or_reported() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     let prefix = sandbox.setup(&nvcc);
     let (record, shim) = (prefix.join("nvcc-shim.json"), prefix.join("bin/nvcc"));
     let whole = fs::read_to_string(&record).unwrap();
@@ -205,13 +208,13 @@ fn a_damaged_record_is_rebuilt_or_reported() {
 #[test]
 fn a_toolkit_that_is_upgraded_in_place_is_noticed() {
     let sandbox = Sandbox::new();
-    let cuda = sandbox.copy_of_toolkit("cuda", &need!(tools::cuda("12.4")));
+    let cuda = sandbox.copy_of_toolkit("cuda", &tools::cuda("12.4"));
     let prefix = sandbox.setup(&cuda);
     let images =
         || dryrun_images(&sandbox.command(prefix.join("bin/nvcc")).line("--dryrun -c k.cu -arch=sm_120").ok().stderr);
     assert_eq!(images(), names("sm_90 compute_90"));
     fs::remove_dir_all(&cuda).unwrap();
-    sandbox.copy_of_toolkit("cuda", &need!(tools::cuda("12.8")));
+    sandbox.copy_of_toolkit("cuda", &tools::cuda("12.8"));
     assert_eq!(images(), names("sm_120 compute_120"));
     sandbox.run(&cuda).arg("true").ok();
     assert_has!(fs::read_to_string(prefix.join("version.txt")).unwrap(), "12.8");
@@ -221,7 +224,7 @@ fn a_toolkit_that_is_upgraded_in_place_is_noticed() {
 fn awkward_paths_stay_text_in_the_log_and_on_the_terminal() {
     let sandbox = Sandbox::new();
     let name = OsStr::from_bytes(b"a 'b\"$(touch ran)\nforged \x1b[2J\xff");
-    let real = need!(tools::nvcc("12.4"));
+    let real = tools::nvcc("12.4");
     let nvcc = sandbox.script(Path::new(name).join("nvcc"), &format!("exec '{}' \"$@\"", real.display()));
     let source = [name, ".cu".as_ref()].join(OsStr::new(""));
     let refused = sandbox.run(&nvcc).current_dir(sandbox.path(name)).line("nvcc -arch=sm_120a -c").arg(source).exits(1);

@@ -2,28 +2,20 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::process::Command;
 
+use crate::assert_has;
 use crate::support::{MANAGER, Run, Sandbox, dryrun_images, names, tools};
-use crate::{assert_has, need};
 
 fn picked(command: &mut Command) -> String {
     command.line("explain --json -- -c k.cu").ok().json()["cuda"].as_str().unwrap()[..4].to_owned()
 }
 
-/// The last resort is outside any sandbox.
-fn machine_without_cuda() -> Option<()> {
-    let has_one = ["/usr/local/cuda/bin/nvcc", "/usr/bin/nvcc"].iter().any(|nvcc| Path::new(nvcc).exists());
-    if has_one { tools::missing("a machine with no CUDA of its own") } else { Some(()) }
-}
-
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn the_order_of_places() {
     let sandbox = Sandbox::new();
-    let cuda = need!(
-        ["11.2", "12.0", "12.4", "12.8", "12.9", "13.0"].map(tools::cuda).into_iter().collect::<Option<Vec<_>>>()
-    );
+    let cuda = ["11.2", "12.0", "12.4", "12.8", "12.9", "13.0"].map(tools::cuda);
     let places = [
         ("NVCC_SHIM_NVCC", cuda[1].join("bin/nvcc")),
         ("CUDA_HOME", cuda[2].clone()),
@@ -46,7 +38,7 @@ fn the_order_of_places() {
 #[test]
 fn a_prefix_stands_for_its_toolkit() {
     let sandbox = Sandbox::new();
-    let prefix = sandbox.setup(&need!(tools::nvcc("12.4")));
+    let prefix = sandbox.setup(&tools::nvcc("12.4"));
     assert_eq!(picked(sandbox.command(MANAGER).env("CUDA_HOME", &prefix)), "12.4");
     assert_eq!(picked(sandbox.command(MANAGER).env("PATH", prefix.join("bin"))), "12.4");
     assert_eq!(sandbox.setup(&prefix.join("bin/nvcc")), prefix);
@@ -57,7 +49,7 @@ fn a_prefix_stands_for_its_toolkit() {
 fn a_bare_link_works_with_no_set_up() {
     let sandbox = Sandbox::new();
     sandbox.link("bare/nvcc", MANAGER);
-    let real = need!(tools::cuda("12.4")).join("bin");
+    let real = tools::cuda("12.4").join("bin");
     let done = sandbox.shell("sh", &[&sandbox.path("bare"), &real], "nvcc -c k.cu -arch=sm_120").ok();
     assert_has!(done.stderr, "CUDA 12.4 has no sm_120");
     assert!(!sandbox.path(".local/share").exists());
@@ -66,7 +58,7 @@ fn a_bare_link_works_with_no_set_up() {
 #[test]
 fn the_real_nvcc_may_be_a_link_or_a_script() {
     let sandbox = Sandbox::new();
-    let cuda = need!(tools::cuda("12.4"));
+    let cuda = tools::cuda("12.4");
     let nvcc = cuda.join("bin/nvcc");
     let hop = sandbox.link("hop/nvcc-12", &nvcc);
     for real in [
@@ -84,7 +76,7 @@ fn the_real_nvcc_may_be_a_link_or_a_script() {
 #[test]
 fn a_wrapper_that_leads_elsewhere_is_asked_again() {
     let sandbox = Sandbox::new();
-    let (old, new) = (need!(tools::nvcc("12.4")), need!(tools::nvcc("12.8")));
+    let (old, new) = (tools::nvcc("12.4"), tools::nvcc("12.8"));
     let shim =
         sandbox.shim(&sandbox.script("wrapper/nvcc", &format!("exec \"${{CHOICE:-{}}}\" \"$@\"", old.display())));
     let images = |choice| {
@@ -96,12 +88,13 @@ fn a_wrapper_that_leads_elsewhere_is_asked_again() {
 
 /// No CUDA 11.0 can be fetched, so this hides from 11.2 what 11.0 lacked.
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn a_release_without_list_gpu_arch_works() {
     let sandbox = Sandbox::new();
     let body = format!(
         "real='{}'\ncase $* in\n*list-gpu* | *-ls*) echo 'nvcc fatal : Unknown option' >&2; exit 1 ;;\n\
          --help) \"$real\" --help | sed \"s/_86'/_80'/g; /list-gpu/d\" ;;\n*) exec \"$real\" \"$@\" ;;\nesac",
-        need!(tools::nvcc("11.2")).display()
+        tools::nvcc("11.2").display()
     );
     let done = sandbox.run(&sandbox.script("old/nvcc", &body)).line("nvcc --dryrun -c k.cu -arch=sm_86").ok();
     assert_eq!(dryrun_images(&done.stderr), names("sm_80 compute_80"));
@@ -111,12 +104,13 @@ fn a_release_without_list_gpu_arch_works() {
 fn a_bad_flag_variable_does_not_spoil_the_probe() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.manager("setup --nvcc");
-    assert_has!(command.arg(need!(tools::nvcc("12.4"))).env("NVCC_PREPEND_FLAGS", "--bad").ok().stdout, "cuda-12.4");
+    assert_has!(command.arg(tools::nvcc("12.4")).env("NVCC_PREPEND_FLAGS", "--bad").ok().stdout, "cuda-12.4");
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn no_real_nvcc() {
-    need!(machine_without_cuda());
+    tools::machine_without_cuda();
     let sandbox = Sandbox::new();
     let shim = sandbox.link("bare/nvcc", MANAGER);
     assert_has!(sandbox.command(&shim).arg("-V").exits(127).stderr, "no real nvcc", "CUDA_HOME", "hint: ");
@@ -131,7 +125,7 @@ fn an_empty_or_relative_path_entry_is_never_searched() {
     let shim = sandbox.link("bare/nvcc", MANAGER);
     sandbox.script("nvcc", "touch planted");
     sandbox.script("here/nvcc", "touch planted");
-    let path = format!(":.:here:{}:/usr/bin", need!(tools::cuda("12.4")).join("bin").display());
+    let path = format!(":.:here:{}:/usr/bin", tools::cuda("12.4").join("bin").display());
     assert_has!(sandbox.command(shim).env("PATH", &path).arg("-V").ok().stdout, "release 12.4");
     assert_eq!(picked(sandbox.command(MANAGER).env("PATH", &path)), "12.4");
     assert!(!sandbox.path("planted").exists());
@@ -140,7 +134,7 @@ fn an_empty_or_relative_path_entry_is_never_searched() {
 #[test]
 fn a_toolkit_that_was_deleted_or_cannot_run() {
     let sandbox = Sandbox::new();
-    let real = sandbox.spy(&need!(tools::nvcc("12.4")));
+    let real = sandbox.spy(&tools::nvcc("12.4"));
     let prefix = sandbox.setup(&real);
     fs::set_permissions(&real, fs::Permissions::from_mode(0o644)).unwrap();
     assert_has!(

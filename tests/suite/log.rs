@@ -7,8 +7,8 @@ use std::process::Stdio;
 
 use serde_json::json;
 
+use crate::assert_has;
 use crate::support::{Run, Sandbox, tools};
-use crate::{assert_has, need};
 
 fn compile_in_parallel(sandbox: &Sandbox, shim: &Path, count: usize) {
     let start = |index| {
@@ -28,7 +28,7 @@ fn compile_in_parallel(sandbox: &Sandbox, shim: &Path, count: usize) {
 #[test]
 fn a_record_has_the_documented_keys_and_no_other_word_of_the_command() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     let line =
         "-c k.cu -DKEY=hunter2 -DHUNTER2_ARCH=120 -o hunter2.o -I hunter2.cu -gencode arch=compute_120,code=sm_120";
     sandbox.command(sandbox.shim(&nvcc)).line(line).ok();
@@ -42,7 +42,8 @@ fn a_record_has_the_documented_keys_and_no_other_word_of_the_command() {
     let expected = json!({
         "format": 1, "time": record["time"], "outcome": "rewritten", "cwd": sandbox.root, "sources": ["k.cu"],
         "nvcc": nvcc, "cuda": "12.4.131", "asked": ["sm_120"], "built": ["sm_90", "compute_90"],
-        "changes": [{"from": "sm_120", "to": ["sm_90", "compute_90"], "reason": "too-new"}], "message": record["message"],
+        "changes": [{"from": "sm_120", "to": ["sm_90", "compute_90"], "reason": "too-new"}],
+        "message": record["message"],
     });
     assert_eq!(record, expected);
 }
@@ -50,7 +51,7 @@ fn a_record_has_the_documented_keys_and_no_other_word_of_the_command() {
 #[test]
 fn five_hundred_parallel_compiles_give_five_hundred_whole_records() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&sandbox.spy(&need!(tools::nvcc("12.4"))));
+    let shim = sandbox.shim(&sandbox.spy(&tools::nvcc("12.4")));
     compile_in_parallel(&sandbox, &shim, 500);
     sandbox.command(&shim).arg("-arch=sm_120a").exits(1);
 
@@ -69,7 +70,7 @@ fn five_hundred_parallel_compiles_give_five_hundred_whole_records() {
 #[test]
 fn rotation_bounds_the_log_and_loses_no_record() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&sandbox.spy(&need!(tools::nvcc("12.4"))));
+    let shim = sandbox.shim(&sandbox.spy(&tools::nvcc("12.4")));
     let older = sandbox.write(sandbox.log_path().with_extension("jsonl.1"), "to be dropped\n");
     sandbox.write(sandbox.log_path(), " ".repeat((10 << 20) - 20_000) + "\n");
     compile_in_parallel(&sandbox, &shim, 200);
@@ -81,7 +82,7 @@ fn rotation_bounds_the_log_and_loses_no_record() {
 #[test]
 fn a_torn_line_is_skipped_and_spoils_no_other() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&need!(tools::nvcc("12.4")));
+    let shim = sandbox.shim(&tools::nvcc("12.4"));
     sandbox.write(sandbox.log_path(), b"{\"format\":2}\n\xff\n{\"format\":1,\"time\":\"20");
     sandbox.command(shim).line("-arch=sm_120 -V").ok();
     let done = sandbox.manager("log --json").ok();
@@ -92,7 +93,7 @@ fn a_torn_line_is_skipped_and_spoils_no_other() {
 #[test]
 fn a_log_that_cannot_be_written_fails_no_compile() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&need!(tools::nvcc("12.4")));
+    let shim = sandbox.shim(&tools::nvcc("12.4"));
     sandbox.command("mkfifo").arg("fifo").ok();
     for log in ["/dev/full", "/proc/nowhere/log", "k.cu/log", ".", "fifo", "off"] {
         let done = sandbox.command(&shim).env("NVCC_SHIM_LOG", log).line("-arch=sm_120 -V").ok();

@@ -2,21 +2,21 @@
 
 use std::path::Path;
 
+use crate::assert_has;
 use crate::support::{MANAGER, Run, Sandbox, images_in, names, tools};
-use crate::{assert_has, need};
 
 const COMPILE: &str = "timeout 60 nvcc -c k.cu -gencode arch=compute_120,code=sm_120";
 
 fn assert_rewritten_once(sandbox: &Sandbox) {
     assert_eq!(sandbox.take_log().len(), 1);
-    assert_eq!(need!(images_in(&sandbox.path("k.o"))), names("sm_90 compute_90"));
+    assert_eq!(images_in(&sandbox.path("k.o")), names("sm_90 compute_90"));
     std::fs::remove_file(sandbox.path("k.o")).unwrap();
 }
 
 #[test]
 fn two_copies_of_the_shim() {
     let sandbox = Sandbox::new();
-    let real = need!(tools::cuda("12.4")).join("bin");
+    let real = tools::cuda("12.4").join("bin");
     let in_prefix = sandbox.shim(&real.join("nvcc"));
     let shims = [
         sandbox.install("a/nvcc", MANAGER),
@@ -36,7 +36,7 @@ fn two_copies_of_the_shim() {
 #[test]
 fn a_wrapper_that_runs_the_nvcc_in_cuda_home() {
     let sandbox = Sandbox::new();
-    let cuda = need!(tools::cuda("12.4"));
+    let cuda = tools::cuda("12.4");
     sandbox.script("wrapper/nvcc", "exec \"$CUDA_HOME/bin/nvcc\" -DWRAPPED \"$@\"");
     let wrapper = sandbox.path("wrapper");
     sandbox
@@ -52,11 +52,10 @@ fn a_wrapper_that_runs_the_nvcc_in_cuda_home() {
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn a_loop_with_no_way_out_ends_with_its_chain() {
     let sandbox = Sandbox::new();
-    if Path::new("/usr/local/cuda").exists() || Path::new("/usr/bin/nvcc").exists() {
-        need!(tools::missing::<()>("a machine with no CUDA of its own"));
-    }
+    tools::machine_without_cuda();
     let shim = sandbox.install("shim/nvcc", MANAGER);
     let wrapper = sandbox.script("wrapper/nvcc", "exec nvcc \"$@\"");
     let done = sandbox.shell("sh", &[shim.parent().unwrap(), wrapper.parent().unwrap()], COMPILE).exits(126);

@@ -2,14 +2,13 @@
 
 use std::fs;
 
-use crate::support::{Run, Sandbox, dryrun_images, names, tools};
-use crate::{assert_has, need};
+use crate::support::{Part, Run, Sandbox, dryrun_images, names, tools};
+use crate::{assert_has, in_core_and_matrix};
 
-#[test]
-fn other_words_keep_their_meaning_on_every_route() {
-    for version in ["11.2", "12.4"] {
+fn other_words_keep_their_meaning_on_every_route(part: Part) {
+    for version in part.versions(&["11.2", "12.4"]) {
         let sandbox = Sandbox::new();
-        let nvcc = need!(tools::nvcc(version));
+        let nvcc = tools::nvcc(version);
         let shim = sandbox.shim(&nvcc);
         sandbox.write("show.cu", "SEEN FILE_1 FILE_2 FILE_3 VARIABLE ARGUMENT __CUDA_ARCH__\n");
         let seen = |program, arch: &str| {
@@ -28,11 +27,12 @@ fn other_words_keep_their_meaning_on_every_route() {
         assert_has!(through, "SEEN x y a b 'c' \"x  y\" \"x y\"");
     }
 }
+in_core_and_matrix!(other_words_keep_their_meaning_on_every_route);
 
 #[test]
 fn nesting_works_as_deep_as_in_nvcc() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     let shim = sandbox.shim(&nvcc);
     for depth in 14..=17 {
         let succeeds = |program, arch: &str| {
@@ -47,7 +47,7 @@ fn nesting_works_as_deep_as_in_nvcc() {
 #[test]
 fn a_pipe_reaches_nvcc_unread_or_whole() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&need!(tools::nvcc("12.4")));
+    let shim = sandbox.shim(&tools::nvcc("12.4"));
     for (flags, images) in
         [("", "sm_80 compute_80"), ("-gencode arch=compute_120,code=sm_120", "sm_80 sm_90 compute_80 compute_90")]
     {
@@ -67,7 +67,7 @@ fn a_pipe_reaches_nvcc_unread_or_whole() {
 #[test]
 fn a_file_that_includes_itself_ends_with_nvccs_error() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&need!(tools::nvcc("12.4")));
+    let shim = sandbox.shim(&tools::nvcc("12.4"));
     sandbox.write("same", "-optf same,same,same");
     sandbox.write("renamed", "-optf ./renamed,././renamed");
     for name in ["same", "renamed"] {
@@ -81,7 +81,7 @@ fn a_file_that_includes_itself_ends_with_nvccs_error() {
 #[test]
 fn a_file_over_the_limit_is_refused_unread() {
     let sandbox = Sandbox::new();
-    let shim = sandbox.shim(&sandbox.spy(&need!(tools::nvcc("12.4"))));
+    let shim = sandbox.shim(&sandbox.spy(&tools::nvcc("12.4")));
     fs::File::create(sandbox.path("huge")).unwrap().set_len(1 << 40).unwrap();
     assert_has!(
         sandbox.command(&shim).line("-c k.cu -optf huge").exits(1).stderr,
@@ -96,10 +96,12 @@ fn a_file_over_the_limit_is_refused_unread() {
 #[test]
 fn copies_are_private_and_leave_nothing_behind() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     // Like a Python wrapper, this one closes the descriptors that it doesn't know.
     let body = format!(
-        "case $1 in -optf=*) stat -L -c %a \"${{1#-optf=}}\" ;; esac\nexec 3>&1\nbash -c 'exec \"$0\" \"$@\" 100<&-' '{}' \"$@\"",
+        "case $1 in -optf=*) stat -L -c %a \"${{1#-optf=}}\" ;; esac
+        exec 3>&1
+        bash -c 'exec \"$0\" \"$@\" 100<&-' '{}' \"$@\"",
         nvcc.display()
     );
     let shim = sandbox.shim(&sandbox.script("wrapper/nvcc", &body));

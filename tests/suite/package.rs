@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use crate::assert_has;
 use crate::support::{Done, Run, Sandbox, checkout, images_in, names, tools};
-use crate::{assert_has, need};
 
 /// Target folders. The routes that use the usual linker share one, to build the dependencies once.
 const USUAL_LINKER: &str = "target/package";
@@ -14,8 +14,10 @@ const ZIG_LINKER: &str = "target/package-zig";
 /// Runs shell code with this machine's own Rust, Python and network, in a folder that holds `copy`, a
 /// repository of the files that are tracked or new.
 fn with_copy(sandbox: &Sandbox, target: &str, code: &str) -> Done {
-    let copy = "mkdir copy; git -C \"$0\" ls-files -z --cached --others --exclude-standard | tar -C \"$0\" -c --null --ignore-failed-read -T - | tar -x -C copy
-        git -C copy init -q; git -C copy add -A; git -C copy -c user.name=test -c user.email=test@example.invalid commit -qm copy";
+    let copy = "mkdir copy; git -C \"$0\" ls-files -z --cached --others --exclude-standard |
+        tar -C \"$0\" -c --null --ignore-failed-read -T - | tar -x -C copy
+        git -C copy init -q; git -C copy add -A
+        git -C copy -c user.name=test -c user.email=test@example.invalid commit -qm copy";
     let mut command = Command::new("bash");
     command.current_dir(&sandbox.root).args(["-ec", &format!("{copy}\n{code}\nrm -rf copy")]).arg(checkout());
     let target = checkout().join(target);
@@ -29,8 +31,8 @@ fn with_copy(sandbox: &Sandbox, target: &str, code: &str) -> Done {
 fn assert_rewrites(sandbox: &Sandbox, bin: &str) {
     assert!(!sandbox.path("copy").exists() && !sandbox.path(bin).join("nvcc").exists());
     let mut run = sandbox.command(sandbox.path(bin).join("nvcc-shim"));
-    run.line("run --nvcc").arg(need!(tools::nvcc("12.4"))).line("-- nvcc -c k.cu -arch=sm_120").ok();
-    assert_eq!(need!(images_in(&sandbox.path("k.o"))), names("sm_90 compute_90"));
+    run.line("run --nvcc").arg(tools::nvcc("12.4")).line("-- nvcc -c k.cu -arch=sm_120").ok();
+    assert_eq!(images_in(&sandbox.path("k.o")), names("sm_90 compute_90"));
 }
 
 #[test]
@@ -56,7 +58,7 @@ fn pip_install_from_git_and_from_a_folder() {
 #[ignore = "tests/run.sh package"]
 fn the_wheel_runs_on_glibc_2_17() {
     let sandbox = Sandbox::new();
-    let tools = need!(tools::cached("package-tools")).join("bin");
+    let tools = tools::cached("package-tools").join("bin");
     let code = format!(
         "python3 -m venv venv; PATH='{}':$PATH
         (cd copy; maturin build --release --zig --compatibility manylinux2014 --out ../dist)

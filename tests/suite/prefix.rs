@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::{MANAGER, Run, Sandbox, checkout, tools};
-use crate::{assert_has, need};
+use crate::support::{MANAGER, Part, Run, Sandbox, checkout, tools};
+use crate::{assert_has, in_core_and_matrix};
 
 pub const USES_CUDART: &str = "#include <cstdlib>\n#include <cuda_runtime.h>\n\
     int main() { return cudaGetErrorName(cudaSuccess) ? EXIT_SUCCESS : EXIT_FAILURE; }\n";
@@ -21,11 +21,10 @@ pub fn listing(folder: &Path) -> Vec<String> {
     entries.map(|entry| entry.unwrap().path().display().to_string()).collect()
 }
 
-#[test]
-fn it_looks_like_a_whole_toolkit_in_every_layout() {
-    for version in ["11.8", "12.4", "13.0", "wheel", "newest"] {
+fn it_looks_like_a_whole_toolkit(part: Part) {
+    for version in part.versions(&["11.8", "12.4", "13.0", "wheel", "newest"]) {
         let sandbox = Sandbox::new();
-        let prefix = sandbox.setup(&need!(tools::nvcc(version)));
+        let prefix = sandbox.setup(&tools::nvcc(version));
         sandbox.write("main.cpp", USES_CUDART);
         sandbox.shell("sh", &[&prefix.join("bin")], BUILD_FROM_CUDA_HOME).env("CUDA_HOME", &prefix).ok();
 
@@ -48,25 +47,26 @@ fn it_looks_like_a_whole_toolkit_in_every_layout() {
         assert!(!prefix.join("lib/libstdc++.so.6").exists());
     }
 }
+in_core_and_matrix!(it_looks_like_a_whole_toolkit);
 
 #[test]
 fn run_lets_an_nvcc_from_a_wheel_link() {
     let sandbox = Sandbox::new();
     sandbox.write("main.cu", USES_CUDART);
-    sandbox.run(&need!(tools::nvcc("wheel"))).line("nvcc main.cu -arch=sm_52 -o main").ok();
+    sandbox.run(&tools::nvcc("wheel")).line("nvcc main.cu -arch=sm_52 -o main").ok();
     sandbox.command(sandbox.path("main")).ok();
 }
 
-#[test]
-fn a_library_that_is_installed_later_is_found_at_the_next_run() {
-    for (version, include, lib) in [
+fn a_library_that_is_installed_later_is_found_at_the_next_run(part: Part) {
+    let rows = [
         ("11.8", "include", "lib64"),
         ("12.4", "include", "lib"),
         ("12.4", "targets/x86_64-linux/include", "targets/x86_64-linux/lib"),
         ("wheel", "include", "lib"),
-    ] {
+    ];
+    for (version, include, lib) in part.rows(rows, |row| row.0) {
         let sandbox = Sandbox::new();
-        let cuda = sandbox.copy_of_toolkit("cuda", &need!(tools::cuda(version)));
+        let cuda = sandbox.copy_of_toolkit("cuda", &tools::cuda(version));
         let has_cudnn = || {
             let test = "test -e $CUDA_HOME/include/cudnn.h && test -e $CUDA_HOME/lib64/libcudnn.so.9";
             sandbox.run(&cuda).args(["sh", "-c", test]).done().code == Some(0)
@@ -80,12 +80,13 @@ fn a_library_that_is_installed_later_is_found_at_the_next_run() {
         assert!(!sandbox.setup(&cuda).join("lib/libcudnn.so.9").is_symlink());
     }
 }
+in_core_and_matrix!(a_library_that_is_installed_later_is_found_at_the_next_run);
 
 #[test]
 fn other_names_under_targets_work() {
     for name in ["aarch64-linux", "sbsa-linux"] {
         let sandbox = Sandbox::new();
-        sandbox.spy(&need!(tools::nvcc("12.4")));
+        sandbox.spy(&tools::nvcc("12.4"));
         sandbox.write(format!("spy/targets/{name}/include/cuda.h"), "");
         sandbox.write(format!("spy/targets/{name}/lib/libcudart.so"), "");
         let prefix = sandbox.setup(&sandbox.path("spy"));
@@ -97,7 +98,7 @@ fn other_names_under_targets_work() {
 #[test]
 fn the_path_depends_only_on_the_toolkits_path() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     let digest = nvcc
         .to_str()
         .unwrap()
@@ -105,14 +106,14 @@ fn the_path_depends_only_on_the_toolkits_path() {
         .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
     let expected = sandbox.path(format!(".local/share/nvcc-shim/prefixes/cuda-12.4-{digest:016x}"));
     assert_eq!(sandbox.setup(&nvcc), expected);
-    assert_eq!(sandbox.setup(&sandbox.link("cuda", need!(tools::cuda("12.4")))), expected);
+    assert_eq!(sandbox.setup(&sandbox.link("cuda", tools::cuda("12.4"))), expected);
 }
 
 #[test]
 fn a_prefix_outlives_the_program_that_made_it() {
     let sandbox = Sandbox::new();
     let manager = sandbox.install("venv/nvcc-shim", MANAGER);
-    sandbox.command(manager).line("setup --prefix deep/prefix/ --nvcc").arg(need!(tools::nvcc("12.4"))).ok();
+    sandbox.command(manager).line("setup --prefix deep/prefix/ --nvcc").arg(tools::nvcc("12.4")).ok();
     fs::remove_dir_all(sandbox.path("venv")).unwrap();
     assert_has!(sandbox.command(sandbox.path("deep/prefix/bin/nvcc")).line("-arch=sm_120 -V").ok().stderr, "no sm_120");
 }
@@ -120,7 +121,7 @@ fn a_prefix_outlives_the_program_that_made_it() {
 #[test]
 fn setup_and_remove_refuse_a_folder_that_is_not_ours() {
     let sandbox = Sandbox::new();
-    let (nvcc, other) = (need!(tools::nvcc("12.4")), need!(tools::nvcc("12.8")));
+    let (nvcc, other) = (tools::nvcc("12.4"), tools::nvcc("12.8"));
     sandbox.write("mine/bin/nvcc", "mine");
     sandbox.write("mine/nvcc-shim.json", "{}");
     let before = listing(&sandbox.path("mine"));
@@ -142,7 +143,7 @@ fn setup_and_remove_refuse_a_folder_that_is_not_ours() {
 #[test]
 fn remove_warns_and_leaves_the_toolkit_and_the_users_files() {
     let sandbox = Sandbox::new();
-    let cuda = sandbox.copy_of_toolkit("cuda", &need!(tools::cuda("wheel")));
+    let cuda = sandbox.copy_of_toolkit("cuda", &tools::cuda("wheel"));
     let before = listing(&cuda);
     let prefix = sandbox.setup(&cuda);
     sandbox.run(&cuda).arg("true").ok();
@@ -150,7 +151,7 @@ fn remove_warns_and_leaves_the_toolkit_and_the_users_files() {
     assert_has!(sandbox.manager("remove --prefix").arg(&prefix).exits(1).stderr, "libmine.so", "kept");
     fs::remove_file(prefix.join("targets/x86_64-linux/lib").join(own.file_name().unwrap())).unwrap();
 
-    let second = sandbox.setup(&need!(tools::nvcc("12.4")));
+    let second = sandbox.setup(&tools::nvcc("12.4"));
     assert_has!(sandbox.manager("remove --all").ok().stderr, "warning: programs built with");
     assert!(!prefix.exists() && !second.exists());
     assert_eq!(listing(&cuda), before);
@@ -160,7 +161,7 @@ fn remove_warns_and_leaves_the_toolkit_and_the_users_files() {
 #[test]
 fn run_becomes_its_command() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     let code = "echo $$; exec nvcc-shim run -- sh -c 'echo $$; command -v nvcc; echo $CUDA_HOME; exit 42'";
     let printed = sandbox.shell("sh", &[nvcc.parent().unwrap()], code).exits(42).stdout;
     let (lines, prefix) = (printed.lines().collect::<Vec<_>>(), sandbox.setup(&nvcc));
@@ -177,7 +178,7 @@ fn run_becomes_its_command() {
 #[test]
 fn a_prefix_and_a_log_in_the_first_format_still_open() {
     let sandbox = Sandbox::new();
-    let nvcc = need!(tools::nvcc("12.4"));
+    let nvcc = tools::nvcc("12.4");
     let stored = |name: &str| fs::read_to_string(checkout().join("tests/data/format-1").join(name)).unwrap();
     let here = |text: String| text.replace("/opt/cuda-12.4", nvcc.ancestors().nth(2).unwrap().to_str().unwrap());
     for (place, name) in [("by-record/nvcc-shim.json", "record.json"), ("by-marker/.nvcc-shim-prefix", "marker")] {

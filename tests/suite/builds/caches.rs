@@ -1,13 +1,13 @@
 use std::path::Path;
 
 use super::Build;
+use crate::assert_has;
 use crate::support::{MANAGER, Run, tools};
-use crate::{assert_has, need};
 
 const FLAGS: &str = "-c k.cu -o k.o -gencode arch=compute_120,code=sm_120";
 
-fn in_front(cache: &Path, name: &str) -> Option<Build> {
-    let build = Build::new("12.4")?;
+fn in_front(cache: &Path, name: &str) -> Build {
+    let build = Build::new("12.4");
     build.sandbox.link(format!("tool/{name}"), cache);
     assert_has!(build.direct(&format!("tool/{name} nvcc {FLAGS}")).fails().both(), "Unsupported gpu architecture");
     for _ in 0..2 {
@@ -15,7 +15,7 @@ fn in_front(cache: &Path, name: &str) -> Option<Build> {
         assert_built(&build);
     }
     assert!(hits(&build, name) > 0);
-    Some(build)
+    build
 }
 
 fn assert_built(build: &Build) {
@@ -24,7 +24,7 @@ fn assert_built(build: &Build) {
 }
 
 fn in_front_and_as_a_masquerade(cache: &Path, name: &str) {
-    let build = need!(in_front(cache, name));
+    let build = in_front(cache, name);
     build.sandbox.link("masquerade/nvcc", cache);
     build.sandbox.link("bare/nvcc", MANAGER);
     let hits_before = hits(&build, name);
@@ -52,27 +52,27 @@ fn hits(build: &Build, name: &str) -> u64 {
 #[test]
 #[ignore = "tests/run.sh builds"]
 fn ccache() {
-    in_front_and_as_a_masquerade(&need!(tools::system("ccache")), "ccache");
+    in_front_and_as_a_masquerade(&tools::system("ccache"), "ccache");
 }
 
 #[test]
 #[ignore = "tests/run.sh builds"]
 fn debians_sccache_which_cannot_masquerade() {
-    in_front(&need!(tools::system("sccache")), "sccache");
+    in_front(&tools::system("sccache"), "sccache");
 }
 
 #[test]
 #[ignore = "tests/run.sh builds"]
 fn the_newest_sccache() {
-    in_front_and_as_a_masquerade(&need!(tools::program("sccache", "sccache")), "sccache");
+    in_front_and_as_a_masquerade(&tools::program("sccache", "sccache"), "sccache");
 }
 
 #[test]
 #[ignore = "tests/run.sh builds"]
 fn ccache_never_serves_a_stale_object() {
-    let build = need!(Build::new("12.4"));
-    let newer = need!(tools::cuda("12.8"));
-    build.sandbox.link("tool/ccache", need!(tools::system("ccache")));
+    let build = Build::new("12.4");
+    let newer = tools::cuda("12.8");
+    build.sandbox.link("tool/ccache", tools::system("ccache"));
     build.sandbox.install("upgrade/nvcc-shim", MANAGER);
     let compile = |start: &str| {
         build.direct(&format!("rm -f k.o; {start} tool/ccache nvcc {FLAGS} -gencode arch=compute_75,code=sm_75")).done()

@@ -1,16 +1,18 @@
 use super::Build;
+use crate::assert_has;
 use crate::support::{Run, tools};
-use crate::{assert_has, need};
 
-fn with_cmake(version: &str, newest: bool) -> Option<Build> {
-    tools::system("cmake").and(tools::system("ninja"))?;
-    let build = Build::new(version)?;
-    Some(if newest { build.with_programs(tools::cached("build-tools")?.join("bin")) } else { build })
+fn with_cmake(version: &str, newest: bool) -> Build {
+    tools::system("cmake");
+    tools::system("ninja");
+    let build = Build::new(version);
+    if newest { build.with_programs(tools::cached("build-tools").join("bin")) } else { build }
 }
 
 fn language(build: &Build, generator: &str, architectures: &str, images: &str) {
     let code = format!(
-        "rm -rf out; cmake -S cmake -B out -G '{generator}' -DARCHITECTURES='{architectures}'; cmake --build out; out/program"
+        "rm -rf out; cmake -S cmake -B out -G '{generator}' -DARCHITECTURES='{architectures}'
+        cmake --build out; out/program"
     );
     let printed = build.is_mended(&code).stdout;
     assert_has!(
@@ -24,10 +26,10 @@ fn language(build: &Build, generator: &str, architectures: &str, images: &str) {
 }
 
 fn every_feature(newest: bool) {
-    language(&need!(with_cmake("12.4", newest)), "Unix Makefiles", "120", "sm_90 compute_90");
-    language(&need!(with_cmake("13.0", newest)), "Ninja", "52;80", "sm_80 compute_75 compute_80");
+    language(&with_cmake("12.4", newest), "Unix Makefiles", "120", "sm_90 compute_90");
+    language(&with_cmake("13.0", newest), "Ninja", "52;80", "sm_80 compute_75 compute_80");
 
-    let build = need!(with_cmake("12.4", newest)).with("CMAKE_NINJA_FORCE_RESPONSE_FILE", "1");
+    let build = with_cmake("12.4", newest).with("CMAKE_NINJA_FORCE_RESPONSE_FILE", "1");
     language(&build, "Ninja", "120", "sm_90 compute_90");
     assert_has!(
         std::fs::read_to_string(build.sandbox.path("out/CMakeFiles/rules.ninja")).unwrap(),
@@ -37,10 +39,10 @@ fn every_feature(newest: bool) {
 
 fn legacy_module(newest: bool) {
     for version in ["11.8", "12.4"] {
-        let cuda = need!(tools::cuda(version));
-        let build = need!(with_cmake(version, newest)).with("CMAKE_PREFIX_PATH", &cuda);
+        let cuda = tools::cuda(version);
+        let build = with_cmake(version, newest).with("CMAKE_PREFIX_PATH", &cuda);
         // This module hands nvcc the C++ compiler, which must be old enough for it.
-        let build = build.with("CXX", need!(tools::system("g++-11")));
+        let build = build.with("CXX", tools::system("g++-11"));
         // Without the shim, it can't find conda's libraries.
         let build = build.with("CMAKE_LIBRARY_PATH", cuda.join("targets/x86_64-linux/lib"));
         let printed =
@@ -51,7 +53,7 @@ fn legacy_module(newest: bool) {
 }
 
 fn flag_check(newest: bool) {
-    let build = need!(with_cmake("12.4", newest));
+    let build = with_cmake("12.4", newest);
     let code = "rm -rf out; cmake -S cmake-probe -B out";
     assert_has!(build.direct(code).ok().stdout, "90=[1] 120=[]");
     assert_has!(build.through_shim(code).ok().stdout, "90=[1] 120=[1]", "NVIDIA 12.4.131");
@@ -73,10 +75,11 @@ fn the_newest_cmake() {
 #[test]
 #[ignore = "tests/run.sh builds"]
 fn a_toolkit_from_a_wheel() {
-    let build = need!(with_cmake("wheel", true));
+    let build = with_cmake("wheel", true);
     assert_has!(build.direct("nvcc -c k.cu -arch=sm_52").fails().stderr, "Unsupported gpu architecture");
     // This wheel's nvlink can't do link-time optimisation, with the shim or without.
-    let code = "eval \"$(nvcc-shim env)\"; cmake -S cmake -B out -G Ninja -DARCHITECTURES=52; cmake --build out -t program separable; out/program";
+    let code = "eval \"$(nvcc-shim env)\"; cmake -S cmake -B out -G Ninja -DARCHITECTURES=52
+        cmake --build out -t program separable; out/program";
     assert_has!(build.direct(code).ok().stdout, "cudaSuccess");
     build.assert_holds("out/program", "sm_75 compute_75");
 }

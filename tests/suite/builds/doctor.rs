@@ -1,22 +1,22 @@
 //! `doctor` and `check` on a real PyTorch.
 
 use super::torch::with_torch;
+use crate::assert_has;
 use crate::check::assert_agrees_with_cuobjdump;
 use crate::doctor::logs::diagnosis;
 use crate::doctor::{Patient, first_fix, text};
 use crate::support::{Run, Sandbox, tools};
-use crate::{assert_has, need};
 
-fn with_pytorch(versions: &[&str], gpus: &'static str) -> Option<Patient> {
-    let mut patient = Patient::new(versions, gpus)?;
-    patient.folders.insert(0, tools::cached("torch")?.join("bin"));
-    Some(patient)
+fn with_pytorch(versions: &[&str], gpus: &'static str) -> Patient {
+    let mut patient = Patient::new(versions, gpus);
+    patient.folders.insert(0, tools::cached("torch").join("bin"));
+    patient
 }
 
 #[test]
 #[ignore = "tests/run.sh builds"]
 fn arch_lists() {
-    let patient = need!(with_pytorch(&["12.4"], "86"));
+    let patient = with_pytorch(&["12.4"], "86");
     assert_has!(text(&patient.finds("", &[])["pytorch"]), "2.7.1");
     for (list, finding) in [("7.5", "error list-misses-gpu"), ("8.0,8.6", "error pytorch-rejects-list")] {
         let report = patient.finds(&format!("TORCH_CUDA_ARCH_LIST={list}"), &[finding]);
@@ -33,13 +33,13 @@ fn arch_lists() {
 #[test]
 #[ignore = "tests/run.sh builds"]
 fn faults_that_no_shim_mends() {
-    let report = need!(with_pytorch(&["13.0", "12.4"], "86")).finds("", &["error pytorch-cuda-mismatch"]);
+    let report = with_pytorch(&["13.0", "12.4"], "86").finds("", &["error pytorch-cuda-mismatch"]);
     assert_has!(first_fix(&report), "cuda-12.4/bin/nvcc");
-    let report = need!(with_pytorch(&["12.8"], "120")).finds("", &["error pytorch-lacks-gpu"]);
+    let report = with_pytorch(&["12.8"], "120").finds("", &["error pytorch-lacks-gpu"]);
     assert_has!(first_fix(&report), "CUDA 12.8 or newer");
 
-    let patient = need!(Patient::new(&["12.4"], "86"));
-    let python = need!(tools::program("torch", "python"));
+    let patient = Patient::new(&["12.4"], "86");
+    let python = tools::program("torch", "python");
     let code =
         format!("shim=$(command -v nvcc-shim); PATH=${{PATH%%:*}} \"$shim\" doctor --python '{}'", python.display());
     assert_has!(patient.shell(&code).exits(1).stdout, "ninja is not on PATH", "export PATH=");
@@ -55,7 +55,7 @@ fn pytorchs_own_failures() {
         ("12.4", "", "python torch/load.py", "pytorch-needs-list", "no"),
         ("13.0", "8.6", pip, "pytorch-cuda-mismatch", "no"),
     ] {
-        let build = need!(with_torch(version, list));
+        let build = with_torch(version, list);
         diagnosis(&build.sandbox, &build.direct(code).fails().both(), id, mends);
     }
 }
@@ -64,7 +64,7 @@ fn pytorchs_own_failures() {
 #[ignore = "tests/run.sh builds"]
 fn check_reads_libtorch() {
     let sandbox = Sandbox::new();
-    let package = tools::site_packages(&need!(tools::cached("torch"))).join("torch");
+    let package = tools::site_packages(&tools::cached("torch")).join("torch");
     assert_agrees_with_cuobjdump(&sandbox, &package.join("lib/libtorch_cuda.so"));
     assert_has!(
         sandbox.manager("check --gpus 12.0").arg(package).exits(1).stdout,

@@ -29,14 +29,13 @@ impl Drop for Build {
 }
 
 impl Build {
-    pub fn new(version: &str) -> Option<Self> {
-        tools::cached("cuobjdump")?;
+    pub fn new(version: &str) -> Self {
         let sandbox = Sandbox::new();
         sandbox.command("cp").arg("-r").arg(checkout().join("tests/projects/.")).arg(".").ok();
         // Meson starts sccache by itself, so every build gets a server of its own.
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let variables = vec![("SCCACHE_SERVER_PORT", port.to_string().into())];
-        Some(Self { sandbox, folders: vec![tools::cuda(version)?.join("bin")], variables })
+        Self { sandbox, folders: vec![tools::cuda(version).join("bin")], variables }
     }
 
     pub fn with_programs(mut self, folder: PathBuf) -> Self {
@@ -72,13 +71,13 @@ impl Build {
 
     #[track_caller]
     pub fn assert_holds(&self, file: &str, images: &str) {
-        assert_eq!(images_in(&self.sandbox.path(file)).unwrap(), names(images), "{file}");
+        assert_eq!(images_in(&self.sandbox.path(file)), names(images), "{file}");
     }
 
     /// A link adds an empty cubin for nvcc's default target, and may add NVIDIA's own library.
     #[track_caller]
     pub fn assert_holds_among_others(&self, file: &str, images: &str) {
-        let found = images_in(&self.sandbox.path(file)).unwrap();
+        let found = images_in(&self.sandbox.path(file));
         assert!(found.is_superset(&names(images)), "{file}: {found:?}");
     }
 }

@@ -1,21 +1,21 @@
 use std::path::{Path, PathBuf};
 
 use super::Build;
+use crate::assert_has;
 use crate::support::{Run, tools};
-use crate::{assert_has, need};
 
 #[test]
 #[ignore = "tests/run.sh builds"]
 fn meson() {
-    let cuda = need!(tools::cuda("11.8"));
-    let build = need!(Build::new("11.8")).with_programs(need!(tools::cached("build-tools")).join("bin"));
+    let cuda = tools::cuda("11.8");
+    let build = Build::new("11.8").with_programs(tools::cached("build-tools").join("bin"));
     let build = build.with("CUDA_PATH", &cuda).with("CUDA_ROOT", &cuda);
     let done = build.is_mended("rm -rf out; meson setup out meson; meson compile -C out; out/program");
     assert_has!(done.stdout, "cudaSuccess", "found: YES 11.8");
     assert!(!done.both().contains("conflicting"));
     build.assert_holds_among_others("out/program", "sm_90 compute_90");
 
-    let build = need!(Build::new("12.4")).with_programs(need!(tools::cached("build-tools")).join("bin"));
+    let build = Build::new("12.4").with_programs(tools::cached("build-tools").join("bin"));
     let done = build.through_shim("meson setup out meson; meson compile -C out; out/program").ok();
     assert_has!(done.stdout, "cudaSuccess", "found: YES 12.4");
 }
@@ -26,7 +26,7 @@ fn make() {
     for (version, arch, images) in
         [("11.8", 120, "sm_90 compute_90"), ("12.4", 120, "sm_90 compute_90"), ("wheel", 52, "sm_75 compute_75")]
     {
-        let build = need!(Build::new(version)).with("CUDA_HOME", need!(tools::cuda(version)));
+        let build = Build::new(version).with("CUDA_HOME", tools::cuda(version));
         assert_has!(build.is_mended(&format!("make -C make ARCH={arch}; make/program")).stdout, "cudaSuccess");
         build.assert_holds("make/program", images);
     }
@@ -35,11 +35,11 @@ fn make() {
 #[test]
 #[ignore = "tests/run.sh builds"]
 fn the_cc_crate() {
-    let mut build = need!(Build::new("12.4")).with_programs(Path::new(env!("CARGO")).parent().unwrap().to_owned());
+    let mut build = Build::new("12.4").with_programs(Path::new(env!("CARGO")).parent().unwrap().to_owned());
     let home = PathBuf::from(std::env::var_os("HOME").unwrap());
     build = build.with("CARGO_HOME", std::env::var_os("CARGO_HOME").unwrap_or_else(|| home.join(".cargo").into()));
     build.variables.extend(crate::support::network_settings());
-    build = build.with("NVCC", need!(tools::nvcc("12.4")));
+    build = build.with("NVCC", tools::nvcc("12.4"));
     assert_has!(build.is_mended("cd cargo; cp Cargo.toml.in Cargo.toml; cargo run").stdout, "cudaSuccess");
     build.assert_holds("cargo/target/debug/program", "sm_90 compute_90");
 }

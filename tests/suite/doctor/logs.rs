@@ -1,10 +1,12 @@
 //! `doctor --log`, on the output of builds that really fail.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use super::{text, with_the_systems_gcc};
-use crate::support::{Run, Sandbox, tools};
-use crate::{assert_has, need};
+use crate::support::{Part, Run, Sandbox, tools};
+use crate::{assert_has, in_core_and_matrix};
 
 /// One log as people save it.
 fn saved_forms(log: &str) -> Vec<(&'static str, Vec<u8>)> {
@@ -44,19 +46,22 @@ pub fn diagnosis(sandbox: &Sandbox, log: &str, id: &str, mends: &str) -> String 
     Value::to_string(&findings[0])
 }
 
-fn ninja_log(sandbox: &Sandbox, nvcc: &std::path::Path, flags: &str) -> Option<String> {
+fn ninja_log(sandbox: &Sandbox, nvcc: &Path, flags: &str) -> String {
     let rules = format!(
         "rule cuda\n  command = '{}' -c $in -o $out {flags}\nbuild a.o: cuda k.cu\nbuild b.o: cuda k.cu\n",
         nvcc.display()
     );
     sandbox.write("build.ninja", rules);
-    Some(sandbox.command(tools::system("ninja")?).line("-v -k 0").fails().both())
+    sandbox.command(tools::system("ninja")).line("-v -k 0").fails().both()
 }
 
-#[test]
-fn nvccs_own_failures() {
+fn nvccs_own_failures(part: Part) {
     let sandbox = Sandbox::new();
-    for (version, flags, id, mends, detail) in [
+    let log_of = |nvcc: &Path, flags: &str| match part {
+        Part::Core => sandbox.command(nvcc).line("-c k.cu").line(flags).fails().both(),
+        Part::Matrix => ninja_log(&sandbox, nvcc, flags),
+    };
+    let rows = [
         ("11.2", "-gencode arch=compute_89,code=sm_89", "unsupported-arch", "yes", "CUDA 11.8 is the first"),
         ("12.4", "-arch=sm_120", "unsupported-arch", "yes", "CUDA 12.8 is the first"),
         ("13.0", "-arch=sm_52", "unsupported-arch", "yes", "CUDA 12.9 is the last"),
@@ -65,27 +70,32 @@ fn nvccs_own_failures() {
         ("11.8", "-std=c++20", "option-too-new", "no", "CUDA 12.0 or newer"),
         ("12.4", "--compress-mode=size", "option-too-new", "no", "CUDA 12.8 or newer"),
         ("12.4", "-Dint=missing", "other-error", "no", "none of the causes"),
-    ] {
-        let log = need!(ninja_log(&sandbox, &need!(tools::nvcc(version)), flags));
+    ];
+    // Every row is also read as ninja prints it.
+    let rows = if part == Part::Core { part.rows(rows, |row| row.0) } else { rows.to_vec() };
+    for (version, flags, id, mends, detail) in rows {
+        let log = log_of(&tools::nvcc(version), flags);
         assert_has!(diagnosis(&sandbox, &log, id, mends), detail);
     }
-    let refused = need!(ninja_log(&sandbox, &sandbox.shim(&need!(tools::nvcc("12.4"))), "-arch=sm_120a"));
+    let refused = log_of(&sandbox.shim(&tools::nvcc("12.4")), "-arch=sm_120a");
     assert_has!(diagnosis(&sandbox, &refused, "refused", "no"), "sm_120a");
 }
+in_core_and_matrix!(nvccs_own_failures);
 
 #[test]
 fn the_shims_own_notices_are_no_cause() {
     let sandbox = Sandbox::new();
-    let mut compile = sandbox.command(sandbox.shim(&need!(tools::nvcc("12.4"))));
+    let mut compile = sandbox.command(sandbox.shim(&tools::nvcc("12.4")));
     let log = compile.env("NVCC_SHIM_GPUS", "8.6").line("-c k.cu -arch=sm_120 -Dint=missing").fails().stderr;
     assert_has!(log, "no kernel image");
     diagnosis(&sandbox, &log, "other-error", "no");
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn a_gcc_that_is_too_new() {
     let sandbox = Sandbox::new();
-    let log = need!(ninja_log(&sandbox, &need!(with_the_systems_gcc(&sandbox)).join("nvcc"), ""));
+    let log = ninja_log(&sandbox, &with_the_systems_gcc(&sandbox).join("nvcc"), "");
     assert_has!(diagnosis(&sandbox, &log, "host-compiler", "no"), "g++-11");
 }
 
@@ -100,16 +110,22 @@ fn failures_at_run_time() {
             "say.cu",
             format!("#include <cstdio>\nint main() {{ printf(\"CUDA error: %s\\n\", cudaGetErrorString({error})); }}"),
         );
-        sandbox.command(need!(tools::nvcc("12.4"))).line("say.cu -o say").ok();
+        sandbox.command(tools::nvcc("12.4")).line("say.cu -o say").ok();
         diagnosis(&sandbox, &sandbox.command(sandbox.path("say")).ok().stdout, id, "sometimes");
     }
 }
 
 #[test]
-fn it_does_not_guess() {
+#[ignore = "tests/run.sh matrix"]
+fn it_does_not_guess_at_a_cause_that_ninja_was_not_shown() {
     let sandbox = Sandbox::new();
-    let log = need!(ninja_log(&sandbox, &need!(tools::nvcc("12.4")), "-arch=sm_120 2>/dev/null"));
+    let log = ninja_log(&sandbox, &tools::nvcc("12.4"), "-arch=sm_120 2>/dev/null");
     assert_has!(diagnosis(&sandbox, &log, "cause-not-in-log", ""), "not in the log", "2>&1");
+}
+
+#[test]
+fn a_log_with_no_failure_and_one_that_is_missing() {
+    let sandbox = Sandbox::new();
     assert_has!(sandbox.manager("doctor --log k.cu").ok().stdout, "no failure");
     assert_has!(sandbox.manager("doctor --log missing").exits(1).stderr, "cannot read missing");
 }

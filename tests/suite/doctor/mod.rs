@@ -7,8 +7,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::assert_has;
 use crate::support::{Run, Sandbox, tools};
-use crate::{assert_has, need};
 
 pub struct Patient {
     pub sandbox: Sandbox,
@@ -19,10 +19,10 @@ pub struct Patient {
 
 impl Patient {
     /// The toolkits are on PATH in this order.
-    pub fn new(versions: &[&str], gpus: &'static str) -> Option<Self> {
+    pub fn new(versions: &[&str], gpus: &'static str) -> Self {
         let sandbox = Sandbox::new();
-        let folders = versions.iter().map(|version| Some(tools::cuda(version)?.join("bin"))).collect::<Option<_>>()?;
-        Some(Self { driver: sandbox.mock_driver(&tools::cuda("12.4")?), folders, gpus, sandbox })
+        let folders = versions.iter().map(|version| tools::cuda(version).join("bin")).collect();
+        Self { driver: sandbox.mock_driver(&tools::cuda("12.4")), folders, gpus, sandbox }
     }
 
     pub fn shell(&self, code: &str) -> Command {
@@ -56,25 +56,25 @@ pub fn first_fix(report: &Value) -> &str {
 
 #[test]
 fn a_healthy_machine_gets_no_finding_and_is_not_changed() {
-    let patient = need!(Patient::new(&["12.0", "12.8"], "89 89"));
+    let patient = Patient::new(&["12.4", "12.8"], "89 89");
     let before = crate::prefix::listing(&patient.sandbox.root);
     let screen = patient.shell("nvcc-shim doctor").ok().stdout;
     assert_has!(
         screen,
         "No problem was found",
-        "The arch is not the problem: CUDA 12.0 builds for GPU 8.9",
+        "The arch is not the problem: CUDA 12.4 builds for GPU 8.9",
         "2 x Mock 89 (8.9)",
         "from PATH"
     );
     assert!(screen.lines().count() <= 24);
     assert_eq!(crate::prefix::listing(&patient.sandbox.root), before);
     assert_eq!(patient.finds("nvcc-shim run --", &[])["shim"], "active");
-    assert_eq!(need!(Patient::new(&["12.4"], "")).finds("", &[])["driver"], Value::Null);
+    assert_eq!(Patient::new(&["12.4"], "").finds("", &[])["driver"], Value::Null);
 }
 
 #[test]
 fn a_gpu_that_is_too_new() {
-    let patient = need!(Patient::new(&["12.4"], "120"));
+    let patient = Patient::new(&["12.4"], "120");
     assert_eq!(first_fix(&patient.finds("", &["error gpu-too-new"])), "nvcc-shim run -- <your build>");
     patient.finds("nvcc-shim run --", &["note gpu-too-new"]);
     patient.finds("NVCC_SHIM_MODE=off nvcc-shim run --", &["error gpu-too-new"]);
@@ -82,13 +82,13 @@ fn a_gpu_that_is_too_new() {
 
 #[test]
 fn a_gpu_that_is_too_old() {
-    let patient = need!(Patient::new(&["13.0", "12.4"], "61"));
+    let patient = Patient::new(&["13.0", "12.4"], "61");
     assert_has!(first_fix(&patient.finds("nvcc-shim run --", &["error gpu-too-old"])), "--nvcc", "cuda-12.4/bin/nvcc");
 }
 
 #[test]
 fn an_old_toolkit_that_shadows_a_better_one() {
-    let patient = need!(Patient::new(&["12.4", "13.0"], "61 120"));
+    let patient = Patient::new(&["12.4", "13.0"], "61 120");
     patient.finds("", &["error gpu-too-new"]);
     let table = patient.shell("nvcc-shim doctor").exits(1).stdout;
     assert_has!(
@@ -98,34 +98,35 @@ fn an_old_toolkit_that_shadows_a_better_one() {
         "  13.0   can't        native       /"
     );
 
-    let patient = need!(Patient::new(&["12.4", "12.8"], "120"));
+    let patient = Patient::new(&["12.4", "12.8"], "120");
     let report = patient.finds("", &["error gpu-too-new", "warning toolkit-shadowed"]);
     assert_has!(text(&report["findings"][1]["fixes"][0]), "cuda-12.8/bin/nvcc");
-    need!(Patient::new(&["12.4", "12.8"], "")).finds("", &["warning toolkit-shadowed"]);
+    Patient::new(&["12.4", "12.8"], "").finds("", &["warning toolkit-shadowed"]);
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn toolkits_are_found_wherever_they_are_installed() {
-    let mut patient = need!(Patient::new(&["12.4"], "86"));
-    patient.sandbox.link("miniforge3/envs/old", need!(tools::cuda("12.0")));
-    patient.sandbox.link("local/cuda-11.8", need!(tools::cuda("11.8")));
-    patient.sandbox.link("opt/cuda", need!(tools::cuda("12.9")));
-    patient.folders.push(need!(tools::cached("cuda-wheel")).join("bin"));
+    let mut patient = Patient::new(&["12.4"], "86");
+    patient.sandbox.link("miniforge3/envs/old", tools::cuda("12.0"));
+    patient.sandbox.link("local/cuda-11.8", tools::cuda("11.8"));
+    patient.sandbox.link("opt/cuda", tools::cuda("12.9"));
+    patient.folders.push(tools::cached("cuda-wheel").join("bin"));
     let folders: Vec<_> = patient.folders.iter().map(PathBuf::as_path).collect();
     let code = "mount --bind local /usr/local; mount --bind opt /opt; nvcc-shim doctor --json";
-    let report = need!(crate::faults::with_own_mounts(&patient.sandbox, &folders, code)).ok().json();
+    let report = crate::faults::with_own_mounts(&patient.sandbox, &folders, code).ok().json();
     let found: Vec<_> =
         report["toolkits"].as_array().unwrap().iter().map(|toolkit| &text(&toolkit["cuda"])[..4]).collect();
     assert_eq!(found, ["12.4", "13.0", "12.9", "12.0", "11.8"]);
 
     patient.sandbox.link("local/cuda", "cuda-11.8");
-    let report = need!(crate::faults::with_own_mounts(&patient.sandbox, &[], code)).ok().json();
+    let report = crate::faults::with_own_mounts(&patient.sandbox, &[], code).ok().json();
     assert_eq!(report["toolkits"][0]["chosen_by"], json!("the default location"));
 }
 
 #[test]
 fn a_shim_that_is_bypassed() {
-    let patient = need!(Patient::new(&["12.4"], "86"));
+    let patient = Patient::new(&["12.4"], "86");
     let bin = patient.folders[0].display();
     for (change, named) in
         [(format!("PATH={bin}:$PATH"), "before it on PATH"), (format!("export CUDACXX={bin}/nvcc"), "CUDACXX leads to")]
@@ -139,30 +140,30 @@ fn a_shim_that_is_bypassed() {
 
 #[test]
 fn a_driver_that_is_too_old() {
-    need!(Patient::new(&["12.4"], "86")).finds("MOCK_VERSION=12020", &["warning driver-too-old"]);
-    need!(Patient::new(&["12.4"], "86")).finds("MOCK_VERSION=12040", &[]);
-    need!(Patient::new(&["12.9"], "130"))
-        .finds("MOCK_VERSION=12080 nvcc-shim run --", &["error driver-too-old", "note gpu-too-new"]);
-    let report = need!(Patient::new(&["13.0", "12.4"], "86")).finds("MOCK_VERSION=12060", &["error driver-too-old"]);
+    Patient::new(&["12.4"], "86").finds("MOCK_VERSION=12020", &["warning driver-too-old"]);
+    Patient::new(&["12.4"], "86").finds("MOCK_VERSION=12040", &[]);
+    Patient::new(&["12.8"], "130")
+        .finds("MOCK_VERSION=12060 nvcc-shim run --", &["error driver-too-old", "note gpu-too-new"]);
+    let report = Patient::new(&["13.0", "12.4"], "86").finds("MOCK_VERSION=12060", &["error driver-too-old"]);
     assert_has!(first_fix(&report), "cuda-12.4/bin/nvcc");
 }
 
 /// CUDA 11.8 without the old gcc that the tests give it, so that it meets the system's.
-pub fn with_the_systems_gcc(sandbox: &Sandbox) -> Option<PathBuf> {
+pub fn with_the_systems_gcc(sandbox: &Sandbox) -> PathBuf {
     let version = sandbox.command("g++").arg("-dumpversion").ok().stdout;
-    if version.trim().split('.').next().unwrap().parse::<u32>().unwrap() <= 11 {
-        return tools::missing("a system gcc newer than 11");
-    }
-    let cuda = sandbox.copy_of_toolkit("cuda-11.8", &tools::cuda("11.8")?);
+    let major: u32 = version.trim().split('.').next().unwrap().parse().unwrap();
+    assert!(major > 11, "this test needs a system gcc newer than 11");
+    let cuda = sandbox.copy_of_toolkit("cuda-11.8", &tools::cuda("11.8"));
     std::fs::remove_dir_all(cuda.join(".host")).unwrap();
-    Some(cuda.join("bin"))
+    cuda.join("bin")
 }
 
 #[test]
+#[ignore = "tests/run.sh matrix"]
 fn a_gcc_that_is_too_new() {
-    let mut patient = need!(Patient::new(&[], "86"));
-    need!(tools::system("g++-11"));
-    patient.folders.push(need!(with_the_systems_gcc(&patient.sandbox)));
+    let mut patient = Patient::new(&[], "86");
+    tools::system("g++-11");
+    patient.folders.push(with_the_systems_gcc(&patient.sandbox));
     let report = patient.finds("", &["error host-compiler"]);
     assert_has!(text(&report["findings"][0]["message"]), "gcc up to 11", "g++-11 works");
     patient.finds(&format!("{};", first_fix(&report)), &[]);
@@ -170,7 +171,7 @@ fn a_gcc_that_is_too_new() {
 
 #[test]
 fn settings_and_toolkits_that_cannot_work() {
-    let patient = need!(Patient::new(&["12.4"], "86"));
+    let patient = Patient::new(&["12.4"], "86");
     patient.finds("NVCC_SHIM_MODE=fast", &["error bad-setting"]);
     patient.finds("CUDA_HOME=/no/cuda", &["warning home-has-no-nvcc"]);
     patient.finds("CUDA_HOME=/no/cuda nvcc-shim run --", &[]);
@@ -181,7 +182,7 @@ fn settings_and_toolkits_that_cannot_work() {
     assert_has!(patient.shell("nvcc-shim doctor --python /no/python").exits(1).stderr, "no Python at /no/python");
 
     patient.sandbox.write("broken/torch/__init__.py", "raise ImportError('libcudnn.so.9 is missing')");
-    need!(tools::system("python3"));
-    let report = patient.finds("PYTHONPATH=$PWD/broken", &["warning pytorch-not-checked"]);
+    patient.sandbox.link("python/python3", tools::program("cuda-wheel", "python3").canonicalize().unwrap());
+    let report = patient.finds("PATH=$PWD/python:$PATH PYTHONPATH=$PWD/broken", &["warning pytorch-not-checked"]);
     assert_has!(text(&report["findings"][0]["message"]), "libcudnn.so.9 is missing");
 }

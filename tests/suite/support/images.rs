@@ -39,16 +39,16 @@ pub fn dryrun_images(output: &str) -> BTreeSet<String> {
 }
 
 /// How many of each cubin and PTX a file holds, by `cuobjdump`. It doesn't list LTO IR.
-pub fn image_counts(file: &Path) -> Option<BTreeMap<String, usize>> {
-    let listing = Command::new(tools::program("cuobjdump", "cuobjdump")?).arg("-all").arg(file).ok().stdout;
+pub fn image_counts(file: &Path) -> BTreeMap<String, usize> {
+    let listing = Command::new(tools::program("cuobjdump", "cuobjdump")).arg("-all").arg(file).ok().stdout;
     let entry = Regex::new(r"Fatbin (elf|ptx) code:\s*=+\s*arch = sm_([0-9a-z]+)").unwrap();
     let mut counts = BTreeMap::new();
     for found in entry.captures_iter(&listing) {
         *counts.entry(format!("{}_{}", if &found[1] == "elf" { "sm" } else { "compute" }, &found[2])).or_default() += 1;
     }
-    Some(counts)
+    counts
 }
 
-pub fn images_in(file: &Path) -> Option<BTreeSet<String>> {
-    Some(image_counts(file)?.into_keys().collect())
+pub fn images_in(file: &Path) -> BTreeSet<String> {
+    image_counts(file).into_keys().collect()
 }

@@ -1,11 +1,13 @@
 //! What the tests share: a private home for each, the real tools, and ways to read results.
 
 mod images;
+mod parts;
 mod process;
 mod sandbox;
 pub mod tools;
 
 pub use images::{dryrun_images, image_counts, images_in, names};
+pub use parts::Part;
 pub use process::{Done, Run};
 pub use sandbox::{MANAGER, Sandbox};
 
@@ -17,17 +19,6 @@ pub fn checkout() -> &'static std::path::Path {
 
 pub fn words(line: &str) -> Vec<String> {
     shlex::split(line).unwrap()
-}
-
-/// The path of a fetched tool. Without it the test says so and ends, or fails under CI.
-#[macro_export]
-macro_rules! need {
-    ($tool:expr) => {
-        match $tool {
-            Some(tool) => tool,
-            None => return,
-        }
-    };
 }
 
 #[macro_export]

@@ -6,16 +6,16 @@ use std::fs;
 
 use wine::{TOOLKIT, Wine};
 
+use crate::assert_has;
 use crate::prefix::listing;
 use crate::support::{Run, checkout, tools};
-use crate::{assert_has, need};
 
 const PAST_THE_CHECK: &str = "Cannot find compiler 'cl.exe'";
 
 #[test]
 #[ignore = "tests/run.sh windows"]
 fn from_setup_to_remove() {
-    let wine = need!(Wine::new());
+    let wine = Wine::new();
     let before = listing(&wine.path(TOOLKIT));
     let prefix = wine.manager("setup").ok().stdout.trim().to_owned();
     assert_has!(prefix, r"\AppData\Local\nvcc-shim\prefixes\v13.0-");
@@ -62,7 +62,7 @@ fn from_setup_to_remove() {
 #[test]
 #[ignore = "tests/run.sh windows"]
 fn toolkits_are_found_and_cmd_is_activated() {
-    let wine = need!(Wine::new());
+    let wine = Wine::new();
     let home = r"C:\conda é & %OS%\Library";
     fs::create_dir_all(wine.path(home)).unwrap();
     fs::rename(wine.path(TOOLKIT), wine.path(home)).unwrap();
@@ -103,7 +103,7 @@ fn toolkits_are_found_and_cmd_is_activated() {
 #[test]
 #[ignore = "tests/run.sh windows"]
 fn words_arrive_as_they_were_spelled() {
-    let wine = need!(Wine::new());
+    let wine = Wine::new();
     let shim = wine.shim_for_spy();
     let awkward = r#""" -I"C:\a b\\" -DA=\"x\" -DB="y z" "-DC=a""b" C:\dir\ \\"q r" é中 %PATH%^&"#;
     let msbuild = |number| format!(r#"-gencode=arch=compute_{number},code=\"sm_{number},compute_{number}\""#);
@@ -128,7 +128,7 @@ fn words_arrive_as_they_were_spelled() {
 #[test]
 #[ignore = "tests/run.sh windows"]
 fn exit_codes_kills_and_ctrl_c() {
-    let wine = need!(Wine::new());
+    let wine = Wine::new();
     for line in
         [format!("{} -arch=sm_52", wine.shim_for_spy()), r"nvcc-shim run --nvcc C:\spy -- nvcc -arch=sm_52".to_owned()]
     {
@@ -142,7 +142,7 @@ fn exit_codes_kills_and_ctrl_c() {
 #[test]
 #[ignore = "tests/run.sh windows"]
 fn options_files_and_the_length_limit() {
-    let wine = need!(Wine::new());
+    let wine = Wine::new();
     wine.shim_for_spy();
     wine.manager(r"setup --prefix 'C:\q'").ok();
     let temp = r"C:\temp é files";
@@ -174,8 +174,8 @@ fn options_files_and_the_length_limit() {
 #[test]
 #[ignore = "tests/run.sh windows"]
 fn the_driver_and_check() {
-    let wine = need!(Wine::new());
-    let cuda = need!(tools::cuda("12.4"));
+    let wine = Wine::new();
+    let cuda = tools::cuda("12.4");
     let headers = cuda.join("targets/x86_64-linux/include");
     wine.compile(
         &checkout().join("tests/data/mock_driver.c"),

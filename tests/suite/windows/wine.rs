@@ -14,17 +14,18 @@ pub struct Wine {
     pub sandbox: Sandbox,
 }
 
-fn manager_exe() -> Option<&'static Path> {
+fn manager_exe() -> &'static Path {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
-    tools::cached("rust-windows").and(tools::system("x86_64-w64-mingw32-gcc"))?;
+    tools::cached("rust-windows");
+    tools::system("x86_64-w64-mingw32-gcc");
     let build = || Command::new(checkout().join("tests/windows-cargo.sh")).arg("build").ok().stdout.trim().into();
-    Some(BUILT.get_or_init(build))
+    BUILT.get_or_init(build)
 }
 
 impl Wine {
-    pub fn new() -> Option<Self> {
-        let (manager, files) = (manager_exe()?, tools::cached("cuda-windows")?.join("files/nvidia/cu13"));
-        tools::system("wine")?;
+    pub fn new() -> Self {
+        let (manager, files) = (manager_exe(), tools::cached("cuda-windows").join("files/nvidia/cu13"));
+        tools::system("wine");
         let wine = Self { sandbox: Sandbox::new() };
         fs::create_dir(wine.sandbox.path("wine")).unwrap();
         // What these start stays, and would hold a test's pipes open.
@@ -42,7 +43,7 @@ impl Wine {
         }
         wine.sandbox.install(wine.path(r"C:\windows\nvcc-shim.exe"), manager);
         wine.write(r"C:\work\k.cu", crate::support::KERNEL);
-        Some(wine)
+        wine
     }
 
     /// Where a path on drive C is on this machine.
