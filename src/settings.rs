@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::arch::Gpu;
-use crate::environment::Environment;
-use crate::error::{Error, Result};
-use crate::plan::Mode;
-use crate::{folders, text};
+use crate::advice::{Error, Result};
+use crate::cuda::Gpu;
+use crate::mend::Mode;
+use crate::sys::Environment;
+use crate::sys::{folders, text};
 
 pub const LOG_VARIABLE: &str = "NVCC_SHIM_LOG";
 pub const NVCC_VARIABLE: &str = "NVCC_SHIM_NVCC";
@@ -56,22 +56,6 @@ pub fn log_path(environment: &Environment) -> Option<PathBuf> {
     match environment.get(LOG_VARIABLE) {
         Some(value) if value == "off" => None,
         Some(path) => Some(path.into()),
-        None => Some(folders::state()?.join("log.jsonl")),
-    }
-}
-
-/// Prints the shim's own decisions when `NVCC_SHIM_TRACE` asks for them.
-pub fn start_tracing(environment: &Environment) {
-    use tracing_subscriber::prelude::*;
-
-    let Some(filter) = environment.get("NVCC_SHIM_TRACE").map(text::of) else { return };
-    match filter.parse::<tracing_subscriber::filter::Targets>() {
-        Ok(targets) => {
-            let printer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
-            let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(printer).with(targets));
-        }
-        Err(cause) => {
-            crate::report::say(&format!("warning: ignoring NVCC_SHIM_TRACE '{filter}': {cause}; try 'debug'"))
-        }
+        None => Some(folders::state(environment)?.join("log.jsonl")),
     }
 }

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| nvcc_shim_fuzz::checks::fatbin(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| nvcc_shim_fuzz::fatbin(input));

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::output::{BAD, GOOD, Output, WARY};
-use crate::arch::{Fit, Gpu, Target};
-use crate::environment::Environment;
-use crate::error::{Error, Result};
-use crate::gpu::KnownGpus;
-use crate::images::{self, Unreadable, Verdict};
+use crate::advice::{Error, Remedy, Result};
+use crate::cuda::images::{self, Unreadable, Verdict};
+use crate::cuda::{Fit, Gpu, Target};
+use crate::driver;
+use crate::report;
 use crate::settings::Settings;
-use crate::{report, text};
+use crate::sys::Environment;
+use crate::sys::text;
 
 /// Say whether built files will run on your GPUs
 #[derive(clap::Args)]
@@ -55,7 +56,7 @@ impl Check {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         let gpus = match self.gpus {
             Some(GpuList(gpus)) => gpus,
-            None => KnownGpus::new(&Settings::read(environment)?, environment).get().to_vec(),
+            None => driver::known_gpus(&Settings::read(environment)?, environment).at_any_cost().to_vec(),
         };
         let mut report = Report { gpus, ..Report::default() };
         let mut seen = BTreeSet::new();
@@ -161,10 +162,7 @@ impl Report {
             .map(|verdict| verdict.gpu)
             .collect();
         if !lacking.is_empty() {
-            output.line(format!(
-                "hint: clean the build, then: NVCC_SHIM_GPUS={} nvcc-shim run -- <your build>",
-                text::list(lacking, ",")
-            ));
+            output.line(format!("hint: clean the build, then: {}", Remedy::RunForGpus(lacking.into_iter().collect())));
             output.line("hint: a prebuilt file must be replaced by a build of it for that GPU");
         } else if self.files.is_empty() && self.errors.is_empty() {
             output.line("No file with GPU code was found.");

@@ -1,7 +1,7 @@
 use clap::CommandFactory;
 
 use super::output::print_raw;
-use crate::error::Result;
+use crate::advice::Result;
 
 /// Print a shell's completion script
 #[derive(clap::Args)]

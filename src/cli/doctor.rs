@@ -6,13 +6,14 @@ use serde_json::json;
 
 use super::output::{BAD, GOOD, Output, WARY};
 use super::toolkit_choice::ToolkitChoice;
-use crate::arch::Fit;
+use crate::advice::{Error, Result};
+use crate::cuda::{Fit, Gpu};
 use crate::doctor::{self, Activation, Diagnosis, Finding, Machine, Mends, Severity, build_log};
-use crate::environment::Environment;
-use crate::error::{Error, Result};
+use crate::driver::Driver;
+use crate::nvcc::Toolkit;
 use crate::report::wording;
-use crate::text;
-use crate::toolkit::Toolkit;
+use crate::sys::Environment;
+use crate::sys::text;
 
 /// Name the cause of failing CUDA builds, and the fix. Changes nothing
 #[derive(clap::Args)]
@@ -95,71 +96,67 @@ fn print(Diagnosis { machine, pytorch, findings }: &Diagnosis, output: &mut Outp
     if let Some(chosen) = machine.chosen.as_ref().filter(|_| machine.arch_is_not_the_problem(findings)) {
         output.line(format!(
             "The arch is not the problem: CUDA {} builds for {}.",
-            chosen.toolkit.release(),
+            chosen.toolkit.release,
             wording::gpus(&machine.gpus)
         ));
     }
 
     output.line("");
-    let mut row =
-        |label: &str, value: &str| output.labelled(anstyle::Style::new().bold(), &format!("{label:<9}"), value);
-    row(
-        "Driver:",
-        &match &machine.driver {
-            Ok(driver) => {
-                let names: Vec<_> =
-                    driver.devices.iter().map(|device| format!("{} ({})", device.name, device.gpu())).collect();
-                let alike = names.chunk_by(String::eq).map(|alike| format!("{} x {}", alike.len(), alike[0]));
-                format!(
-                    "{}{}",
-                    text::list(alike, ", "),
-                    driver.release().map(|release| format!("; up to CUDA {release}")).unwrap_or_default()
-                )
-            }
-            Err(why) => format!("no GPU is known: {why}"),
-        },
-    );
-    if let Some(named) = &machine.settings.gpus {
-        row(
-            "For:",
-            &format!(
-                "{}, from NVCC_SHIM_GPUS",
-                if named.is_empty() { "no GPU".to_owned() } else { wording::gpus(named) }
-            ),
-        );
-    }
-    row(
-        "Shim:",
-        match machine.activation {
-            Activation::Active => "active",
-            Activation::Bypassed => "set up, but bypassed",
-            Activation::Inactive => "not active here; `nvcc-shim run` activates it for one command",
-        },
-    );
-    row("PyTorch:", pytorch);
-
+    let named = machine.settings.gpus.as_ref().map(|named| match &named[..] {
+        [] => "no GPU, from NVCC_SHIM_GPUS".to_owned(),
+        named => format!("{}, from NVCC_SHIM_GPUS", wording::gpus(named)),
+    });
+    let shim = match machine.activation {
+        Activation::Active => "active",
+        Activation::Bypassed => "set up, but bypassed",
+        Activation::Inactive => "not active here; `nvcc-shim run` activates it for one command",
+    };
+    output.fields(&[
+        ("Driver:", machine.driver.as_ref().map_or_else(|why| format!("no GPU is known: {why}"), describe)),
+        ("For:", named.unwrap_or_default()),
+        ("Shim:", shim.to_owned()),
+        ("PyTorch:", pytorch.clone()),
+    ]);
     if toolkits(machine).next().is_some() {
         output.line("");
-        let heading: String = machine.gpus.iter().map(|gpu| format!("{:<13}", format!("GPU {gpu}"))).collect();
-        output.labelled(anstyle::Style::new().bold(), &format!("  CUDA   {heading}nvcc"), "");
+        output.table(&toolkits_against_gpus(machine));
     }
+}
+
+fn describe(driver: &Driver) -> String {
+    let names: Vec<_> = driver.devices.iter().map(|device| format!("{} ({})", device.name, device.gpu())).collect();
+    let counted = names.chunk_by(String::eq).map(|alike| format!("{} x {}", alike.len(), alike[0]));
+    let limit = driver.release().map(|release| format!("; up to CUDA {release}")).unwrap_or_default();
+    text::list(counted, ", ") + &limit
+}
+
+fn toolkits_against_gpus(machine: &Machine) -> Vec<Vec<String>> {
+    let row = |first: String, cell: &dyn Fn(Gpu) -> String, last: String| -> Vec<String> {
+        [first].into_iter().chain(machine.gpus.iter().copied().map(cell)).chain([last]).collect()
+    };
+    let mut rows = vec![row("  CUDA".to_owned(), &|gpu| format!("GPU {gpu}"), "nvcc".to_owned())];
     for (toolkit, chosen_by) in toolkits(machine) {
         let cell = |gpu| match toolkit.supported.best_fit(gpu) {
-            Fit::Native => "native       ",
-            Fit::Ptx => "through PTX  ",
-            Fit::Missing => "can't        ",
+            Fit::Native => "native".to_owned(),
+            Fit::Ptx => "through PTX".to_owned(),
+            Fit::Missing => "can't".to_owned(),
         };
-        let cells: String = machine.gpus.iter().copied().map(cell).collect();
-        let (mark, why) = chosen_by
-            .map_or((' ', String::new()), |origin| ('*', format!("  (a build would use this, from {origin})")));
-        output.line(format!("{mark} {:<7}{cells}{}{why}", toolkit.release().to_string(), text::of(&toolkit.nvcc)));
+        let (release, nvcc) = (toolkit.release, text::of(&toolkit.nvcc));
+        rows.push(match chosen_by {
+            Some(origin) => {
+                row(format!("* {release}"), &cell, format!("{nvcc}  (a build would use this, from {origin})"))
+            }
+            None => row(format!("  {release}"), &cell, nvcc),
+        });
     }
+    rows
 }
 
 fn as_json(Diagnosis { machine, pytorch, findings }: &Diagnosis) -> String {
     let toolkits = toolkits(machine).map(|(toolkit, chosen_by)| {
-        let fits: serde_json::Map<_, _> = machine.gpus.iter().map(|gpu| (gpu.to_string(), json!(toolkit.supported.best_fit(*gpu)))).collect();
-        json!({ "nvcc": text::of(&toolkit.nvcc), "cuda": toolkit.version.to_string(), "chosen_by": chosen_by, "gpus": fits })
+        let fits = machine.gpus.iter().map(|gpu| (gpu.to_string(), json!(toolkit.supported.best_fit(*gpu))));
+        let fits: serde_json::Map<_, _> = fits.collect();
+        json!({ "nvcc": text::of(&toolkit.nvcc), "cuda": toolkit.release, "chosen_by": chosen_by, "gpus": fits })
     });
     let driver = machine.driver.as_ref().ok().map(|driver| {
         let devices: Vec<_> =

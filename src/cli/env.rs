@@ -2,11 +2,12 @@ use std::io::IsTerminal;
 
 use super::output::print_raw;
 use super::toolkit_choice::ToolkitChoice;
-use crate::environment::Environment;
-use crate::error::Result;
-use crate::prefix::{self, shell::Shell};
+use crate::activate;
+use crate::advice::{Error, Remedy, Result};
 use crate::report;
 use crate::settings::Settings;
+use crate::sys::Environment;
+use crate::sys::shell::Shell;
 
 /// Print the code that puts the shim in front of nvcc in your shell
 #[derive(clap::Args)]
@@ -52,11 +53,14 @@ impl Env {
             ShellName::Cmd => Shell::Cmd,
         };
         let changed = if self.undo {
-            prefix::deactivated(environment)
+            activate::deactivated(environment)
         } else {
             self.toolkit.activate(&Settings::read(environment)?, &[], environment)?
         };
-        let exit_code = print_raw(&shell.script(&changed)?)?;
+        let script = shell.script(&changed).map_err(|name| {
+            Error::new(format!("{name} holds a character that can't be passed to this shell")).hint(Remedy::Run)
+        })?;
+        let exit_code = print_raw(&script)?;
         if std::io::stdout().is_terminal() {
             report::say("nothing has changed yet: your shell must run this output. `nvcc-shim env --help` shows how");
         }

@@ -5,18 +5,21 @@ use serde::Serialize;
 
 use super::output::Output;
 use super::toolkit_choice::ToolkitChoice;
-use crate::arch::releases::known_gpus;
-use crate::arch::{Fit, Gpu, Target};
-use crate::command::{Copier, Edited};
-use crate::decision::{self, Decision};
-use crate::environment::Environment;
-use crate::error::{Error, Result};
-use crate::gpu::KnownGpus;
-use crate::plan::Action;
+use crate::advice::{Error, Result};
+use crate::choose::installed;
+use crate::compile::{self, Decision};
+use crate::cuda::releases::known_gpus;
+use crate::cuda::{Fit, Gpu, Target};
+use crate::driver;
+use crate::mend::{Action, Facts};
+use crate::nvcc::Toolkit;
+use crate::nvcc::{Copier, Edited};
 use crate::report::{LogRecord, Outcome, wording};
 use crate::settings::Settings;
-use crate::text;
-use crate::toolkit::{Toolkit, probe};
+use crate::sys::Environment;
+use crate::sys::quoted;
+use crate::sys::text;
+use crate::toolkit::probe;
 
 /// Show what the shim would do to an nvcc command, without compiling
 #[derive(clap::Args)]
@@ -33,9 +36,9 @@ pub struct Explain {
 }
 
 #[derive(Serialize)]
-struct Explanation<'a> {
+struct Explanation {
     #[serde(flatten)]
-    record: LogRecord<'a>,
+    record: LogRecord,
     /// What the real nvcc gets. Empty for a refusal.
     arguments: Vec<String>,
     variables: BTreeMap<&'static str, String>,
@@ -56,23 +59,25 @@ impl Explain {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         let settings = Settings::read(environment)?;
         let toolkit = probe(&self.toolkit.find(environment)?.compiler, environment)?;
-        let gpus = KnownGpus::new(&settings, environment);
-        let words = decision::words(self.arguments, environment);
-        let decision = Decision::make(&words, &toolkit, settings.mode, &gpus, environment);
+        let gpus = driver::known_gpus(&settings, environment);
+        let invocation = compile::invocation(self.arguments, environment);
+        let decision = Decision::make(&invocation, Facts { toolkit: &toolkit, mode: settings.mode, gpus: &gpus });
+        let refusal = decision.refusal(|| installed::toolkits(environment));
 
         let name_copy: &mut Copier<'_> = &mut |name, _| Ok(format!("<copy-of:{}>", text::of(name)).into());
-        let edited = match decision.refusal {
+        let edited = match refusal {
             Some(_) => Edited { arguments: Vec::new(), variables: Vec::new() },
             None => decision.edited(name_copy).map_err(|cause| Error::new(cause.to_string()))?,
         };
-        let mut record = decision.record();
+        let mut record = decision.record(refusal.as_ref());
         if let (Action::Pass(why), Outcome::Unchanged) = (&decision.plan.action, record.outcome) {
             record.message = wording::passed(why);
         }
+        let built = if refusal.is_some() { &[][..] } else { &decision.plan.built };
         let explanation = Explanation {
-            runs_on: RunsOn::of(record.built, &decision.plan.asked, gpus.get()),
+            runs_on: RunsOn::of(built, &decision.plan.asked, gpus.at_any_cost()),
             record,
-            arguments: edited.arguments.iter().map(|word| text::of(word.text(&words.arguments))).collect(),
+            arguments: edited.arguments.iter().map(|argument| text::of(argument.text(&invocation.arguments))).collect(),
             variables: edited.variables.iter().map(|(name, value)| (*name, text::of(value))).collect(),
         };
 
@@ -82,7 +87,7 @@ impl Explain {
         } else {
             explanation.print(&decision, &toolkit, &mut output);
         }
-        output.finish(i32::from(decision.refusal.is_some()))
+        output.finish(i32::from(refusal.is_some()))
     }
 }
 
@@ -107,33 +112,29 @@ impl RunsOn {
     }
 }
 
-impl Explanation<'_> {
+impl Explanation {
     fn print(&self, decision: &Decision<'_>, toolkit: &Toolkit, output: &mut Output) {
-        let mut row = |label: &str, value: String| {
-            if !value.is_empty() {
-                output.labelled(anstyle::Style::new().bold(), &format!("{label:<13}"), &value);
-            }
-        };
-        row("nvcc:", format!("{} (CUDA {})", text::of(&toolkit.nvcc), toolkit.version));
-        row("outcome:", text::json(&self.record.outcome).replace('"', ""));
-        for (index, line) in self.record.message.lines().enumerate() {
-            row(if index == 0 { "why:" } else { "" }, line.to_owned());
-        }
-        row("asked for:", text::list(&decision.plan.asked, " "));
-        row("builds:", text::list(self.record.built, " "));
+        let mut rows = vec![
+            ("nvcc:", format!("{} (CUDA {})", text::of(&toolkit.nvcc), toolkit.release.in_full())),
+            ("outcome:", self.record.outcome.to_string()),
+        ];
+        let labels = ["why:"].into_iter().chain(std::iter::repeat(""));
+        rows.extend(labels.zip(self.record.message.lines().map(str::to_owned)));
+        rows.push(("asked for:", text::list(&decision.plan.asked, " ")));
+        rows.push(("builds:", self.record.built.join(" ")));
         if self.record.outcome == Outcome::Rewritten {
-            let variables = self.variables.iter().map(|(name, value)| format!("{name}={}", text::quoted(value)));
-            row(
-                "command:",
-                text::list(variables.chain(["nvcc".to_owned()]).chain(self.arguments.iter().map(text::quoted)), " "),
-            );
+            rows.push(("command:", self.command_line()));
         }
         let RunsOn { native, ptx, none, later } = &self.runs_on;
-        row("natively on:", text::list(native, " "));
-        row(
-            "through PTX:",
-            text::list(ptx.iter().map(Gpu::to_string).chain(later.then(|| "and later".to_owned())), " "),
-        );
-        row("not on:", text::list(none, " "));
+        let through_ptx = ptx.iter().map(Gpu::to_string).chain(later.then(|| "and later".to_owned()));
+        rows.push(("natively on:", text::list(native, " ")));
+        rows.push(("through PTX:", text::list(through_ptx, " ")));
+        rows.push(("not on:", text::list(none, " ")));
+        output.fields(&rows);
+    }
+
+    fn command_line(&self) -> String {
+        let variables = self.variables.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
+        text::list(variables.chain(["nvcc".to_owned()]).chain(self.arguments.iter().map(quoted)), " ")
     }
 }

@@ -16,8 +16,8 @@ use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
 
-use crate::environment::Environment;
-use crate::error::Result;
+use crate::advice::Result;
+use crate::sys::Environment;
 
 /// An nvcc that rewrites the GPU targets your CUDA toolkit lacks, then runs the real one
 #[derive(Parser)]

@@ -3,13 +3,16 @@
 use std::io::{self, BufWriter, Write};
 
 use anstyle::{AnsiColor, Style};
+use tabwriter::TabWriter;
 
-use crate::error::{Error, Result};
-use crate::text;
+use crate::advice::{Error, Result};
+use crate::sys::text;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARY: Style = AnsiColor::Yellow.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+const BOLD: Style = Style::new().bold();
 
 pub struct Output {
     stream: BufWriter<anstream::AutoStream<io::Stdout>>,
@@ -29,6 +32,26 @@ impl Output {
         if self.failure.is_none() {
             self.failure = writeln!(self.stream, "{style}{label}{style:#}{}", text::printable(rest)).err();
         }
+    }
+
+    /// Labels, each with a value. A row with no value is left out.
+    pub fn fields(&mut self, rows: &[(&str, String)]) {
+        let widest = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+        for (label, value) in rows.iter().filter(|(_, value)| !value.is_empty()) {
+            self.labelled(BOLD, &format!("{label:widest$} "), value);
+        }
+    }
+
+    /// The first row is the heading.
+    pub fn table(&mut self, rows: &[Vec<String>]) {
+        let mut table = TabWriter::new(Vec::new());
+        for row in rows {
+            let _ = writeln!(table, "{}", text::list(row.iter().map(|cell| text::printable(cell)), "\t"));
+        }
+        let aligned = text::of_bytes(&table.into_inner().unwrap_or_default());
+        let mut lines = aligned.lines().map(str::trim_end);
+        self.labelled(BOLD, lines.next().unwrap_or_default(), "");
+        lines.for_each(|line| self.line(line));
     }
 
     pub fn finish(mut self, exit_code: i32) -> Result<i32> {

@@ -1,11 +1,12 @@
 use std::path::{Path, PathBuf};
 
 use super::toolkit_choice::ToolkitChoice;
-use crate::environment::Environment;
-use crate::error::{Error, Result};
+use crate::advice::{Error, Result};
 use crate::prefix::{self, Prefix};
-use crate::toolkit::installed::expand;
-use crate::{report, text};
+use crate::sys::Environment;
+use crate::sys::glob;
+use crate::sys::text;
+use crate::{activate, report};
 
 /// Remove a prefix. Its toolkit is not touched
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ impl Remove {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         let prefixes = match &self.prefix {
             Some(folder) => vec![named(folder)?],
-            None if self.all => stored(),
+            None if self.all => stored(environment),
             None => current(environment)?,
         };
         if prefixes.is_empty() {
@@ -42,9 +43,10 @@ impl Remove {
             }
         }
         report::say(
-            "warning: programs built with a prefix may load libraries from it; rebuild them, or bring it back with `nvcc-shim setup`",
+            "warning: programs built with a prefix may load libraries from it; \
+             rebuild them, or bring it back with `nvcc-shim setup`",
         );
-        if prefix::is_active(environment) {
+        if activate::is_active(environment) {
             report::say("this shell still has the shim active; `nvcc-shim env --undo` prints the code that ends that");
         }
         Ok(exit_code)
@@ -61,8 +63,8 @@ fn named(folder: &Path) -> Result<Prefix> {
     })
 }
 
-fn stored() -> Vec<Prefix> {
-    let entries = prefix::default_folders().flat_map(|folder| expand(&folder, "*"));
+fn stored(environment: &Environment) -> Vec<Prefix> {
+    let entries = prefix::default_folders(environment).flat_map(|folder| glob(&folder, "*"));
     entries.filter(|folder| !folder.is_symlink()).filter_map(|folder| Prefix::at(&folder)).collect()
 }
 
@@ -73,5 +75,8 @@ fn current(environment: &Environment) -> Result<Vec<Prefix>> {
     let found = ToolkitChoice { nvcc: None }.find(environment).map_err(|error| {
         Error { hints: Vec::new(), ..error }.hint("name the prefix with --prefix, or remove every one with --all")
     })?;
-    Ok(stored().into_iter().filter(|prefix| prefix.real_nvcc().as_ref() == Some(&found.compiler.path)).collect())
+    Ok(stored(environment)
+        .into_iter()
+        .filter(|prefix| prefix.real_nvcc().as_ref() == Some(&found.compiler.path))
+        .collect())
 }

@@ -3,18 +3,18 @@ use std::io;
 use std::path::Path;
 
 use super::toolkit_choice::ToolkitChoice;
-use crate::environment::Environment;
-use crate::error::{Error, ErrorKind, Result};
-use crate::gpu::KnownGpus;
-use crate::plan::Mode;
+use crate::advice::{Error, ErrorKind, Result};
+use crate::driver;
+use crate::mend::Mode;
+use crate::report;
 use crate::settings::Settings;
-use crate::{platform, report};
+use crate::sys::Environment;
+use crate::sys::platform;
 
 /// Run a command with the shim in front of nvcc
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  nvcc-shim run -- python train.py\n  nvcc-shim run --nvcc /usr/local/cuda-12.8 -- pip install --no-build-isolation ."
-)]
+#[command(after_help = "Examples:\n  nvcc-shim run -- python train.py\n  \
+        nvcc-shim run --nvcc /usr/local/cuda-12.8 -- pip install --no-build-isolation .")]
 pub struct Run {
     #[command(flatten)]
     toolkit: ToolkitChoice,
@@ -26,11 +26,11 @@ pub struct Run {
 impl Run {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         let settings = Settings::read(environment)?;
-        let gpus = KnownGpus::new(&settings, environment);
+        let gpus = driver::known_gpus(&settings, environment);
         let is_on = settings.mode != Mode::Off;
-        let mut active = self.toolkit.activate(&settings, if is_on { gpus.get() } else { &[] }, environment)?;
-        if is_on {
-            gpus.hand_down(&mut active);
+        let mut active = self.toolkit.activate(&settings, if is_on { gpus.at_any_cost() } else { &[] }, environment)?;
+        if is_on && settings.gpus.is_none() {
+            driver::hand_down(gpus.at_any_cost(), &mut active);
         }
 
         let (program, arguments) = self.command.split_first().ok_or_else(|| Error::new("no command to run"))?;

@@ -3,11 +3,11 @@ use std::path::PathBuf;
 
 use super::output::{Output, print_raw};
 use super::toolkit_choice::ToolkitChoice;
-use crate::environment::Environment;
-use crate::error::Result;
+use crate::advice::Result;
 use crate::prefix::{self, Prefix};
 use crate::settings::NVCC_VARIABLE;
-use crate::text;
+use crate::sys::Environment;
+use crate::sys::text;
 
 /// Make or refresh a prefix for CUDA_HOME to point to, and print its path
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ impl Setup {
             Some(prefix) => prefix.compiler()?,
             None => self.toolkit.find(environment)?.compiler,
         };
-        let inactive = prefix::deactivated(environment);
+        let inactive = crate::activate::deactivated(environment);
         let ready = match &self.prefix {
             Some(folder) => prefix::prepare_at(folder, &compiler, &inactive)?,
             None => prefix::prepare(&compiler, &inactive, true)?,

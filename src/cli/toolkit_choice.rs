@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use crate::arch::Gpu;
-use crate::environment::Environment;
-use crate::error::Result;
-use crate::prefix::{self, activation};
+use crate::advice::Result;
+use crate::choose::find::{self, Found};
+use crate::cuda::Gpu;
+use crate::report;
 use crate::settings::Settings;
-use crate::toolkit::find::{self, Found};
-use crate::{report, text};
+use crate::sys::Environment;
+use crate::sys::text;
+use crate::{activate, prefix};
 
 #[derive(clap::Args)]
 pub struct ToolkitChoice {
@@ -21,15 +22,15 @@ impl ToolkitChoice {
     pub fn find(&self, environment: &Environment) -> Result<Found> {
         let find = |environment| find::for_activation(self.nvcc.as_deref(), environment);
         // When PATH was reset after an activation, only our variables still name the toolkit.
-        find(&prefix::without_our_values(environment))
-            .or_else(|error| if prefix::is_active(environment) { find(environment) } else { Err(error) })
+        find(&activate::without_our_values(environment))
+            .or_else(|error| if activate::is_active(environment) { find(environment) } else { Err(error) })
     }
 
     /// `detected` are the GPUs that compiles will be told of, which can change what they build.
     pub fn activate(&self, settings: &Settings, detected: &[Gpu], environment: &Environment) -> Result<Environment> {
         let found = self.find(environment)?;
-        let ready = prefix::prepare(&found.compiler, &prefix::deactivated(environment), false)?;
-        let mut warnings = activation::conflicts(&found, &prefix::without_our_values(environment));
+        let ready = prefix::prepare(&found.compiler, &activate::deactivated(environment), false)?;
+        let mut warnings = activate::conflicts(&found, &activate::without_our_values(environment));
 
         let named = settings.gpus.as_ref().map_or_else(|| "unset".to_owned(), |gpus| text::list(gpus, ","));
         let key =
@@ -39,6 +40,6 @@ impl ToolkitChoice {
                 .push(format!("cannot tell ccache about the shim's settings ({cause}), so it may serve stale objects"));
         }
         report::say_all(warnings.iter().map(|warning| format!("warning: {warning}")));
-        activation::activate(&ready, key.ok().as_deref(), environment)
+        activate::activate(&ready, key.ok().as_deref(), environment)
     }
 }

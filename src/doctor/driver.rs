@@ -2,18 +2,18 @@
 
 use super::Machine;
 use super::finding::Finding;
-use crate::arch::Fit;
-use crate::toolkit::Toolkit;
+use crate::cuda::Fit;
+use crate::nvcc::Toolkit;
 
 pub fn check(machine: &Machine, toolkit: &Toolkit) -> Option<Finding> {
     let driver = machine.driver.as_ref().ok()?;
-    let (limit, cuda) = (driver.release()?, toolkit.release());
+    let (limit, cuda) = (driver.release()?, toolkit.release);
     if limit >= cuda {
         return None;
     }
     let facts = format!("the driver supports CUDA {limit}, and the toolkit is CUDA {cuda}");
     let needs_ptx = driver.gpus().into_iter().find(|gpu| toolkit.supported.best_fit(*gpu) == Fit::Ptx);
-    let finding = if limit.0 < cuda.0 {
+    let finding = if limit.major < cuda.major {
         Finding::error("driver-too-old", format!("{facts}: its programs won't start, and its PTX won't compile"))
     } else if let Some(gpu) = needs_ptx {
         Finding::error("driver-too-old", format!("{facts}: it can't compile the PTX that GPU {gpu} needs"))
@@ -23,5 +23,5 @@ pub fn check(machine: &Machine, toolkit: &Toolkit) -> Option<Finding> {
             format!("{facts}: cubins run, but code that has only PTX for this GPU fails with `unsupported toolchain`"),
         )
     };
-    Some(finding.fix(machine.switch_toolkit(|other| other.release() <= limit, limit)))
+    Some(finding.fix(machine.switch_toolkit(|other| other.release <= limit, limit)))
 }

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::advice::Remedy;
+
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -27,7 +29,7 @@ pub struct Finding {
     pub severity: Severity,
     pub message: String,
     /// Alternatives, best first.
-    pub fixes: Vec<String>,
+    pub fixes: Vec<Remedy>,
     /// Only for a cause in a build's log.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shim_mends: Option<Mends>,
@@ -46,27 +48,12 @@ impl Finding {
         Self::new(Severity::Warning, id, message)
     }
 
-    pub fn fix(mut self, command: impl Into<String>) -> Self {
-        self.fixes.push(command.into());
+    pub fn fix(mut self, remedy: impl Into<Remedy>) -> Self {
+        self.fixes.push(remedy.into());
         self
     }
 
     pub fn mends(self, mends: Mends) -> Self {
         Self { shim_mends: Some(mends), ..self }
-    }
-}
-
-pub const RUN_THROUGH_SHIM: &str = "nvcc-shim run -- <your build>";
-
-pub fn install_cuda(version: impl std::fmt::Display) -> String {
-    format!("conda install -c conda-forge cuda-nvcc={version}")
-}
-
-/// The command that sets a variable in this platform's usual shell.
-pub fn set_variable(name: &str, value: &str) -> String {
-    if cfg!(windows) {
-        format!("$env:{name} = '{}'", value.replace('\'', "''"))
-    } else {
-        format!("export {name}={}", crate::text::quoted(value))
     }
 }

@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::build_log::{self, Cause};
-use super::finding::{Finding, RUN_THROUGH_SHIM, set_variable};
+use super::finding::Finding;
 use super::{Chosen, Machine};
-use crate::child::{self, Output};
-use crate::environment::Environment;
+use crate::advice::Remedy;
 use crate::settings::LOG_VARIABLE;
-use crate::text;
-use crate::toolkit::installed::expand;
+use crate::sys::Environment;
+use crate::sys::child::{self, Output};
+use crate::sys::glob;
+use crate::sys::quoted;
+use crate::sys::text;
 
 const KERNEL: &str = "#include <cstdlib>\n#include <functional>\n__global__ void kernel(int *out) { *out = 1; }\n";
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -30,7 +32,7 @@ pub fn check(machine: &Machine, chosen: &Chosen, scratch: &Path, environment: &E
             DEADLINE,
         )
     };
-    let by_hand = format!("{} -c -x cu <an empty file>", text::quoted(&chosen.compiler.path));
+    let by_hand = format!("{} -c -x cu <an empty file>", quoted(&chosen.compiler.path));
     let output = match compile(environment) {
         Ok(output) if output.succeeded => return None,
         Ok(output) => output,
@@ -46,7 +48,7 @@ pub fn check(machine: &Machine, chosen: &Chosen, scratch: &Path, environment: &E
         causes.iter().find_map(|cause| if let Cause::UnsupportedArch(name) = cause { Some(name) } else { None })
     {
         let message = format!("NVCC_PREPEND_FLAGS or {APPENDED} asks every compile for {name}, which this nvcc lacks");
-        return (!machine.is_shielded()).then(|| Finding::error("flags-unsupported", message).fix(RUN_THROUGH_SHIM));
+        return (!machine.is_shielded()).then(|| Finding::error("flags-unsupported", message).fix(Remedy::Run));
     }
     if causes.contains(&Cause::NoMsvc) {
         return Some(Finding { shim_mends: None, ..Cause::NoMsvc.finding() });
@@ -77,7 +79,7 @@ fn finding(output: &Output, causes: &[Cause], working: Option<(String, PathBuf)>
                 |cause| cause.finding().message,
             );
             Finding::error("host-compiler", format!("{fault}; {} works", text::of(compiler)))
-                .fix(set_variable(APPENDED, &flags))
+                .fix(Remedy::set(APPENDED, &flags))
         }
         (Some(cause), None) => Finding { shim_mends: None, ..cause.finding() },
         (None, None) => {
@@ -90,17 +92,15 @@ fn finding(output: &Output, causes: &[Cause], working: Option<(String, PathBuf)>
 /// Installed C++ compilers, newest name first.
 fn candidates(environment: &Environment) -> Vec<PathBuf> {
     let in_folder = |folder: PathBuf| {
-        ["g++*", "clang++*", &format!("{}-conda-linux-gnu-g++", std::env::consts::ARCH)]
-            .map(|name| expand(&folder, name))
+        ["g++*", "clang++*", &format!("{}-conda-linux-gnu-g++", std::env::consts::ARCH)].map(|name| glob(&folder, name))
     };
     let mut compilers: Vec<PathBuf> = environment.search_path().flat_map(in_folder).flatten().collect();
-    compilers.extend(expand(Path::new("/opt/rh"), "*/root/usr/bin/g++"));
+    compilers.extend(glob(Path::new("/opt/rh"), "*/root/usr/bin/g++"));
 
     let mut seen = std::collections::BTreeSet::new();
     // nvcc splits its variables at blanks.
     compilers.retain(|compiler| {
-        text::quoted(compiler) == text::of(compiler)
-            && dunce::canonicalize(compiler).is_ok_and(|real| seen.insert(real))
+        quoted(compiler) == text::of(compiler) && dunce::canonicalize(compiler).is_ok_and(|real| seen.insert(real))
     });
     let version = |compiler: &PathBuf| text::of(compiler).rsplit('-').next()?.split('.').next()?.parse::<u32>().ok();
     compilers.sort_by_key(|compiler| (text::of(compiler).contains("clang"), Reverse(version(compiler))));

@@ -13,14 +13,17 @@ use std::path::Path;
 pub use activation::Activation;
 pub use finding::{Finding, Mends, Severity};
 
-use crate::arch::Gpu;
-use crate::environment::Environment;
-use crate::error::{Error, Result};
-use crate::gpu::Driver;
-use crate::plan::Mode;
+use crate::advice::Remedy;
+use crate::advice::{Error, Result};
+use crate::choose::find::{Found, Origin};
+use crate::choose::installed;
+use crate::cuda::Gpu;
+use crate::driver::Driver;
+use crate::mend::Mode;
+use crate::nvcc::Toolkit;
 use crate::settings::Settings;
-use crate::toolkit::find::{Found, Origin};
-use crate::toolkit::{Compiler, Toolkit, installed, probe};
+use crate::sys::Environment;
+use crate::toolkit::{Compiler, probe};
 
 /// The toolkit that a build would use.
 pub struct Chosen {
@@ -64,11 +67,11 @@ impl Machine {
     }
 
     /// The command to build with an installed toolkit that suits, or else to install `release`.
-    fn switch_toolkit(&self, suits: impl Fn(&Toolkit) -> bool, release: impl std::fmt::Display) -> String {
+    fn switch_toolkit(&self, suits: impl Fn(&Toolkit) -> bool, release: impl std::fmt::Display) -> Remedy {
         self.others
             .iter()
             .find(|other| suits(other))
-            .map_or_else(|| finding::install_cuda(release), Toolkit::run_command)
+            .map_or_else(|| Remedy::InstallCuda(Some(release.to_string())), Toolkit::run_remedy)
     }
 }
 

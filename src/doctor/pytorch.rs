@@ -7,16 +7,18 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::Machine;
-use super::finding::{Finding, RUN_THROUGH_SHIM, Severity, set_variable};
-use crate::arch::releases::{first_with, is_tegra, known_gpus};
-use crate::arch::{Fit, Gpu, Kind, Target};
-use crate::command::{Command, Loaded, Words};
-use crate::environment::Environment;
-use crate::error::{Error, Result};
-use crate::plan::{self, Action, Context, Gpus, Mode};
+use super::finding::{Finding, Severity};
+use crate::advice::Remedy;
+use crate::advice::{Error, Result};
+use crate::cuda::releases::{first_with, is_tegra, known_gpus};
+use crate::cuda::{Fit, Gpu, Kind, KnownGpus, Target};
+use crate::mend::{self, Action, Facts, Mode};
+use crate::nvcc::Toolkit;
+use crate::nvcc::{Command, Invocation, Loaded};
 use crate::report::wording;
-use crate::toolkit::Toolkit;
-use crate::{child, text};
+use crate::sys::Environment;
+use crate::sys::quoted;
+use crate::sys::{child, text};
 
 const DEADLINE: Duration = Duration::from_secs(60);
 const LIST: &str = "TORCH_CUDA_ARCH_LIST";
@@ -41,7 +43,7 @@ pub fn check(
     findings: &mut Vec<Finding>,
 ) -> Result<String> {
     let Some(python) = find_python(python, environment)? else { return Ok("no Python is on PATH".to_owned()) };
-    let shown = text::quoted(&python);
+    let shown = quoted(&python);
     let torch = match ask(&python, machine, scratch, environment) {
         Ok(Some(torch)) => torch,
         Ok(None) => return Ok(format!("not installed for {shown}")),
@@ -101,27 +103,27 @@ fn ask(
     // In the user's folder, a checkout named `torch` would be imported instead.
     command.current_dir(scratch).args(["-B", "-c", include_str!("pytorch_probe.py")]);
     command.args(known_gpus().chain(machine.gpus.iter().copied()).map(|gpu| gpu.to_string()));
-    let output = child::output(&mut command, DEADLINE).map_err(|cause| cause.to_string())?;
+    let output = child::output(&command, DEADLINE).map_err(|cause| cause.to_string())?;
     output.last_json().ok_or_else(|| output.last_line())
 }
 
 fn no_ninja(python: &Path) -> Finding {
     let finding = Finding::error("no-ninja", "ninja is not on PATH, and PyTorch needs it to load an extension");
     match python.parent().filter(|folder| folder.join("ninja").is_file()) {
-        Some(folder) => finding.fix(format!("export PATH={}:\"$PATH\"", text::quoted(folder))),
-        None => finding.fix(format!("{} -m pip install ninja", text::quoted(python))),
+        Some(folder) => finding.fix(Remedy::PrependToPath(folder.to_owned())),
+        None => finding.fix(Remedy::PipInstall { python: python.to_owned(), arguments: "ninja".to_owned() }),
     }
 }
 
 fn other_major(cuda: &str, toolkit: &Toolkit, machine: &Machine) -> Option<Finding> {
-    let major = cuda.split('.').next()?.parse::<u64>().ok().filter(|major| *major != toolkit.version.major)?;
+    let major = cuda.split('.').next()?.parse::<u64>().ok().filter(|major| *major != toolkit.release.major)?;
     let message = format!(
         "PyTorch was built with CUDA {cuda} and nvcc is CUDA {}; PyTorch refuses to build with another major",
-        toolkit.release()
+        toolkit.release
     );
     Some(
         Finding::error("pytorch-cuda-mismatch", message)
-            .fix(machine.switch_toolkit(|other| other.version.major == major, cuda)),
+            .fix(machine.switch_toolkit(|other| other.release.major == major, cuda)),
     )
 }
 
@@ -154,15 +156,15 @@ impl Torch {
     }
 
     /// Each GPU, or the nearest below it that this PyTorch knows, and PTX for the highest.
-    fn list_for(&self, gpus: &[Gpu]) -> String {
+    fn list_for(&self, gpus: &[Gpu]) -> Remedy {
         let nearest = |gpu: &Gpu| {
             let below = known_gpus().filter(|other| other < gpu && !is_tegra(other.0));
             below.chain([*gpu]).filter(|gpu| self.accepts(*gpu)).max()
         };
         let entries: BTreeSet<Gpu> = gpus.iter().filter_map(nearest).collect();
-        set_variable(
+        Remedy::set(
             LIST,
-            &if entries.is_empty() { "<your GPU, like 8.6>".to_owned() } else { text::list(entries, ";") + "+PTX" },
+            if entries.is_empty() { "<your GPU, like 8.6>".to_owned() } else { text::list(entries, ";") + "+PTX" },
         )
     }
 
@@ -195,20 +197,21 @@ impl Torch {
 
     /// Plans the flags that PyTorch makes of the list, as the shim would.
     fn list_fails(&self, list: &str, flags: &[String], toolkit: &Toolkit, machine: &Machine) -> Option<Finding> {
-        let words =
-            Words { arguments: flags.iter().map(Into::into).chain(["kernel.cu".into()]).collect(), ..Words::default() };
-        let request = Command::read(&words, &toolkit.grammar, &mut |_, _| Loaded::Unread).ok()?.request;
+        let invocation = Invocation {
+            arguments: flags.iter().map(Into::into).chain(["kernel.cu".into()]).collect(),
+            ..Invocation::default()
+        };
+        let request = Command::read(&invocation, &toolkit.grammar, &mut |_, _| Loaded::Unread).ok()?.request;
         let is_shielded = machine.is_shielded();
         let gpus = if is_shielded && machine.settings.gpus.is_some() {
-            Gpus::Named(&machine.gpus)
+            KnownGpus::as_named(&machine.gpus)
         } else {
-            Gpus::Detected(&machine.gpus)
+            KnownGpus::as_detected(&machine.gpus)
         };
         let mode = if is_shielded { machine.settings.mode } else { Mode::Rewrite };
-        let plan =
-            plan::plan(&request, Context { supported: &toolkit.supported, grammar: &toolkit.grammar, mode, gpus });
+        let plan = mend::plan(&request, Facts { toolkit, mode, gpus: &gpus });
 
-        let lacking = format!("{LIST}='{list}' has a target that CUDA {} lacks", toolkit.release());
+        let lacking = format!("{LIST}='{list}' has a target that CUDA {} lacks", toolkit.release);
         let unserved: Vec<Gpu> =
             machine.gpus.iter().copied().filter(|gpu| gpu.fit(plan.built.iter().copied()) == Fit::Missing).collect();
         match plan.action {
@@ -223,9 +226,7 @@ impl Torch {
                 );
                 Some(Finding::error("list-misses-gpu", message).fix(self.list_for(&machine.gpus)))
             }
-            Action::Rewrite(_) if !is_shielded => {
-                Some(Finding::error("list-unsupported", lacking).fix(RUN_THROUGH_SHIM))
-            }
+            Action::Rewrite(_) if !is_shielded => Some(Finding::error("list-unsupported", lacking).fix(Remedy::Run)),
             _ => None,
         }
     }

@@ -1,14 +1,15 @@
 //! Whether the toolkit that a build would use knows the GPUs, and whether it hides a better one.
 
-use super::finding::{Finding, RUN_THROUGH_SHIM, Severity};
+use super::finding::{Finding, Severity};
 use super::{Activation, Chosen, Machine};
-use crate::arch::releases::{first_with, last_with};
-use crate::arch::{Fit, Gpu};
-use crate::environment::Environment;
+use crate::advice::Remedy;
+use crate::choose::find::{Candidate, on_path};
+use crate::cuda::releases::{first_with, last_with};
+use crate::cuda::{Fit, Gpu};
+use crate::nvcc::Toolkit;
 use crate::report::wording;
-use crate::text;
-use crate::toolkit::Toolkit;
-use crate::toolkit::find::{Sighting, on_path};
+use crate::sys::Environment;
+use crate::sys::text;
 
 pub fn check(machine: &Machine, chosen: &Chosen, environment: &Environment) -> Vec<Finding> {
     let toolkit = &chosen.toolkit;
@@ -17,18 +18,18 @@ pub fn check(machine: &Machine, chosen: &Chosen, environment: &Environment) -> V
     findings.extend(shadowed(machine, toolkit, environment).map(|better| {
         let message = format!(
             "CUDA {}, from {}, shadows CUDA {} at {}",
-            toolkit.release(),
+            toolkit.release,
             chosen.origin,
-            better.release(),
+            better.release,
             text::of(&better.nvcc)
         );
-        Finding::warning("toolkit-shadowed", message).fix(better.run_command())
+        Finding::warning("toolkit-shadowed", message).fix(better.run_remedy())
     }));
     findings
 }
 
 fn lacks(gpu: Gpu, machine: &Machine, toolkit: &Toolkit) -> Finding {
-    let (cubin, cuda) = (gpu.cubin(), toolkit.release());
+    let (cubin, cuda) = (gpu.cubin(), toolkit.release);
     let needs = wording::needs(cubin, toolkit);
     if toolkit.supported.best_fit(gpu) == Fit::Missing {
         let last = last_with(cubin.arch).map_or_else(|| "<an older release>".to_owned(), |last| last.to_string());
@@ -45,7 +46,8 @@ fn lacks(gpu: Gpu, machine: &Machine, toolkit: &Toolkit) -> Finding {
         return Finding::new(Severity::Note, "gpu-too-new", message)
             .fix(machine.switch_toolkit(|other| other.supported.has(cubin), first));
     }
-    let through_shim = if machine.activation == Activation::Active { "unset NVCC_SHIM_MODE" } else { RUN_THROUGH_SHIM };
+    let through_shim =
+        if machine.activation == Activation::Active { Remedy::UnsetVariable("NVCC_SHIM_MODE") } else { Remedy::Run };
     Finding::error(
         "gpu-too-new",
         format!("a build for GPU {gpu} fails with `Unsupported gpu architecture` on CUDA {cuda}. {needs}"),
@@ -58,9 +60,10 @@ fn lacks(gpu: Gpu, machine: &Machine, toolkit: &Toolkit) -> Finding {
 fn shadowed<'a>(machine: &'a Machine, toolkit: &Toolkit, environment: &Environment) -> Option<&'a Toolkit> {
     let known = |toolkit: &Toolkit| machine.gpus.iter().filter(|gpu| toolkit.supported.has(gpu.cubin())).count();
     let is_on_path = |other: &Toolkit| {
-        on_path(environment).any(|nvcc| matches!(Sighting::at(&nvcc, environment), Sighting::Compiler(compiler) if compiler.path == other.nvcc))
+        let mut candidates = on_path(environment).map(|nvcc| Candidate::at(&nvcc, environment));
+        candidates.any(|candidate| matches!(candidate, Candidate::Compiler(compiler) if compiler.path == other.nvcc))
     };
-    let newer = machine.others.iter().filter(|other| other.release() > toolkit.release());
+    let newer = machine.others.iter().filter(|other| other.release > toolkit.release);
     // The oldest that will do is the likeliest to suit the driver and PyTorch.
     newer.rev().find(|other| if machine.gpus.is_empty() { is_on_path(other) } else { known(other) > known(toolkit) })
 }

@@ -8,11 +8,13 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::record::size_and_time;
 use super::{CACHE_KEYS, MARKER, MARKER_HEADING, Prefix, RECORD, Record, VERSION_FILE, links};
-use crate::environment::Environment;
-use crate::error::{Error, Result};
-use crate::toolkit::layout::Layout;
+use crate::advice::{Error, Result};
+use crate::prefix::layout::Layout;
+use crate::report;
+use crate::sys::Environment;
+use crate::sys::quoted;
+use crate::sys::{folders, platform, text};
 use crate::toolkit::{Compiler, locate_behind_wrapper, probe};
-use crate::{folders, platform, report, text};
 
 /// A prefix that is ready to be activated.
 pub struct Ready {
@@ -21,22 +23,24 @@ pub struct Ready {
 }
 
 /// The folders that hold prefixes: the user's own, then the one for when that can't be written.
-pub fn default_folders() -> impl Iterator<Item = PathBuf> {
+pub fn default_folders(environment: &Environment) -> impl Iterator<Item = PathBuf> {
     let temporary = std::iter::once_with(|| platform::private_temp_folder().ok()).flatten();
-    folders::data().into_iter().chain(temporary).map(|base| base.join("prefixes"))
+    folders::data(environment).into_iter().chain(temporary).map(|base| base.join("prefixes"))
 }
 
 /// Makes or reuses the toolkit's own prefix. `thorough` checks every link, not just the time stamps.
 pub fn prepare(compiler: &Compiler, environment: &Environment, thorough: bool) -> Result<Ready> {
     let source = Source::new(compiler, environment);
     let mut first_failure = None;
-    for folder in default_folders() {
+    for folder in default_folders(environment) {
         let prefix = Prefix { root: folder.join(source.prefix_name()) };
         if let Some(record) =
             prefix.record().filter(|record| !thorough && source.matches(record) && is_current(&prefix, record))
         {
+            tracing::debug!(root = ?prefix.root, "the prefix is current");
             return Ok(Ready { prefix, record });
         }
+        tracing::debug!(root = ?prefix.root, "making or refreshing the prefix");
         source.check_place(&prefix.root)?;
         let (record, layout) = source.survey()?;
         match (write(&prefix, &record, &layout), &first_failure) {
@@ -124,7 +128,7 @@ impl<'a> Source<'a> {
     }
 
     fn check_place(&self, root: &Path) -> Result<()> {
-        let shown = text::quoted(root);
+        let shown = quoted(root);
         // The folder is listed first, since another process may make it a prefix in between.
         let is_free = match fs::read_dir(root) {
             Ok(entries) => entries.flatten().all(|entry| links::is_unfinished(&entry)),
@@ -178,7 +182,7 @@ fn fill(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
     links::sync(&prefix.root, layout)?;
     // Without this file, Meson takes the version for 0.0.
     if let Some(toolkit) = record.toolkit().filter(|_| !layout.links.contains_key(Path::new(VERSION_FILE))) {
-        write_file(&prefix.root.join(VERSION_FILE), &format!("CUDA Version {}\n", toolkit.version))?;
+        write_file(&prefix.root.join(VERSION_FILE), &format!("CUDA Version {}\n", toolkit.release.in_full()))?;
     }
     write_file(&prefix.root.join(RECORD), &(text::json(record) + "\n"))?;
     if has_current_shim(prefix, record) {

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::UNFINISHED;
-use crate::platform::{self, is_link, is_link_to, remove_link};
-use crate::toolkit::layout::Layout;
+use crate::prefix::layout::Layout;
+use crate::sys::platform::{self, is_link, is_link_to, remove_link};
 
 /// After this long, unfinished work is taken to belong to a process that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);

@@ -1,23 +1,21 @@
 //! A prefix is a folder that looks like one toolkit, with the shim as its `bin/nvcc`.
 
-pub mod activation;
 mod install;
+pub mod layout;
 mod links;
 mod record;
 mod remove;
-pub mod shell;
-mod undo;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use install::{Ready, default_folders, prepare, prepare_at};
 pub use record::Record;
-pub use undo::{deactivated, is_active, without_our_values};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::platform::NVCC;
-use crate::text;
+use crate::advice::{Error, ErrorKind, Result};
+use crate::sys::platform::NVCC;
+use crate::sys::quoted;
+use crate::sys::text;
 use crate::toolkit::Compiler;
 
 /// Marks a folder as ours. It is written once, and names the real nvcc apart from the record, so
@@ -70,7 +68,7 @@ impl Prefix {
     }
 
     pub fn compiler(&self) -> Result<Compiler> {
-        let root = text::quoted(&self.root);
+        let root = quoted(&self.root);
         let nvcc = self.real_nvcc().ok_or_else(|| {
             Error::new(format!("the record of the prefix {root} is damaged, so its toolkit is not known"))
                 .kind(ErrorKind::NotFound)

@@ -6,10 +6,11 @@ use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
-use crate::arch::Supported;
-use crate::toolkit::layout::Layout;
-use crate::toolkit::{Compiler, Toolkit};
-use crate::{platform, text};
+use crate::cuda::{Release, Supported};
+use crate::nvcc::Toolkit;
+use crate::prefix::layout::Layout;
+use crate::sys::{platform, text};
+use crate::toolkit::Compiler;
 
 const FORMAT: u32 = 1;
 
@@ -20,7 +21,7 @@ pub struct Record {
     /// The toolkit's own nvcc, where `nvcc` only leads to it.
     program: Option<Stamp>,
     is_wrapper: bool,
-    cuda: String,
+    cuda: Release,
     /// Each of these two is words with a space between them.
     targets: String,
     value_options: String,
@@ -69,7 +70,7 @@ impl Record {
             nvcc: Stamp::of(&compiler.path),
             program: (program != compiler.path).then(|| Stamp::of(program)),
             is_wrapper: compiler.program.is_none(),
-            cuda: toolkit.version.to_string(),
+            cuda: toolkit.release,
             targets: text::list(toolkit.supported.names(), " "),
             value_options: toolkit.grammar.value_options().join(" "),
             watched: layout.watched.iter().map(|folder| Stamp::of(folder)).collect(),
@@ -93,12 +94,7 @@ impl Record {
     pub fn toolkit(&self) -> Option<Toolkit> {
         let supported = Supported::from_names(self.targets.split(' '));
         let value_options = self.value_options.split(' ').map(str::to_owned).collect();
-        (supported.floor() > 0).then_some(Toolkit::new(
-            self.nvcc.path(),
-            self.cuda.parse().ok()?,
-            supported,
-            value_options,
-        ))
+        (supported.floor() > 0).then_some(Toolkit::new(self.nvcc.path(), self.cuda, supported, value_options))
     }
 
     pub fn has_same_compiler(&self) -> bool {
@@ -112,6 +108,6 @@ impl Record {
     /// Differs between toolkits, and across an upgrade of one.
     pub fn toolkit_identity(&self) -> String {
         let program = self.program.as_ref().unwrap_or(&self.nvcc);
-        format!("{} {} {} {}", self.cuda, self.nvcc.state, program.path, program.state)
+        format!("{} {} {} {}", self.cuda.in_full(), self.nvcc.state, program.path, program.state)
     }
 }

@@ -4,8 +4,9 @@ use std::fs;
 use std::io;
 
 use super::{CACHE_KEYS, MARKER, Prefix, RECORD, VERSION_FILE, links};
-use crate::error::{Error, Result};
-use crate::text;
+use crate::advice::{Error, Result};
+use crate::sys::quoted;
+use crate::sys::text;
 
 impl Prefix {
     pub fn remove(&self) -> Result<()> {
@@ -26,7 +27,7 @@ impl Prefix {
         if let Some(entry) =
             entries.into_iter().find(|entry| !entry.file_type().is_dir() && entry.file_name() != MARKER)
         {
-            let root = text::quoted(&self.root);
+            let root = quoted(&self.root);
             return Err(Error::new(format!(
                 "{root} holds files that nvcc-shim did not put there, such as {}",
                 text::of(entry.path())

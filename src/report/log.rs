@@ -1,4 +1,4 @@
-//! The log's files: appending a record among many writers, and rotation.
+//! The log's files: appending a record among many writers, rotation, and reading back.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -6,33 +6,39 @@ use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::platform;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{LOG_FORMAT, LogRecord};
+use crate::advice::{self, Error};
+use crate::sys::platform;
 
 const ROTATE_AT: u64 = 10 << 20;
 /// A writer that was stopped while it held the lock must not stop the other compiles.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The older half of the log.
-pub fn rotated(path: &Path) -> PathBuf {
+fn rotated(path: &Path) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(".1");
     name.into()
 }
 
 pub fn append(path: &Path, record: &str) -> io::Result<()> {
-    let line = format!("\n{record}\n");
-    let mut file = open(path, &line)?;
+    let line = format!("{record}\n");
+    let mut file = open(path, line.len() as u64 + 1)?;
     // Appends are whole without the lock on a local disk, but not on NFS.
     let is_locked = lock(|| file.try_lock());
     let metadata = file.metadata()?;
     if !metadata.is_file() {
-        return file.write_all(&line.as_bytes()[1..]);
+        return file.write_all(line.as_bytes());
     }
 
     // A record that was cut short must not take this one with it. Without the lock, the last
     // byte may be from the middle of another writer's record.
     let follows_torn_line = is_locked && metadata.len() > 0 && last_byte(&mut file).is_ok_and(|byte| byte != b'\n');
-    file.write_all(&line.as_bytes()[usize::from(!follows_torn_line)..])?;
+    let line = if follows_torn_line { format!("\n{line}") } else { line };
+    file.write_all(line.as_bytes())?;
 
     // Writers that hold the file open go on in it under its new name, so no record is lost.
     if metadata.len() >= ROTATE_AT && is_still_at(file.try_clone()?, path) {
@@ -41,9 +47,45 @@ pub fn append(path: &Path, record: &str) -> io::Result<()> {
     Ok(())
 }
 
+#[derive(Default)]
+pub struct Reading {
+    /// Oldest first. Each as it was written, with any keys that we don't know, and as we understand it.
+    pub records: Vec<(Value, LogRecord)>,
+    pub damaged: usize,
+    /// From a later release, in a later format.
+    pub newer: usize,
+}
+
+pub fn read(path: &Path) -> advice::Result<Reading> {
+    let mut reading = Reading::default();
+    for file in [&rotated(path), path] {
+        let content = read_file(file).map_err(|cause| {
+            Error::io("read the log", file, &cause).hint("NVCC_SHIM_LOG must name a file that you can read")
+        })?;
+        content.split(|byte| *byte == b'\n').for_each(|line| reading.add_line(line));
+    }
+    Ok(reading)
+}
+
+impl Reading {
+    fn add_line(&mut self, line: &[u8]) {
+        // An editor may have added a byte order mark.
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+        if line.is_empty() {
+            return;
+        }
+        let value: Value = serde_json::from_slice(line).unwrap_or_default();
+        match (value["format"].as_u64(), LogRecord::deserialize(&value)) {
+            (Some(LOG_FORMAT), Ok(record)) => self.records.push((value, record)),
+            (Some(format), _) if format > LOG_FORMAT => self.newer += 1,
+            _ => self.damaged += 1,
+        }
+    }
+}
+
 /// A file of the log, or nothing where there is none. The lock keeps half-written records out, and
 /// on Windows a read fails without it.
-pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     match path.metadata() {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         Ok(metadata) if !metadata.is_file() => return Err(io::Error::other("it is not a regular file")),
@@ -55,8 +97,7 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
-fn open(path: &Path, line: &str) -> io::Result<File> {
-    let length = line.len() as u64;
+fn open(path: &Path, length: u64) -> io::Result<File> {
     match (platform::open_log(path, length), path.parent()) {
         (Err(cause), Some(folder)) if cause.kind() == io::ErrorKind::NotFound => {
             platform::create_private_folder(folder)?;

@@ -2,14 +2,19 @@
 
 pub mod log;
 mod record;
+mod refusal;
+pub mod summary;
+mod trace;
 pub mod wording;
 
 use std::io::Write;
 
-pub use record::{LOG_FORMAT, LogRecord, Outcome};
+pub use record::{LOG_FORMAT, LogRecord, LoggedChange, Outcome};
+pub use refusal::refusal_error;
+pub use trace::start_tracing;
 
-use crate::error::Error;
-use crate::{platform, text};
+use crate::advice::Error;
+use crate::sys::{platform, text};
 
 pub fn say(line: &str) {
     say_all([line]);
@@ -17,13 +22,8 @@ pub fn say(line: &str) {
 
 /// One write, so that parallel compiles don't mix their lines.
 pub fn say_all(lines: impl IntoIterator<Item = impl AsRef<str>>) {
-    write_stderr(
-        lines
-            .into_iter()
-            .map(|line| format!("nvcc-shim: {}\n", text::printable(line.as_ref())))
-            .collect::<String>()
-            .as_bytes(),
-    );
+    let lines = lines.into_iter().map(|line| format!("nvcc-shim: {}\n", text::printable(line.as_ref())));
+    write_stderr(lines.collect::<String>().as_bytes());
 }
 
 pub fn complain(error: &Error) {

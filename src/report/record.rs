@@ -1,18 +1,19 @@
-//! One line of the log. It holds no word of the command but its targets and the names of its
+//! One line of the log. It holds no argument of the command but its targets and the names of its
 //! sources, since a `-D` can hold a secret.
 
-use serde::Serialize;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
 
 use super::wording;
-use crate::arch::Target;
-use crate::error::Error;
-use crate::plan::{Action, Change, Plan, Warning};
-use crate::text;
-use crate::toolkit::Toolkit;
+use crate::advice::Error;
+use crate::mend::{Action, Change, Plan, Reason, Warning};
+use crate::nvcc::Toolkit;
+use crate::sys::text;
 
 pub const LOG_FORMAT: u64 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     Rewritten,
@@ -33,23 +34,79 @@ impl Outcome {
     }
 }
 
-#[derive(Debug, Serialize)]
-pub struct LogRecord<'a> {
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Names are text here, so that a later release's targets and reasons can be read too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LogRecord {
     format: u64,
-    time: String,
+    pub time: String,
     pub outcome: Outcome,
-    cwd: String,
-    sources: Vec<String>,
+    pub cwd: String,
+    pub sources: Vec<String>,
     nvcc: String,
     cuda: String,
-    asked: &'a [Target],
-    pub built: &'a [Target],
-    changes: &'a [Change],
+    asked: Vec<String>,
+    pub built: Vec<String>,
+    pub changes: Vec<LoggedChange>,
     pub message: String,
 }
 
-impl<'a> LogRecord<'a> {
-    pub fn new(plan: &'a Plan, refusal: Option<&Error>, sources: &[Vec<u8>], toolkit: &Toolkit) -> Self {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LoggedChange {
+    from: String,
+    to: Vec<String>,
+    reason: String,
+}
+
+impl LoggedChange {
+    fn of(change: &Change) -> Self {
+        match change {
+            Change::Target(change) => {
+                Self { from: change.from.to_string(), to: names(&change.to), reason: name_of(change.reason).to_owned() }
+            }
+        }
+    }
+
+    /// A few words that are the same each time that this change is made.
+    pub fn topic(&self) -> String {
+        let Self { from, to, reason } = self;
+        if reason == name_of(Reason::PtxAdded) {
+            format!("{} added", to.join(", "))
+        } else if reason == name_of(Reason::KnownGpu) {
+            format!("{} added for GPU {from}", to.join(", "))
+        } else {
+            format!("{from} -> {}", wording::images(to))
+        }
+    }
+}
+
+fn name_of(reason: Reason) -> &'static str {
+    match reason {
+        Reason::TooNew => "too-new",
+        Reason::TooOld => "too-old",
+        Reason::Renamed => "renamed",
+        Reason::Repaired => "repaired",
+        Reason::Portable => "portable",
+        Reason::LeftOut => "left-out",
+        Reason::Expanded => "expanded",
+        Reason::Native => "native",
+        Reason::Overridden => "overridden",
+        Reason::PtxAdded => "ptx-added",
+        Reason::KnownGpu => "known-gpu",
+    }
+}
+
+fn names(items: &[impl ToString]) -> Vec<String> {
+    items.iter().map(ToString::to_string).collect()
+}
+
+impl LogRecord {
+    pub fn new(plan: &Plan, refusal: Option<&Error>, sources: &[Vec<u8>], toolkit: &Toolkit) -> Self {
         let lines: Vec<String> = match refusal {
             Some(error) => [error.message.clone()].into_iter().chain(error.explanation()).collect(),
             None => {
@@ -57,7 +114,7 @@ impl<'a> LogRecord<'a> {
                     Warning::StaleMacro(definition) => wording::stale_macro("a macro", definition.number),
                     _ => wording::warning(warning, plan, toolkit),
                 });
-                wording::changes(&plan.changes, toolkit).into_iter().chain(warnings).collect()
+                wording::changes(plan, toolkit).into_iter().chain(warnings).collect()
             }
         };
         Self {
@@ -67,10 +124,10 @@ impl<'a> LogRecord<'a> {
             cwd: std::env::current_dir().map(text::of).unwrap_or_default(),
             sources: sources.iter().map(|name| text::of_bytes(name)).collect(),
             nvcc: text::of(&toolkit.nvcc),
-            cuda: toolkit.version.to_string(),
-            asked: &plan.asked,
-            built: if refusal.is_some() { &[] } else { &plan.built },
-            changes: &plan.changes,
+            cuda: toolkit.release.in_full().to_string(),
+            asked: names(&plan.asked),
+            built: if refusal.is_some() { Vec::new() } else { names(&plan.built) },
+            changes: plan.changes.iter().map(LoggedChange::of).collect(),
             message: lines.join("\n"),
         }
     }

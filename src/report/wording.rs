@@ -4,13 +4,12 @@
 //! which DeepSpeed looks for, nor anything like `V1.2.3`, which CMake takes for the version.
 //! Nor does it quote an error in full, which `doctor --log` would take for the error itself.
 
-use crate::arch::releases::{first_with, last_with};
-use crate::arch::{Fit, Gpu, Kind, Suffix, Target};
-use crate::command::{OPTIONS_FILE_LIMIT, Unreadable};
-use crate::error::Error;
-use crate::plan::{Change, Passed, Plan, Reason, Refusal, Warning};
-use crate::text;
-use crate::toolkit::Toolkit;
+use crate::cuda::releases::{first_with, last_with};
+use crate::cuda::{Fit, Gpu, Suffix, Target};
+use crate::mend::{Passed, Plan, Reason, TargetChange, Warning};
+use crate::nvcc::Toolkit;
+use crate::nvcc::{OPTIONS_FILE_LIMIT, Unreadable};
+use crate::sys::text;
 
 /// `sm_90 + PTX`. The names are strings so that a log from a later release reads the same.
 pub fn images(names: &[impl ToString]) -> String {
@@ -28,18 +27,20 @@ pub fn gpus(gpus: &[Gpu]) -> String {
 }
 
 /// A line for each change. Targets that met the same fate share one.
-pub fn changes(changes: &[Change], toolkit: &Toolkit) -> Vec<String> {
-    let last = |change: &Change| last_with(Target::parse(&change.from)?.arch);
-    let shares_a_line =
-        |a: &Change, b: &Change| a.reason == Reason::TooOld && (a.reason, &a.to, last(a)) == (b.reason, &b.to, last(b));
-    changes.chunk_by(shares_a_line).map(|alike| change(alike, toolkit)).collect()
+pub fn changes(plan: &Plan, toolkit: &Toolkit) -> Vec<String> {
+    let last = |change: &TargetChange| last_with(change.from.target()?.arch);
+    let shares_a_line = |a: &&TargetChange, b: &&TargetChange| {
+        a.reason == Reason::TooOld && (a.reason, &a.to, last(a)) == (b.reason, &b.to, last(b))
+    };
+    let of_targets: Vec<_> = plan.target_changes().collect();
+    of_targets.chunk_by(shares_a_line).map(|alike| target_change(alike, toolkit)).collect()
 }
 
-fn change(alike: &[Change], toolkit: &Toolkit) -> String {
-    let Change { from, to, reason } = &alike[alike.len() - 1];
-    let asked = Target::parse(from);
+fn target_change(alike: &[&TargetChange], toolkit: &Toolkit) -> String {
+    let TargetChange { from, to, reason } = alike[alike.len() - 1];
+    let asked = from.target();
     let lacks =
-        format!("CUDA {} has no {}", toolkit.release(), text::list(alike.iter().map(|change| &change.from), ", "));
+        format!("CUDA {} has no {}", toolkit.release, text::list(alike.iter().map(|change| &change.from), ", "));
     let instead = match (to.is_empty(), alike.len()) {
         (true, 1) => "leaving it out".to_owned(),
         (true, _) => "leaving them out".to_owned(),
@@ -64,11 +65,11 @@ fn change(alike: &[Change], toolkit: &Toolkit) -> String {
         }
         Reason::Renamed => format!("{lacks}; {instead}, which is its name for the same chip"),
         Reason::Portable | Reason::LeftOut => format!("{lacks}; {instead}{since}"),
-        Reason::Expanded => format!("CUDA {} has no -arch={from}; {instead}", toolkit.release()),
+        Reason::Expanded => format!("CUDA {} has no -arch={from}; {instead}", toolkit.release),
         Reason::Repaired => format!("reading '{from}' as {}", images(to)),
         Reason::Native => format!("'{from}' means {} for the known GPUs", images(to)),
         Reason::Overridden => {
-            format!("dropping -arch={from}, which a later -arch overrides but CUDA {} would reject", toolkit.release())
+            format!("dropping -arch={from}, which a later -arch overrides but CUDA {} would reject", toolkit.release)
         }
         Reason::PtxAdded => format!("adding {} PTX, so that later GPUs can run the result", images(to)),
         Reason::KnownGpu => format!("adding {} for GPU {from}", images(to)),
@@ -76,10 +77,11 @@ fn change(alike: &[Change], toolkit: &Toolkit) -> String {
 }
 
 pub fn warning(warning: &Warning, plan: &Plan, toolkit: &Toolkit) -> String {
-    let cuda = toolkit.release();
+    let cuda = toolkit.release;
     match warning {
         Warning::InstructionsOff(target) => format!(
-            "warning: CUDA {cuda} has no {target}, so its special instructions are off; code that needs them will fail on GPU {}",
+            "warning: CUDA {cuda} has no {target}, so its special instructions are off; \
+             code that needs them will fail on GPU {}",
             Gpu(target.arch.number)
         ),
         Warning::LeftOut(target) => {
@@ -96,7 +98,8 @@ pub fn warning(warning: &Warning, plan: &Plan, toolkit: &Toolkit) -> String {
             format!("warning: the result will not run on {}. {}", gpus(lost), needs(lost[0].cubin(), toolkit))
         }
         Warning::WontRun(unserved) => format!(
-            "warning: the result will not run on {}, and CUDA {cuda} can add nothing to this command that would; expect a `no kernel image` error",
+            "warning: the result will not run on {}, and CUDA {cuda} can add nothing to this command that would; \
+             expect a `no kernel image` error",
             gpus(unserved)
         ),
         Warning::FitsNoDetectedGpu(detected) => format!(
@@ -117,59 +120,10 @@ pub fn stale_macro(which: &str, number: u16) -> String {
 /// Which releases have a target.
 pub fn needs(target: Target, toolkit: &Toolkit) -> String {
     match (first_with(target.arch), last_with(target.arch)) {
-        (_, Some(last)) if last < toolkit.release() => format!("{target} needs CUDA {last} or older."),
-        (Some(first), _) if first > toolkit.release() => format!("{target} needs CUDA {first} or newer."),
+        (_, Some(last)) if last < toolkit.release => format!("{target} needs CUDA {last} or older."),
+        (Some(first), _) if first > toolkit.release => format!("{target} needs CUDA {first} or newer."),
         _ if toolkit.supported.has(target) => format!("The command has no portable code for {target}."),
         _ => format!("No CUDA release that nvcc-shim knows of has {target}."),
-    }
-}
-
-/// `alternative` is an installed toolkit that can build the command.
-pub fn refusal(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternative: Option<&Toolkit>) -> Error {
-    let unsupported = |name: &dyn std::fmt::Display| Error::new(format!("Unsupported gpu architecture '{name}'"));
-    let span = toolkit.supported.span().map(|(lowest, highest)| format!("{lowest} to {highest}")).unwrap_or_default();
-    let builds = format!("CUDA {} ({}) builds {span}.", toolkit.release(), text::of(&toolkit.nvcc));
-    let lacking = |target: Target| unsupported(&target).detail(format!("{builds} {}", needs(target, toolkit)));
-    let with_alternative = |error: Error| match alternative {
-        Some(other) => error.hint(format!("CUDA {} is installed: {}", other.release(), other.run_command())),
-        None => {
-            error.hint("install a toolkit that has it, such as with: conda install -c conda-forge cuda-nvcc=<version>")
-        }
-    };
-    match refusal {
-        Refusal::Garbled(value) => unsupported(&value.chars().take(80).collect::<String>())
-            .detail("That names no GPU. The build's own GPU detection probably failed.")
-            .hint("tell the build which GPU it is for, such as with TORCH_CUDA_ARCH_LIST=8.6 or -DCMAKE_CUDA_ARCHITECTURES=86"),
-        Refusal::Specific(target) => {
-            let portable = toolkit.supported.stand_in(Kind::Cubin, target.arch.number).map(|cubin| cubin.to_string()).unwrap_or_default();
-            with_alternative(lacking(*target))
-                .hint(format!("NVCC_SHIM_MODE=force builds portable {portable} + PTX; code that needs {target} instructions will fail"))
-        }
-        Refusal::NoCubin(target) => {
-            let error = with_alternative(lacking(*target).detail("-cubin has no room for PTX, and that GPU can load no cubin from this toolkit."));
-            match toolkit.supported.best_fit(Gpu(target.arch.number)) {
-                Fit::Missing => error,
-                _ => error.hint("-fatbin or -ptx gives code that the driver can compile for it"),
-            }
-        }
-        Refusal::NativeWithoutGpu(name) => unsupported(name)
-            .detail("It means this machine's GPUs, and none is known.")
-            .hint("name the GPUs that the result is for, such as with NVCC_SHIM_GPUS=8.6"),
-        Refusal::LosesGpus(lost) => {
-            let error = lacking(lost[0].cubin()).detail(format!("A rewrite would build, but would not run on {}.", gpus(lost)));
-            with_alternative(error).hint("if the result is for another machine, name its GPUs in NVCC_SHIM_GPUS, or set NVCC_SHIM_MODE=force")
-        }
-        Refusal::Strict => {
-            let cause = plan.changes.iter().find(|change| !matches!(change.reason, Reason::KnownGpu | Reason::PtxAdded));
-            let mut error = cause.map_or_else(|| Error::new("the result would not run on every GPU in NVCC_SHIM_GPUS"), |cause| unsupported(&cause.from));
-            error = error.detail(builds.clone()).detail(format!("NVCC_SHIM_MODE=strict holds back this rewrite, to {}:", text::list(&plan.built, " ")));
-            error.details.extend(changes(&plan.changes, toolkit));
-            if alternative.is_some() {
-                error = with_alternative(error);
-            }
-            error.hint("unset NVCC_SHIM_MODE to build the rewrite")
-        }
-        Refusal::Unreadable(cause) => Error::new(unreadable(cause)).hint("NVCC_SHIM_MODE=off passes the command on unread"),
     }
 }
 
@@ -186,7 +140,7 @@ pub fn passed(why: &Passed) -> String {
     }
 }
 
-fn unreadable(cause: &Unreadable) -> String {
+pub(super) fn unreadable(cause: &Unreadable) -> String {
     let file = |name, fault: &str| format!("the options file {} {fault}", text::of(name));
     match cause {
         Unreadable::TooLarge(name) => {

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::environment::Environment;
-use crate::error::{Error, ErrorKind};
-use crate::text;
+use crate::advice::{Error, ErrorKind};
+use crate::sys::Environment;
+use crate::sys::text;
 
 const VARIABLE: &str = "_NVCC_SHIM_CHAIN";
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::Chain;
-use crate::environment::Environment;
-use crate::error::{Error, ErrorKind};
-use crate::text;
+use crate::advice::{Error, ErrorKind};
+use crate::sys::Environment;
+use crate::sys::quoted;
 
 const CACHES: [&str; 2] = ["ccache", "sccache"];
 /// The kernel's own limit.
@@ -71,9 +71,10 @@ impl Compiler {
     }
 
     pub fn cannot_run(&self, cause: &io::Error) -> Error {
-        Error::io("run the real nvcc,", &self.path, cause)
-            .kind(ErrorKind::CannotRun)
-            .hint("check its permissions, and that it is built for this machine; or choose another with --nvcc or NVCC_SHIM_NVCC")
+        Error::io("run the real nvcc,", &self.path, cause).kind(ErrorKind::CannotRun).hint(
+            "check its permissions, and that it is built for this machine; \
+                 or choose another with --nvcc or NVCC_SHIM_NVCC",
+        )
     }
 }
 
@@ -83,7 +84,7 @@ pub fn is_compiler_cache(path: &Path, environment: &Environment) -> bool {
     if has_profile(&real) {
         return false;
     }
-    let is_hard_link_to = |cache| {
+    let is_hard_link_to = |cache: &str| {
         environment.find_program(cache).is_some_and(|cache| same_file::is_same_file(cache, &real).unwrap_or(false))
     };
     CACHES.into_iter().any(|cache| real.file_stem() == Some(cache.as_ref()) || is_hard_link_to(cache))
@@ -124,7 +125,7 @@ fn forwards_to(script: &str) -> Option<&str> {
     let mut lines = script.strip_prefix("#!")?.lines().skip(1).map(str::trim);
     let mut commands = lines.by_ref().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let path = commands.next()?.strip_prefix("exec ")?.strip_suffix(" \"$@\"")?;
-    (commands.next().is_none() && path.starts_with('/') && text::quoted(path) == path).then_some(path)
+    (commands.next().is_none() && path.starts_with('/') && quoted(path) == path).then_some(path)
 }
 
 #[cfg(test)]

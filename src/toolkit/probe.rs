@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::help::{parse_help, parse_version};
-use super::{Compiler, Toolkit};
-use crate::child::{Output, Running};
-use crate::command::FLAG_VARIABLES;
-use crate::environment::Environment;
-use crate::error::{Error, ErrorKind, Result};
-use crate::text;
+use super::Compiler;
+use crate::advice::{Error, ErrorKind, Result};
+use crate::nvcc::help::{parse_help, parse_version};
+use crate::nvcc::{FLAG_VARIABLES, Toolkit};
+use crate::sys::Environment;
+use crate::sys::child::{Output, Running};
+use crate::sys::quoted;
+use crate::sys::text;
 
 /// Long enough for a first read over a busy network file system.
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -27,12 +28,13 @@ pub fn probe(compiler: &Compiler, environment: &Environment) -> Result<Toolkit> 
             .detail(output.complaint())
             .hint(format!(
                 "check that `{} {option}` works, or choose another nvcc with --nvcc or NVCC_SHIM_NVCC",
-                text::quoted(&compiler.path)
+                quoted(&compiler.path)
             ))
     };
     let parsed = parse_help(&help.text()).ok_or_else(|| failure("--help", "list of GPU targets", &help))?;
-    let number = parse_version(&version.text()).ok_or_else(|| failure("--version", "version", &version))?;
-    Ok(Toolkit::new(compiler.path.clone(), number, parsed.supported, parsed.value_options))
+    let release = parse_version(&version.text()).ok_or_else(|| failure("--version", "version", &version))?;
+    tracing::debug!(%release, "nvcc answered");
+    Ok(Toolkit::new(compiler.path.clone(), release, parsed.supported, parsed.value_options))
 }
 
 /// The toolkit's own nvcc, which a wrapper leads to in this environment.
@@ -42,7 +44,7 @@ pub fn locate_behind_wrapper(wrapper: &Compiler, environment: &Environment) -> O
     let mut lines = output.stderr.split(|byte| *byte == b'\n').chain(output.stdout.split(|byte| *byte == b'\n'));
     let folder = lines.find_map(|line| line.strip_prefix(b"#$ _HERE_="))?;
     let folder = dunce::canonicalize(text::os_string(folder.trim_ascii_end())).ok()?;
-    Some(folder.join(crate::platform::NVCC)).filter(|nvcc| nvcc.is_file())
+    Some(folder.join(crate::sys::platform::NVCC)).filter(|nvcc| nvcc.is_file())
 }
 
 fn start(compiler: &Compiler, arguments: &[&str], environment: &Environment) -> Result<Running> {

@@ -3,7 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use crate::text;
+use crate::sys::quoted;
+use crate::sys::text;
 
 /// Each names a toolkit's folder, and comes before PATH.
 pub const HOMES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
@@ -55,7 +56,7 @@ impl CommandValue {
         if self.before.is_empty() && self.after.is_empty() {
             return nvcc.into();
         }
-        [&self.before, OsStr::new(&text::quoted(nvcc)), &self.after].into_iter().collect()
+        [&self.before, OsStr::new(&quoted(nvcc)), &self.after].into_iter().collect()
     }
 }
 

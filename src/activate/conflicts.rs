@@ -1,0 +1,43 @@
+//! The user's own settings that an activation overrules.
+
+use crate::choose::find::{Candidate, Found, Origin, named_by, on_path};
+use crate::settings::NVCC_VARIABLE;
+use crate::sys::{Environment, quoted, text};
+use crate::toolkit::Compiler;
+use crate::toolkit::variables::{self, CommandValue};
+
+/// A sentence for each value of the user's that activation replaces without honouring, or can't replace.
+pub fn conflicts(chosen: &Found, environment: &Environment) -> Vec<String> {
+    let using = format!("using {}, from {}", text::of(&chosen.compiler.path), chosen.origin);
+    let differs = |shown: &str, other: Compiler| {
+        let advice = format!("to use it instead, pass --nvcc {}", quoted(&other.path));
+        (other.identity() != chosen.compiler.identity()).then(|| format!("{shown} conflicts: {using}; {advice}"))
+    };
+    let conflict = |name: &'static str| {
+        let value = environment.get(name)?;
+        let shown = format!("{name}={}", quoted(&value));
+        if variables::COMMANDS.contains(&name) && CommandValue::parse(&value).is_none() {
+            return Some(format!("{shown} is not nvcc, so it stays, and builds that read it may go around the shim"));
+        }
+        match Candidate::at(&named_by(name, environment)?, environment) {
+            Candidate::Shim | Candidate::Cache => None,
+            candidate => match candidate.compiler().ok().flatten() {
+                Some(other) => differs(&shown, other),
+                None => Some(format!("{shown} leads to no nvcc: {using}")),
+            },
+        }
+    };
+    // CMake and Meson take the nvcc on PATH, whatever CUDA_HOME says.
+    let is_users_choice = matches!(chosen.origin, Origin::Flag | Origin::Variable(NVCC_VARIABLE));
+    let first_on_path = || {
+        let mut candidates = on_path(environment).map(|nvcc| Candidate::at(&nvcc, environment));
+        match candidates.find(|candidate| matches!(candidate, Candidate::Compiler(_) | Candidate::Prefix(_)))? {
+            Candidate::Compiler(other) => {
+                differs(&format!("{}, which is first on PATH,", text::of(&other.path)), other)
+            }
+            _ => None,
+        }
+    };
+    let on_path = if is_users_choice || chosen.origin == Origin::Path { None } else { first_on_path() };
+    variables::all().filter_map(conflict).chain(on_path).collect()
+}

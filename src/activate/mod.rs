@@ -1,0 +1,93 @@
+//! The environment in which every build finds the prefix's nvcc.
+
+mod conflicts;
+mod journal;
+mod undo;
+
+use std::path::Path;
+
+pub use conflicts::conflicts;
+use journal::Journal;
+pub use undo::{deactivated, is_active, without_our_values};
+
+use crate::advice::Result;
+use crate::prefix::layout::{DLL_FOLDERS, STATIC_LIBRARIES};
+use crate::prefix::{Prefix, Ready};
+use crate::settings::{self, LOG_VARIABLE};
+use crate::sys::Environment;
+use crate::sys::platform::NVCC;
+use crate::toolkit::is_compiler_cache;
+use crate::toolkit::variables::{self, CommandValue};
+
+/// What `execvp` searches when there is no PATH.
+const DEFAULT_PATH: &str = "/bin:/usr/bin";
+
+/// Any earlier activation is undone first, so that doing this twice changes nothing.
+pub fn activate(ready: &Ready, cache_key: Option<&Path>, current: &Environment) -> Result<Environment> {
+    let prefix = &ready.prefix;
+    let base = deactivated(current);
+    let mut journal = Journal::new(base.clone());
+
+    if cfg!(unix) && base.get("PATH").is_none() {
+        journal.replace("PATH", [prefix.bin().as_os_str(), DEFAULT_PATH.as_ref()].join(":".as_ref()));
+    } else {
+        let position = place_on_path(&base);
+        for folder in
+            DLL_FOLDERS.map(|name| prefix.bin().join(name)).iter().filter(|folder| cfg!(windows) && folder.is_dir())
+        {
+            journal.insert("PATH", position, folder)?;
+        }
+        journal.insert("PATH", position, &prefix.bin())?;
+    }
+    for name in variables::all() {
+        redirect(&mut journal, name, prefix);
+    }
+    if base.get("CCACHE_PATH").is_some() {
+        journal.insert("CCACHE_PATH", 0, &prefix.bin())?;
+    }
+    // CMake searches these before PATH.
+    if base.entries("CMAKE_PREFIX_PATH").iter().any(|folder| folder.join("bin").join(NVCC).is_file()) {
+        journal.insert("CMAKE_PREFIX_PATH", 0, &prefix.root)?;
+    }
+    if ready.record.needs_library_path {
+        journal.insert("LIBRARY_PATH", usize::MAX, &prefix.root.join(STATIC_LIBRARIES))?;
+    }
+    if let Some(key) = cache_key {
+        journal.insert("CCACHE_EXTRAFILES", 0, key)?;
+    }
+    // Compiles run in other folders, some of which don't outlast the build.
+    if let Some(Ok(log)) = settings::log_path(&base).filter(|log| log.is_relative()).map(std::path::absolute) {
+        journal.replace(LOG_VARIABLE, log);
+    }
+    Ok(journal.finish())
+}
+
+/// First, but behind a compiler cache that had the name `nvcc`: it calls us, and keeps caching.
+fn place_on_path(environment: &Environment) -> usize {
+    let entries = environment.entries("PATH");
+    let holders =
+        entries.iter().enumerate().map(|(index, folder)| (index, folder.join(NVCC))).filter(|(_, nvcc)| nvcc.is_file());
+    let caches = holders.take_while(|(_, nvcc)| nvcc.is_absolute() && is_compiler_cache(nvcc, environment));
+    let behind_caches = caches.last().map_or(0, |(index, _)| index + 1);
+    // A relative entry ahead of us could hold an nvcc in another working folder.
+    entries.iter().take(behind_caches).position(|folder| folder.is_relative()).map_or(behind_caches, |_| 0)
+}
+
+fn redirect(journal: &mut Journal, name: &'static str, prefix: &Prefix) {
+    let value = journal.environment.get(name);
+    if !variables::COMMANDS.contains(&name) {
+        if value.is_some() || variables::HOMES.contains(&name) {
+            journal.replace(name, &prefix.root);
+        }
+        return;
+    }
+    match value.map(|value| CommandValue::parse(&value)) {
+        Some(Some(command)) if !is_compiler_cache(&command.nvcc, &journal.environment) => {
+            journal.replace(name, command.with_nvcc(&prefix.shim()));
+        }
+        // CMake has other places to look before PATH. Setting the others would override the
+        // flags in a Makefile's `NVCC ?= nvcc -flags`.
+        None if name == "CUDACXX" => journal.replace(name, prefix.shim()),
+        _ => {}
+    }
+}

@@ -1,0 +1,65 @@
+//! An error as the user sees it: what happened, and what to do next.
+
+use std::io;
+use std::path::Path;
+
+use super::Remedy;
+use crate::sys::text;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub message: String,
+    pub details: Vec<String>,
+    pub hints: Vec<Remedy>,
+    pub kind: ErrorKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    Failure,
+    CannotRun,
+    NotFound,
+}
+
+impl ErrorKind {
+    /// As shells report a command that they can't start.
+    pub fn exit_code(self) -> i32 {
+        match self {
+            Self::Failure => 1,
+            Self::CannotRun => 126,
+            Self::NotFound => 127,
+        }
+    }
+}
+
+impl Error {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), details: Vec::new(), hints: Vec::new(), kind: ErrorKind::Failure }
+    }
+
+    /// `action` reads after "cannot".
+    pub fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
+        Self::new(format!("cannot {action} {}: {cause}", text::of(path)))
+    }
+
+    pub fn kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub fn detail(mut self, detail: impl Into<String>) -> Self {
+        self.details.push(detail.into());
+        self
+    }
+
+    pub fn hint(mut self, hint: impl Into<Remedy>) -> Self {
+        self.hints.push(hint.into());
+        self
+    }
+
+    /// The lines that follow the message.
+    pub fn explanation(&self) -> impl Iterator<Item = String> {
+        self.details.iter().cloned().chain(self.hints.iter().map(|hint| format!("hint: {}", hint.as_hint())))
+    }
+}

@@ -1,0 +1,153 @@
+//! Picks the real nvcc that a build would have used.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::installed;
+use crate::advice::{Error, ErrorKind, Remedy, Result};
+use crate::prefix::Prefix;
+use crate::settings::NVCC_VARIABLE;
+use crate::sys::Environment;
+use crate::sys::platform::{self, NVCC};
+use crate::sys::text;
+use crate::toolkit::variables::{self, CommandValue};
+use crate::toolkit::{Chain, Compiler, is_compiler_cache};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Flag,
+    Variable(&'static str),
+    Path,
+    UsualPlace,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Flag => "--nvcc",
+            Self::Variable(name) => name,
+            Self::Path => "PATH",
+            Self::UsualPlace => "the default location",
+        })
+    }
+}
+
+#[derive(Debug)]
+pub struct Found {
+    pub compiler: Compiler,
+    pub origin: Origin,
+}
+
+/// What stands at a path.
+#[derive(Debug)]
+pub enum Candidate {
+    Compiler(Compiler),
+    Prefix(Prefix),
+    /// The shim outside a prefix.
+    Shim,
+    Cache,
+    Nothing,
+}
+
+impl Candidate {
+    /// `path` is an nvcc, its folder, or a toolkit's folder.
+    pub fn at(path: &Path, environment: &Environment) -> Self {
+        if let Some(prefix) = Prefix::at(path) {
+            return Self::Prefix(prefix);
+        }
+        let places = [
+            path.join("bin").join(NVCC),
+            path.join(NVCC),
+            path.to_owned(),
+            path.with_extension(std::env::consts::EXE_EXTENSION),
+        ];
+        let Some(nvcc) = places.into_iter().find(|place| place.is_file()) else { return Self::Nothing };
+        let Ok(real) = dunce::canonicalize(&nvcc) else { return Self::Nothing };
+        let is_this_program =
+            || platform::own_executable().and_then(|own| same_file::is_same_file(own, &real)).unwrap_or(false);
+        if let Some(prefix) = Prefix::of_shim(&real) {
+            Self::Prefix(prefix)
+        } else if real.file_stem() == Some("nvcc-shim".as_ref()) || is_this_program() {
+            Self::Shim
+        } else if is_compiler_cache(&nvcc, environment) {
+            Self::Cache
+        } else {
+            Compiler::inspect(&nvcc).map_or(Self::Nothing, Self::Compiler)
+        }
+    }
+
+    /// A prefix stands for its toolkit.
+    pub fn compiler(self) -> Result<Option<Compiler>> {
+        match self {
+            Self::Compiler(compiler) => Ok(Some(compiler)),
+            Self::Prefix(prefix) => prefix.compiler().map(Some),
+            Self::Shim | Self::Cache | Self::Nothing => Ok(None),
+        }
+    }
+}
+
+/// The toolkit or nvcc that a variable names. A bare `nvcc` leaves the choice to PATH.
+pub fn named_by(variable: &str, environment: &Environment) -> Option<PathBuf> {
+    let value = environment.get(variable)?;
+    if variables::COMMANDS.contains(&variable) {
+        CommandValue::parse(&value).map(|command| command.nvcc).filter(|nvcc| nvcc.components().count() > 1)
+    } else {
+        Some(value.into())
+    }
+}
+
+pub fn on_path(environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    environment.programs_named(NVCC)
+}
+
+/// For the manager, which is about to point every build's variable at its choice.
+pub fn for_activation(flag: Option<&Path>, environment: &Environment) -> Result<Found> {
+    first(flag, &[&variables::HOMES[..], &variables::COMMANDS].concat(), &variables::OTHER_HOMES, environment)
+}
+
+/// For a shim that was called: the build has already read its own variables.
+pub fn for_shim(environment: &Environment) -> Result<Found> {
+    first(None, &variables::HOMES, &[], environment)
+}
+
+fn first(
+    flag: Option<&Path>,
+    before_path: &[&'static str],
+    after_path: &[&'static str],
+    environment: &Environment,
+) -> Result<Found> {
+    let chain = Chain::read(environment);
+    let named = |name: &&'static str| Some((Origin::Variable(name), named_by(name, environment)?));
+    let usual_places = std::iter::once_with(|| installed::usual_places(environment)).flatten();
+    let candidates = (flag.map(|path| (Origin::Flag, path.to_owned())).into_iter())
+        .chain([NVCC_VARIABLE].iter().chain(before_path).filter_map(named))
+        .chain(on_path(environment).map(|nvcc| (Origin::Path, nvcc)))
+        .chain(after_path.iter().filter_map(named))
+        .chain(usual_places.map(|home| (Origin::UsualPlace, home)));
+
+    for (origin, path) in candidates {
+        let candidate = Candidate::at(&path, environment);
+        tracing::debug!(%origin, ?path, ?candidate, "looking for nvcc");
+        if matches!(candidate, Candidate::Nothing) && matches!(origin, Origin::Flag | Origin::Variable(NVCC_VARIABLE)) {
+            let error = Error::new(format!("there is no nvcc at {}, which {origin} names", text::of(&path)));
+            return Err(with_alternatives(error, environment));
+        }
+        if let Some(compiler) = candidate.compiler()?.filter(|compiler| !chain.contains(&compiler.path)) {
+            return Ok(Found { compiler, origin });
+        }
+    }
+    if !chain.is_empty() {
+        return Err(chain.loop_error());
+    }
+    let error = Error::new("no real nvcc was found")
+        .detail(format!("looked in {NVCC_VARIABLE}, CUDA_HOME, CUDA_PATH, PATH, then {}", installed::USUAL_PLACES));
+    Err(with_alternatives(error, environment))
+}
+
+fn with_alternatives(error: Error, environment: &Environment) -> Error {
+    let error = error.kind(ErrorKind::NotFound);
+    match installed::toolkits(environment).first() {
+        Some(toolkit) => error.hint(toolkit.run_remedy()),
+        None => error.hint(format!("name one with --nvcc or {NVCC_VARIABLE}")).hint(Remedy::InstallCuda(None)),
+    }
+}

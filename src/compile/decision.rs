@@ -1,0 +1,82 @@
+//! Reads a command and plans it. The shim and `explain` share this.
+
+use std::ffi::OsString;
+use std::io;
+
+use super::options_files::load;
+use crate::advice::Error;
+use crate::mend::{self, Action, Facts, Mode, Passed, Plan, Refusal};
+use crate::nvcc::{Command, Copier, Edited, FLAG_VARIABLES, Invocation, Toolkit, Unreadable};
+use crate::report::{LogRecord, refusal_error};
+use crate::sys::Environment;
+
+pub fn invocation(arguments: Vec<OsString>, environment: &Environment) -> Invocation {
+    Invocation { arguments, variables: FLAG_VARIABLES.map(|name| environment.get(name).unwrap_or_default()) }
+}
+
+pub struct Decision<'a> {
+    pub plan: Plan,
+    pub facts: Facts<'a>,
+    invocation: &'a Invocation,
+    command: Option<Command<'a>>,
+}
+
+impl<'a> Decision<'a> {
+    pub fn make(invocation: &'a Invocation, facts: Facts<'a>) -> Self {
+        if facts.mode == Mode::Off {
+            return Self { plan: Plan::passing(Passed::Off), facts, invocation, command: None };
+        }
+        let mut decision = Self::read_and_plan(invocation, facts, false);
+        // A pipe is left alone unless the arguments around it call for a change, which may depend on it.
+        let has_unread_pipe = decision.command.as_ref().is_some_and(|command| command.request.is_partial);
+        if has_unread_pipe && !matches!(decision.plan.action, Action::Pass(_)) {
+            decision = Self::read_and_plan(invocation, facts, true);
+        }
+        tracing::debug!(plan = ?decision.plan, "planned");
+        decision
+    }
+
+    fn read_and_plan(invocation: &'a Invocation, facts: Facts<'a>, drain_pipes: bool) -> Self {
+        let read = Command::read(invocation, &facts.toolkit.grammar, &mut |name, limit| load(name, limit, drain_pipes));
+        let (plan, command) = match read {
+            Ok(command) => (mend::plan(&command.request, facts), Some(command)),
+            Err(cause) if drain_pipes || matches!(cause, Unreadable::TooLarge(_)) => {
+                (Plan::refusing(Refusal::Unreadable(cause)), None)
+            }
+            Err(cause) => (Plan::passing(Passed::Unreadable(cause)), None),
+        };
+        Self { plan, facts, invocation, command }
+    }
+
+    /// `installed` is slow, so it is called only where another toolkit could be the remedy.
+    pub fn refusal(&self, installed: impl FnOnce() -> Vec<Toolkit>) -> Option<Error> {
+        let Action::Refuse(refusal) = &self.plan.action else { return None };
+        let toolkit = self.facts.toolkit;
+        let others = match refusal {
+            Refusal::Garbled(_) | Refusal::NativeWithoutGpu(_) | Refusal::Unreadable(_) => Vec::new(),
+            _ => installed(),
+        };
+        // PyTorch and the driver are likeliest to accept one of the same major.
+        let distance = |other: &&Toolkit| other.release.major.abs_diff(toolkit.release.major);
+        let alternative = others.iter().filter(|other| self.would_build_with(other)).min_by_key(distance);
+        Some(refusal_error(refusal, &self.plan, toolkit, alternative))
+    }
+
+    fn would_build_with(&self, toolkit: &Toolkit) -> bool {
+        let Some(command) = &self.command else { return false };
+        let plan = mend::plan(&command.request, Facts { toolkit, ..self.facts });
+        plan.warnings.is_empty() && matches!(plan.action, Action::Pass(Passed::Supported) | Action::Rewrite(_))
+    }
+
+    pub fn record(&self, refusal: Option<&Error>) -> LogRecord {
+        let sources = self.command.as_ref().map_or(&[][..], |command| &command.request.sources);
+        LogRecord::new(&self.plan, refusal, sources, self.facts.toolkit)
+    }
+
+    pub fn edited(&self, copy: &mut Copier<'_>) -> io::Result<Edited> {
+        let Some(command) = &self.command else { return Ok(Edited::untouched(self.invocation)) };
+        // With no edits, this only hands on the content of a pipe that was drained.
+        let edits = if let Action::Rewrite(edits) = &self.plan.action { &edits[..] } else { &[] };
+        command.edit(edits, &self.facts.toolkit.grammar, copy)
+    }
+}

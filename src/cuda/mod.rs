@@ -1,0 +1,15 @@
+//! Targets, GPUs, releases, fatbins, and what runs on what. Nothing here touches the machine.
+
+mod gpu;
+pub mod images;
+mod known_gpus;
+mod release;
+pub mod releases;
+mod supported;
+mod target;
+
+pub use gpu::{Fit, Gpu, parse_number};
+pub use known_gpus::KnownGpus;
+pub use release::Release;
+pub use supported::Supported;
+pub use target::{Arch, Kind, Pair, Suffix, Target};

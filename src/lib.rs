@@ -1,0 +1,20 @@
+//! The code of the `nvcc-shim` program. **This is no public API**: it is a library only so that the
+//! tests and the fuzz targets can reach it, and any release may change any of it.
+//!
+//! The modules are layers, which `docs/architecture.md` describes and `tests/layers.rs` keeps.
+
+pub mod activate;
+pub mod advice;
+pub mod choose;
+pub mod cli;
+pub mod compile;
+pub mod cuda;
+pub mod doctor;
+pub mod driver;
+pub mod mend;
+pub mod nvcc;
+pub mod prefix;
+pub mod report;
+pub mod settings;
+pub mod sys;
+pub mod toolkit;

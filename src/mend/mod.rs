@@ -1,0 +1,48 @@
+//! Decides what becomes of a command. Pure: even the driver is behind a function that is passed in.
+//!
+//! Each kind of mend is one function from a request and the facts to a plan. A new kind is a new
+//! file, and a line in `MENDS`.
+
+mod outcome;
+mod targets;
+
+pub use outcome::{Action, Change, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning};
+
+use crate::cuda::KnownGpus;
+use crate::nvcc::{Request, Toolkit};
+
+const MENDS: [fn(&Request, Facts<'_>) -> Plan; 1] = [targets::mend];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Rewrite,
+    Strict,
+    Force,
+    Off,
+}
+
+/// All that a mend may know of the machine.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub toolkit: &'a Toolkit,
+    pub mode: Mode,
+    pub gpus: &'a KnownGpus<'a>,
+}
+
+pub fn plan(request: &Request, facts: Facts<'_>) -> Plan {
+    if facts.mode == Mode::Off {
+        return Plan::passing(Passed::Off);
+    }
+    let plans = MENDS.into_iter().map(|mend| mend(request, facts));
+    let mut plan = plans.reduce(Plan::joined_with).unwrap_or_else(|| Plan::passing(Passed::Supported));
+    if facts.mode == Mode::Strict && matches!(plan.action, Action::Rewrite(_)) {
+        tracing::debug!("strict mode holds the rewrite back");
+        plan.action = Action::Refuse(Refusal::Strict);
+    }
+    if request.is_query && matches!(plan.action, Action::Refuse(_)) {
+        tracing::debug!("a query is never refused");
+        return Plan::passing(Passed::Query);
+    }
+    plan
+}

@@ -1,0 +1,149 @@
+//! What a plan says: the action, and a typed reason for every part of it.
+
+use std::fmt;
+
+use crate::cuda::{Gpu, Target};
+use crate::nvcc::{ArchMacro, Edit, Unreadable};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Plan {
+    pub action: Action,
+    pub asked: Vec<Target>,
+    /// The images in the output. Under `Refusal::Strict`, those of the rewrite that was held back.
+    pub built: Vec<Target>,
+    pub changes: Vec<Change>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Plan {
+    fn bare(action: Action) -> Self {
+        Self { action, asked: Vec::new(), built: Vec::new(), changes: Vec::new(), warnings: Vec::new() }
+    }
+
+    pub fn passing(why: Passed) -> Self {
+        Self::bare(Action::Pass(why))
+    }
+
+    pub fn refusing(refusal: Refusal) -> Self {
+        Self::bare(Action::Refuse(refusal))
+    }
+
+    /// The plans of two mends as one. A refusal outweighs a rewrite, and the first reason is the one told.
+    pub(super) fn joined_with(mut self, other: Self) -> Self {
+        self.action = match (self.action, other.action) {
+            (refusal @ Action::Refuse(_), _) | (_, refusal @ Action::Refuse(_)) => refusal,
+            (Action::Rewrite(edits), Action::Rewrite(more)) => Action::Rewrite([edits, more].concat()),
+            (action, Action::Pass(_)) | (Action::Pass(_), action) => action,
+        };
+        self.asked.extend(other.asked);
+        self.built.extend(other.built);
+        self.changes.extend(other.changes);
+        self.warnings.extend(other.warnings);
+        self
+    }
+
+    pub fn target_changes(&self) -> impl Iterator<Item = &TargetChange> {
+        self.changes.iter().map(|Change::Target(change)| change)
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Action {
+    Pass(Passed),
+    Rewrite(Vec<Edit>),
+    Refuse(Refusal),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Passed {
+    Supported,
+    Off,
+    Query,
+    /// A target flag that we can't parse. nvcc gives its own error, or knows better than we do.
+    Unparsed,
+    /// nvcc would reject the command whichever targets it had.
+    OtherFault,
+    Unreadable(Unreadable),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// A value with no single reading.
+    Garbled(String),
+    /// An `a` or `f` target, and nothing shows that the source has a portable path.
+    Specific(Target),
+    /// `-cubin` has no room for PTX, and the GPU can't load the stand-in.
+    NoCubin(Target),
+    NativeWithoutGpu(String),
+    /// The command was for these GPUs, and the rewrite would run on no known one.
+    LosesGpus(Vec<Gpu>),
+    Strict,
+    /// Options files that are too large, or a pipe that was drained and so can't be left to nvcc.
+    Unreadable(Unreadable),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    Target(TargetChange),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TargetChange {
+    pub from: Subject,
+    pub to: Vec<Target>,
+    pub reason: Reason,
+}
+
+/// What a change of targets is about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    Target(Target),
+    /// A typo, or a keyword such as `native`, as it was written.
+    Spelling(String),
+    Gpu(Gpu),
+}
+
+impl Subject {
+    pub fn target(&self) -> Option<Target> {
+        if let Self::Target(target) = self { Some(*target) } else { None }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Target(target) => target.fmt(f),
+            Self::Spelling(text) => text.fmt(f),
+            Self::Gpu(gpu) => gpu.fmt(f),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    TooNew,
+    TooOld,
+    Renamed,
+    Repaired,
+    /// An `a` or `f` target lost its suffix.
+    Portable,
+    /// An `a` or `f` target was dropped.
+    LeftOut,
+    Expanded,
+    Native,
+    Overridden,
+    PtxAdded,
+    KnownGpu,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Warning {
+    InstructionsOff(Target),
+    LeftOut(Target),
+    /// The command would have run on these, and the rewrite doesn't.
+    LosesGpus(Vec<Gpu>),
+    WontRun(Vec<Gpu>),
+    /// For the log only: people build for other machines.
+    FitsNoDetectedGpu(Vec<Gpu>),
+    StaleMacro(ArchMacro),
+}

@@ -1,0 +1,226 @@
+//! The pairs that will be built, and what they must gain for the result to run.
+
+use std::collections::BTreeSet;
+
+use super::asked::{Asked, Form};
+use super::{Reason, Subject, TargetChange, Warning};
+use crate::cuda::{Arch, Fit, Gpu, Kind, Pair, Suffix, Supported, Target};
+use crate::nvcc::{Output, Request};
+
+pub struct Draft<'a> {
+    request: &'a Request,
+    /// What became of each group that was asked for.
+    pub groups: Vec<BTreeSet<Pair>>,
+    /// Pairs that belong to no group.
+    pub added: BTreeSet<Pair>,
+    pub changes: Vec<TargetChange>,
+    pub warnings: Vec<Warning>,
+    all: BTreeSet<Pair>,
+    shorthand: Option<(usize, Kind)>,
+    has_unknown_target: bool,
+}
+
+impl<'a> Draft<'a> {
+    pub fn empty(asked: &Asked, request: &'a Request) -> Self {
+        let shorthand = asked.groups.iter().enumerate().find_map(|(index, group)| match group.form {
+            Form::Shorthand(_, kind) => Some((index, kind)),
+            _ => None,
+        });
+        Self {
+            request,
+            groups: vec![BTreeSet::new(); asked.groups.len()],
+            added: BTreeSet::new(),
+            changes: asked.changes.clone(),
+            warnings: Vec::new(),
+            all: BTreeSet::new(),
+            shorthand,
+            has_unknown_target: asked.has_unknown_target(),
+        }
+    }
+
+    pub fn as_asked(asked: &Asked, request: &'a Request) -> Self {
+        let mut draft = Self::empty(asked, request);
+        for (index, group) in asked.groups.iter().enumerate() {
+            group.pairs.iter().for_each(|pair| draft.place(index, *pair));
+        }
+        draft
+    }
+
+    pub fn place(&mut self, group: usize, pair: Pair) {
+        self.groups[group].insert(pair);
+        self.all.insert(pair);
+    }
+
+    /// Every pair, with those that nvcc adds by itself: `-arch=sm_90a` also builds plain `compute_90`.
+    fn pairs(&self) -> impl Iterator<Item = Pair> {
+        let shorthand = self.shorthand.filter(|_| self.request.output == Output::Fatbin);
+        let implied = shorthand.into_iter().flat_map(|(group, named_kind)| {
+            let specific = self.groups[group].iter().filter(|pair| !pair.virtual_arch.is_plain());
+            specific.map(move |pair| {
+                let stays_lto = named_kind == Kind::Lto || pair.target.kind == Kind::Lto;
+                Pair::of(Arch::plain(pair.virtual_arch.number), if stays_lto { Kind::Lto } else { Kind::Ptx })
+            })
+        });
+        self.all.iter().copied().chain(implied)
+    }
+
+    /// What a pair leaves in this command's output.
+    pub fn image(&self, pair: Pair) -> Target {
+        match self.request.output {
+            Output::Fatbin | Output::Cubin => pair.image(),
+            Output::Ir | Output::Ptx => pair.ptx().target,
+        }
+    }
+
+    pub fn images(&self) -> BTreeSet<Target> {
+        self.pairs().map(|pair| self.image(pair)).collect()
+    }
+
+    pub fn has(&self, image: Target) -> bool {
+        self.pairs().any(|pair| self.image(pair) == image)
+    }
+
+    pub fn has_plain(&self, kind: Kind) -> bool {
+        self.pairs().any(|pair| pair.image().is_plain(kind))
+    }
+
+    /// Whether building `image` would repeat work, or put `sm_N` beside `sm_Nf`, which is fatal.
+    pub fn covers(&self, image: Target) -> bool {
+        let is_shared_cubin = |target: Target| target.kind == Kind::Cubin && target.arch.suffix != Suffix::Chip;
+        self.pairs().map(Pair::image).any(|other| {
+            let family_serves_it =
+                image.arch.is_plain() && other.arch.suffix == Suffix::Family && Gpu(image.arch.number).can_run(other);
+            other == image
+                || (is_shared_cubin(image)
+                    && is_shared_cubin(other)
+                    && (other.arch.number == image.arch.number || family_serves_it))
+        })
+    }
+
+    /// For outputs that hold the code of one virtual arch.
+    pub fn keep_one_virtual_arch(&mut self) {
+        let highest = self.all.last().map(|pair| pair.virtual_arch);
+        for pairs in self.groups.iter_mut().chain([&mut self.all]) {
+            pairs.retain(|pair| Some(pair.virtual_arch) == highest);
+        }
+    }
+
+    fn highest_plain_virtual_arch(&self, suits: impl Fn(Arch) -> bool) -> Option<Arch> {
+        self.pairs().map(|pair| pair.virtual_arch).filter(|arch| arch.is_plain() && suits(*arch)).max()
+    }
+
+    fn add(&mut self, pair: Pair, from: Subject, reason: Reason) -> bool {
+        if self.has(pair.image()) {
+            return false;
+        }
+        self.all.insert(pair);
+        self.added.insert(pair);
+        self.changes.push(TargetChange { from, to: vec![pair.target], reason });
+        true
+    }
+
+    /// Gives a command with plain targets the PTX that later GPUs can compile.
+    pub fn ensure_ptx(&mut self) {
+        if !self.request.can_gain_images() || self.has_plain(Kind::Ptx) || !self.all.iter().any(|pair| pair.is_plain())
+        {
+            return;
+        }
+        if let Some(arch) = self.highest_plain_virtual_arch(|_| true) {
+            self.add(Pair::of(arch, Kind::Ptx), Subject::Target(arch.target(Kind::Cubin)), Reason::PtxAdded);
+        }
+    }
+
+    /// Adds code for each GPU that has no cubin, and says whether anything was added.
+    ///
+    /// A cubin is the first choice, because a driver older than the toolkit can't compile its PTX.
+    pub fn serve(&mut self, gpus: &[Gpu], supported: &Supported) -> bool {
+        if !self.request.can_gain_images() {
+            return false;
+        }
+        // A prebuilt library in the same link may lack the cubin.
+        let may_gain_cubins = self.request.compiles_device_code() && !self.request.may_link_device_code();
+        let mut gained = false;
+        for &gpu in gpus {
+            if gpu.fit(self.pairs().map(Pair::image)) == Fit::Native {
+                continue;
+            }
+            let cubin = supported.stand_in(Kind::Cubin, gpu.0).filter(|cubin| may_gain_cubins && gpu.can_run(*cubin));
+            let cubin = cubin.and_then(|cubin| {
+                Some(Pair::new(self.highest_plain_virtual_arch(|arch| arch.number <= cubin.arch.number)?, cubin))
+            });
+            let ptx = || {
+                let arch = self.highest_plain_virtual_arch(|arch| gpu.can_run(arch.target(Kind::Ptx)))?;
+                Some(Pair::of(arch, Kind::Ptx))
+            };
+            if let Some(pair) = cubin.or_else(ptx) {
+                gained |= self.add(pair, Subject::Gpu(gpu), Reason::KnownGpu);
+            }
+        }
+        gained
+    }
+
+    /// Whether a GPU that the command was for may have been left behind.
+    pub fn drops_or_raises(&self) -> bool {
+        self.changes.iter().any(|change| matches!(change.reason, Reason::TooOld | Reason::LeftOut))
+    }
+
+    /// False where every release of nvcc would reject these pairs together.
+    pub fn is_buildable(&self) -> bool {
+        let images = self.images();
+        let has_family_clash = self.all.iter().map(|pair| pair.image()).any(|image| {
+            let plain = Arch::plain(image.arch.number).target(Kind::Cubin);
+            image.kind == Kind::Cubin
+                && image.arch.suffix == Suffix::Family
+                && self.all.iter().any(|pair| pair.image() == plain)
+        });
+        let room = if self.has_unknown_target { 0 } else { 1 };
+        let fits_output = match self.request.output {
+            Output::Cubin => self.all.len() <= room && images.iter().all(|image| image.kind == Kind::Cubin),
+            Output::Ptx => images.len() <= room,
+            Output::Fatbin | Output::Ir => true,
+        };
+        fits_output && !has_family_clash && self.all.iter().copied().all(halves_agree)
+    }
+
+    /// A macro that names a replaced arch can switch on code that the stand-in can't compile or run.
+    pub fn warn_of_stale_macros(&mut self) {
+        let replaced = self.changes.iter().filter_map(|change| change.from.target()).map(|from| from.arch.number);
+        let mut replaced: BTreeSet<u16> = replaced.collect();
+        replaced.retain(|number| !self.pairs().any(|pair| pair.target.arch.number == *number));
+        let holds_one = |number: u16| {
+            replaced.contains(&number) || (number.is_multiple_of(10) && replaced.contains(&(number / 10)))
+        };
+        let stale = self.request.arch_macros.iter().find(|definition| holds_one(definition.number));
+        self.warnings.extend(stale.cloned().map(Warning::StaleMacro));
+    }
+
+    /// The changes without repeats, and with `compute_N` told as part of `sm_N` where both changed.
+    pub fn into_report(mut self) -> (Vec<TargetChange>, Vec<Warning>) {
+        let is_ptx = |change: &TargetChange| change.from.target().is_some_and(|from| from.kind == Kind::Ptx);
+        let mut seen = BTreeSet::new();
+        self.changes.retain(|change| seen.insert(change.clone()));
+        let (of_ptx, mut changes): (Vec<_>, Vec<_>) = self.changes.into_iter().partition(is_ptx);
+        for ptx in of_ptx {
+            let arch_of = |change: &TargetChange| change.from.target().map(|from| from.arch);
+            match changes.iter_mut().find(|other| other.reason == ptx.reason && arch_of(other) == arch_of(&ptx)) {
+                Some(sibling) => {
+                    sibling.to.extend(ptx.to);
+                    sibling.to.sort();
+                    sibling.to.dedup();
+                }
+                None => changes.push(ptx),
+            }
+        }
+        changes.sort_by_key(|change| matches!(change.reason, Reason::PtxAdded | Reason::KnownGpu));
+        (changes, self.warnings)
+    }
+}
+
+fn halves_agree(Pair { virtual_arch, target }: Pair) -> bool {
+    let not_lower = virtual_arch.number <= target.arch.number;
+    match (target.kind, virtual_arch.suffix) {
+        (Kind::Ptx, _) | (_, Suffix::Chip) => virtual_arch == target.arch,
+        (_, Suffix::Family) => not_lower && virtual_arch.major() == target.arch.major(),
+        (_, Suffix::Plain) => not_lower,
+    }
+}

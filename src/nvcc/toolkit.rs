@@ -1,0 +1,26 @@
+//! A real nvcc, and what it said of itself.
+
+use std::path::PathBuf;
+
+use super::Grammar;
+use crate::advice::Remedy;
+use crate::cuda::{Release, Supported};
+
+#[derive(Clone, Debug)]
+pub struct Toolkit {
+    pub nvcc: PathBuf,
+    pub release: Release,
+    pub supported: Supported,
+    pub grammar: Grammar,
+}
+
+impl Toolkit {
+    pub fn new(nvcc: PathBuf, release: Release, supported: Supported, value_options: Vec<String>) -> Self {
+        Self { nvcc, release, supported, grammar: Grammar::new(value_options, release) }
+    }
+
+    /// The command that builds with this toolkit.
+    pub fn run_remedy(&self) -> Remedy {
+        Remedy::RunWithNvcc { release: self.release, nvcc: self.nvcc.clone() }
+    }
+}

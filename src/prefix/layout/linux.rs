@@ -1,0 +1,125 @@
+//! The Linux layouts: NVIDIA's installer, conda, the PyPI wheels, and Debian's packages.
+
+use std::path::{Path, PathBuf};
+
+use super::{Layout, STATIC_LIBRARIES, is_shared, link_extras, names};
+use crate::sys::glob;
+
+/// The names under `targets/` for each kind of host. The first is used where a toolkit has none.
+const TARGET_NAMES: [(&str, &[&str]); 3] =
+    [("x86_64", &["x86_64-linux"]), ("aarch64", &["sbsa-linux", "aarch64-linux"]), ("powerpc64", &["ppc64le-linux"])];
+
+pub fn add(layout: &mut Layout, root: &Path) {
+    let targets = glob(root, "targets/*");
+    let name = own_target(root, &targets, std::env::consts::ARCH);
+    let target = Path::new("targets").join(&name);
+    let (include, lib) = (target.join("include"), target.join("lib"));
+    for other in targets.iter().filter(|other| !other.ends_with(&name)) {
+        layout.link(other.strip_prefix(root).unwrap_or(other), other);
+    }
+    layout.link("include", &include);
+    layout.link("lib", &lib);
+    layout.link("lib64", &lib);
+
+    if let Some(usr) = root.ancestors().nth(2).filter(|_| root.ends_with("lib/nvidia-cuda-toolkit")) {
+        return add_debian(layout, usr, root, &include, &lib);
+    }
+    link_extras(layout, root);
+    let headers = distinct_folders([root.join(&include), root.join("include")]);
+    let libraries = distinct_folders([root.join(&lib), root.join("lib64"), root.join("lib")]);
+    if is_shared(root) {
+        // conda puts cuDNN and NCCL beside everything else. A build that had this folder as its
+        // CUDA_HOME saw its other headers too, but those must not hide the system's.
+        layout.link_entries(&include, &root.join(&include), |_| true);
+        layout.link_entries(&include, &root.join("include"), |name| {
+            names::is_header(name) || !Path::new("/usr/include").join(name).exists()
+        });
+        layout.link_entries(&lib, &root.join(&lib), |_| true);
+        libraries.iter().for_each(|folder| layout.link_entries(&lib, folder, names::is_library));
+        return;
+    }
+
+    merge(layout, &include, &headers);
+    if libraries.iter().any(|folder| folder.join("libcudart.so").exists()) {
+        merge(layout, &lib, &libraries);
+    } else {
+        libraries.iter().for_each(|folder| layout.link_entries(&lib, folder, |_| true));
+        add_linker_names(layout, &lib);
+        libraries
+            .iter()
+            .for_each(|folder| layout.link_entries(STATIC_LIBRARIES.as_ref(), folder, |name| name.ends_with(".a")));
+        layout.needs_library_path = true;
+    }
+}
+
+/// A link to all of `/usr/include` would break `#include_next` under `-isystem`.
+fn add_debian(layout: &mut Layout, usr: &Path, root: &Path, include: &Path, lib: &Path) {
+    layout.link_entries("bin".as_ref(), &usr.join("bin"), names::is_program);
+    layout.link_entries(include, &usr.join("include"), names::is_header);
+    layout.link("nvvm/libdevice", root.join("libdevice"));
+    for folder in glob(usr, &format!("lib/{}*", std::env::consts::ARCH)) {
+        if folder.file_name().is_some_and(|name| name.as_encoded_bytes().ends_with(b"-linux-gnu")) {
+            layout.link_entries(lib, &folder, names::is_library);
+        }
+    }
+}
+
+/// A link to the folder shows later additions at once, so entries are linked only to join several.
+fn merge(layout: &mut Layout, place: &Path, folders: &[PathBuf]) {
+    match folders {
+        [only] => layout.link(place, only),
+        _ => folders.iter().for_each(|folder| layout.link_entries(place, folder, |_| true)),
+    }
+}
+
+/// Wheels can't hold links, so they have `libcudart.so.13` but not the name that `-lcudart` needs.
+fn add_linker_names(layout: &mut Layout, lib: &Path) {
+    let versioned = layout.links.iter().filter(|(place, _)| place.parent() == Some(lib));
+    let aliases: Vec<_> = versioned
+        .filter_map(|(place, target)| {
+            let (stem, _) = place.file_name()?.to_str()?.split_once(".so.")?;
+            Some((lib.join(format!("{stem}.so")), target.clone()))
+        })
+        .collect();
+    aliases.into_iter().for_each(|(place, target)| layout.link(place, target));
+}
+
+fn distinct_folders<const N: usize>(candidates: [PathBuf; N]) -> Vec<PathBuf> {
+    let mut folders: Vec<PathBuf> = Vec::new();
+    for folder in candidates.into_iter().filter(|folder| folder.is_dir()) {
+        if !folders.iter().any(|known| same_file::is_same_file(known, &folder).unwrap_or(false)) {
+            folders.push(folder);
+        }
+    }
+    folders
+}
+
+/// Which of a toolkit's `targets/` is for this host, since cross-compilers add others.
+fn own_target(root: &Path, targets: &[PathBuf], host: &str) -> PathBuf {
+    let for_host = TARGET_NAMES.into_iter().find(|(arch, _)| *arch == host).map_or(&[][..], |(_, names)| names);
+    let linked = targets
+        .iter()
+        .find(|target| same_file::is_same_file(target.join("include"), root.join("include")).unwrap_or(false));
+    let named = || for_host.iter().find_map(|name| targets.iter().find(|target| target.ends_with(name)));
+    match linked.or_else(named).or(targets.first()).and_then(|target| target.file_name()) {
+        Some(name) => name.into(),
+        None => for_host.first().map_or_else(|| format!("{host}-linux").into(), PathBuf::from),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_target_folder_follows_the_host() {
+        let name = |targets: &[&str], host| {
+            let targets: Vec<_> = targets.iter().map(|name| Path::new("/nowhere/targets").join(name)).collect();
+            own_target("/nowhere".as_ref(), &targets, host)
+        };
+        assert_eq!(name(&["aarch64-linux", "x86_64-linux"], "x86_64"), Path::new("x86_64-linux"));
+        assert_eq!(name(&["aarch64-linux", "x86_64-linux"], "aarch64"), Path::new("aarch64-linux"));
+        assert_eq!(name(&[], "aarch64"), Path::new("sbsa-linux"));
+        assert_eq!(name(&[], "riscv64"), Path::new("riscv64-linux"));
+    }
+}

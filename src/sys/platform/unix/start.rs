@@ -1,0 +1,52 @@
+//! What the program's entry does. Rust's own start-up reads `/proc/self/maps` on every compile, and changes
+//! SIGPIPE and closed streams with no way back for the compiler to inherit them.
+
+use std::ffi::{CStr, OsString, c_char, c_int};
+use std::io;
+use std::os::fd::IntoRawFd;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use nix::fcntl::{OFlag, open};
+use nix::libc;
+use nix::sys::stat::Mode;
+
+use crate::sys::text;
+
+// Loading libgcc_s would take longer than all that the shim does.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
+static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Makes the process safe to write from, and gives its arguments.
+///
+/// # Safety
+///
+/// `strings` must point to `count` strings, each NUL-terminated.
+pub unsafe fn start(count: c_int, strings: *const *const c_char) -> Vec<OsString> {
+    // SAFETY: ignoring a signal installs no handler.
+    let inherited = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    SIGPIPE_WAS_IGNORED.store(inherited == libc::SIG_IGN, Ordering::Relaxed);
+
+    for stream in 0..3 {
+        // SAFETY: F_GETFD takes any number, and touches no memory.
+        if unsafe { libc::fcntl(stream, libc::F_GETFD) } == -1 {
+            // This takes the stream's number until the exec, so that no file of ours can.
+            let _ = open("/dev/null", OFlag::O_RDWR | OFlag::O_CLOEXEC, Mode::empty()).map(IntoRawFd::into_raw_fd);
+        }
+    }
+
+    // SAFETY: the caller passes `count` strings, each NUL-terminated.
+    let argument = |index: c_int| unsafe { CStr::from_ptr(*strings.offset(index as isize)) };
+    (0..count).map(|index| text::os_string(argument(index).to_bytes())).collect()
+}
+
+/// Runs just before the exec, after std has set SIGPIPE to its default.
+pub fn restore_sigpipe() -> io::Result<()> {
+    if SIGPIPE_WAS_IGNORED.load(Ordering::Relaxed) {
+        // SAFETY: ignoring a signal installs no handler.
+        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    }
+    Ok(())
+}

@@ -1,0 +1,212 @@
+//! The five promises, over seeded random commands and toolkits.
+
+#![allow(clippy::unwrap_used)]
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+
+use nvcc_shim::cuda::Kind;
+use nvcc_shim::cuda::Release;
+use nvcc_shim::cuda::releases::{known_gpus, twin};
+use nvcc_shim::cuda::{Fit, Gpu, KnownGpus, Supported, Target};
+use nvcc_shim::mend::{Action, Facts, Mode, Passed, Plan, Warning, plan};
+use nvcc_shim::nvcc::Toolkit;
+use nvcc_shim::nvcc::{Command, Invocation, Loaded, Output};
+use nvcc_shim::report::{Outcome, refusal_error, wording};
+
+/// The last is invented: a release after ours must work too.
+const TOOLKITS: [(Release, &str); 7] = [
+    (Release::new(11, 0), "35 37 50 52 53 60 61 62 70 72 75 80"),
+    (Release::new(11, 8), "35 37 50 52 53 60 61 62 70 72 75 80 86 87 89 90"),
+    (Release::new(12, 4), "50 52 53 60 61 62 70 72 75 80 86 87 89 90 90a"),
+    (Release::new(12, 8), "50 52 53 60 61 62 70 72 75 80 86 87 89 90 90a 100 100a 101 101a 120 120a"),
+    (
+        Release::new(12, 9),
+        "50 52 60 61 70 75 80 86 87 89 90 90a 100 100a 100f 101 101a 101f 103 103a 103f 120 120a 120f 121 121a 121f",
+    ),
+    (
+        Release::new(13, 0),
+        "75 80 86 87 88 89 90 90a 100 100a 100f 103 103a 103f 110 110a 110f 120 120a 120f 121 121a 121f",
+    ),
+    (Release::new(15, 0), "86 89 90 90a 100 100a 100f 120 120a 120f 140 140a 140f"),
+];
+const ARCHS: &str = "30 35 37 50 52 61 70 72 75 80 86 87 88 89 90 90a 100 100a 100f 101 101a 103 103f \
+    107 107f 110 110a 120 120a 120f 121 140";
+
+#[derive(Clone, Debug)]
+struct Case {
+    toolkit: usize,
+    arguments: Vec<String>,
+    gpus: Vec<Gpu>,
+    mode: Mode,
+}
+
+fn flag() -> impl Strategy<Value = String> {
+    let arch = || select(ARCHS.split(' ').collect::<Vec<_>>());
+    let plain = || select(ARCHS.split(' ').filter_map(|arch| arch.parse::<u16>().ok()).collect::<Vec<_>>());
+    prop_oneof![
+        6 => (arch(), select(&["sm_N", "compute_N", "[sm_N,compute_N]", "lto_N"][..]))
+            .prop_map(|(arch, code)| format!("-gencode=arch=compute_{arch},code={}", code.replace('N', arch))),
+        2 => (plain(), plain()).prop_map(|(a, b)| format!("-gencode=arch=compute_{},code=sm_{}", a.min(b), a.max(b))),
+        1 => select(&["103", "107"][..]).prop_map(|member| format!("-gencode=arch=compute_100f,code=sm_{member}")),
+        3 => (select(&["sm", "sm", "compute"][..]), arch()).prop_map(|(kind, arch)| format!("-arch={kind}_{arch}")),
+        1 => (plain(), plain()).prop_map(|(a, b)| format!("-arch=compute_{0} -code=sm_{0},sm_{1}", a.min(b), a.max(b))),
+    ]
+}
+
+fn case() -> impl Strategy<Value = Case> {
+    let step =
+        select(&["-c k.cu", "-c k.cu", "-dc k.cu", "-dlink k.o", "-dc -dlto k.cu", "-ptx k.cu", "-cubin k.cu"][..]);
+    let gpus =
+        prop_oneof![2 => Just(Vec::new()), 1 => prop::sample::subsequence(known_gpus().collect::<Vec<_>>(), 1..3)];
+    let mode = select(&[Mode::Rewrite, Mode::Rewrite, Mode::Force][..]);
+    (0..TOOLKITS.len(), step, prop::collection::vec(flag(), 1..5), gpus, mode).prop_map(
+        |(toolkit, step, flags, gpus, mode)| {
+            let arguments = format!("{step} {}", flags.join(" ")).split(' ').map(str::to_owned).collect();
+            Case { toolkit, arguments, gpus, mode }
+        },
+    )
+}
+
+fn toolkit(release: Release, archs: &str) -> Toolkit {
+    let names: Vec<String> =
+        archs.split(' ').flat_map(|arch| Kind::ALL.map(|kind| format!("{}_{arch}", kind.prefix()))).collect();
+    let supported = Supported::from_names(names.iter().map(String::as_str));
+    Toolkit::new("nvcc".into(), release, supported, Vec::new())
+}
+
+struct Planned {
+    plan: Plan,
+    output: Output,
+    arguments: Vec<String>,
+}
+
+impl Case {
+    fn toolkit(&self) -> Toolkit {
+        toolkit(TOOLKITS[self.toolkit].0, TOOLKITS[self.toolkit].1)
+    }
+
+    fn plan_with(&self, toolkit: &Toolkit, gpus: &[Gpu]) -> Planned {
+        let invocation =
+            Invocation { arguments: self.arguments.iter().map(OsString::from).collect(), ..Invocation::default() };
+        let command = Command::read(&invocation, &toolkit.grammar, &mut |_, _| Loaded::Unread).unwrap();
+        let plan = plan(&command.request, Facts { toolkit, mode: self.mode, gpus: &KnownGpus::as_named(gpus) });
+        let edits = if let Action::Rewrite(edits) = &plan.action { &edits[..] } else { &[] };
+        let edited = command.edit(edits, &toolkit.grammar, &mut |_, _| unreachable!()).unwrap();
+        let texts = edited.arguments.iter().map(|argument| argument.text(&invocation.arguments));
+        let arguments = texts.map(nvcc_shim::sys::text::of).collect();
+        Planned { plan, output: command.request.output, arguments }
+    }
+
+    fn plan(&self) -> Planned {
+        self.plan_with(&self.toolkit(), &self.gpus)
+    }
+
+    fn rewrite(&self) -> Option<Planned> {
+        Some(self.plan()).filter(|planned| matches!(planned.plan.action, Action::Rewrite(_)))
+    }
+
+    /// What an nvcc that has every target would have built.
+    fn original_images(&self) -> BTreeSet<Target> {
+        self.plan_with(&toolkit(Release::new(13, 0), ARCHS), &[]).plan.built.into_iter().collect()
+    }
+}
+
+/// Found by searching the text, so that it doesn't rest on the parser.
+fn names_in(argument: &str) -> impl Iterator<Item = Target> {
+    argument.split(['=', ',', '[', ']']).filter_map(Target::parse)
+}
+
+fn runs(gpu: Gpu, images: &BTreeSet<Target>) -> bool {
+    gpu.fit(images.iter().copied()) != Fit::Missing
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 4000,
+        rng_seed: RngSeed::Fixed(86),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn a_supported_command_is_untouched(mut case in case()) {
+        let toolkit = case.toolkit();
+        let is_supported = |argument: &String| names_in(argument).all(|name| toolkit.supported.has(name));
+        case.arguments = case.arguments.iter().filter(|argument| is_supported(argument)).cloned().collect();
+        let plan = case.plan_with(&toolkit, &[]).plan;
+        prop_assert_eq!(Outcome::of(&plan), Outcome::Unchanged);
+    }
+
+    #[test]
+    fn a_rewrite_still_runs(case in case()) {
+        let Some(Planned { plan, output, .. }) = case.rewrite() else { return Ok(()) };
+        let is_of_loss = |warning: &Warning| matches!(warning, Warning::LeftOut(_) | Warning::InstructionsOff(_));
+        let warned = plan.warnings.iter().any(is_of_loss);
+        let (before, after) = (case.original_images(), plan.built.into_iter().collect());
+        let supported = case.toolkit().supported;
+        for gpu in known_gpus().chain([Gpu(140), Gpu(150)]).filter(|gpu| runs(*gpu, &before) && !warned) {
+            // Twins count as one GPU, so PTX for 10.1 counts as PTX for 11.0, which is above these two.
+            let mut names = case.arguments.iter().flat_map(|argument| names_in(argument));
+            let only_by_old_name = matches!(gpu.0, 103 | 107) && names.any(|name| name.arch.number == 101);
+            let best = if output == Output::Cubin { Fit::Native } else { Fit::Ptx };
+            if supported.best_fit(gpu) >= best && !only_by_old_name {
+                let twin_runs = twin(gpu.0).is_some_and(|twin| runs(Gpu(twin), &after));
+                prop_assert!(runs(gpu, &after) || twin_runs, "{gpu}: {after:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn nothing_supported_is_lost(case in case()) {
+        let Some(Planned { plan, output: Output::Fatbin | Output::Cubin, .. }) = case.rewrite() else { return Ok(()) };
+        let supported = case.toolkit().supported;
+        for target in plan.asked.iter().filter(|target| supported.has(**target)) {
+            prop_assert!(plan.built.contains(target), "{target}: {:?}", plan.built);
+        }
+    }
+
+    #[test]
+    fn a_change_is_never_silent(case in case()) {
+        let Planned { plan, arguments, .. } = case.plan();
+        match &plan.action {
+            Action::Pass(_) => {
+                prop_assert_eq!(arguments, case.arguments.clone());
+                prop_assert_eq!(&plan.changes, &[]);
+            }
+            Action::Rewrite(_) => {
+                prop_assert_ne!(arguments, case.arguments.clone());
+                prop_assert!(!wording::changes(&plan, &case.toolkit()).is_empty());
+            }
+            Action::Refuse(refusal) => {
+                let error = refusal_error(refusal, &plan, &case.toolkit(), None);
+                prop_assert!(error.message.starts_with("Unsupported gpu architecture '") && !error.hints.is_empty());
+            }
+        }
+    }
+
+    #[test]
+    fn a_rewrite_is_stable_and_builds_what_it_says(case in case()) {
+        let Some(first) = case.rewrite() else { return Ok(()) };
+        let second = Case { arguments: first.arguments, ..case.clone() }.plan().plan;
+        prop_assert_eq!(second.action, Action::Pass(Passed::Supported));
+        prop_assert_eq!(second.built, first.plan.built);
+    }
+}
+
+#[test]
+fn the_generator_reaches_every_action() {
+    use proptest::strategy::ValueTree;
+    let mut runner = proptest::test_runner::TestRunner::deterministic();
+    let outcomes: Vec<_> =
+        (0..1000).map(|_| Outcome::of(&case().new_tree(&mut runner).unwrap().current().plan().plan)).collect();
+    for (outcome, least) in
+        [(Outcome::Rewritten, 300), (Outcome::Unchanged, 100), (Outcome::Refused, 20), (Outcome::Warned, 5)]
+    {
+        assert!(outcomes.iter().filter(|other| **other == outcome).count() >= least, "{outcome:?}");
+    }
+}
