@@ -86,7 +86,8 @@ fn a_module_uses_only_those_below_it() {
 
 #[test]
 fn the_pure_layers_do_not_touch_the_machine() {
-    let touches = Regex::new(r"(?-u)std::(fs|env|process|thread|time)\b|\.(exists|is_file|is_dir|metadata)\(\)").unwrap();
+    let touches =
+        Regex::new(r"(?-u)std::(fs|env|process|thread|time)\b|\.(exists|is_file|is_dir|metadata)\(\)").unwrap();
     for Source { path, code, .. } in sources().into_iter().filter(|source| PURE.contains(&&*source.module)) {
         assert_eq!(touches.find(&code), None, "{path:?}");
         assert!(used_from("sys", &code).iter().all(|name| PURE_IN_SYS.contains(&&**name)), "{path:?}");

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
 
-use crate::cuda::{Gpu, Release};
+use crate::cuda::{Gpu, PytorchBuild, Release};
 use crate::sys::{quoted, shell, text};
 
 /// Stands for the user's own command.
@@ -15,6 +15,11 @@ const BUILD: &str = "<your build>";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Remedy {
     Run,
+    RunAuto,
+    /// A version or a range of them. CUDA 12.0 and newer can be fetched.
+    RunWithCuda(String),
+    /// For libraries that a toolkit lacks, where PyTorch's wheels don't bring them: `cublas,cudnn`.
+    RunWithLibraries(String),
     RunWithNvcc {
         release: Release,
         nvcc: PathBuf,
@@ -33,6 +38,11 @@ pub enum Remedy {
         python: PathBuf,
         arguments: String,
     },
+    /// `PytorchBuild::that_suits` picks the build.
+    InstallPytorch {
+        python: PathBuf,
+        build: PytorchBuild,
+    },
     /// Words, where no one command would do.
     Advice(String),
 }
@@ -48,6 +58,8 @@ impl Remedy {
             Self::RunWithNvcc { release, .. } => format!("CUDA {release} is installed: {self}"),
             Self::InstallCuda(Some(_)) => format!("install a toolkit that has it, such as with: {self}"),
             Self::InstallCuda(None) => format!("to install one without root: {self}"),
+            Self::RunAuto => format!("--auto finds or fetches what the build needs: {self}"),
+            Self::InstallPytorch { build, .. } => format!("install PyTorch's {build} build: {self}"),
             _ => self.to_string(),
         }
     }
@@ -57,6 +69,9 @@ impl fmt::Display for Remedy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Run => write!(f, "nvcc-shim run -- {BUILD}"),
+            Self::RunAuto => write!(f, "nvcc-shim run --auto -- {BUILD}"),
+            Self::RunWithCuda(version) => write!(f, "nvcc-shim run --auto --cuda {} -- {BUILD}", quoted(version)),
+            Self::RunWithLibraries(names) => write!(f, "nvcc-shim run --auto --libraries {} -- {BUILD}", quoted(names)),
             Self::RunWithNvcc { nvcc, .. } => write!(f, "nvcc-shim run --nvcc {} -- {BUILD}", quoted(nvcc)),
             Self::RunForGpus(gpus) => write!(f, "NVCC_SHIM_GPUS={} {}", text::list(gpus, ","), Self::Run),
             Self::InstallCuda(Some(version)) => write!(f, "{}={version}", Self::InstallCuda(None)),
@@ -68,6 +83,9 @@ impl fmt::Display for Remedy {
             Self::UnsetVariable(name) => write!(f, "unset {name}"),
             Self::PrependToPath(folder) => write!(f, "export PATH={}:\"$PATH\"", quoted(folder)),
             Self::PipInstall { python, arguments } => write!(f, "{} -m pip install {arguments}", quoted(python)),
+            Self::InstallPytorch { python, build } => {
+                write!(f, "{} -m pip install {}", quoted(python), quoted(build.requirement))
+            }
             Self::Advice(words) => f.write_str(words),
         }
     }

@@ -3,6 +3,7 @@
 mod gpu;
 pub mod images;
 mod known_gpus;
+mod pytorch_builds;
 mod release;
 pub mod releases;
 mod supported;
@@ -10,6 +11,7 @@ mod target;
 
 pub use gpu::{Fit, Gpu, parse_number};
 pub use known_gpus::KnownGpus;
+pub use pytorch_builds::PytorchBuild;
 pub use release::Release;
 pub use supported::Supported;
 pub use target::{Arch, Kind, Pair, Suffix, Target};

@@ -93,9 +93,9 @@ fn an_old_toolkit_that_shadows_a_better_one() {
     let table = patient.shell("nvcc-shim doctor").exits(1).stdout;
     assert_has!(
         table,
-        "  CUDA   GPU 6.1      GPU 12.0     nvcc",
-        "* 12.4   native       through PTX  /",
-        "  13.0   can't        native       /"
+        "  CUDA  GPU 6.1  GPU 12.0     nvcc",
+        "* 12.4  native   through PTX  /",
+        "  13.0  can't    native       /"
     );
 
     let patient = Patient::new(&["12.4", "12.8"], "120");
