@@ -1,7 +1,9 @@
 //! The GPU code in built files, read from the fatbin headers. Those are never compressed.
 
+mod bytes;
 mod container;
 mod fatbin;
+mod wrappers;
 
 use std::collections::BTreeMap;
 
