@@ -43,6 +43,10 @@ pub enum Remedy {
         python: PathBuf,
         build: PytorchBuild,
     },
+    /// For a build that pip or uv runs.
+    WithoutBuildIsolation,
+    /// Gives Triton the ptxas of this release, which is fetched if need be.
+    TritonPtxasFrom(Release),
     /// Words, where no one command would do.
     Advice(String),
 }
@@ -85,6 +89,15 @@ impl fmt::Display for Remedy {
             Self::PipInstall { python, arguments } => write!(f, "{} -m pip install {arguments}", quoted(python)),
             Self::InstallPytorch { python, build } => {
                 write!(f, "{} -m pip install {}", quoted(python), quoted(build.requirement))
+            }
+            Self::WithoutBuildIsolation => write!(f, "{BUILD} --no-build-isolation"),
+            Self::TritonPtxasFrom(release) => {
+                let nvcc = format!("$(nvcc-shim toolkit install {release} --libraries none)");
+                if cfg!(windows) {
+                    write!(f, "$env:TRITON_PTXAS_PATH = Join-Path (Split-Path {nvcc}) ptxas.exe")
+                } else {
+                    write!(f, "export TRITON_PTXAS_PATH=\"$(dirname \"{nvcc}\")/ptxas\"")
+                }
             }
             Self::Advice(words) => f.write_str(words),
         }
