@@ -72,8 +72,11 @@ pub enum Refusal {
     Garbled(String),
     /// An `a` or `f` target, and nothing shows that the source has a portable path.
     Specific(Target),
-    /// `-cubin` has no room for PTX, and the GPU can't load the stand-in.
-    NoCubin(Target),
+    /// The option or input in `limited_by` leaves no room for PTX, and the GPU can't load the stand-in.
+    NoCubin {
+        target: Target,
+        limited_by: String,
+    },
     NativeWithoutGpu(String),
     /// The command was for these GPUs, and the rewrite would run on no known one.
     LosesGpus(Vec<Gpu>),

@@ -24,6 +24,8 @@ const UNLISTED_VALUE_OPTIONS: [&str; 14] = [
 pub struct Grammar {
     /// Sorted.
     value_options: Vec<String>,
+    /// The options that `--help` lists as choosing the kind of output, whether we know them or not.
+    pub output_modes: Vec<String>,
     release: Release,
     /// `nvcc.exe` takes a backslash in an options file as it stands.
     pub windows: bool,
@@ -32,7 +34,7 @@ pub struct Grammar {
 impl Grammar {
     pub fn new(mut value_options: Vec<String>, release: Release) -> Self {
         value_options.sort_unstable();
-        Self { value_options, release, windows: cfg!(windows) }
+        Self { value_options, output_modes: Vec::new(), release, windows: cfg!(windows) }
     }
 
     pub fn value_options(&self) -> &[String] {
@@ -43,6 +45,10 @@ impl Grammar {
         steers_targets(option)
             || self.value_options.binary_search_by(|known| known.as_bytes().cmp(option)).is_ok()
             || UNLISTED_VALUE_OPTIONS.iter().any(|known| known.as_bytes() == option)
+    }
+
+    pub fn is_output_mode(&self, option: &[u8]) -> bool {
+        self.output_modes.iter().any(|mode| mode.as_bytes() == option)
     }
 
     /// `-I= dir` means `-I dir`.

@@ -5,10 +5,12 @@
 use crate::cuda::{Release, Supported};
 
 const TARGET_OPTIONS: [&str; 2] = ["--gpu-architecture", "--gpu-code"];
+const OUTPUT_MODES_HEADING: &str = "compilation phase";
 
 pub struct Help {
     pub supported: Supported,
     pub value_options: Vec<String>,
+    pub output_modes: Vec<String>,
 }
 
 /// `None` when the text lists no cubin, and so is not nvcc's.
@@ -35,7 +37,26 @@ pub fn parse_help(text: &str) -> Option<Help> {
     let lists = target_prose.split("Allowedvaluesforthisoption:").skip(1);
     let names = lists.flat_map(|rest| rest.split("'.").next().unwrap_or(rest).split(','));
     let supported = Supported::from_names(names.map(|name| name.trim_matches('\'')).filter(|name| !name.is_empty()));
-    (supported.floor() > 0).then_some(Help { supported, value_options })
+    (supported.floor() > 0).then_some(Help { supported, value_options, output_modes: output_modes(text) })
+}
+
+/// Both names of each option in the section that chooses what kind of file nvcc writes.
+fn output_modes(text: &str) -> Vec<String> {
+    let mut modes = Vec::new();
+    let mut heading = "";
+    let mut previous_line = "";
+    for line in text.lines() {
+        if line.starts_with("====") {
+            heading = previous_line;
+        } else if line.starts_with("--") && heading.contains(OUTPUT_MODES_HEADING) {
+            let mut parts = line.split_whitespace();
+            let long = parts.next();
+            let short = parts.next_back().and_then(|last| last.strip_prefix('(')?.strip_suffix(')'));
+            modes.extend(long.into_iter().chain(short).map(str::to_owned));
+        }
+        previous_line = line;
+    }
+    modes
 }
 
 /// Reads `Cuda compilation tools, release 12.4, V12.4.131`.
@@ -52,7 +73,11 @@ mod tests {
     use super::*;
 
     const HELP: &str = "\
+Options for specifying the compilation phase
+============================================
 --compile                       (-c)
+Options for steering GPU code generation.
+=========================================
 --no-align-double               --no-align-double
 --entries entry,...             (-e)
 --trace <granularity (micro)>   (-trace)
@@ -75,6 +100,7 @@ mod tests {
             assert_eq!(help.supported.names().collect::<Vec<_>>(), ["sm_35", "sm_90a", "compute_35", "native"]);
             let expected = "--entries -e --trace -trace --gpu-architecture -arch --gpu-code -code --std -std";
             assert_eq!(help.value_options.join(" "), expected);
+            assert_eq!(help.output_modes, ["--compile", "-c"]);
         }
     }
 

@@ -1,11 +1,13 @@
 //! nvcc's command line: reading it into a request that remembers where each part stood, and editing
 //! it there. Files are read and written by the caller.
 
+mod arch_macro;
 mod edit;
 mod flag;
 mod grammar;
 pub mod help;
 mod name;
+mod output;
 mod read;
 mod request;
 #[cfg(test)]
@@ -16,12 +18,14 @@ mod toolkit;
 use std::ffi::OsString;
 use std::ops::Range;
 
+pub use arch_macro::ArchMacro;
 pub use edit::{Argument, Copier, Edit, Edited, options_file_argument};
 pub use flag::Flag;
 pub use grammar::Grammar;
 pub use name::{Meaning, Name};
+pub use output::Output;
 pub use read::{Loaded, OPTIONS_FILE_LIMIT, Unreadable};
-pub use request::{ArchMacro, Output, Request};
+pub use request::Request;
 pub use toolkit::Toolkit;
 
 /// nvcc reads the first before its arguments, and the second after them.

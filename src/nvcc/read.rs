@@ -101,6 +101,9 @@ impl Reader<'_, '_, '_> {
             return self.option(&option, argument, Site { option: option_place, value: Some(place) });
         }
         let (option, value) = split_option(argument);
+        if option.starts_with(b"-") {
+            self.command.request.note_output_mode(option, self.grammar);
+        }
         if !option.starts_with(b"-") || !self.grammar.takes_value(option) {
             self.command.request.note_argument(argument);
             return Ok(());

@@ -2,31 +2,13 @@
 
 use std::ffi::OsString;
 
-use super::{Flag, Site};
-use crate::sys::text::os_string;
+use super::{ArchMacro, Flag, Grammar, Output, Site};
+use crate::sys::text::{self, os_string};
 
 /// Enough to tell which compile a log record is about.
 const SOURCES_KEPT: usize = 32;
-const DEVICE_SOURCES: [&str; 2] = [".cu", ".ptx"];
-const HOST_SOURCES: [&str; 4] = [".c", ".cc", ".cpp", ".cxx"];
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Output {
-    /// Anything that can hold several images: objects, libraries, programs.
-    #[default]
-    Fatbin,
-    Cubin,
-    /// `-optix-ir` or `-ltoir`.
-    Ir,
-    Ptx,
-}
-
-/// A `-D` whose name holds `ARCH` and whose value holds a number.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ArchMacro {
-    pub name: String,
-    pub number: u16,
-}
+const DEVICE_SOURCES: [&str; 3] = [".cu", ".cup", ".ptx"];
+const HOST_SOURCES: [&str; 6] = [".c", ".cc", ".cpp", ".cxx", ".i", ".ii"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -37,6 +19,10 @@ pub struct Request {
     /// Each `-ccbin`. The last one counts.
     pub host_compilers: Vec<(OsString, Site)>,
     pub output: Output,
+    /// The option or the input that leaves the output no room for more images.
+    pub limited_by: Option<String>,
+    /// Its own `.target` line, which we don't read, decides what can be made of it.
+    pub has_ptx_input: bool,
     pub relocatable: bool,
     pub link_time_optimised: bool,
     /// `--version` and the like: nvcc answers and builds nothing.
@@ -46,6 +32,7 @@ pub struct Request {
     /// An options file is a pipe that was left for nvcc, so there may be more flags.
     pub is_partial: bool,
     has_device_source: bool,
+    has_built_image: bool,
     has_input: bool,
     inputs_are_cuda: bool,
     has_objects: bool,
@@ -55,6 +42,11 @@ pub struct Request {
 impl Request {
     pub fn compiles_device_code(&self) -> bool {
         self.has_device_source || (self.has_input && self.inputs_are_cuda)
+    }
+
+    /// Whether it compiles device code, or packs some that is already built.
+    pub fn outputs_device_code(&self) -> bool {
+        self.compiles_device_code() || self.has_built_image
     }
 
     /// Whether its device code may be linked with other files'. nvcc does that for any object or
@@ -73,12 +65,21 @@ impl Request {
         self.output == Output::Fatbin && !self.is_lto_compile()
     }
 
+    pub(super) fn note_output_mode(&mut self, option: &[u8], grammar: &Grammar) {
+        self.limit_output(Output::of_option(option, grammar), option);
+    }
+
+    fn limit_output(&mut self, output: Output, cause: &[u8]) {
+        if output > self.output {
+            self.output = output;
+            self.limited_by = Some(text::of_bytes(cause));
+            tracing::debug!(?output, cause = self.limited_by, "the output can gain no image");
+        }
+    }
+
     /// Takes in an argument that is neither an option with a value, nor such a value.
     pub(super) fn note_argument(&mut self, argument: &[u8]) {
         match argument {
-            b"-cubin" | b"--cubin" => self.output = self.output.max(Output::Cubin),
-            b"-optix-ir" | b"--optix-ir" | b"-ltoir" | b"--ltoir" => self.output = self.output.max(Output::Ir),
-            b"-ptx" | b"--ptx" => self.output = Output::Ptx,
             b"-dc" | b"--device-c" => self.relocatable = true,
             b"-c" | b"--compile" | b"-dw" | b"--device-w" | b"-fatbin" | b"--fatbin" => self.stops_before_link = true,
             b"-dlto" | b"--dlink-time-opt" | b"-lto" | b"--lto" => self.link_time_optimised = true,
@@ -105,6 +106,9 @@ impl Request {
     fn note_input(&mut self, name: &[u8]) {
         let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending.as_bytes()));
         self.has_input = true;
+        self.has_ptx_input |= ends_in(&[".ptx"]);
+        self.has_built_image |= Output::of_input(name) != Output::Fatbin;
+        self.limit_output(Output::of_input(name), name);
         self.has_objects |= !ends_in(&DEVICE_SOURCES) && !ends_in(&HOST_SOURCES);
         self.has_device_source |= ends_in(&DEVICE_SOURCES);
         // Any other argument could be the secret value of an option that we don't know.
@@ -114,16 +118,6 @@ impl Request {
     }
 
     fn note_macros(&mut self, definitions: &[u8]) {
-        if !definitions.windows(4).any(|part| part == b"ARCH") {
-            return;
-        }
-        for definition in String::from_utf8_lossy(definitions).split(',') {
-            let Some((name, value)) = definition.split_once('=').filter(|(name, _)| name.contains("ARCH")) else {
-                continue;
-            };
-            let numbers = value.split(|c: char| !c.is_ascii_digit() && c != '.').filter_map(crate::cuda::parse_number);
-            self.arch_macros
-                .extend(numbers.take(SOURCES_KEPT).map(|number| ArchMacro { name: name.to_owned(), number }));
-        }
+        self.arch_macros.extend(ArchMacro::all_in(definitions));
     }
 }

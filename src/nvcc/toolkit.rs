@@ -19,6 +19,11 @@ impl Toolkit {
         Self { nvcc, release, supported, grammar: Grammar::new(value_options, release) }
     }
 
+    pub fn with_output_modes(mut self, output_modes: Vec<String>) -> Self {
+        self.grammar.output_modes = output_modes;
+        self
+    }
+
     /// The command that builds with this toolkit.
     pub fn run_remedy(&self) -> Remedy {
         Remedy::RunWithNvcc { release: self.release, nvcc: self.nvcc.clone() }

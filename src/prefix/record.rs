@@ -22,9 +22,11 @@ pub struct Record {
     program: Option<Stamp>,
     is_wrapper: bool,
     cuda: Release,
-    /// Each of these two is words with a space between them.
+    /// Each of these three is names with a space between them.
     targets: String,
     value_options: String,
+    /// The first release didn't record these.
+    output_modes: Option<String>,
     watched: Vec<Stamp>,
     pub needs_library_path: bool,
 }
@@ -73,6 +75,7 @@ impl Record {
             cuda: toolkit.release,
             targets: text::list(toolkit.supported.names(), " "),
             value_options: toolkit.grammar.value_options().join(" "),
+            output_modes: Some(toolkit.grammar.output_modes.join(" ")),
             watched: layout.watched.iter().map(|folder| Stamp::of(folder)).collect(),
             needs_library_path: layout.needs_library_path,
         }
@@ -91,10 +94,13 @@ impl Record {
         self.program.as_ref().unwrap_or(&self.nvcc).path()
     }
 
+    /// `None` where the record doesn't tell all, so that nvcc must be asked again.
     pub fn toolkit(&self) -> Option<Toolkit> {
         let supported = Supported::from_names(self.targets.split(' '));
         let value_options = self.value_options.split(' ').map(str::to_owned).collect();
-        (supported.floor() > 0).then_some(Toolkit::new(self.nvcc.path(), self.cuda, supported, value_options))
+        let output_modes = self.output_modes.as_ref()?.split_whitespace().map(str::to_owned).collect();
+        let toolkit = Toolkit::new(self.nvcc.path(), self.cuda, supported, value_options);
+        (toolkit.supported.floor() > 0).then(|| toolkit.with_output_modes(output_modes))
     }
 
     pub fn has_same_compiler(&self) -> bool {

@@ -27,13 +27,18 @@ pub fn refusal_error(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternat
                 "NVCC_SHIM_MODE=force builds portable {portable} + PTX; code that needs {target} instructions will fail"
             ))
         }
-        Refusal::NoCubin(target) => {
+        Refusal::NoCubin { target, limited_by } => {
             let error = lacking(*target)
-                .detail("-cubin has no room for PTX, and that GPU can load no cubin from this toolkit.")
+                .detail(format!(
+                    "PTX can't be added with {limited_by}, and that GPU can load no cubin from this toolkit."
+                ))
                 .hint(other_toolkit());
-            match toolkit.supported.best_fit(Gpu(target.arch.number)) {
-                Fit::Missing => error,
-                _ => error.hint("-fatbin or -ptx gives code that the driver can compile for it"),
+            let ptx_would_run = toolkit.supported.best_fit(Gpu(target.arch.number)) != Fit::Missing;
+            match limited_by.as_str() {
+                "-cubin" | "--cubin" if ptx_would_run => {
+                    error.hint("-fatbin or -ptx gives code that the driver can compile for it")
+                }
+                _ => error,
             }
         }
         Refusal::NativeWithoutGpu(name) => unsupported(name)

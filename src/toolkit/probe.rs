@@ -34,7 +34,8 @@ pub fn probe(compiler: &Compiler, environment: &Environment) -> Result<Toolkit> 
     let parsed = parse_help(&help.text()).ok_or_else(|| failure("--help", "list of GPU targets", &help))?;
     let release = parse_version(&version.text()).ok_or_else(|| failure("--version", "version", &version))?;
     tracing::debug!(%release, "nvcc answered");
-    Ok(Toolkit::new(compiler.path.clone(), release, parsed.supported, parsed.value_options))
+    let toolkit = Toolkit::new(compiler.path.clone(), release, parsed.supported, parsed.value_options);
+    Ok(toolkit.with_output_modes(parsed.output_modes))
 }
 
 /// The toolkit's own nvcc, which a wrapper leads to in this environment.

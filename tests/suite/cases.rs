@@ -18,10 +18,10 @@ pub fn comparable(done: &Done) -> (Option<i32>, BTreeSet<String>) {
 fn command(sandbox: &Sandbox, program: &Path, line: &str) -> Command {
     let mut command = sandbox.command(program);
     command.env("NVCC_SHIM_GPUS", "none");
-    for word in words(line) {
-        match word.split_once('=').filter(|(name, _)| name.starts_with("NVCC_")) {
+    for argument in words(line) {
+        match argument.split_once('=').filter(|(name, _)| name.starts_with("NVCC_")) {
             Some((name, value)) => command.env(name, value),
-            None => command.arg(word),
+            None => command.arg(argument),
         };
     }
     let has_step = ["-dc", "-cubin", "-ptx"].iter().any(|step| line.contains(step));

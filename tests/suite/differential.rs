@@ -75,21 +75,21 @@ impl Generator {
     }
 
     fn case(&mut self) -> Case {
-        let split = |words: &str| words.split(',').map(str::to_owned).collect::<Vec<_>>();
+        let split = |list: &str| list.split(',').map(str::to_owned).collect::<Vec<_>>();
         let mut case = Case { arguments: split(self.pick(STEPS)), ..Case::default() };
         let is_relocatable = case.arguments[0] == "-dc";
         for _ in 0..self.0.choice([1, 1, 2, 2, 3, 4]).unwrap() {
             let route = self.0.u8(..8);
-            let mut words = self.target_flag(route > 3, is_relocatable);
+            let mut arguments = self.target_flag(route > 3, is_relocatable);
             if self.0.bool() {
-                words.extend(split(self.pick(BYSTANDERS)));
+                arguments.extend(split(self.pick(BYSTANDERS)));
             }
             match route {
-                0 => case.prepend.extend(words),
-                1 => case.append.extend(words),
-                2 => case.outer_file.extend(words),
-                3 => case.inner_file.extend(words),
-                _ => case.arguments.extend(words),
+                0 => case.prepend.extend(arguments),
+                1 => case.append.extend(arguments),
+                2 => case.outer_file.extend(arguments),
+                3 => case.inner_file.extend(arguments),
+                _ => case.arguments.extend(arguments),
             }
         }
         case
@@ -115,7 +115,7 @@ fn compare(version: &str) {
     for _ in 0..setting("DIFFERENTIAL_CASES", 150) {
         let case = generator.case();
         sandbox.write("outer", format!("{}\r\n--options-file=inner", case.outer_file.join("\r\n")));
-        sandbox.write("inner", case.inner_file.iter().map(|word| format!("\"{word}\" ")).collect::<String>());
+        sandbox.write("inner", case.inner_file.iter().map(|argument| format!("\"{argument}\" ")).collect::<String>());
         let (direct, through) = (dry_run(&sandbox, &nvcc, &case), dry_run(&sandbox, &shim, &case));
         let context = format!(
             "{case:?}\n{}",

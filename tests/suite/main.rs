@@ -20,6 +20,7 @@ mod log;
 mod loops;
 mod objects;
 mod options_files;
+mod outputs;
 mod package;
 mod prefix;
 mod support;

@@ -83,7 +83,7 @@ pub fn shorthand_pairs(target: Target, request: &Request, supported: &Supported)
     let kinds: &[Kind] = match target.kind {
         Kind::Lto => &[Kind::Lto],
         _ if request.is_lto_compile() => &[Kind::Lto, Kind::Ptx],
-        Kind::Cubin if request.output == Output::Cubin => &[Kind::Cubin],
+        Kind::Cubin if matches!(request.output, Output::Cubin | Output::Unknown) => &[Kind::Cubin],
         Kind::Cubin => &[Kind::Cubin, Kind::Ptx],
         Kind::Ptx => &[Kind::Ptx],
     };

@@ -67,7 +67,7 @@ impl<'a> Draft<'a> {
     /// What a pair leaves in this command's output.
     pub fn image(&self, pair: Pair) -> Target {
         match self.request.output {
-            Output::Fatbin | Output::Cubin => pair.image(),
+            Output::Fatbin | Output::Unknown | Output::Cubin => pair.image(),
             Output::Ir | Output::Ptx => pair.ptx().target,
         }
     }
@@ -125,8 +125,8 @@ impl<'a> Draft<'a> {
         {
             return;
         }
-        if let Some(arch) = self.highest_plain_virtual_arch(|_| true) {
-            self.add(Pair::of(arch, Kind::Ptx), Subject::Target(arch.target(Kind::Cubin)), Reason::PtxAdded);
+        if let Some(ptx) = self.ptx_for(Gpu(u16::MAX)) {
+            self.add(ptx, Subject::Target(ptx.virtual_arch.target(Kind::Cubin)), Reason::PtxAdded);
         }
     }
 
@@ -137,8 +137,9 @@ impl<'a> Draft<'a> {
         if !self.request.can_gain_images() {
             return false;
         }
-        // A prebuilt library in the same link may lack the cubin.
-        let may_gain_cubins = self.request.compiles_device_code() && !self.request.may_link_device_code();
+        // A prebuilt library in the same link may lack the cubin, and a PTX input may be too new for it.
+        let may_gain_cubins =
+            self.request.compiles_device_code() && !self.request.may_link_device_code() && !self.request.has_ptx_input;
         let mut gained = false;
         for &gpu in gpus {
             if gpu.fit(self.pairs().map(Pair::image)) == Fit::Native {
@@ -148,15 +149,19 @@ impl<'a> Draft<'a> {
             let cubin = cubin.and_then(|cubin| {
                 Some(Pair::new(self.highest_plain_virtual_arch(|arch| arch.number <= cubin.arch.number)?, cubin))
             });
-            let ptx = || {
-                let arch = self.highest_plain_virtual_arch(|arch| gpu.can_run(arch.target(Kind::Ptx)))?;
-                Some(Pair::of(arch, Kind::Ptx))
-            };
-            if let Some(pair) = cubin.or_else(ptx) {
+            if let Some(pair) = cubin.or_else(|| self.ptx_for(gpu)) {
                 gained |= self.add(pair, Subject::Gpu(gpu), Reason::KnownGpu);
             }
         }
         gained
+    }
+
+    /// The best PTX for a GPU that the source is already known to compile to.
+    fn ptx_for(&self, gpu: Gpu) -> Option<Pair> {
+        // nvcc packs a PTX input under any number, and only ptxas checks the number against the file.
+        let proven = |pair: Pair| if self.request.has_ptx_input { pair.target.arch } else { pair.virtual_arch };
+        let archs = self.pairs().map(proven).filter(|arch| arch.is_plain() && gpu.can_run(arch.target(Kind::Ptx)));
+        archs.max().map(|arch| Pair::of(arch, Kind::Ptx))
     }
 
     /// Whether a GPU that the command was for may have been left behind.
@@ -177,7 +182,7 @@ impl<'a> Draft<'a> {
         let fits_output = match self.request.output {
             Output::Cubin => self.all.len() <= room && images.iter().all(|image| image.kind == Kind::Cubin),
             Output::Ptx => images.len() <= room,
-            Output::Fatbin | Output::Ir => true,
+            Output::Fatbin | Output::Unknown | Output::Ir => true,
         };
         fits_output && !has_family_clash && self.all.iter().copied().all(halves_agree)
     }

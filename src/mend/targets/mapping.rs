@@ -34,6 +34,11 @@ pub fn map<'a>(asked: &Asked, request: &'a Request, facts: Facts<'_>) -> Result<
         supported,
         has_portable_path: asked.pairs().any(Pair::is_plain),
         has_buildable_specific: asked.pairs().any(|pair| keep_suffix(pair, supported).is_some()),
+        cubins_stand_alone: match request.output {
+            Output::Cubin => true,
+            Output::Unknown => !asked.pairs().any(|pair| pair.target.is_plain(Kind::Ptx)),
+            Output::Fatbin | Output::Ir | Output::Ptx => false,
+        },
         force: facts.mode == Mode::Force,
     };
     let mut mapped = Vec::new();
@@ -108,6 +113,8 @@ struct Mapper<'a> {
     supported: &'a Supported,
     has_portable_path: bool,
     has_buildable_specific: bool,
+    /// The output has no PTX, and can't gain any.
+    cubins_stand_alone: bool,
     force: bool,
 }
 
@@ -132,11 +139,12 @@ impl Mapper<'_> {
             return Err(Stop::Refuse(Refusal::Specific(specific_half(from))));
         };
 
-        if self.request.output == Output::Cubin
+        if self.cubins_stand_alone
             && from.target.kind == Kind::Cubin
             && !can_replace_alone(from.target, to.pair.image())
         {
-            return Err(Stop::Refuse(Refusal::NoCubin(from.target)));
+            let limited_by = self.request.limited_by.clone().unwrap_or_default();
+            return Err(Stop::Refuse(Refusal::NoCubin { target: from.target, limited_by }));
         }
         Ok(to)
     }

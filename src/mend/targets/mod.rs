@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 
 use super::{Action, Change, Facts, Mode, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning};
 use crate::cuda::{Fit, Gpu, Target};
-use crate::nvcc::{Flag, Request};
+use crate::nvcc::{Flag, Output, Request};
 use asked::Asked;
 use draft::Draft;
 
@@ -126,7 +126,8 @@ fn warn_of_unserved(request: &Request, images: &BTreeSet<Target>, facts: Facts<'
     } else {
         unserved(gpus, images)
     };
-    if unserved.is_empty() || request.is_partial || !request.compiles_device_code() {
+    let images_are_known = !request.is_partial && request.output != Output::Unknown;
+    if unserved.is_empty() || !images_are_known || !request.outputs_device_code() {
         return Vec::new();
     }
     if !facts.gpus.named().is_empty() {
