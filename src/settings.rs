@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use crate::advice::{Error, Result};
-use crate::cuda::Gpu;
+use crate::cuda::GpuList;
 use crate::mend::Mode;
 use crate::sys::Environment;
 use crate::sys::{folders, text};
 
+pub const GPUS_VARIABLE: &str = "NVCC_SHIM_GPUS";
 pub const LOG_VARIABLE: &str = "NVCC_SHIM_LOG";
 pub const NVCC_VARIABLE: &str = "NVCC_SHIM_NVCC";
 
@@ -15,7 +16,7 @@ pub const NVCC_VARIABLE: &str = "NVCC_SHIM_NVCC";
 pub struct Settings {
     pub mode: Mode,
     /// `None` when unset, and empty for `none`.
-    pub gpus: Option<Vec<Gpu>>,
+    pub gpus: Option<GpuList>,
     pub quiet: bool,
 }
 
@@ -24,7 +25,7 @@ impl Settings {
         let value = |name| environment.get(name).map(text::of);
         let mode = value("NVCC_SHIM_MODE").map_or(Ok(Mode::default()), |name| parse_mode(&name))?;
         // `off` is the way out of any trouble, so nothing else may fail under it.
-        let gpus = value("NVCC_SHIM_GPUS").filter(|_| mode != Mode::Off);
+        let gpus = value(GPUS_VARIABLE).filter(|_| mode != Mode::Off);
         Ok(Self {
             mode,
             gpus: gpus.map(|list| parse_gpus(&list)).transpose()?,
@@ -44,10 +45,10 @@ fn parse_mode(name: &str) -> Result<Mode> {
     }
 }
 
-fn parse_gpus(list: &str) -> Result<Vec<Gpu>> {
-    Gpu::parse_list(list).map_err(|part| {
+fn parse_gpus(list: &str) -> Result<GpuList> {
+    GpuList::parse(list).map_err(|part| {
         Error::new(format!("'{part}' in NVCC_SHIM_GPUS is not a GPU's compute capability"))
-            .hint("write it like 8.6 or 8.6,12.0, or none; `nvcc-shim doctor` lists this machine's GPUs")
+            .hint("write it like 8.6 or 8.6,12.0, or native, or none; `nvcc-shim doctor` lists this machine's GPUs")
     })
 }
 

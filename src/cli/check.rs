@@ -7,8 +7,7 @@ use serde::Serialize;
 use super::output::{BAD, GOOD, Output, WARY};
 use crate::advice::{Error, Remedy, Result};
 use crate::cuda::images::{self, Unreadable, Verdict};
-use crate::cuda::{Fit, Gpu, Target};
-use crate::driver;
+use crate::cuda::{Fit, Gpu, GpuList, Target};
 use crate::report;
 use crate::settings::Settings;
 use crate::sys::Environment;
@@ -18,7 +17,7 @@ use crate::sys::text;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  nvcc-shim check build/\n  nvcc-shim check --gpus 8.6,12.0 libops.so")]
 pub struct Check {
-    /// The GPUs to check for, such as 8.6,12.0; or none [default: NVCC_SHIM_GPUS, or this machine's]
+    /// The GPUs to check for, such as 8.6,12.0; or native, or none [default: NVCC_SHIM_GPUS, or this machine's]
     #[arg(long, value_name = "LIST", value_parser = parse_gpus)]
     gpus: Option<GpuList>,
     /// Print one JSON object
@@ -29,13 +28,8 @@ pub struct Check {
     paths: Vec<PathBuf>,
 }
 
-#[derive(Clone)]
-struct GpuList(Vec<Gpu>);
-
 fn parse_gpus(list: &str) -> std::result::Result<GpuList, String> {
-    Gpu::parse_list(list)
-        .map(GpuList)
-        .map_err(|part| format!("'{}' is not a compute capability like 8.6", text::printable(&part)))
+    GpuList::parse(list).map_err(|part| format!("'{}' is not a compute capability like 8.6", text::printable(&part)))
 }
 
 #[derive(Default, Serialize)]
@@ -54,10 +48,11 @@ struct Checked {
 
 impl Check {
     pub fn run(self, environment: &Environment) -> Result<i32> {
-        let gpus = match self.gpus {
-            Some(GpuList(gpus)) => gpus,
-            None => driver::known_gpus(&Settings::read(environment)?, environment).at_any_cost().to_vec(),
+        let gpus = match &self.gpus {
+            Some(list) => super::gpus::from_list(Some(list), "--gpus", environment)?,
+            None => super::gpus::from_settings(&Settings::read(environment)?, environment)?,
         };
+        let gpus = gpus.at_any_cost().to_vec();
         let mut report = Report { gpus, ..Report::default() };
         let mut seen = BTreeSet::new();
         for path in &self.paths {

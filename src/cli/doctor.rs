@@ -102,7 +102,7 @@ fn print(Diagnosis { machine, pytorch, findings }: &Diagnosis, output: &mut Outp
     }
 
     output.line("");
-    let named = machine.settings.gpus.as_ref().map(|named| match &named[..] {
+    let named = machine.settings.gpus.as_ref().map(|_| match &machine.gpus[..] {
         [] => "no GPU, from NVCC_SHIM_GPUS".to_owned(),
         named => format!("{}, from NVCC_SHIM_GPUS", wording::gpus(named)),
     });

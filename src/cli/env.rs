@@ -55,7 +55,9 @@ impl Env {
         let changed = if self.undo {
             activate::deactivated(environment)
         } else {
-            self.toolkit.activate(&Settings::read(environment)?, &[], environment)?
+            let settings = Settings::read(environment)?;
+            let gpus = super::gpus::from_settings(&settings, environment)?;
+            self.toolkit.activate(&settings, gpus.named(), environment)?
         };
         let script = shell.script(&changed).map_err(|name| {
             Error::new(format!("{name} holds a character that can't be passed to this shell")).hint(Remedy::Run)

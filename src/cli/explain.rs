@@ -10,7 +10,6 @@ use crate::choose::installed;
 use crate::compile::{self, Decision};
 use crate::cuda::releases::known_gpus;
 use crate::cuda::{Fit, Gpu, Target};
-use crate::driver;
 use crate::mend::{Action, Facts};
 use crate::nvcc::Toolkit;
 use crate::nvcc::{Copier, Edited};
@@ -59,7 +58,7 @@ impl Explain {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         let settings = Settings::read(environment)?;
         let toolkit = probe(&self.toolkit.find(environment)?.compiler, environment)?;
-        let gpus = driver::known_gpus(&settings, environment);
+        let gpus = super::gpus::from_settings(&settings, environment)?;
         let invocation = compile::invocation(self.arguments, environment);
         let decision = Decision::make(&invocation, Facts { toolkit: &toolkit, mode: settings.mode, gpus: &gpus });
         let refusal = decision.refusal(|| installed::toolkits(environment));

@@ -5,6 +5,7 @@ mod completions;
 mod doctor;
 mod env;
 mod explain;
+mod gpus;
 mod log;
 mod output;
 mod remove;
@@ -28,7 +29,7 @@ use crate::sys::Environment;
     after_help = "Example:\n  nvcc-shim run -- python train.py\n\n\
         Variables:\n  \
         NVCC_SHIM_MODE   rewrite (the default), strict, force or off\n  \
-        NVCC_SHIM_GPUS   the GPUs that the result is for, such as 8.6,12.0; or none\n  \
+        NVCC_SHIM_GPUS   the GPUs that the result is for, such as 8.6,12.0; or native, or none\n  \
         NVCC_SHIM_NVCC   the real nvcc\n  \
         NVCC_SHIM_LOG    the log's path, or off\n  \
         NVCC_SHIM_QUIET  1 keeps rewrites off stderr\n  \

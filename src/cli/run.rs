@@ -26,11 +26,11 @@ pub struct Run {
 impl Run {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         let settings = Settings::read(environment)?;
-        let gpus = driver::known_gpus(&settings, environment);
+        let gpus = super::gpus::from_settings(&settings, environment)?;
         let is_on = settings.mode != Mode::Off;
         let mut active = self.toolkit.activate(&settings, if is_on { gpus.at_any_cost() } else { &[] }, environment)?;
-        if is_on && settings.gpus.is_none() {
-            driver::hand_down(gpus.at_any_cost(), &mut active);
+        if let Some(detected) = gpus.detected() {
+            driver::hand_down(detected, &mut active);
         }
 
         let (program, arguments) = self.command.split_first().ok_or_else(|| Error::new("no command to run"))?;

@@ -32,7 +32,7 @@ impl ToolkitChoice {
         let ready = prefix::prepare(&found.compiler, &activate::deactivated(environment), false)?;
         let mut warnings = activate::conflicts(&found, &activate::without_our_values(environment));
 
-        let named = settings.gpus.as_ref().map_or_else(|| "unset".to_owned(), |gpus| text::list(gpus, ","));
+        let named = settings.gpus.as_ref().map_or_else(|| "unset".to_owned(), ToString::to_string);
         let key =
             ready.cache_key(&format!("mode={:?} gpus={named} detected={}", settings.mode, text::list(detected, ",")));
         if let Err(cause) = &key {

@@ -39,7 +39,7 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
         report::write_stderr(&[b"#$ TOP=", prefix.root.as_os_str().as_encoded_bytes(), b"\n"].concat());
     }
 
-    let gpus = driver::known_gpus(&settings, environment);
+    let gpus = driver::known_gpus(settings.gpus.as_ref(), environment)?;
     let is_worth_a_probe = || invocation.may_name_targets() || !gpus.at_hand().is_empty();
     let toolkit = match recorded {
         None if settings.mode != Mode::Off && is_worth_a_probe() => probe_or_warn(&compiler, environment)?,
@@ -49,7 +49,7 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     let edited = match &toolkit {
         Some(toolkit) => {
             let facts = Facts { toolkit, mode: settings.mode, gpus: &gpus };
-            mend(&invocation, facts, settings.quiet, &mut copies, environment)?
+            mend(&invocation, facts, &settings, &mut copies, environment)?
         }
         None => {
             tracing::debug!("passing the command on unread");
@@ -68,7 +68,7 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
 fn mend(
     invocation: &Invocation,
     facts: Facts<'_>,
-    quiet: bool,
+    settings: &Settings,
     copies: &mut Copies,
     environment: &Environment,
 ) -> Result<Edited> {
@@ -81,7 +81,7 @@ fn mend(
         Outcome::Rewritten | Outcome::Refused => true,
     };
     if is_news {
-        tell::tell(&decision, refusal.as_ref(), quiet, environment);
+        tell::tell(&decision, refusal.as_ref(), settings, environment);
     }
     if let Some(refusal) = refusal {
         return Err(refusal);

@@ -1,13 +1,15 @@
 //! Tells of one compile, on stderr and in the log.
 
 use super::Decision;
+use crate::activate;
 use crate::advice::Error;
 use crate::mend::Warning;
 use crate::report::{self, log, wording};
-use crate::settings;
+use crate::settings::{self, GPUS_VARIABLE, Settings};
 use crate::sys::{Environment, text};
 
-pub fn tell(decision: &Decision<'_>, refusal: Option<&Error>, quiet: bool, environment: &Environment) {
+pub fn tell(decision: &Decision<'_>, refusal: Option<&Error>, settings: &Settings, environment: &Environment) {
+    let quiet = settings.quiet;
     let (plan, toolkit) = (&decision.plan, decision.facts.toolkit);
     let mut lines = Vec::new();
     if refusal.is_none() {
@@ -20,6 +22,11 @@ pub fn tell(decision: &Decision<'_>, refusal: Option<&Error>, quiet: bool, envir
             _ => true,
         });
         lines.extend(shown.map(|warning| wording::warning(warning, plan, toolkit)));
+    }
+    // A build may read any stderr as nvcc's, so this only joins what is said anyway. `run` and `env` have said it.
+    if (refusal.is_some() || !lines.is_empty()) && !activate::is_active(environment) {
+        let doubts = settings.gpus.iter().flat_map(|list| list.doubts(GPUS_VARIABLE));
+        lines.extend(doubts.map(|doubt| format!("warning: {doubt}")));
     }
     if let Some(path) = settings::log_path(environment)
         && let Err(cause) = log::append(&path, &text::json(&decision.record(refusal)))

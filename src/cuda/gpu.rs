@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::releases::{is_tegra, twin};
+use super::releases::{is_tegra, known_gpus, twin};
 use super::{Arch, Kind, Suffix, Target};
 
 /// A compute capability as nvcc numbers it: 8.6 is 86.
@@ -25,26 +25,9 @@ impl Gpu {
     /// Numbers outside this range are far likelier to be typos (`12` for 12.0, `860`) than GPUs.
     pub const PLAUSIBLE: std::ops::Range<u16> = 20..200;
 
-    /// Reads `8.6`, `8.6,12.0`, `86;120` or `none`. The error is the part that names no GPU.
-    pub fn parse_list(text: &str) -> Result<Vec<Self>, String> {
-        if text.trim().eq_ignore_ascii_case("none") {
-            return Ok(Vec::new());
-        }
-        let mut gpus = text
-            .split([',', ';', ' ', '\t', '\r', '\n'])
-            .filter(|part| !part.is_empty())
-            .map(|part| Self::parse(part).ok_or_else(|| part.to_owned()))
-            .collect::<Result<Vec<_>, _>>()?;
-        gpus.sort();
-        gpus.dedup();
-        if gpus.is_empty() { Err(text.to_owned()) } else { Ok(gpus) }
-    }
-
-    fn parse(text: &str) -> Option<Self> {
-        let text = text.strip_prefix("sm_").unwrap_or(text);
-        let number = parse_number(text)?;
-        let future = text.contains('.') && number >= Self::PLAUSIBLE.end;
-        (future || Self::PLAUSIBLE.contains(&number)).then_some(Self(number))
+    /// Whether a CUDA release that we know of has it.
+    pub fn is_known(self) -> bool {
+        known_gpus().any(|known| known == self)
     }
 
     /// The target that a build for this GPU asks for.
@@ -114,18 +97,6 @@ mod tests {
             let image = Target::parse(image).unwrap();
             let running: Vec<_> = gpus.into_iter().filter(|gpu| Gpu(*gpu).can_run(image)).collect();
             assert_eq!(running, expected, "{image}");
-        }
-    }
-
-    #[test]
-    fn lists() {
-        for text in ["8.6,12.0", "120;86", "sm_86 12.0\r\n8.6\r\n"] {
-            assert_eq!(Gpu::parse_list(text), Ok(vec![Gpu(86), Gpu(120)]));
-        }
-        assert_eq!(Gpu::parse_list("None"), Ok(vec![]));
-        assert_eq!(Gpu::parse_list("20.0"), Ok(vec![Gpu(200)]));
-        for bad in ["12", "860", "8.", ".6", "8.10", "+86", "rtx", ","] {
-            assert_eq!(Gpu::parse_list(bad), Err(bad.to_owned()));
         }
     }
 }

@@ -31,6 +31,11 @@ impl<'a> KnownGpus<'a> {
         self.named.as_deref().unwrap_or_default()
     }
 
+    /// What the driver said, here or under `run`. `None` if it has not been asked.
+    pub fn detected(&self) -> Option<&[Gpu]> {
+        self.detected.as_ref().or(self.answer.get()).map(Vec::as_slice)
+    }
+
     /// Those that are known without asking the driver.
     pub fn at_hand(&self) -> &[Gpu] {
         self.named.as_deref().or(self.detected.as_deref()).unwrap_or_default()

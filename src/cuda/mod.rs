@@ -1,6 +1,7 @@
 //! Targets, GPUs, releases, fatbins, and what runs on what. Nothing here touches the machine.
 
 mod gpu;
+mod gpu_list;
 pub mod images;
 mod known_gpus;
 mod pytorch_builds;
@@ -10,6 +11,7 @@ mod supported;
 mod target;
 
 pub use gpu::{Fit, Gpu, parse_number};
+pub use gpu_list::GpuList;
 pub use known_gpus::KnownGpus;
 pub use pytorch_builds::PytorchBuild;
 pub use release::Release;

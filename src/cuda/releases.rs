@@ -11,7 +11,8 @@ const TEGRA: [u16; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
 const TWINS: [(u16, u16); 1] = [(101, 110)];
 
 /// Number, first release with it, last release with it.
-const HISTORY: [(u16, Option<Release>, Option<Release>); 28] = [
+const HISTORY: [(u16, Option<Release>, Option<Release>); 29] = [
+    (13, None, Some(Release::new(6, 5))),
     (20, None, Some(Release::new(8, 0))),
     (21, None, Some(Release::new(8, 0))),
     (30, None, Some(Release::new(10, 2))),
@@ -45,6 +46,14 @@ const HISTORY: [(u16, Option<Release>, Option<Release>); 28] = [
 /// The lowest number that takes each suffix, and the release that brought the suffix.
 const SUFFIXES: [(Suffix, u16, Release); 2] =
     [(Suffix::Chip, 90, Release::new(12, 0)), (Suffix::Family, 100, Release::new(12, 9))];
+
+/// Each major, and its last minor. That of the current major is the highest that reads as a GPU.
+const LAST_MINORS: [(u16, u16); 5] = [(9, 2), (10, 2), (11, 8), (12, 9), (13, 9)];
+
+pub fn is_release_and_no_gpu(gpu: Gpu) -> bool {
+    let is_release = LAST_MINORS.iter().any(|(major, last_minor)| gpu.0 / 10 == *major && gpu.0 % 10 <= *last_minor);
+    is_release && !gpu.is_known()
+}
 
 pub fn is_tegra(number: u16) -> bool {
     TEGRA.contains(&number)

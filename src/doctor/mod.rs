@@ -18,10 +18,10 @@ use crate::advice::{Error, Result};
 use crate::choose::find::{Found, Origin};
 use crate::choose::installed;
 use crate::cuda::Gpu;
-use crate::driver::Driver;
+use crate::driver::{Driver, named_gpus};
 use crate::mend::Mode;
 use crate::nvcc::Toolkit;
-use crate::settings::Settings;
+use crate::settings::{GPUS_VARIABLE, Settings};
 use crate::sys::Environment;
 use crate::toolkit::{Compiler, probe};
 
@@ -90,7 +90,7 @@ pub fn diagnose(found: Result<Found>, python: Option<&Path>, environment: &Envir
         |compiler: &Compiler| chosen.as_ref().is_none_or(|chosen| chosen.compiler.identity() != compiler.identity());
     let (activation, bypasses) = activation::check(environment);
     let machine = Machine {
-        gpus: settings.gpus.clone().unwrap_or_else(|| driver.as_ref().map(Driver::gpus).unwrap_or_default()),
+        gpus: gpus(&settings, driver.as_ref().ok(), &mut findings),
         others: installed::probed(installed::compilers(environment).into_iter().filter(is_other), environment),
         driver,
         settings,
@@ -111,6 +111,18 @@ pub fn diagnose(found: Result<Found>, python: Option<&Path>, environment: &Envir
     let pytorch = pytorch::check(&machine, python, scratch.path(), environment, &mut findings)?;
     findings.sort_by_key(|finding| finding.severity);
     Ok(Diagnosis { machine, pytorch, findings })
+}
+
+fn gpus(settings: &Settings, driver: Option<&Driver>, findings: &mut Vec<Finding>) -> Vec<Gpu> {
+    let detected = driver.map(Driver::gpus).unwrap_or_default();
+    let Some(list) = &settings.gpus else { return detected };
+    let fix = "set NVCC_SHIM_GPUS to those, or unset it";
+    findings
+        .extend(list.doubts(GPUS_VARIABLE).into_iter().map(|doubt| Finding::warning("bad-setting", doubt).fix(fix)));
+    named_gpus(list, &detected).unwrap_or_else(|error| {
+        findings.push(from_error("bad-setting", error));
+        list.numbered.clone()
+    })
 }
 
 fn from_error(id: &'static str, error: Error) -> Finding {

@@ -10,6 +10,7 @@ use super::Machine;
 use super::finding::{Finding, Severity};
 use crate::advice::Remedy;
 use crate::advice::{Error, Result};
+use crate::cuda::GpuList;
 use crate::cuda::releases::{first_with, is_tegra, known_gpus};
 use crate::cuda::{Fit, Gpu, Kind, KnownGpus, Target};
 use crate::mend::{self, Action, Facts, Mode};
@@ -171,8 +172,8 @@ impl Torch {
     fn list_rejected(&self, list: &str, machine: &Machine) -> Finding {
         let numbers = list
             .split(|c: char| !c.is_ascii_digit() && c != '.')
-            .filter_map(|number| Gpu::parse_list(number).ok())
-            .flatten();
+            .filter_map(|number| GpuList::parse(number).ok())
+            .flat_map(|list| list.numbered);
         let wanted = if machine.gpus.is_empty() { numbers.collect() } else { machine.gpus.clone() };
         let message =
             format!("PyTorch {} rejects {LIST}='{list}' with `Unknown CUDA arch`, before nvcc is called", self.version);

@@ -1,4 +1,4 @@
-//! Which GPUs this machine has. Not knowing is never an error.
+//! Which GPUs this machine has. Not knowing is an error only where the user asked for `native`.
 
 mod library;
 
@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cuda::Release;
-use crate::cuda::{Gpu, KnownGpus};
-use crate::settings::Settings;
+use crate::advice::{Error, Result};
+use crate::cuda::{Gpu, GpuList, KnownGpus, Release};
 use crate::sys::Environment;
 use crate::sys::{child, platform, text};
 
@@ -38,7 +37,7 @@ impl Device {
 
 impl Driver {
     /// Asks in a child, because a driver can hang or crash. The error says why nothing is known.
-    pub fn ask(environment: &Environment) -> Result<Self, String> {
+    pub fn ask(environment: &Environment) -> std::result::Result<Self, String> {
         let program = platform::own_executable().map_err(|cause| cause.to_string())?;
         let output = child::output(environment.command(program).env(CHILD_VARIABLE, "1"), DEADLINE);
         let output = output.map_err(|cause| format!("the driver gave {cause}"))?;
@@ -70,9 +69,33 @@ pub fn answer_as_driver_child() {
 }
 
 /// The GPUs that a result is for: the user's, those that `run` found, or the driver's.
-pub fn known_gpus<'a>(settings: &Settings, environment: &'a Environment) -> KnownGpus<'a> {
-    let ask = || Driver::ask(environment).map(|driver| driver.gpus()).unwrap_or_default();
-    KnownGpus::new(settings.gpus.clone(), handed_down(environment), ask)
+pub fn known_gpus<'a>(list: Option<&GpuList>, environment: &'a Environment) -> Result<KnownGpus<'a>> {
+    let ask = || Driver::ask(environment).map(|driver| driver.gpus());
+    let mut detected = handed_down(environment);
+    if list.is_some_and(|list| list.has_native) && detected.is_none() {
+        detected = Some(ask().map_err(|why| no_native_gpu().detail(why))?);
+    }
+    let named = list.map(|list| named_gpus(list, detected.as_deref().unwrap_or_default())).transpose()?;
+    Ok(KnownGpus::new(named, detected, move || ask().unwrap_or_default()))
+}
+
+/// The list's GPUs, with the `detected` ones for `native`.
+pub fn named_gpus(list: &GpuList, detected: &[Gpu]) -> Result<Vec<Gpu>> {
+    if list.has_native && detected.is_empty() {
+        return Err(no_native_gpu());
+    }
+    let mut gpus = list.numbered.clone();
+    if list.has_native {
+        gpus.extend(detected);
+        gpus.sort();
+        gpus.dedup();
+    }
+    Ok(gpus)
+}
+
+fn no_native_gpu() -> Error {
+    Error::new("the list of GPUs has 'native', and no GPU was found on this machine")
+        .hint("in its place, name the GPUs that the result is for, like 8.6 or 8.6,12.0")
 }
 
 /// Passes the driver's answer to the compiles below, so that none asks again.
@@ -91,5 +114,6 @@ fn viewpoint(environment: &Environment) -> String {
 fn handed_down(environment: &Environment) -> Option<Vec<Gpu>> {
     let answer = environment.get(ANSWER_VARIABLE)?;
     let (gpus, asked_from) = answer.to_str()?.split_once('@')?;
-    Gpu::parse_list(gpus).ok().filter(|_| asked_from == viewpoint(environment))
+    let list = GpuList::parse(gpus).ok()?;
+    (asked_from == viewpoint(environment)).then_some(list.numbered)
 }

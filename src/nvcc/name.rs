@@ -1,6 +1,6 @@
 //! One value of `-arch`, `-code` or `-gencode`, typos included.
 
-use crate::cuda::{Arch, Kind, Suffix, Target, parse_number};
+use crate::cuda::{Arch, Gpu, Kind, Suffix, Target, parse_number};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Name {
@@ -32,6 +32,13 @@ impl Name {
             None => interpret(&text, bare_kind),
         };
         Self { text, meaning }
+    }
+
+    /// Whether its number could be a GPU's. `sm_13` was one, but a bare `13` is likelier CUDA 13.
+    pub fn is_plausible(&self) -> bool {
+        let Meaning::Target { target, .. } = self.meaning else { return false };
+        let gpu = Gpu(target.arch.number);
+        Gpu::PLAUSIBLE.contains(&gpu.0) || (gpu.is_known() && !self.is_typo())
     }
 
     /// Names a target, but not as nvcc spells it.

@@ -152,3 +152,36 @@ fn under_run_a_command_for_no_detected_gpu_is_untouched_and_silent_but_logged() 
     machine.run("86", compile).env("NVCC_SHIM_GPUS", "none").ok();
     assert!(machine.sandbox.take_log().is_empty());
 }
+
+#[test]
+fn native_in_a_list_names_this_machines_gpus() {
+    let machine = Machine::new("12.4");
+    let flags = "-gencode arch=compute_75,code=sm_75";
+    let done = machine.compile("86", flags).env("NVCC_SHIM_GPUS", "native;90-real").ok();
+    assert_eq!(dryrun_images(&done.stderr), names("sm_75 sm_86 sm_90 compute_75"));
+    assert_eq!(machine.take_calls(), 1);
+
+    let compile = format!("nvcc --dryrun -c k.cu {flags}");
+    let done = machine.run("86", &format!("{compile}; {compile}")).env("NVCC_SHIM_GPUS", "native").ok();
+    assert_eq!(dryrun_images(&done.stderr), names("sm_75 sm_86 compute_75"));
+    assert_eq!(machine.take_calls(), 1);
+
+    let check = machine.sandbox.manager("check --json --gpus native,8.0+PTX tmp");
+    assert_eq!(machine.with_gpus(check, "120").ok().json()["gpus"], serde_json::json!(["8.0", "12.0"]));
+    let done = machine.compile("", flags).env("NVCC_SHIM_GPUS", "native").exits(1);
+    assert_has!(done.stderr, "no GPU was found", "hint: ");
+}
+
+#[test]
+fn a_cuda_version_in_a_list_is_warned_of_once() {
+    let machine = Machine::new("12.4");
+    let warnings = |mut command: Command| {
+        command.env("NVCC_SHIM_GPUS", "12.8").ok().stderr.matches("12.8 in NVCC_SHIM_GPUS is a CUDA version").count()
+    };
+    assert_eq!(warnings(machine.run("", "nvcc --dryrun -c k.cu -arch=sm_120")), 1);
+    assert_eq!(warnings(machine.compile("", "-arch=sm_120")), 1);
+    assert_eq!(warnings(machine.compile("", "-arch=sm_80")), 0);
+    assert_eq!(warnings(machine.compile("", "--version")), 0);
+    assert_eq!(warnings(machine.sandbox.manager("check tmp")), 1);
+    assert_has!(machine.sandbox.manager("check --gpus 11.8 tmp").ok().stderr, "11.8 in --gpus is a CUDA version");
+}

@@ -2,9 +2,9 @@
 
 use super::Cause;
 use crate::advice::Remedy;
+use crate::cuda::Kind;
 use crate::cuda::Release;
 use crate::cuda::releases::{first_with, last_with};
-use crate::cuda::{Gpu, Kind};
 use crate::doctor::finding::{Finding, Mends};
 use crate::nvcc::{Meaning, Name};
 
@@ -63,7 +63,7 @@ fn unsupported_arch(name: &str) -> Finding {
     let finding = |detail: &str| Finding::error("unsupported-arch", format!("nvcc doesn't support '{name}'{detail}"));
     let parsed = Name::read(name.as_bytes(), Kind::Cubin);
     match parsed.meaning {
-        Meaning::Target { target, .. } if Gpu::PLAUSIBLE.contains(&target.arch.number) => {
+        Meaning::Target { target, .. } if parsed.is_plausible() => {
             let (first, last) = (first_with(target.arch), last_with(target.arch));
             let history = match (first, last) {
                 _ if parsed.is_typo() => format!(", a typo for {target}"),

@@ -171,7 +171,7 @@ impl Reader<'_> {
         let garbled = || Stop::Refuse(Refusal::Garbled(name.text.clone()));
         match (name.meaning, gpu) {
             (Meaning::Target { target, plus_ptx }, _) => {
-                if !self.facts.toolkit.supported.has(target) && !Gpu::PLAUSIBLE.contains(&target.arch.number) {
+                if !self.facts.toolkit.supported.has(target) && !name.is_plausible() {
                     return Err(garbled());
                 }
                 if name.is_typo() {
