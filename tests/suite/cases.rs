@@ -3,16 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::assert_has;
 use crate::support::{Done, Run, Sandbox, dryrun_images, images_in, names, tools, words};
 
-/// A dry run's output, less the names that differ from run to run.
-pub fn comparable(done: &Done) -> (Option<i32>, BTreeSet<String>) {
-    let temporary = regex::Regex::new("tmpxft_[0-9a-f_-]+").unwrap();
-    // Older releases order their steps differently each time.
-    let text = temporary.replace_all(&done.both(), "").into_owned();
-    (done.code, text.split([' ', '\n', ',', '"']).map(str::to_owned).collect())
+/// A dry run's exit code and streams, less the process id in the names of temporary files.
+pub fn comparable(done: &Done) -> (Option<i32>, [Vec<String>; 2]) {
+    static PROCESS: LazyLock<Regex> = LazyLock::new(|| Regex::new("tmpxft_[0-9a-f]{8}").unwrap());
+    let lines = |text: &String| text.lines().map(|line| PROCESS.replace_all(line, "tmpxft").into_owned()).collect();
+    (done.code, [&done.stdout, &done.stderr].map(lines))
 }
 
 fn command(sandbox: &Sandbox, program: &Path, line: &str) -> Command {
@@ -29,6 +31,32 @@ fn command(sandbox: &Sandbox, program: &Path, line: &str) -> Command {
     command
 }
 
+/// The shim's warning, where one is due, must be all that differs.
+fn assert_untouched(mut through: Done, direct: &Done, is_warned: bool, line: &str) {
+    if is_warned {
+        let (warning, rest) = through.stderr.split_once('\n').unwrap();
+        assert_has!(warning, "nvcc-shim: warning: ", "will not run");
+        through.stderr = rest.to_owned();
+    }
+    assert_eq!(comparable(&through), comparable(direct), "{line}");
+}
+
+#[test]
+fn the_comparison_notices_a_flag_that_is_moved_repeated_or_lost() {
+    let sandbox = Sandbox::new();
+    let nvcc = tools::nvcc("12.4");
+    let shim = sandbox.shim(&nvcc);
+    let target = "-gencode arch=compute_75,code=sm_75 --dryrun";
+    let direct = command(&sandbox, &nvcc, &format!("{target} -Ia -Ib")).done();
+    for (gpus, is_warned) in [("none", false), ("7.0", true)] {
+        let passes = |flags: &str| {
+            let through = command(&sandbox, &shim, &format!("NVCC_SHIM_GPUS={gpus} {target} {flags}")).ok();
+            std::panic::catch_unwind(|| assert_untouched(through, &direct, is_warned, flags)).is_ok()
+        };
+        assert_eq!(["-Ia -Ib", "-Ib -Ia", "-Ia -Ib -Ib", "-Ia"].map(passes), [true, false, false, false], "{gpus}");
+    }
+}
+
 fn check_rows(version: &str) {
     let nvcc = tools::nvcc(version);
     let sandbox = Sandbox::new();
@@ -43,14 +71,10 @@ fn check_rows(version: &str) {
         let log = sandbox.take_log();
         let outcomes: Vec<_> = log.iter().map(|record| record["outcome"].as_str().unwrap()).collect();
         match expected {
-            "same" if outcomes == ["warned"] => assert_has!(through.stderr, "will not run"),
-            "same" => {
-                assert_eq!(
-                    comparable(&through),
-                    comparable(&command(&sandbox, &nvcc, line).arg("--dryrun").done()),
-                    "{line}"
-                );
-                assert!(outcomes.is_empty(), "{line}");
+            "same" | "warn" => {
+                assert_eq!(outcomes, if expected == "warn" { &["warned"][..] } else { &[] }, "{line}");
+                let direct = command(&sandbox, &nvcc, line).arg("--dryrun").done();
+                assert_untouched(through, &direct, expected == "warn", line);
             }
             "refuse" => {
                 assert_eq!((through.code, &outcomes[..]), (Some(1), &["refused"][..]), "{line}");
