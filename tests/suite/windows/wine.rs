@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use crate::support::{Done, Run, Sandbox, checkout, tools};
 
 pub const TOOLKIT: &str = r"C:\Program Files\NVIDIA GPU Computing Toolkit\CUDA\v13.0";
+const PRELOADER: &str = "/usr/lib/wine/wine64-preloader";
 
 pub struct Wine {
     pub sandbox: Sandbox,
@@ -26,13 +27,17 @@ impl Wine {
     pub fn new() -> Self {
         let (manager, files) = (manager_exe(), tools::cached("cuda-windows").join("files/nvidia/cu13"));
         tools::system("wine");
+        // Without it Linux now and then puts a process's heap at 0x7ffe0000, which Windows reserves, and wine exits.
+        assert!(Path::new(PRELOADER).exists(), "this test needs the package wine64-preloader");
         let wine = Self { sandbox: Sandbox::new() };
         fs::create_dir(wine.sandbox.path("wine")).unwrap();
         // What these start stays, and would hold a test's pipes open.
         for (program, option) in [("wineserver", "--persistent=120"), ("wineboot", "--init")] {
-            assert!(
-                wine.host(program).arg(option).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success()
-            );
+            let log = wine.sandbox.path(format!("{program}.log"));
+            let mut start = wine.host(program);
+            start.arg(option).env("WINEDEBUG", "-all,err+all");
+            let status = start.stdout(Stdio::null()).stderr(fs::File::create(&log).unwrap()).status().unwrap();
+            assert!(status.success(), "{program}: {status}\n{}", fs::read(log).unwrap().escape_ascii());
         }
 
         fs::create_dir_all(wine.path(TOOLKIT)).unwrap();
