@@ -36,7 +36,12 @@ impl Patient {
     #[track_caller]
     pub fn finds(&self, code: &str, expected: &[&str]) -> Value {
         let exit_code = expected.iter().any(|finding| finding.starts_with("error "));
-        let report = self.shell(&format!("{code} nvcc-shim doctor --json")).exits(exit_code.into()).json();
+        let mut report = self.shell(&format!("{code} nvcc-shim doctor --json")).exits(exit_code.into()).json();
+        let findings = report["findings"].as_array_mut().unwrap();
+        // `doctor` also sees the toolkits of the machine that runs the tests, and may find one of them better.
+        let ours = [tools::cached("cuda-12.4").parent().unwrap().to_owned(), self.sandbox.root.clone()];
+        let is_ours = |fix: &str| ours.iter().any(|folder| fix.contains(folder.to_str().unwrap()));
+        findings.retain(|finding| finding["id"] != "toolkit-shadowed" || is_ours(text(&finding["fixes"][0])));
         let findings = report["findings"].as_array().unwrap();
         let found: Vec<_> =
             findings.iter().map(|finding| format!("{} {}", text(&finding["severity"]), text(&finding["id"]))).collect();
