@@ -94,10 +94,13 @@ pub fn help(input: &[u8]) {
 }
 
 pub fn build_log(input: &[u8]) {
-    let causes = build_log::causes_in(input);
-    assert!(causes.iter().all(|cause| !cause.finding().fixes.is_empty()));
-    let as_utf16: Vec<u8> = input.iter().flat_map(|byte| [*byte, 0]).collect();
-    assert_eq!(build_log::causes_in(&as_utf16), causes);
+    let Ok(findings) = build_log::findings(input) else { return };
+    assert!(findings.iter().all(|finding| !finding.fixes.is_empty()));
+    if let Ok(text) = str::from_utf8(input) {
+        let marked = format!("\u{feff}{}", text.strip_prefix('\u{feff}').unwrap_or(text));
+        let as_utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(build_log::findings(&as_utf16[..]).ok(), Some(findings));
+    }
 }
 
 pub fn fatbin(input: &[u8]) {

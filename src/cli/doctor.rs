@@ -8,12 +8,13 @@ use super::output::{BAD, GOOD, Output, WARY};
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::{Error, Result};
 use crate::cuda::{Fit, Gpu};
+use crate::doctor::build_log::{Compression, Unreadable};
 use crate::doctor::{self, Activation, Diagnosis, Finding, Machine, Mends, Severity, build_log};
 use crate::driver::Driver;
 use crate::nvcc::Toolkit;
 use crate::report::wording;
 use crate::sys::Environment;
-use crate::sys::text;
+use crate::sys::{quoted, text};
 
 /// Name the cause of failing CUDA builds, and the fix. Changes nothing
 #[derive(clap::Args)]
@@ -36,9 +37,7 @@ impl Doctor {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         let mut output = Output::new();
         let findings = if let Some(log) = &self.log {
-            let findings = read_log(log).map_err(|cause| {
-                Error::io("read", log, &cause).hint("save the build's output with: <your build> >build.log 2>&1")
-            })?;
+            let findings = read_log(log)?;
             if self.json {
                 output.line(text::json(&json!({ "findings": findings })));
             } else {
@@ -58,8 +57,26 @@ impl Doctor {
     }
 }
 
-fn read_log(path: &Path) -> io::Result<Vec<Finding>> {
-    if path == "-" { build_log::findings(io::stdin().lock()) } else { build_log::findings(File::open(path)?) }
+fn read_log(path: &Path) -> Result<Vec<Finding>> {
+    let findings = if path == "-" {
+        build_log::findings(io::stdin().lock())
+    } else {
+        File::open(path).map_err(Unreadable::Io).and_then(build_log::findings)
+    };
+    findings.map_err(|why| match why {
+        Unreadable::Io(cause) => {
+            Error::io("read", path, &cause).hint("save the build's output with: <your build> >build.log 2>&1")
+        }
+        Unreadable::Compressed(Compression { name, unpack }) if path == "-" => {
+            Error::new(format!("the log is compressed with {name}")).hint(format!("unpack it first, with {unpack}"))
+        }
+        Unreadable::Compressed(Compression { name, unpack }) => {
+            // `./` keeps a name that starts with a dash from being read as an option.
+            let file = quoted(Path::new(".").join(path));
+            Error::new(format!("{} is compressed with {name}", text::of(path)))
+                .hint(format!("{unpack} {file} | nvcc-shim doctor --log -"))
+        }
+    })
 }
 
 fn print_findings(findings: &[Finding], when_none: &str, output: &mut Output) {
@@ -76,7 +93,7 @@ fn print_findings(findings: &[Finding], when_none: &str, output: &mut Output) {
         match finding.shim_mends {
             Some(Mends::Yes) => output.line("  The shim mends this."),
             Some(Mends::Sometimes) => output.line("  The shim may mend this."),
-            Some(Mends::No) => output.line("  The shim does not mend this."),
+            Some(Mends::No) => output.line("  The shim alone does not mend this."),
             None => {}
         }
         for (index, fix) in finding.fixes.iter().enumerate() {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::build_log::{self, Cause};
+use super::build_log;
 use super::finding::Finding;
 use super::{Chosen, Machine};
 use crate::advice::Remedy;
@@ -43,15 +43,14 @@ pub fn check(machine: &Machine, chosen: &Chosen, scratch: &Path, environment: &E
         }
     };
 
-    let causes = build_log::causes_in(output.text().as_bytes());
-    if let Some(name) =
-        causes.iter().find_map(|cause| if let Cause::UnsupportedArch(name) = cause { Some(name) } else { None })
-    {
+    let causes = build_log::findings(output.text().as_bytes()).unwrap_or_default();
+    if let Some(cause) = causes.iter().find(|cause| cause.id == "unsupported-arch") {
+        let name = cause.message.split('\'').nth(2).unwrap_or_default();
         let message = format!("NVCC_PREPEND_FLAGS or {APPENDED} asks every compile for {name}, which this nvcc lacks");
         return (!machine.is_shielded()).then(|| Finding::error("flags-unsupported", message).fix(Remedy::Run));
     }
-    if causes.contains(&Cause::NoMsvc) {
-        return Some(Finding { shim_mends: None, ..Cause::NoMsvc.finding() });
+    if let Some(cause) = causes.iter().find(|cause| cause.id == "no-msvc") {
+        return Some(Finding { shim_mends: None, ..cause.clone() });
     }
 
     let with_compiler = |compiler: &Path| {
@@ -70,18 +69,18 @@ pub fn check(machine: &Machine, chosen: &Chosen, scratch: &Path, environment: &E
     Some(finding(&output, &causes, working, &by_hand))
 }
 
-fn finding(output: &Output, causes: &[Cause], working: Option<(String, PathBuf)>, by_hand: &str) -> Finding {
-    let too_new = causes.iter().find(|cause| matches!(cause, Cause::HostCompiler { .. }));
+fn finding(output: &Output, causes: &[Finding], working: Option<(String, PathBuf)>, by_hand: &str) -> Finding {
+    let too_new = causes.iter().find(|cause| cause.id == "host-compiler");
     match (too_new, working) {
         (too_new, Some((flags, compiler))) => {
             let fault = too_new.map_or_else(
                 || format!("a tiny kernel fails to compile ({})", output.complaint()),
-                |cause| cause.finding().message,
+                |cause| cause.message.clone(),
             );
             Finding::error("host-compiler", format!("{fault}; {} works", text::of(compiler)))
                 .fix(Remedy::set(APPENDED, &flags))
         }
-        (Some(cause), None) => Finding { shim_mends: None, ..cause.finding() },
+        (Some(cause), None) => Finding { shim_mends: None, ..cause.clone() },
         (None, None) => {
             Finding::error("compile-fails", format!("a tiny kernel fails to compile: {}", output.complaint()))
                 .fix(by_hand)

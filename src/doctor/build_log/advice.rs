@@ -1,112 +1,159 @@
-//! What each cause in a log means, and what to do about it.
+//! Words each cause of a log, with fixes that agree with those of the others.
 
-use super::Cause;
+use super::releases::{Releases, read_release};
+use super::search::Match;
+use super::select::Verdict;
+use super::target;
 use crate::advice::Remedy;
-use crate::cuda::Kind;
-use crate::cuda::Release;
-use crate::cuda::releases::{first_with, last_with};
-use crate::doctor::finding::{Finding, Mends};
-use crate::nvcc::{Meaning, Name};
+use crate::cuda::{Gpu, PytorchBuild, Release, parse_number};
+use crate::doctor::finding::{Finding, Mends, Severity};
 
-/// The first release with each `-std` or option that builds often pass.
-const FIRST_WITH: [(&str, Release); 6] = [
-    ("c++14", Release::new(9, 0)),
-    ("c++17", Release::new(11, 0)),
-    ("c++20", Release::new(12, 0)),
-    ("generate-dependencies-with-compile", Release::new(10, 2)),
-    ("threads", Release::new(11, 2)),
-    ("compress-mode", Release::new(12, 8)),
-];
-const SEE_TOOLKITS: &str = "nvcc-shim doctor  # lists the installed toolkits";
+const RUN_AUTO: &str = "run --auto";
+const RUN: &str = "run";
+/// The log doesn't tell which one the build used.
+const PYTHON: &str = "python";
+const LIBRARIES: [&str; 7] = ["cublas", "cusparse", "cusolver", "curand", "cufft", "cudnn", "nccl"];
+const NAME_THE_GPU: &str =
+    "tell the build which GPU it is for, such as with TORCH_CUDA_ARCH_LIST=8.6 or -DCMAKE_CUDA_ARCHITECTURES=86";
 
-impl Cause {
-    pub fn finding(&self) -> Finding {
-        let unmended = |id, message: String| Finding::error(id, message).mends(Mends::No);
-        match self {
-            Self::UnsupportedArch(name) => unsupported_arch(name),
-            Self::RefusedByShim(name) => unmended("refused", format!("the shim refused to build for {name}; the lines after that in the log say why"))
-                .fix("nvcc-shim log -n 1"),
-            Self::UnknownToPytorch(arch) => unmended("pytorch-rejects-list", format!("PyTorch doesn't know the arch '{arch}', and stops before nvcc is called"))
-                .fix("nvcc-shim doctor  # names the TORCH_CUDA_ARCH_LIST to use"),
-            Self::PytorchSawNoGpu => unmended("pytorch-needs-list", "PyTorch saw no GPU, and had no arch list to build for".into())
-                .fix(Remedy::set("TORCH_CUDA_ARCH_LIST", "<your GPU, like 8.6>")),
-            Self::NoKernelImage => Finding::error("no-kernel-image", "the program has no code for this GPU. The shim mends what you build yourself, but not a prebuilt wheel")
-                .mends(Mends::Sometimes)
-                .fix("nvcc-shim check <the built files or the package's folder>")
-                .fix(format!("NVCC_SHIM_GPUS=<your GPU> {}  # after cleaning the build", Remedy::Run)),
-            Self::DriverTooOld => Finding::error("driver-too-old", "the driver is older than the toolkit, so it can't compile its PTX. A cubin for your GPU, or an older toolkit, avoids that")
-                .mends(Mends::Sometimes)
-                .fix("nvcc-shim doctor  # names a toolkit that suits the driver"),
-            Self::HostCompiler { newest_gcc: Some(newest) } => unmended("host-compiler", format!("the host compiler is too new for nvcc, which takes gcc up to {newest}"))
-                .fix(Remedy::set("NVCC_APPEND_FLAGS", format!("-ccbin g++-{newest}")))
-                .fix(format!("conda install -c conda-forge gxx={newest}")),
-            Self::HostCompiler { newest_gcc: None } => unmended("host-compiler", "nvcc doesn't support this version of the host compiler".into())
-                .fix(Remedy::set("NVCC_APPEND_FLAGS", "-ccbin <an older compiler>")),
-            Self::NoMsvc => unmended("no-msvc", "nvcc can't find cl.exe, Microsoft's C++ compiler".into())
-                .fix("vcvars64.bat  # or build in the x64 Native Tools Command Prompt")
-                .fix("winget install Microsoft.VisualStudio.2022.BuildTools  # with the C++ workload"),
-            Self::NoNinja => unmended("no-ninja", "PyTorch needs ninja to load an extension".into()).fix("pip install ninja"),
-            Self::PytorchMismatch { nvcc, pytorch } => unmended("pytorch-cuda-mismatch", format!("PyTorch was built with CUDA {pytorch} and nvcc is CUDA {nvcc}; their majors must match"))
-                .fix(Remedy::InstallCuda(Some(pytorch.clone())))
-                .fix(SEE_TOOLKITS),
-            Self::UnknownOption(option) => too_new(&format!("the option {option}"), option.trim_start_matches('-').split('=').next().unwrap_or_default()),
-            Self::UnknownValue { option, value } => too_new(&format!("-{option}={value}"), value),
-            Self::OtherError => unmended("other-error", "the log shows a compiler's or linker's error, but none of the causes that nvcc-shim knows".into())
-                .fix("grep -i -m 5 -e error -e fatal <the log>  # the first one is usually the cause"),
-            Self::NinjaFailed => Finding::error("cause-not-in-log", "the log shows only that ninja failed. The cause is not in the log: it was printed earlier, or hidden")
-                .fix("<your build> >build.log 2>&1  # with -v for pip, and verbose=True for PyTorch's load()"),
+/// A cause as it would be told if the log had no other.
+struct Draft<'a> {
+    found: &'a Match,
+    message: String,
+    mends: Option<Mends>,
+    releases: Releases,
+    /// As `causes.txt` spells them.
+    fixes: Vec<&'static str>,
+}
+
+/// What the fixes on one screen must agree on.
+struct Agreement {
+    releases: Releases,
+    plain_run_will_do: bool,
+}
+
+pub fn findings(verdict: &Verdict<'_>) -> Vec<Finding> {
+    let drafts: Vec<_> = verdict.causes.iter().map(|found| Draft::new(found, verdict.ran_under_shim)).collect();
+    let needs_auto = |draft: &Draft<'_>| draft.fixes.contains(&RUN_AUTO) && !draft.fixes.contains(&RUN);
+    let releases = drafts.iter().map(|draft| draft.releases).fold(Releases::ALL, Releases::and);
+    let plain_run_will_do = !verdict.ran_under_shim && releases == Releases::ALL && !drafts.iter().any(needs_auto);
+    let agreement = Agreement { releases, plain_run_will_do };
+
+    let severity = if verdict.succeeded { Severity::Warning } else { Severity::Error };
+    let finding = |draft: &Draft<'_>| Finding {
+        fixes: draft.fixes.iter().filter_map(|fix| remedy(fix, draft.found, &agreement)).collect(),
+        shim_mends: draft.mends,
+        ..Finding::new(severity, draft.found.cause.id, &draft.message)
+    };
+    drafts.iter().map(finding).collect()
+}
+
+impl<'a> Draft<'a> {
+    fn new(found: &'a Match, ran_under_shim: bool) -> Self {
+        let cause = found.cause;
+        let releases = cause.cuda.map_or(Some(Releases::ALL), |demand| {
+            let demand = filled(demand, found);
+            demand.strip_prefix("one that has ").map_or_else(|| Releases::parse(&demand), target::releases)
+        });
+        let mut draft = Self {
+            found,
+            message: filled(&cause.means, found),
+            mends: cause.mends,
+            releases: releases.unwrap_or(Releases::ALL),
+            fixes: cause.fixes.iter().map(String::as_str).collect(),
+        };
+        if releases.is_none() {
+            draft.fixes.retain(|fix| *fix != RUN_AUTO);
+        }
+        if let Some(name) = found.values.get("arch") {
+            draft.message += &target::history(name);
+        }
+        if cause.name == "unsupported-arch" {
+            draft.heed_the_kind_of_target(value(found, "arch"));
+        }
+        if ran_under_shim {
+            draft.heed_that_the_shim_was_active();
+        }
+        draft
+    }
+
+    /// The entry is written for a portable target, which the shim can always rewrite.
+    fn heed_the_kind_of_target(&mut self, name: &str) {
+        if !target::names_a_gpu(name) {
+            self.message += ", which names no GPU: the build's own GPU detection probably failed";
+            self.mends = Some(Mends::No);
+            self.fixes = vec![NAME_THE_GPU];
+        } else if target::arch(name).is_some_and(|arch| !arch.is_plain()) {
+            self.message += ". The shim mends it only where the build has other targets too";
+            self.mends = Some(Mends::Sometimes);
+            self.releases = target::releases(name).unwrap_or(Releases::ALL);
+            self.fixes = vec![RUN_AUTO];
+        }
+    }
+
+    fn heed_that_the_shim_was_active(&mut self) {
+        if let Some(instead) = &self.found.cause.around
+            && self.fixes.contains(&RUN_AUTO)
+        {
+            self.message += ". The shim was active, and the build went around it";
+            self.mends = Some(Mends::No);
+            self.fixes = vec![instead];
+        } else if self.fixes.contains(&RUN) {
+            self.mends = Some(Mends::No);
         }
     }
 }
 
-fn unsupported_arch(name: &str) -> Finding {
-    let finding = |detail: &str| Finding::error("unsupported-arch", format!("nvcc doesn't support '{name}'{detail}"));
-    let parsed = Name::read(name.as_bytes(), Kind::Cubin);
-    match parsed.meaning {
-        Meaning::Target { target, .. } if parsed.is_plausible() => {
-            let (first, last) = (first_with(target.arch), last_with(target.arch));
-            let history = match (first, last) {
-                _ if parsed.is_typo() => format!(", a typo for {target}"),
-                (Some(first), Some(last)) => {
-                    format!(": CUDA {first} is the first release that has it, and CUDA {last} the last")
-                }
-                (Some(first), None) => format!(": CUDA {first} is the first release that has it"),
-                (None, Some(last)) => format!(": CUDA {last} is the last release that has it"),
-                (None, None) => ", and nor does any release that nvcc-shim knows of".to_owned(),
-            };
-            let mut finding = if target.arch.is_plain() {
-                finding(&history).mends(Mends::Yes).fix(Remedy::Run)
-            } else {
-                finding(&format!("{history}. The shim mends it only where the build has other targets too"))
-                    .mends(Mends::Sometimes)
-                    .fix(Remedy::Run)
-            };
-            finding.fixes.extend(
-                last.or(first)
-                    .filter(|_| !parsed.is_typo())
-                    .map(|release| Remedy::InstallCuda(Some(release.to_string()))),
-            );
-            finding
+/// `None` for a fix that would be at odds with another cause's, or that doesn't exist for these values.
+fn remedy(fix: &'static str, found: &Match, agreement: &Agreement) -> Option<Remedy> {
+    let Agreement { releases, plain_run_will_do } = *agreement;
+    if let Some((name, value)) = fix.strip_prefix("set ").and_then(|setting| setting.split_once('=')) {
+        return Some(Remedy::set(name, value));
+    }
+    if let Some(arguments) = fix.strip_prefix("pip install ") {
+        return Some(Remedy::PipInstall { python: PYTHON.into(), arguments: arguments.to_owned() });
+    }
+    match fix {
+        RUN_AUTO => Some(releases.remedy()),
+        RUN => plain_run_will_do.then_some(Remedy::Run),
+        "run --libraries" if releases.remedy() != Remedy::RunAuto => None,
+        "run --libraries" => {
+            let name = value(found, "name").to_lowercase();
+            let library = LIBRARIES.into_iter().find(|library| name.contains(library))?;
+            Some(Remedy::RunWithLibraries(library.to_owned()))
         }
-        Meaning::Native(_) | Meaning::All { .. } => finding("").mends(Mends::Yes).fix(Remedy::Run),
-        _ => finding(", which names no GPU: the build's own GPU detection probably failed")
-            .mends(Mends::No)
-            .fix(Remedy::set("TORCH_CUDA_ARCH_LIST", "<your GPU, like 8.6>"))
-            .fix("cmake -DCMAKE_CUDA_ARCHITECTURES=<your GPU, like 86> ..."),
+        "no build isolation" => Some(Remedy::WithoutBuildIsolation),
+        "ptxas for Triton" => {
+            let release = target::nearest_release(value(found, "arch"))?;
+            (release >= Release::new(12, 0)).then_some(Remedy::TritonPtxasFrom(release))
+        }
+        "PyTorch for {nvcc}" | "PyTorch for {gpu}" if releases.must_be_named() => None,
+        "PyTorch for {nvcc}" => {
+            let nvcc = read_release(value(found, "nvcc")).filter(|nvcc| nvcc.major >= 12)?;
+            let build = PytorchBuild::that_suits(&[], None, Some(nvcc))?;
+            (build.cuda.major == nvcc.major).then(|| Remedy::InstallPytorch { python: PYTHON.into(), build })
+        }
+        "PyTorch for {gpu}" => {
+            // The driver is unknown, and more of them run CUDA 12 than 13.
+            let gpu = Gpu(parse_number(value(found, "gpu"))?);
+            let build = PytorchBuild::that_suits(&[gpu], None, Some(Release::new(12, 0)))?;
+            Some(Remedy::InstallPytorch { python: PYTHON.into(), build })
+        }
+        words => Some(Remedy::Advice(filled(words, found))),
     }
 }
 
-fn too_new(what: &str, key: &str) -> Finding {
-    match FIRST_WITH.into_iter().find(|(known, _)| *known == key) {
-        Some((_, first)) => {
-            Finding::error("option-too-new", format!("{what} is too new for this nvcc: it needs CUDA {first} or newer"))
-        }
-        None => Finding::error(
-            "option-too-new",
-            format!("this nvcc doesn't know {what}: it is too new for it, or was meant for the host compiler"),
-        ),
+fn value<'a>(found: &'a Match, name: &str) -> &'a str {
+    found.values.get(name).map_or("", String::as_str)
+}
+
+/// In one pass, so that braces in the log's own text stay as they are.
+fn filled(template: &str, found: &Match) -> String {
+    let mut parts = template.split('{');
+    let mut text = parts.next().unwrap_or_default().to_owned();
+    for (name, rest) in parts.filter_map(|part| part.split_once('}')) {
+        text += value(found, name);
+        text += rest;
     }
-    .mends(Mends::No)
-    .fix(SEE_TOOLKITS)
-    .fix(Remedy::InstallCuda(None))
+    text
 }

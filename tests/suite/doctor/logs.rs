@@ -4,45 +4,20 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::log_causes::assert_every_form_reads_alike;
 use super::{text, with_the_systems_gcc};
 use crate::support::{Part, Run, Sandbox, tools};
 use crate::{assert_has, in_core_and_matrix};
 
-/// One log as people save it.
-fn saved_forms(log: &str) -> Vec<(&'static str, Vec<u8>)> {
-    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
-    let wrapped = |text: &str, width| {
-        text.chars().collect::<Vec<_>>().chunks(width).map(String::from_iter).collect::<Vec<_>>().join("\r\n")
-    };
-    let windows = format!("\u{feff}C:\\Users\\张伟\\项目> 构建失败\r\n{}", log.replace('\n', "\r\n"));
-    let coloured = log.replace(' ', "\x1b[m\x1b[K \x1b[01;31m").replace('\n', "\x1b]8;;file:///a\x1b\\\x1b(B\n");
-    vec![
-        ("CRLF", windows.clone().into()),
-        ("UTF-16LE", utf16(&wrapped(&windows, 120), u16::to_le_bytes)),
-        ("UTF-16BE", utf16(&windows, u16::to_be_bytes)),
-        ("UTF-16 after UTF-8", [b"odd".to_vec(), utf16(log, u16::to_le_bytes)].concat()),
-        ("coloured", coloured.clone().into()),
-        ("wrapped", wrapped(log, 17).into()),
-        ("one line", log.replace('\n', " ").into()),
-        ("pasted from a page", log.replace(' ', "\u{a0}").replace('\'', "\u{2019}").into()),
-        ("Latin-1 around it", [b"\xe9chec ", log.as_bytes(), b" \xff"].concat()),
-        ("repeated", log.repeat(200).into()),
-    ]
-}
-
 /// The log's one finding, which must be the same in every saved form.
 #[track_caller]
 pub fn diagnosis(sandbox: &Sandbox, log: &str, id: &str, mends: &str) -> String {
-    let read =
-        |bytes: &[u8]| sandbox.manager("doctor --json --log").arg(sandbox.write("build.log", bytes)).exits(1).json();
-    let report = read(log.as_bytes());
+    let report = sandbox.manager("doctor --json --log").arg(sandbox.write("build.log", log)).exits(1).json();
     let findings = report["findings"].as_array().unwrap();
     let found: Vec<_> =
         findings.iter().map(|finding| (text(&finding["id"]), finding["shim_mends"].as_str().unwrap_or(""))).collect();
     assert_eq!(found, [(id, mends)], "{log}");
-    for (form, bytes) in saved_forms(log) {
-        assert_eq!(read(&bytes), report, "{form}");
-    }
+    assert_every_form_reads_alike(log);
     Value::to_string(&findings[0])
 }
 
@@ -96,7 +71,7 @@ fn the_shims_own_notices_are_no_cause() {
 fn a_gcc_that_is_too_new() {
     let sandbox = Sandbox::new();
     let log = ninja_log(&sandbox, &with_the_systems_gcc(&sandbox).join("nvcc"), "");
-    assert_has!(diagnosis(&sandbox, &log, "host-compiler", "no"), "g++-11");
+    assert_has!(diagnosis(&sandbox, &log, "host-compiler", "sometimes"), "gcc up to 11", "run --auto");
 }
 
 /// These arise only on a GPU, so the words come from the real cudart.
@@ -140,4 +115,82 @@ fn a_log_larger_than_the_memory_limit_streams_from_standard_input() {
         "error: the program has no code for this GPU",
         "The shim may mend this"
     );
+}
+
+#[test]
+fn a_compressed_log_is_refused_with_a_command_that_reads_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("-my build.log", "nvcc: command not found\n");
+    sandbox.shell("sh", &[], "gzip -- '-my build.log'").ok();
+    let refusal = sandbox.manager("doctor").arg("--log=-my build.log.gz").exits(1).stderr;
+    assert_has!(refusal, "compressed with gzip");
+    let hint = refusal.split_once("hint: ").unwrap().1;
+    assert_has!(sandbox.shell("sh", &[], hint).exits(1).stdout, "found no CUDA toolkit");
+}
+
+#[test]
+fn a_real_build_with_warnings_and_rewrites_is_no_failure() {
+    let sandbox = Sandbox::new();
+    sandbox.write("error.cu", "__global__ void k() {\nerror: int cudaThreadExit, error;\n}\n");
+    let mut compile = sandbox.command(sandbox.shim(&tools::nvcc("12.4")));
+    let log = compile.line("-v -c error.cu -arch=sm_120 -Xcompiler -Wall,-Werror=format").ok().both();
+    assert_has!(log, "warning", "nvcc-shim: CUDA 12.4 has no");
+    sandbox.manager("doctor --log").arg(sandbox.write("build.log", log)).ok();
+}
+
+#[test]
+fn a_build_that_went_around_the_shim_is_not_sent_back_to_it() {
+    let (sandbox, nvcc) = (Sandbox::new(), tools::nvcc("12.4"));
+    let build = format!("nvcc -ptx k.cu -arch=sm_120 && '{}' -ptx k.cu -arch=sm_120", nvcc.display());
+    let log = sandbox.run(&nvcc).args(["sh", "-c", &build]).fails().both();
+    let finding = diagnosis(&sandbox, &log, "unsupported-arch", "no");
+    assert_has!(finding, "went around it");
+    assert!(!finding.contains("nvcc-shim run"), "{finding}");
+}
+
+#[test]
+fn faults_in_source_and_in_links() {
+    let sandbox = Sandbox::new();
+    sandbox.write("texture.cu", "texture<float, 1> samples;");
+    sandbox.write("thread.cu", "int main() { cudaThreadSynchronize(); }");
+    sandbox.write("clock.cu", "int rate(cudaDeviceProp gpu) { return gpu.clockRate; }");
+    sandbox.write("calls.cu", "__device__ int f(); __global__ void k(int *out) { *out = f(); }\nint main() {}");
+    sandbox.write("sparse.cu", "#include <cusparse.h>");
+    for (version, flags, id, detail) in [
+        ("12.4", "-ptx texture.cu", "removed-from-cuda", "install CUDA 11.8"),
+        ("13.0", "-ptx thread.cu", "removed-from-cuda", "--cuda 12 --"),
+        ("13.0", "-ptx clock.cu", "removed-from-cuda", "cudaDeviceProp::clockRate"),
+        ("12.4", "-cubin calls.cu", "device-link", "needs separate compilation"),
+        ("12.4", "-rdc=true calls.cu", "device-link", "exactly one definition"),
+        ("12.4", "-ptx sparse.cu", "missing-header", "--libraries cusparse"),
+    ] {
+        let log = sandbox.command(tools::nvcc(version)).line(flags).fails().both();
+        assert_has!(diagnosis(&sandbox, &log, id, "no"), detail);
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
+fn build_tools_that_find_no_toolkit() {
+    tools::machine_without_cuda();
+    let sandbox = Sandbox::new();
+    let project = |folder: &str, rest: &str| {
+        sandbox.write(format!("{folder}/CMakeLists.txt"), format!("cmake_minimum_required(VERSION 3.18)\n{rest}"))
+    };
+    project("language", "project(a CUDA)");
+    project("package", "project(a C)\nfind_package(CUDAToolkit REQUIRED)");
+    project("old", "project(a C)\nfind_package(CUDA REQUIRED)");
+    project("optional", "project(a C)\nfind_package(CUDAToolkit)\nfind_package(CUDA)");
+    sandbox.write("meson.build", "project('a', 'cuda')");
+    sandbox.write("Makefile", "bare:\n\tnvcc k.cu\nby-path:\n\t/usr/local/cuda/bin/nvcc k.cu\n");
+    let tools = tools::cached("build-tools").join("bin");
+    let run = |code: &str| sandbox.shell("sh", &[&tools], code);
+
+    let by_cmake = ["language", "package", "old"].map(|folder| format!("cmake -S {folder} -B {folder}/build"));
+    let others = ["meson setup build", "make bare", "make by-path", "nvcc", "bash -c nvcc", "env nvcc"];
+    for code in by_cmake.iter().map(String::as_str).chain(others) {
+        assert_has!(diagnosis(&sandbox, &run(code).fails().both(), "no-toolkit", "no"), "run --auto");
+    }
+    let log = run("cmake -S optional -B optional/build 2>&1").ok().stdout;
+    assert_has!(sandbox.manager("doctor --log").arg(sandbox.write("build.log", log)).ok().stdout, "no failure");
 }

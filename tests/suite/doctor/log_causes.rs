@@ -1,0 +1,195 @@
+//! The reader of build logs, on the samples in `causes.txt` and on logs that hold several causes or none.
+
+use nvcc_shim::doctor::build_log::{self, CAUSES};
+use nvcc_shim::doctor::{Finding, Severity};
+
+use crate::assert_has;
+
+/// One log as people save it.
+fn saved_forms(log: &str) -> Vec<(&'static str, Vec<u8>)> {
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
+    let wrapped = |text: &str, width| {
+        text.chars().collect::<Vec<_>>().chunks(width).map(String::from_iter).collect::<Vec<_>>().join("\r\n")
+    };
+    let windows = format!("\u{feff}C:\\Users\\张伟\\项目> 构建失败\r\n{}", log.replace('\n', "\r\n"));
+    let coloured = log.replace(' ', "\x1b[m\x1b[K \x1b[01;31m").replace('\n', "\x1b]8;;file:///a\x1b\\\x1b(B\n");
+    vec![
+        ("CRLF", windows.clone().into()),
+        ("UTF-16LE", utf16(&wrapped(&windows, 120), u16::to_le_bytes)),
+        ("UTF-16BE", utf16(&windows, u16::to_be_bytes)),
+        ("UTF-16 after UTF-8", [b"odd".to_vec(), utf16(log, u16::to_le_bytes)].concat()),
+        ("coloured", coloured.clone().into()),
+        ("coloured, then wrapped", wrapped(&log.replace(' ', " \x1b[01;31m"), 80).into()),
+        ("after a code that never ends", format!("\x1b]0;title\nmaking\n{log}").into()),
+        ("wrapped", wrapped(log, 17).into()),
+        ("one line", log.replace('\n', " ").into()),
+        ("pasted from a page", log.replace(' ', "\u{a0}").replace('\'', "\u{2019}").into()),
+        ("Latin-1 around it", [b"\xe9chec ", log.as_bytes(), b" \xff"].concat()),
+        ("repeated", log.repeat(200).into()),
+    ]
+}
+
+fn findings(log: impl AsRef<[u8]>) -> Vec<Finding> {
+    build_log::findings(log.as_ref()).unwrap()
+}
+
+fn ids(log: &str) -> Vec<&'static str> {
+    findings(log).iter().map(|finding| finding.id).collect()
+}
+
+/// Each finding's fixes, on one line.
+fn fixes(log: &str) -> Vec<String> {
+    let line = |finding: &Finding| finding.fixes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" | ");
+    findings(log).iter().map(line).collect()
+}
+
+#[track_caller]
+pub fn assert_every_form_reads_alike(log: &str) {
+    // The line that is quoted for an unknown error is cut where the form cuts it.
+    let unquoted = |mut findings: Vec<Finding>| {
+        findings.iter_mut().filter(|finding| finding.id == "other-error").for_each(|finding| finding.message.clear());
+        findings
+    };
+    let expected = unquoted(findings(log));
+    for (form, bytes) in saved_forms(log) {
+        assert_eq!(unquoted(findings(bytes)), expected, "{form}: {log}");
+    }
+}
+
+#[test]
+fn each_sample_shows_its_cause_and_no_other() {
+    for cause in CAUSES.iter() {
+        for sample in &cause.samples {
+            let found = findings(sample);
+            assert_eq!(ids(sample), [cause.id], "{sample}");
+            let mut own_words = cause.means.split(['{', '}']).step_by(2);
+            assert!(own_words.all(|words| found[0].message.contains(words)), "{sample}: {found:?}");
+            let fixes = fixes(sample).concat();
+            assert!(!fixes.is_empty() && !fixes.replace("<your build>", "").contains(" <"), "{fixes}");
+            assert!(!fixes.contains("conda") && !fixes.contains("-ccbin") && !fixes.contains(" # "), "{fixes}");
+            // That one is known by how its line starts.
+            if cause.name != "error-line" {
+                assert_every_form_reads_alike(sample);
+                assert_eq!(ids(&sample.to_uppercase()), [cause.id], "{sample}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_manual_lists_every_id() {
+    let manual = std::fs::read_to_string(crate::support::checkout().join("docs/build-logs.md")).unwrap();
+    for cause in CAUSES.iter().filter(|cause| !cause.is_clue()) {
+        assert_has!(manual, &format!("`{}`", cause.id));
+    }
+}
+
+const ARCH: &str = "nvcc fatal   : Unsupported gpu architecture 'compute_120'\n";
+const GCC: &str = "error: #error -- unsupported GNU version! gcc versions later than 13 are not supported!\n";
+const REMOVED_IN_13: &str = "a.cu(3): error: identifier \"cudaThreadExit\" is undefined\n";
+const REMOVED_IN_12: &str = "a.cu(1): error: texture is not a template\n";
+const WANTS_12_8: &str = "RuntimeError: CUDA 12.8 or higher is required for compute capability 12.0.\n";
+
+#[test]
+fn every_cause_is_told_once_and_the_first_one_first() {
+    assert_eq!(ids(&[GCC, ARCH, GCC].concat()), ["host-compiler", "unsupported-arch"]);
+    assert_eq!(ids(&[ARCH, GCC, &ARCH.replace("compute", "sm")].concat()), ["unsupported-arch", "host-compiler"]);
+    assert_eq!(ids(&(ARCH.repeat(500) + &ARCH.replace("120", "100"))), ["unsupported-arch"; 2]);
+
+    let unknown = format!("b.cu(9): error: expected a \";\"\n{}", "compiling another file\n".repeat(10));
+    assert_eq!(ids(&[&unknown, ARCH].concat()), ["other-error", "unsupported-arch"]);
+    assert_eq!(ids(&[ARCH, &unknown].concat()), ["unsupported-arch"]);
+}
+
+#[test]
+fn the_fixes_on_one_screen_agree() {
+    let (auto, plain) = ("nvcc-shim run --auto -- <your build>", "nvcc-shim run -- <your build>");
+    assert_eq!(fixes(ARCH), [format!("{auto} | {plain}")]);
+    assert_eq!(fixes(&[ARCH, GCC].concat()), [auto, auto]);
+    for (log, first) in [
+        ([ARCH, REMOVED_IN_13].concat(), "nvcc-shim run --auto --cuda 12 -- <your build>"),
+        ([GCC, REMOVED_IN_13, WANTS_12_8].concat(), "nvcc-shim run --auto --cuda 12.8 -- <your build>"),
+        ([REMOVED_IN_13, REMOVED_IN_12].concat(), "install CUDA 11.8 from"),
+        ([REMOVED_IN_12, WANTS_12_8].concat(), "no one toolkit will do"),
+    ] {
+        assert_eq!(fixes(&log).len(), log.lines().count());
+        for fixes in fixes(&log) {
+            assert!(fixes.starts_with(first) && !fixes.contains(auto) && !fixes.contains(plain), "{fixes}");
+        }
+    }
+}
+
+#[test]
+fn a_fix_names_a_release_that_can_be_had() {
+    let mismatch = |nvcc: &str, pytorch: &str| {
+        format!(
+            "The detected CUDA version ({nvcc}) mismatches the version that was used to compile PyTorch ({pytorch})."
+        )
+    };
+    let lacking = "with CUDA capability sm_61 is not compatible with the current PyTorch installation";
+    for (log, expected) in [
+        (mismatch("10.1", "11.8"), "install CUDA 11.8 from"),
+        (mismatch("12.4", "11.8"), "| python -m pip install 'torch>=2.8,<2.11'"),
+        (mismatch("11.8", "12.1"), "nvcc-shim run --auto -- "),
+        (ARCH.replace("120", "120a"), "--cuda 12.8 --"),
+        (ARCH.replace("nvcc fatal   :", "nvcc-shim: error:").replace("120", "61"), "--cuda 12.9 --"),
+        ("PTXASError: Value 'sm_121a' is not defined for option 'gpu-name'".into(), "toolkit install 12.9"),
+        (format!("{lacking}\nno kernel image is available"), "pip install 'torch>=2.7,<2.8'"),
+    ] {
+        let [fixes] = &fixes(&log)[..] else { panic!("{log}") };
+        assert_has!(fixes, expected);
+    }
+}
+
+#[test]
+fn an_unknown_error_is_quoted() {
+    for (log, quote) in [
+        ("error: subprocess-exited-with-error\n  KeyError: 'ARCH'\n", "KeyError: 'ARCH'"),
+        ("#9 4.512 ValueError: {line} $(x)\n#9 ERROR: failed\n", "#9 4.512 ValueError: {line} $(x)"),
+        ("CMake Error at a.txt:4 (message):\n  No zlib.\n", "CMake Error at a.txt:4 (message): No zlib."),
+        ("ok\nerror[E0432]: unresolved import\n", "error[E0432]: unresolved import"),
+        ("a.c:1:10: fatal error: my_cuda.h: No such file or directory\n", "my_cuda.h: No such file or directory"),
+        ("a.cu(1): error: first\na.cu(2): error: second\nmake: *** [a.o] Error 1\n", "a.cu(1): error: first"),
+    ] {
+        let [finding] = &findings(log)[..] else { panic!("{log}") };
+        assert_eq!((finding.id, finding.severity), ("other-error", Severity::Error));
+        assert!(finding.message.ends_with(quote), "{}", finding.message);
+    }
+}
+
+#[test]
+fn what_builds_that_succeed_print_is_no_cause() {
+    for log in [
+        "[1/2] nvcc -Werror all-warnings -DERROR=1 -I/src/error -c error.cu -lcudart -lcublas",
+        "In file included from a.cpp:1:\nerror_handling.h:12:3: warning: unused variable 'error'",
+        "a.cpp:3:1: warning: label 'error' defined but not used\n    3 | error: return 1;",
+        "a.cu(3): warning #1444-D: function \"cudaThreadSynchronize\" was declared deprecated",
+        "a.cpp:9:5: warning: 'at::DeprecatedTypeProperties& at::Tensor::type() const' is deprecated",
+        "    raise ValueError(f\"Unknown CUDA arch ({arch}) or GPU not supported\")",
+        "    raise RuntimeError(\"CUDA 12.8 or higher is required\")\n  except ImportError:",
+        "UserWarning: CUDA 12.8 or higher is required for compute capability 12.0, which is left out",
+        "UserWarning: The detected CUDA version (12.4) has a minor version mismatch with the version that was used",
+        "Installed CUDA version 12.4 does not match the version torch was compiled with 12.1 but since the APIs",
+        "UserWarning: Failed to load image Python extension: 'image.so: undefined symbol: _ZN3c1017RegisterOp'",
+        "No CUDA runtime is found, using CUDA_HOME='/usr/local/cuda'",
+        "-- Could NOT find CUDA (missing: CUDA_NVCC_EXECUTABLE)\n-- Performing Test HAS_X - Failed\n-- WERROR: OFF",
+        "dlerror: libcudart.so.11.0: cannot open shared object file: No such file or directory",
+        "checking for nvcc... no\nwhich: no nvcc in (/usr/bin)\nmake: [clean] Error 1 (ignored)",
+        "ERROR: pip's dependency resolver does not currently take into account all the packages that are installed.",
+        "fatal: not a git repository (or any of the parent directories): .git",
+        "   Compiling thiserror v1.0.69\n    0 Error(s)\nptxas info    : 0 bytes gmem",
+        "nvcc warning : Support for offline compilation for architectures prior to '_75' will be removed",
+        "probe.c:1:10: fatal error: omp.h: No such file or directory\nSuccessfully installed a-1.0\n\n[notice] A new",
+    ] {
+        assert_eq!(findings(log), [], "{log}");
+    }
+}
+
+#[test]
+fn a_cause_that_the_build_got_past_is_a_warning() {
+    let severities = |log: &str| findings(log).iter().map(|finding| finding.severity).collect::<Vec<_>>();
+    let (cause, success) = ("sh: 1: nvcc: not found\n", "Successfully installed a-1.0\n");
+    assert_eq!(severities(&[cause, success].concat()), [Severity::Warning]);
+    assert_eq!(severities(&[success, cause].concat()), [Severity::Error]);
+    assert_eq!(severities(&[cause, "ninja: build stopped\n", success].concat()), [Severity::Error]);
+}
