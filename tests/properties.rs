@@ -11,11 +11,12 @@ use proptest::test_runner::{Config, RngSeed};
 
 use nvcc_shim::cuda::Kind;
 use nvcc_shim::cuda::Release;
+use nvcc_shim::cuda::images::Role;
 use nvcc_shim::cuda::releases::{known_gpus, twin};
 use nvcc_shim::cuda::{Fit, Gpu, KnownGpus, Supported, Target};
-use nvcc_shim::mend::{Action, Facts, Mode, Passed, Plan, Warning, plan};
+use nvcc_shim::mend::{Action, Facts, LinkInput, LinkReader, Mode, Passed, Plan, Warning, fit_once_linked, plan};
 use nvcc_shim::nvcc::Toolkit;
-use nvcc_shim::nvcc::{Command, Invocation, Loaded, Output};
+use nvcc_shim::nvcc::{Command, Invocation, LinkArguments, Loaded, Output};
 use nvcc_shim::report::{Outcome, refusal_error, wording};
 
 /// The last is invented: a release after ours must work too.
@@ -36,11 +37,25 @@ const TOOLKITS: [(Release, &str); 7] = [
 ];
 const ARCHS: &str = "30 35 37 50 52 61 70 72 75 80 86 87 88 89 90 90a 100 100a 100f 101 101a 103 103f \
     107 107f 110 110a 120 120a 120f 121 140";
+const STEPS: [&str; 10] = [
+    "-c k.cu",
+    "-c k.cu",
+    "-dc k.cu",
+    "-dlink k.o",
+    "-dlink -dlto k.o",
+    "-rdc=true k.cu k.o",
+    "-dc -dlto k.cu",
+    "-ptx k.cu",
+    "-cubin k.cu",
+    "-fatbin k.ptx",
+];
 
 #[derive(Clone, Debug)]
 struct Case {
     toolkit: usize,
     arguments: Vec<String>,
+    /// What `k.o` holds.
+    object: &'static str,
     gpus: Vec<Gpu>,
     mode: Mode,
 }
@@ -53,21 +68,21 @@ fn flag() -> impl Strategy<Value = String> {
             .prop_map(|(arch, code)| format!("-gencode=arch=compute_{arch},code={}", code.replace('N', arch))),
         2 => (plain(), plain()).prop_map(|(a, b)| format!("-gencode=arch=compute_{},code=sm_{}", a.min(b), a.max(b))),
         1 => select(&["103", "107"][..]).prop_map(|member| format!("-gencode=arch=compute_100f,code=sm_{member}")),
-        3 => (select(&["sm", "sm", "compute"][..]), arch()).prop_map(|(kind, arch)| format!("-arch={kind}_{arch}")),
+        3 => (select(&["sm", "sm", "sm", "compute", "lto"][..]), arch()).prop_map(|(kind, arch)| format!("-arch={kind}_{arch}")),
         1 => (plain(), plain()).prop_map(|(a, b)| format!("-arch=compute_{0} -code=sm_{0},sm_{1}", a.min(b), a.max(b))),
     ]
 }
 
 fn case() -> impl Strategy<Value = Case> {
-    let step =
-        select(&["-c k.cu", "-c k.cu", "-dc k.cu", "-dlink k.o", "-dc -dlto k.cu", "-ptx k.cu", "-cubin k.cu"][..]);
+    let step = select(&STEPS[..]);
+    let object = select(&["compute_35", "sm_80 compute_80", "sm_86", "lto_75", "lto_86 compute_86"][..]);
     let gpus =
         prop_oneof![2 => Just(Vec::new()), 1 => prop::sample::subsequence(known_gpus().collect::<Vec<_>>(), 1..3)];
     let mode = select(&[Mode::Rewrite, Mode::Rewrite, Mode::Force][..]);
-    (0..TOOLKITS.len(), step, prop::collection::vec(flag(), 1..5), gpus, mode).prop_map(
-        |(toolkit, step, flags, gpus, mode)| {
+    (0..TOOLKITS.len(), step, prop::collection::vec(flag(), 1..5), object, gpus, mode).prop_map(
+        |(toolkit, step, flags, object, gpus, mode)| {
             let arguments = format!("{step} {}", flags.join(" ")).split(' ').map(str::to_owned).collect();
-            Case { toolkit, arguments, gpus, mode }
+            Case { toolkit, arguments, object, gpus, mode }
         },
     )
 }
@@ -94,7 +109,12 @@ impl Case {
         let invocation =
             Invocation { arguments: self.arguments.iter().map(OsString::from).collect(), ..Invocation::default() };
         let command = Command::read(&invocation, &toolkit.grammar, &mut |_, _| Loaded::Unread).unwrap();
-        let plan = plan(&command.request, Facts { toolkit, mode: self.mode, gpus: &KnownGpus::as_named(gpus) });
+        let images: Vec<Target> = self.object.split(' ').flat_map(names_in).collect();
+        let object = LinkInput { name: "k.o".to_owned(), code: Ok(vec![(Role::Relocatable, images)]) };
+        let read = |link: &LinkArguments| vec![object.clone(); link.files.len()];
+        let link_reader = LinkReader { read: &read, always: true };
+        let plan =
+            plan(&command.request, Facts { toolkit, mode: self.mode, gpus: &KnownGpus::as_named(gpus), link_reader });
         let edits = if let Action::Rewrite(edits) = &plan.action { &edits[..] } else { &[] };
         let edited = command.edit(edits, &toolkit.grammar, &mut |_, _| unreachable!()).unwrap();
         let texts = edited.arguments.iter().map(|argument| argument.text(&invocation.arguments));
@@ -122,7 +142,7 @@ fn names_in(argument: &str) -> impl Iterator<Item = Target> {
 }
 
 fn runs(gpu: Gpu, images: &BTreeSet<Target>) -> bool {
-    gpu.fit(images.iter().copied()) != Fit::Missing
+    fit_once_linked(gpu, images.iter().copied()) != Fit::Missing
 }
 
 proptest! {
@@ -145,7 +165,7 @@ proptest! {
     #[test]
     fn a_rewrite_still_runs(case in case()) {
         let Some(Planned { plan, output, .. }) = case.rewrite() else { return Ok(()) };
-        let is_of_loss = |warning: &Warning| matches!(warning, Warning::LeftOut(_) | Warning::InstructionsOff(_));
+        let is_of_loss = |warning: &Warning| matches!(warning, Warning::LeftOut(_) | Warning::InstructionsOff(_) | Warning::BlockedByInputs(_));
         let warned = plan.warnings.iter().any(is_of_loss);
         let (before, after) = (case.original_images(), plan.built.into_iter().collect());
         let supported = case.toolkit().supported;
@@ -165,8 +185,19 @@ proptest! {
     fn nothing_supported_is_lost(case in case()) {
         let Some(Planned { plan, output: Output::Fatbin | Output::Cubin, .. }) = case.rewrite() else { return Ok(()) };
         let supported = case.toolkit().supported;
-        for target in plan.asked.iter().filter(|target| supported.has(**target)) {
+        let only_links = case.arguments[0] == "-dlink";
+        let can_be_made = |target: &Target| supported.has(*target) && (!only_links || target.kind == Kind::Cubin);
+        for target in plan.asked.iter().filter(|target| can_be_made(target)) {
             prop_assert!(plan.built.contains(target), "{target}: {:?}", plan.built);
+        }
+    }
+
+    #[test]
+    fn a_link_claims_only_the_ptx_of_its_inputs(case in case()) {
+        let plan = case.plan().plan;
+        let told = plan.target_changes().flat_map(|change| &change.to).chain(&plan.built);
+        for ptx in told.filter(|image| image.kind == Kind::Ptx && case.arguments[0] == "-dlink") {
+            prop_assert!(case.object.split(' ').any(|held| held == ptx.to_string()), "{ptx}");
         }
     }
 

@@ -9,10 +9,10 @@ use crate::advice::{Error, Result};
 use crate::choose::installed;
 use crate::compile::{self, Decision};
 use crate::cuda::releases::known_gpus;
-use crate::cuda::{Fit, Gpu, Target};
-use crate::mend::{Action, Facts};
+use crate::cuda::{Fit, Gpu};
+use crate::mend::{Action, Facts, LinkReader, Plan};
 use crate::nvcc::Toolkit;
-use crate::nvcc::{Copier, Edited};
+use crate::nvcc::{Copier, Edited, LinkArguments};
 use crate::report::{LogRecord, Outcome, wording};
 use crate::settings::Settings;
 use crate::sys::Environment;
@@ -60,7 +60,10 @@ impl Explain {
         let toolkit = probe(&self.toolkit.find(environment)?.compiler, environment)?;
         let gpus = super::gpus::from_settings(&settings, environment)?;
         let invocation = compile::invocation(self.arguments, environment);
-        let decision = Decision::make(&invocation, Facts { toolkit: &toolkit, mode: settings.mode, gpus: &gpus });
+        let read = |link: &LinkArguments| compile::read_link_inputs(link, &toolkit, environment);
+        let link_reader = LinkReader { read: &read, always: true };
+        let decision =
+            Decision::make(&invocation, Facts { toolkit: &toolkit, mode: settings.mode, gpus: &gpus, link_reader });
         let refusal = decision.refusal(|| installed::toolkits(environment));
 
         let name_copy: &mut Copier<'_> = &mut |name, _| Ok(format!("<copy-of:{}>", text::of(name)).into());
@@ -72,9 +75,8 @@ impl Explain {
         if let (Action::Pass(why), Outcome::Unchanged) = (&decision.plan.action, record.outcome) {
             record.message = wording::passed(why);
         }
-        let built = if refusal.is_some() { &[][..] } else { &decision.plan.built };
         let explanation = Explanation {
-            runs_on: RunsOn::of(built, &decision.plan.asked, gpus.at_any_cost()),
+            runs_on: if refusal.is_some() { RunsOn::default() } else { RunsOn::of(&decision.plan, gpus.at_any_cost()) },
             record,
             arguments: edited.arguments.iter().map(|argument| text::of(argument.text(&invocation.arguments))).collect(),
             variables: edited.variables.iter().map(|(name, value)| (*name, text::of(value))).collect(),
@@ -91,7 +93,8 @@ impl Explain {
 }
 
 impl RunsOn {
-    fn of(built: &[Target], asked: &[Target], known: &[Gpu]) -> Self {
+    fn of(plan: &Plan, known: &[Gpu]) -> Self {
+        let Plan { built, asked, .. } = plan;
         if built.is_empty() {
             return Self::default();
         }
@@ -99,14 +102,13 @@ impl RunsOn {
             asked.iter().map(|target| Gpu(target.arch.number)).chain(known.iter().copied()).collect();
         let all: BTreeSet<Gpu> =
             known_gpus().chain(built.iter().map(|image| Gpu(image.arch.number))).chain(wanted.clone()).collect();
-        let with_fit = |gpus: &BTreeSet<Gpu>, fit| {
-            gpus.iter().copied().filter(|gpu| gpu.fit(built.iter().copied()) == fit).collect()
-        };
+        let with_fit =
+            |gpus: &BTreeSet<Gpu>, fit| gpus.iter().copied().filter(|gpu| plan.fit(*gpu) == Some(fit)).collect();
         Self {
             native: with_fit(&all, Fit::Native),
             ptx: with_fit(&all, Fit::Ptx),
             none: with_fit(&wanted, Fit::Missing),
-            later: Gpu(u16::MAX).fit(built.iter().copied()) == Fit::Ptx,
+            later: plan.fit(Gpu(u16::MAX)) == Some(Fit::Ptx),
         }
     }
 }

@@ -4,6 +4,7 @@ mod decision;
 #[cfg_attr(unix, path = "exec_unix.rs")]
 #[cfg_attr(windows, path = "exec_windows.rs")]
 mod exec;
+mod link_inputs;
 mod options_files;
 mod real_nvcc;
 mod tell;
@@ -11,13 +12,14 @@ mod tell;
 use std::ffi::OsString;
 
 pub use decision::{Decision, invocation};
+pub use link_inputs::read_link_inputs;
 use real_nvcc::{probe_or_warn, real_nvcc};
 
 use crate::advice::{Error, Result};
 use crate::choose::installed;
 use crate::driver;
-use crate::mend::{Facts, Mode};
-use crate::nvcc::{Edited, Invocation};
+use crate::mend::{Facts, LinkReader, Mode};
+use crate::nvcc::{Edited, Invocation, LinkArguments};
 use crate::prefix::Prefix;
 use crate::report::{self, Outcome};
 use crate::settings::Settings;
@@ -48,7 +50,9 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     let mut copies = Copies::default();
     let edited = match &toolkit {
         Some(toolkit) => {
-            let facts = Facts { toolkit, mode: settings.mode, gpus: &gpus };
+            let read = |link: &LinkArguments| read_link_inputs(link, toolkit, environment);
+            let link_reader = LinkReader { read: &read, always: false };
+            let facts = Facts { toolkit, mode: settings.mode, gpus: &gpus, link_reader };
             mend(&invocation, facts, &settings, &mut copies, environment)?
         }
         None => {

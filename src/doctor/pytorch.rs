@@ -13,7 +13,7 @@ use crate::advice::{Error, Result};
 use crate::cuda::GpuList;
 use crate::cuda::releases::{first_with, is_tegra, known_gpus};
 use crate::cuda::{Fit, Gpu, Kind, KnownGpus, Target};
-use crate::mend::{self, Action, Facts, Mode};
+use crate::mend::{self, Action, Facts, LinkReader, Mode};
 use crate::nvcc::Toolkit;
 use crate::nvcc::{Command, Invocation, Loaded};
 use crate::report::wording;
@@ -210,7 +210,7 @@ impl Torch {
             KnownGpus::as_detected(&machine.gpus)
         };
         let mode = if is_shielded { machine.settings.mode } else { Mode::Rewrite };
-        let plan = mend::plan(&request, Facts { toolkit, mode, gpus: &gpus });
+        let plan = mend::plan(&request, Facts { toolkit, mode, gpus: &gpus, link_reader: LinkReader::NO_FILES });
 
         let lacking = format!("{LIST}='{list}' has a target that CUDA {} lacks", toolkit.release);
         let unserved: Vec<Gpu> =

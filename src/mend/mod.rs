@@ -1,12 +1,14 @@
-//! Decides what becomes of a command. Pure: even the driver is behind a function that is passed in.
+//! Decides what becomes of a command. Pure: the driver and the files are behind functions that are passed in.
 //!
 //! Each kind of mend is one function from a request and the facts to a plan. A new kind is a new
 //! file, and a line in `MENDS`.
 
+mod link;
 mod outcome;
 mod targets;
 
-pub use outcome::{Action, Change, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning};
+pub use link::{Link, LinkInput, LinkReader, Obstacle, fit_once_linked};
+pub use outcome::{Action, BlockingInputs, Change, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning};
 
 use crate::cuda::KnownGpus;
 use crate::nvcc::{Request, Toolkit};
@@ -28,6 +30,7 @@ pub struct Facts<'a> {
     pub toolkit: &'a Toolkit,
     pub mode: Mode,
     pub gpus: &'a KnownGpus<'a>,
+    pub link_reader: LinkReader<'a>,
 }
 
 pub fn plan(request: &Request, facts: Facts<'_>) -> Plan {

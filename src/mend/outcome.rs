@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::cuda::{Gpu, Target};
+use super::{Link, Obstacle, fit_once_linked};
+use crate::cuda::{Fit, Gpu, Target};
 use crate::nvcc::{ArchMacro, Edit, Unreadable};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -11,13 +12,15 @@ pub struct Plan {
     pub asked: Vec<Target>,
     /// The images in the output. Under `Refusal::Strict`, those of the rewrite that was held back.
     pub built: Vec<Target>,
+    /// Where the command links. Its inputs, and not `built` alone, then decide what the result runs on.
+    pub link: Option<Link>,
     pub changes: Vec<Change>,
     pub warnings: Vec<Warning>,
 }
 
 impl Plan {
     fn bare(action: Action) -> Self {
-        Self { action, asked: Vec::new(), built: Vec::new(), changes: Vec::new(), warnings: Vec::new() }
+        Self { action, asked: Vec::new(), built: Vec::new(), link: None, changes: Vec::new(), warnings: Vec::new() }
     }
 
     pub fn passing(why: Passed) -> Self {
@@ -37,9 +40,18 @@ impl Plan {
         };
         self.asked.extend(other.asked);
         self.built.extend(other.built);
+        self.link = self.link.or(other.link);
         self.changes.extend(other.changes);
         self.warnings.extend(other.warnings);
         self
+    }
+
+    /// How the final file will suit a GPU. `None` where that depends on inputs that were not read.
+    pub fn fit(&self, gpu: Gpu) -> Option<Fit> {
+        match &self.link {
+            Some(link) => link.fit(gpu),
+            None => Some(fit_once_linked(gpu, self.built.iter().copied())),
+        }
     }
 
     pub fn target_changes(&self) -> impl Iterator<Item = &TargetChange> {
@@ -146,7 +158,23 @@ pub enum Warning {
     /// The command would have run on these, and the rewrite doesn't.
     LosesGpus(Vec<Gpu>),
     WontRun(Vec<Gpu>),
+    BlockedByInputs(BlockingInputs),
+    /// The link has no cubin for these, and this input may lack PTX.
+    UnreadInput {
+        gpus: Vec<Gpu>,
+        input: String,
+        cause: String,
+    },
     /// For the log only: people build for other machines.
     FitsNoDetectedGpu(Vec<Gpu>),
     StaleMacro(ArchMacro),
+}
+
+/// Inputs of a link that hold the same images, and keep the result from running on these GPUs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BlockingInputs {
+    pub gpus: Vec<Gpu>,
+    pub inputs: Vec<String>,
+    pub holds: Vec<Target>,
+    pub obstacle: Obstacle,
 }

@@ -19,8 +19,8 @@ pub enum Output {
     /// We can't tell what it has room for, so it gets no more images than were asked for.
     Unknown,
     Cubin,
-    /// `-optix-ir` or `-ltoir`.
-    Ir,
+    OptixIr,
+    LtoIr,
     /// Portable code for one virtual arch.
     Ptx,
 }
@@ -30,18 +30,19 @@ impl Output {
         let is_roomy = || ROOMY_MODES.split(' ').any(|mode| mode.as_bytes() == option);
         match option {
             b"-cubin" | b"--cubin" | b"-tilecubin" | b"--tilecubin" => Self::Cubin,
-            b"-optix-ir" | b"--optix-ir" | b"-ltoir" | b"--ltoir" => Self::Ir,
+            b"-optix-ir" | b"--optix-ir" => Self::OptixIr,
+            b"-ltoir" | b"--ltoir" => Self::LtoIr,
             b"-ptx" | b"--ptx" | b"-tilebc" | b"--tilebc" => Self::Ptx,
             _ if grammar.is_output_mode(option) && !is_roomy() => Self::Unknown,
             _ => Self::Fatbin,
         }
     }
 
-    /// An input that is one built image can't be made into a second one.
+    /// An input that is built GPU code, with no object around it, can't be made into other kinds of image.
     pub(super) fn of_input(name: &[u8]) -> Self {
         if name.ends_with(b".cubin") {
             Self::Cubin
-        } else if name.ends_with(b".ltoir") {
+        } else if name.ends_with(b".ltoir") || name.ends_with(b".fatbin") {
             Self::Unknown
         } else {
             Self::Fatbin

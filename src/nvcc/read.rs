@@ -105,7 +105,7 @@ impl Reader<'_, '_, '_> {
             self.command.request.note_output_mode(option, self.grammar);
         }
         if !option.starts_with(b"-") || !self.grammar.takes_value(option) {
-            self.command.request.note_argument(argument);
+            self.command.request.note_argument(argument, Site { option: place, value: None });
             return Ok(());
         }
         match value.filter(|value| !value.is_empty() || !self.grammar.empty_value_takes_next_argument()) {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::{ArchMacro, Flag, Grammar, Output, Site};
+use super::{ArchMacro, Flag, Grammar, LinkArguments, Output, Site};
 use crate::sys::text::{self, os_string};
 
 /// Enough to tell which compile a log record is about.
@@ -24,7 +24,13 @@ pub struct Request {
     /// Its own `.target` line, which we don't read, decides what can be made of it.
     pub has_ptx_input: bool,
     pub relocatable: bool,
-    pub link_time_optimised: bool,
+    /// Where each `-dlto` stood.
+    pub lto_sites: Vec<Site>,
+    pub link: LinkArguments,
+    /// `-dlink`
+    pub links_only_device_code: bool,
+    /// `-nodlink`
+    pub skips_device_link: bool,
     /// `--version` and the like: nvcc answers and builds nothing.
     pub is_query: bool,
     pub sources: Vec<Vec<u8>>,
@@ -37,6 +43,7 @@ pub struct Request {
     inputs_are_cuda: bool,
     has_objects: bool,
     stops_before_link: bool,
+    writes_bare_fatbin: bool,
 }
 
 impl Request {
@@ -49,15 +56,34 @@ impl Request {
         self.compiles_device_code() || self.has_built_image
     }
 
+    pub fn links(&self) -> bool {
+        let stops = self.stops_before_link && !self.links_only_device_code;
+        self.has_input && self.output == Output::Fatbin && !stops && !self.is_query
+    }
+
+    /// A link with no GPU source. It makes only cubins, whatever else its flags name.
+    pub fn only_links(&self) -> bool {
+        self.links() && !self.compiles_device_code()
+    }
+
+    /// Whether it has inputs, and none of them is GPU source.
+    pub fn has_no_device_source(&self) -> bool {
+        self.has_input && !self.compiles_device_code()
+    }
+
+    pub fn is_link_time_optimised(&self) -> bool {
+        !self.lto_sites.is_empty()
+    }
+
     /// Whether its device code may be linked with other files'. nvcc does that for any object or
     /// library on a link command, with or without `-rdc`.
     pub fn may_link_device_code(&self) -> bool {
-        self.relocatable || (self.has_objects && !self.stops_before_link)
+        self.relocatable || (self.has_objects && self.links())
     }
 
     /// nvcc forbids `-gencode` here, and builds LTO IR where it would build a cubin.
     pub fn is_lto_compile(&self) -> bool {
-        self.link_time_optimised && self.compiles_device_code()
+        self.is_link_time_optimised() && self.compiles_device_code()
     }
 
     /// Whether the output has room for an image that the command didn't ask for.
@@ -78,17 +104,32 @@ impl Request {
     }
 
     /// Takes in an argument that is neither an option with a value, nor such a value.
-    pub(super) fn note_argument(&mut self, argument: &[u8]) {
+    pub(super) fn note_argument(&mut self, argument: &[u8], site: Site) {
         match argument {
-            b"-dc" | b"--device-c" => self.relocatable = true,
-            b"-c" | b"--compile" | b"-dw" | b"--device-w" | b"-fatbin" | b"--fatbin" => self.stops_before_link = true,
-            b"-dlto" | b"--dlink-time-opt" | b"-lto" | b"--lto" => self.link_time_optimised = true,
+            b"-dc" | b"--device-c" => (self.relocatable, self.stops_before_link) = (true, true),
+            b"-fatbin" | b"--fatbin" | b"-tilefatbin" | b"--tilefatbin" => {
+                (self.writes_bare_fatbin, self.stops_before_link) = (true, true);
+            }
+            b"-c" | b"--compile" | b"-dw" | b"--device-w" | b"-lib" | b"--lib" | b"-cuda" | b"--cuda" => {
+                self.stops_before_link = true;
+            }
+            b"-E" | b"--preprocess" | b"-M" | b"--generate-dependencies" => self.stops_before_link = true,
+            b"-MM" | b"--generate-nonsystem-dependencies" => self.stops_before_link = true,
+            b"-dlink" | b"--device-link" => self.links_only_device_code = true,
+            b"-nodlink" | b"--no-device-link" => self.skips_device_link = true,
+            b"-dlto" | b"--dlink-time-opt" | b"-lto" | b"--lto" => self.lto_sites.push(site),
             b"-V" | b"--version" | b"-h" | b"--help" | b"-arch-ls" | b"--list-gpu-arch" | b"-code-ls"
             | b"--list-gpu-code" => self.is_query = true,
             [b'-', b'D', definition @ ..] => self.note_macros(definition),
-            [b'-', b'l', _, ..] if !matches!(argument, b"-lineinfo" | b"-link" | b"-lib") => self.has_objects = true,
+            b"-lineinfo" | b"-link" | b"-ltoir" => {}
+            [b'-', b'l', names @ ..] => self.note_libraries(names),
+            [b'-', b'L', folders @ ..] => self.link.note_folders(folders),
             [] | [b'-', _, ..] => {}
             input => self.note_input(input),
+        }
+        if self.links_only_device_code && self.writes_bare_fatbin {
+            // It holds the link's cubins, and not the objects that have the PTX.
+            self.limit_output(Output::Unknown, b"-dlink -fatbin");
         }
     }
 
@@ -97,15 +138,23 @@ impl Request {
             b"-ccbin" | b"--compiler-bindir" => self.host_compilers.push((os_string(value), site)),
             b"-rdc" | b"--relocatable-device-code" => self.relocatable = value == b"true",
             b"-x" | b"--x" => self.inputs_are_cuda = value == b"cu",
-            b"-l" | b"--library" => self.has_objects = true,
+            b"-l" | b"--library" => self.note_libraries(value),
+            b"-L" | b"--library-path" => self.link.note_folders(value),
+            b"-Xnvlink" | b"--nvlink-options" => self.link.has_nvlink_options = true,
             b"-D" | b"--define-macro" => self.note_macros(value),
             _ => {}
         }
     }
 
+    fn note_libraries(&mut self, names: &[u8]) {
+        self.has_objects = true;
+        self.link.note_libraries(names);
+    }
+
     fn note_input(&mut self, name: &[u8]) {
         let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending.as_bytes()));
         self.has_input = true;
+        self.link.note_input(name);
         self.has_ptx_input |= ends_in(&[".ptx"]);
         self.has_built_image |= Output::of_input(name) != Output::Fatbin;
         self.limit_output(Output::of_input(name), name);

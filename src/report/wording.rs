@@ -6,7 +6,7 @@
 
 use crate::cuda::releases::{first_with, last_with};
 use crate::cuda::{Fit, Gpu, Suffix, Target};
-use crate::mend::{Passed, Plan, Reason, TargetChange, Warning};
+use crate::mend::{BlockingInputs, Obstacle, Passed, Plan, Reason, TargetChange, Warning, fit_once_linked};
 use crate::nvcc::Toolkit;
 use crate::nvcc::{OPTIONS_FILE_LIMIT, Unreadable};
 use crate::sys::text;
@@ -33,10 +33,10 @@ pub fn changes(plan: &Plan, toolkit: &Toolkit) -> Vec<String> {
         a.reason == Reason::TooOld && (a.reason, &a.to, last(a)) == (b.reason, &b.to, last(b))
     };
     let of_targets: Vec<_> = plan.target_changes().collect();
-    of_targets.chunk_by(shares_a_line).map(|alike| target_change(alike, toolkit)).collect()
+    of_targets.chunk_by(shares_a_line).map(|alike| target_change(alike, plan, toolkit)).collect()
 }
 
-fn target_change(alike: &[&TargetChange], toolkit: &Toolkit) -> String {
+fn target_change(alike: &[&TargetChange], plan: &Plan, toolkit: &Toolkit) -> String {
     let TargetChange { from, to, reason } = alike[alike.len() - 1];
     let asked = from.target();
     let lacks =
@@ -52,8 +52,9 @@ fn target_change(alike: &[&TargetChange], toolkit: &Toolkit) -> String {
         .unwrap_or_default();
     match reason {
         Reason::TooNew => {
-            let fit = asked.map(|asked| Gpu(asked.arch.number).fit(to.iter().copied()));
-            let needs_driver = fit == Some(Fit::Ptx);
+            let needs_driver = asked.map(|asked| Gpu(asked.arch.number)).is_some_and(|gpu| {
+                fit_once_linked(gpu, to.iter().copied()) == Fit::Ptx && plan.fit(gpu) == Some(Fit::Ptx)
+            });
             format!(
                 "{lacks}; {instead}{}{since}",
                 if needs_driver { ", which the driver compiles on first run" } else { "" }
@@ -71,6 +72,7 @@ fn target_change(alike: &[&TargetChange], toolkit: &Toolkit) -> String {
         Reason::Overridden => {
             format!("dropping -arch={from}, which a later -arch overrides but CUDA {} would reject", toolkit.release)
         }
+        Reason::PtxAdded if plan.fit(Gpu(u16::MAX)) != Some(Fit::Ptx) => format!("adding {} PTX", images(to)),
         Reason::PtxAdded => format!("adding {} PTX, so that later GPUs can run the result", images(to)),
         Reason::KnownGpu => format!("adding {} for GPU {from}", images(to)),
     }
@@ -86,7 +88,7 @@ pub fn warning(warning: &Warning, plan: &Plan, toolkit: &Toolkit) -> String {
         ),
         Warning::LeftOut(target) => {
             let gpu = Gpu(target.arch.number);
-            let is_served = plan.built.iter().any(|image| gpu.can_run(*image));
+            let is_served = plan.fit(gpu) != Some(Fit::Missing);
             let left_out = match (is_served, target.arch.suffix) {
                 (false, Suffix::Family) => format!("GPU {gpu} and its family"),
                 (true, Suffix::Family) => format!("the later GPUs of the {gpu} family"),
@@ -102,12 +104,37 @@ pub fn warning(warning: &Warning, plan: &Plan, toolkit: &Toolkit) -> String {
              expect a `no kernel image` error",
             gpus(unserved)
         ),
+        Warning::BlockedByInputs(blocking) => blocked_by_inputs(blocking),
+        Warning::UnreadInput { gpus: in_doubt, input, cause } => format!(
+            "warning: the result runs on {} only if every input has PTX, and {input} can't be read ({cause})",
+            gpus(in_doubt)
+        ),
         Warning::FitsNoDetectedGpu(detected) => format!(
             "the result will not run on this machine's {}. If it is meant to, set NVCC_SHIM_GPUS={} and build again",
             gpus(detected),
             text::list(detected, ",")
         ),
         Warning::StaleMacro(definition) => stale_macro(&format!("-D{}", definition.name), definition.number),
+    }
+}
+
+fn blocked_by_inputs(blocking: &BlockingInputs) -> String {
+    const MOST_NAMED: usize = 3;
+    let mut inputs = text::list(blocking.inputs.iter().take(MOST_NAMED), ", ");
+    if blocking.inputs.len() > MOST_NAMED {
+        inputs += &format!(" and {} more", blocking.inputs.len() - MOST_NAMED);
+    }
+    let (gpus, holds) = (gpus(&blocking.gpus), text::list(&blocking.holds, ", "));
+    let fault = format!("code in {inputs} was built only for {holds}");
+    match blocking.obstacle {
+        Obstacle::NoPtx => format!(
+            "warning: the result will not run on {gpus}: {fault}, and a link makes no PTX. Rebuild that code with PTX"
+        ),
+        Obstacle::LeftOutOf(cubin) => format!(
+            "warning: the result will not run on {gpus}: {fault}, so the link leaves it out of {cubin}. \
+             Rebuild that code for {cubin}"
+        ),
+        Obstacle::NoImage => format!("warning: {fault}, so its kernels will not run on {gpus}. Rebuild it with PTX"),
     }
 }
 

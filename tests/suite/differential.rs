@@ -102,12 +102,15 @@ fn dry_run(sandbox: &Sandbox, program: &Path, case: &Case) -> Done {
     command.line("--dryrun -optf outer").args(&case.arguments).done()
 }
 
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
 fn compare(version: &str) {
     let nvcc = tools::nvcc(version);
     let sandbox = Sandbox::new();
     let shim = sandbox.shim(&nvcc);
     sandbox.write("k.o", "");
-    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let mut generator =
         Generator(Rng::with_seed(setting("DIFFERENTIAL_SEED", 86) + version.bytes().map(u64::from).sum::<u64>()));
     let (mut accepted, mut rewritten) = (0, 0);

@@ -65,7 +65,9 @@ fn a_compile_that_also_links_objects_gains_no_cubin() {
         \"$0\" -dc helper.cu; ar rc libprebuilt.a helper.o; \"$1\" -dc caller.cu; ar rc libcaller.a caller.o
         \"$1\" k.cu caller.o helper.o -o program; \"$1\" k.cu -L. -lcaller -lprebuilt -o program";
     let done = sandbox.shell("sh", &[], build).arg(&nvcc).arg(sandbox.shim(&nvcc)).ok();
-    assert_eq!(done.stderr, "nvcc-shim: adding compute_75 for GPU 8.6\n".repeat(3));
+    assert_eq!(done.stderr.matches("nvcc-shim: adding compute_75 for GPU 8.6\n").count(), 3);
+    assert_has!(done.stderr, "not run on GPU 8.6: code in helper.o", "not run on GPU 8.6: code in ./libprebuilt.a");
+    assert_eq!(images_in(&sandbox.path("program")), names("sm_75 compute_75"));
 }
 
 #[test]

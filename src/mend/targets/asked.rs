@@ -71,6 +71,18 @@ impl Asked {
         self.groups.iter().any(|group| group.pairs.is_empty())
     }
 
+    /// Whether it is a `-dlto` compile that names only LTO IR. nvcc lets no PTX be added to that, but builds the
+    /// same IR with `-rdc=true` in place of `-dlto`, as long as the command doesn't link too.
+    pub fn can_do_without_dlto(&self, request: &Request) -> bool {
+        let names_only_lto_ir = |group: &Group| match group.form {
+            Form::Gencode(_) => false,
+            Form::Shorthand(_, kind) => kind == Kind::Lto,
+            Form::ArchAndCodes(..) => group.pairs.iter().all(|pair| pair.target.kind == Kind::Lto),
+        };
+        let only_compiles = request.output == Output::Fatbin && !request.links();
+        request.is_lto_compile() && only_compiles && self.groups.iter().all(names_only_lto_ir)
+    }
+
     pub fn is_accepted(&self, supported: &Supported) -> bool {
         self.pairs().all(|pair| supported.has_pair(pair))
             && !self.groups.iter().any(|group| group.misspelled)

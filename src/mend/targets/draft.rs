@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::asked::{Asked, Form};
 use super::{Reason, Subject, TargetChange, Warning};
 use crate::cuda::{Arch, Fit, Gpu, Kind, Pair, Suffix, Supported, Target};
+use crate::mend::fit_once_linked;
 use crate::nvcc::{Output, Request};
 
 pub struct Draft<'a> {
@@ -15,6 +16,7 @@ pub struct Draft<'a> {
     pub added: BTreeSet<Pair>,
     pub changes: Vec<TargetChange>,
     pub warnings: Vec<Warning>,
+    pub can_gain_ptx: bool,
     all: BTreeSet<Pair>,
     shorthand: Option<(usize, Kind)>,
     has_unknown_target: bool,
@@ -32,6 +34,7 @@ impl<'a> Draft<'a> {
             added: BTreeSet::new(),
             changes: asked.changes.clone(),
             warnings: Vec::new(),
+            can_gain_ptx: (request.can_gain_images() && !request.only_links()) || asked.can_do_without_dlto(request),
             all: BTreeSet::new(),
             shorthand,
             has_unknown_target: asked.has_unknown_target(),
@@ -68,12 +71,29 @@ impl<'a> Draft<'a> {
     pub fn image(&self, pair: Pair) -> Target {
         match self.request.output {
             Output::Fatbin | Output::Unknown | Output::Cubin => pair.image(),
-            Output::Ir | Output::Ptx => pair.ptx().target,
+            Output::OptixIr | Output::Ptx => pair.ptx().target,
+            Output::LtoIr => pair.virtual_arch.target(Kind::Lto),
         }
     }
 
     pub fn images(&self) -> BTreeSet<Target> {
         self.pairs().map(|pair| self.image(pair)).collect()
+    }
+
+    /// The cubins that the command's device link makes.
+    pub fn linked_cubins(&self) -> BTreeSet<Target> {
+        let kind = if self.request.is_lto_compile() { Kind::Lto } else { Kind::Cubin };
+        let linked = self.all.iter().filter(|pair| pair.target.kind == kind && !self.request.skips_device_link);
+        linked.map(|pair| pair.image().arch.target(Kind::Cubin)).collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    /// Whether a flag must name a target of this kind.
+    pub fn spells(&self, kind: Kind) -> bool {
+        self.all.iter().any(|pair| pair.target.kind == kind)
     }
 
     pub fn has(&self, image: Target) -> bool {
@@ -109,7 +129,7 @@ impl<'a> Draft<'a> {
         self.pairs().map(|pair| pair.virtual_arch).filter(|arch| arch.is_plain() && suits(*arch)).max()
     }
 
-    fn add(&mut self, pair: Pair, from: Subject, reason: Reason) -> bool {
+    pub fn add(&mut self, pair: Pair, from: Subject, reason: Reason) -> bool {
         if self.has(pair.image()) {
             return false;
         }
@@ -121,8 +141,7 @@ impl<'a> Draft<'a> {
 
     /// Gives a command with plain targets the PTX that later GPUs can compile.
     pub fn ensure_ptx(&mut self) {
-        if !self.request.can_gain_images() || self.has_plain(Kind::Ptx) || !self.all.iter().any(|pair| pair.is_plain())
-        {
+        if !self.can_gain_ptx || self.has_plain(Kind::Ptx) || !self.all.iter().any(|pair| pair.is_plain()) {
             return;
         }
         if let Some(ptx) = self.ptx_for(Gpu(u16::MAX)) {
@@ -134,15 +153,17 @@ impl<'a> Draft<'a> {
     ///
     /// A cubin is the first choice, because a driver older than the toolkit can't compile its PTX.
     pub fn serve(&mut self, gpus: &[Gpu], supported: &Supported) -> bool {
-        if !self.request.can_gain_images() {
+        if !self.can_gain_ptx {
             return false;
         }
         // A prebuilt library in the same link may lack the cubin, and a PTX input may be too new for it.
-        let may_gain_cubins =
-            self.request.compiles_device_code() && !self.request.may_link_device_code() && !self.request.has_ptx_input;
+        let may_gain_cubins = self.request.compiles_device_code()
+            && !self.request.is_lto_compile()
+            && !self.request.may_link_device_code()
+            && !self.request.has_ptx_input;
         let mut gained = false;
         for &gpu in gpus {
-            if gpu.fit(self.pairs().map(Pair::image)) == Fit::Native {
+            if fit_once_linked(gpu, self.pairs().map(Pair::image)) == Fit::Native {
                 continue;
             }
             let cubin = supported.stand_in(Kind::Cubin, gpu.0).filter(|cubin| may_gain_cubins && gpu.can_run(*cubin));
@@ -182,7 +203,7 @@ impl<'a> Draft<'a> {
         let fits_output = match self.request.output {
             Output::Cubin => self.all.len() <= room && images.iter().all(|image| image.kind == Kind::Cubin),
             Output::Ptx => images.len() <= room,
-            Output::Fatbin | Output::Unknown | Output::Ir => true,
+            Output::Fatbin | Output::Unknown | Output::OptixIr | Output::LtoIr => true,
         };
         fits_output && !has_family_clash && self.all.iter().copied().all(halves_agree)
     }

@@ -36,8 +36,9 @@ pub fn map<'a>(asked: &Asked, request: &'a Request, facts: Facts<'_>) -> Result<
         has_buildable_specific: asked.pairs().any(|pair| keep_suffix(pair, supported).is_some()),
         cubins_stand_alone: match request.output {
             Output::Cubin => true,
+            Output::Unknown if request.links_only_device_code => true,
             Output::Unknown => !asked.pairs().any(|pair| pair.target.is_plain(Kind::Ptx)),
-            Output::Fatbin | Output::Ir | Output::Ptx => false,
+            Output::Fatbin | Output::OptixIr | Output::LtoIr | Output::Ptx => false,
         },
         force: facts.mode == Mode::Force,
     };
@@ -62,13 +63,13 @@ pub fn map<'a>(asked: &Asked, request: &'a Request, facts: Facts<'_>) -> Result<
         if is_built {
             draft.place(group, to.pair);
         }
-        if to.with_ptx && request.can_gain_images() {
+        if to.with_ptx && draft.can_gain_ptx {
             draft.place(group, to.pair.ptx());
         }
     }
     let virtual_archs: BTreeSet<Arch> = asked.pairs().map(|pair| pair.virtual_arch).collect();
     match (request.output, virtual_archs.len()) {
-        (Output::Ir | Output::Ptx, 1) => draft.keep_one_virtual_arch(),
+        (Output::OptixIr | Output::LtoIr | Output::Ptx, 1) => draft.keep_one_virtual_arch(),
         (Output::Ptx, 2..) => return Err(Stop::Pass(Passed::OtherFault)),
         _ => {}
     }

@@ -1,16 +1,19 @@
 //! Mends the GPU targets of a command.
 //!
 //! The steps are `asked` (flags to pairs), `mapping` (pairs to supported pairs), `draft` (what must be
-//! added for the result to run) and `spelling` (pairs back to flags).
+//! added for the result to run), `linking` (what a link's inputs allow) and `spelling` (pairs back to flags).
 
 mod asked;
 mod draft;
+mod linking;
 mod mapping;
 mod spelling;
 
 use std::collections::BTreeSet;
 
-use super::{Action, Change, Facts, Mode, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning};
+use super::{
+    Action, Change, Facts, Mode, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning, fit_once_linked,
+};
 use crate::cuda::{Fit, Gpu, Target};
 use crate::nvcc::{Flag, Output, Request};
 use asked::Asked;
@@ -53,33 +56,60 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
 
     tracing::debug!(asked = ?plan.asked, "read the targets");
 
+    let supported = &facts.toolkit.supported;
+    let is_accepted = asked.is_accepted(supported);
     let mut gpus = facts.gpus.at_hand();
-    if asked.is_accepted(&facts.toolkit.supported) {
-        if request.is_partial || !draft.serve(&unserved(facts.gpus.named(), &before), &facts.toolkit.supported) {
-            plan.warnings = warn_of_unserved(request, &before, facts);
-            plan.built = before.into_iter().collect();
-            return Ok(());
-        }
-        draft.ensure_ptx();
-    } else {
+    if !is_accepted {
         tracing::debug!("nvcc would reject them");
         draft = mapping::map(&asked, request, facts)?;
         if asked.used_native || draft.drops_or_raises() {
             gpus = facts.gpus.at_any_cost();
         }
         draft.ensure_ptx();
-        draft.serve(gpus, &facts.toolkit.supported);
+        draft.serve(gpus, supported);
+    } else if !request.is_partial
+        && !request.has_no_device_source()
+        && draft.serve(&unserved(facts.gpus.named(), &before), supported)
+    {
+        draft.ensure_ptx();
+    }
+
+    let is_changed = |draft: &Draft<'_>| !is_accepted || !draft.added.is_empty();
+    plan.link = linking::read(request, &draft, is_changed(&draft), facts);
+    if let Some(link) = &mut plan.link {
+        let wanted = if is_accepted { facts.gpus.named() } else { gpus };
+        linking::serve(link, wanted, &mut draft, request, supported);
+    }
+    let built = plan.link.as_ref().map_or_else(|| draft.images(), |link| linking::built(link, &draft, request));
+    plan.built = built.into_iter().collect();
+
+    if !is_changed(&draft) {
+        plan.warnings = warn_of_unserved(request, &before, facts);
+        if let Some(link) = &plan.link {
+            plan.warnings.extend(linking::warnings(link, &linking::without_cubin(link, facts.gpus.named())));
+        }
+        return Ok(());
     }
     if !draft.is_buildable() {
         return Err(Stop::Pass(Passed::OtherFault));
     }
 
     let after = draft.images();
-    draft.warnings.extend(check_gpus(gpus, &before, &after, facts)?);
+    // What these run on is settled by other files, so the flags alone lose only a GPU that is out of reach.
+    let depends_on_others = request.only_links() || request.output == Output::LtoIr;
+    let may_run = |gpu| if depends_on_others { supported.best_fit(gpu) != Fit::Missing } else { runs(gpu, &after) };
+    draft.warnings.extend(check_gpus(gpus, &before, may_run, facts)?);
+    if let Some(link) = &plan.link {
+        let mut intended = linking::intended_gpus(link, gpus, &plan.asked, &draft, facts);
+        intended.retain(|gpu| may_run(*gpu));
+        draft.warnings.extend(linking::warnings(link, &intended));
+    }
     draft.warn_of_stale_macros();
-    plan.action = Action::Rewrite(spelling::edits(&asked, &draft, request, &facts.toolkit.supported)?);
-    plan.built = after.into_iter().collect();
-    let (changes, warnings) = draft.into_report();
+    plan.action = Action::Rewrite(spelling::edits(&asked, &draft, request, supported)?);
+    let (mut changes, warnings) = draft.into_report();
+    if let Some(link) = plan.link.as_ref().filter(|_| request.only_links()) {
+        linking::retell(&mut changes, link);
+    }
     plan.changes = changes.into_iter().map(Change::Target).collect();
     plan.warnings = warnings;
     Ok(())
@@ -89,10 +119,10 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
 fn check_gpus(
     gpus: &[Gpu],
     before: &BTreeSet<Target>,
-    after: &BTreeSet<Target>,
+    may_run: impl Fn(Gpu) -> bool,
     facts: Facts<'_>,
 ) -> Result<Vec<Warning>, Stop> {
-    let unserved = unserved(gpus, after);
+    let unserved: Vec<Gpu> = gpus.iter().copied().filter(|gpu| !may_run(*gpu)).collect();
     let serves_none = unserved.len() == gpus.len();
     let (lost, never_served): (Vec<Gpu>, Vec<Gpu>) = unserved.into_iter().partition(|gpu| runs(*gpu, before));
     let mut warnings = Vec::new();
@@ -110,7 +140,7 @@ fn check_gpus(
 }
 
 fn runs(gpu: Gpu, images: &BTreeSet<Target>) -> bool {
-    gpu.fit(images.iter().copied()) != Fit::Missing
+    fit_once_linked(gpu, images.iter().copied()) != Fit::Missing
 }
 
 fn unserved(gpus: &[Gpu], images: &BTreeSet<Target>) -> Vec<Gpu> {
@@ -126,7 +156,7 @@ fn warn_of_unserved(request: &Request, images: &BTreeSet<Target>, facts: Facts<'
     } else {
         unserved(gpus, images)
     };
-    let images_are_known = !request.is_partial && request.output != Output::Unknown;
+    let images_are_known = !request.is_partial && !matches!(request.output, Output::Unknown | Output::LtoIr);
     if unserved.is_empty() || !images_are_known || !request.outputs_device_code() {
         return Vec::new();
     }

@@ -55,7 +55,8 @@ pub fn edits(asked: &Asked, draft: &Draft<'_>, request: &Request, supported: &Su
     let lists_other_code = |group: &Group| {
         matches!(group.form, Form::ArchAndCodes(..)) && group.pairs.iter().any(|pair| pair.target.kind != Kind::Lto)
     };
-    if request.is_lto_compile() && (speller.uses_gencode || asked.groups.iter().any(lists_other_code)) {
+    let drops_dlto = asked.can_do_without_dlto(request) && draft.spells(Kind::Ptx);
+    if request.is_lto_compile() && !drops_dlto && (speller.uses_gencode || asked.groups.iter().any(lists_other_code)) {
         return Err(Stop::Pass(Passed::OtherFault));
     }
 
@@ -64,6 +65,10 @@ pub fn edits(asked: &Asked, draft: &Draft<'_>, request: &Request, supported: &Su
     let mut edits: Vec<Edit> = speller.replacements.into_iter().map(replace).collect();
     if let Some(last_flag) = request.flag_sites.last().filter(|_| !added.is_empty()) {
         edits.push(Edit::Follow(last_flag.clone(), arguments(added)));
+    }
+    if drops_dlto {
+        tracing::debug!("-dlto makes way for PTX");
+        edits.extend(request.lto_sites.iter().map(|site| Edit::Replace(site.clone(), vec!["-rdc=true".into()])));
     }
     Ok(edits)
 }

@@ -9,6 +9,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use names::is_library;
+
 /// Below `bin`, where CUDA 13 keeps its DLLs on Windows.
 pub const DLL_FOLDERS: [&str; 2] = ["x64", "x86_64"];
 

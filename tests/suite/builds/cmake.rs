@@ -1,6 +1,6 @@
 use super::Build;
 use crate::assert_has;
-use crate::support::{Run, tools};
+use crate::support::{Run, image_counts, tools};
 
 fn with_cmake(version: &str, newest: bool) -> Build {
     tools::system("cmake");
@@ -70,6 +70,16 @@ fn debians_cmake() {
 #[ignore = "tests/run.sh builds"]
 fn the_newest_cmake() {
     [every_feature, legacy_module, flag_check].iter().for_each(|check| check(true));
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
+fn link_time_optimisation_serves_a_named_gpu() {
+    let build = with_cmake("12.4", true).with("NVCC_SHIM_GPUS", "8.6,9.0");
+    let code = "cmake -S cmake -B out -G Ninja -DARCHITECTURES=86-real; cmake --build out -t optimised";
+    let printed = build.through_shim(code).ok().both();
+    assert!(printed.contains("adding compute_86 for GPU 9.0") && !printed.contains("will not run"), "{printed}");
+    assert_eq!(image_counts(&build.sandbox.path("out/optimised"))["compute_86"], 2);
 }
 
 #[test]
