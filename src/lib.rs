@@ -5,6 +5,7 @@
 
 pub mod activate;
 pub mod advice;
+pub mod check;
 pub mod choose;
 pub mod cli;
 pub mod compile;

@@ -142,7 +142,7 @@ fn names_in(argument: &str) -> impl Iterator<Item = Target> {
 }
 
 fn runs(gpu: Gpu, images: &BTreeSet<Target>) -> bool {
-    fit_once_linked(gpu, images.iter().copied()) != Fit::Missing
+    fit_once_linked(gpu, Release::default(), images.iter().copied()) != Fit::Missing
 }
 
 proptest! {

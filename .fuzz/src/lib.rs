@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-use nvcc_shim::cuda::Release;
 use nvcc_shim::cuda::{Gpu, Kind, KnownGpus, Supported};
+use nvcc_shim::cuda::{Release, images};
 use nvcc_shim::doctor::build_log;
 use nvcc_shim::mend::{Action, Facts, LinkReader, Mode, Passed, plan};
 use nvcc_shim::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Toolkit};
@@ -104,8 +104,15 @@ pub fn build_log(input: &[u8]) {
 }
 
 pub fn fatbin(input: &[u8]) {
-    if let Ok(contents) = nvcc_shim::cuda::images::read(input) {
-        let verdict = contents.verdict(Gpu(86));
-        assert!(verdict.native + verdict.ptx + verdict.none <= contents.modules.len());
+    for contents in [images::read(input), images::read_ptx(input)].into_iter().flatten() {
+        assert!(!contents.is_one_image || contents.image_counts().len() == 1);
+        for gpu in [Gpu(86), Gpu(87)] {
+            let verdict = contents.verdict(gpu);
+            assert!(verdict.modules() <= contents.modules.len());
+            assert!(!verdict.depends_on_release || gpu == Gpu(87));
+        }
     }
+    // A wheel's members are chosen by their first bytes.
+    let start = &input[..input.len().min(images::MAGIC_SIZE as usize)];
+    assert!(images::may_be_built(start) || images::read(input).is_err());
 }

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::releases::{is_tegra, known_gpus, twin};
-use super::{Arch, Kind, Suffix, Target};
+use super::releases::{ORIN, ORIN_JOINS_ITS_MAJOR, is_tegra, known_gpus, twin};
+use super::{Arch, Kind, Release, Suffix, Target};
 
 /// A compute capability as nvcc numbers it: 8.6 is 86.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +35,7 @@ impl Gpu {
         Arch::plain(self.0).target(Kind::Cubin)
     }
 
+    /// Whichever release built the image. `fit_from` knows of more.
     pub fn can_run(self, image: Target) -> bool {
         let number = image.arch.number;
         let same_chip = number == self.0 || twin(number) == Some(self.0);
@@ -51,6 +52,13 @@ impl Gpu {
         let running = images.into_iter().filter(|image| self.can_run(*image));
         let fits = running.map(|image| if image.kind == Kind::Cubin { Fit::Native } else { Fit::Ptx });
         fits.max().unwrap_or(Fit::Missing)
+    }
+
+    /// As `fit`, where the release that builds the images is known.
+    pub fn fit_from(self, release: Release, images: impl IntoIterator<Item = Target>) -> Fit {
+        let takes_its_majors = self == ORIN && release >= ORIN_JOINS_ITS_MAJOR;
+        let counts_as_own = |image: Target| takes_its_majors && image.is_plain(Kind::Cubin) && Self(86).can_run(image);
+        self.fit(images.into_iter().map(|image| if counts_as_own(image) { self.cubin() } else { image }))
     }
 }
 
@@ -79,6 +87,17 @@ impl Serialize for Gpu {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn orin_takes_its_majors_cubins_from_13_2() {
+        let natives = |gpu: Gpu, release| {
+            let fits = |number: &u16| gpu.fit_from(release, [Gpu(*number).cubin()]) == Fit::Native;
+            [75, 80, 86, 87, 89].into_iter().filter(fits).collect::<Vec<_>>()
+        };
+        assert_eq!(natives(ORIN, Release::new(13, 1)), [87]);
+        assert_eq!(natives(ORIN, Release::new(13, 2)), [80, 86, 87]);
+        assert_eq!(natives(Gpu(89), Release::new(13, 2)), [80, 86, 89]);
+    }
 
     #[test]
     fn what_runs_where() {

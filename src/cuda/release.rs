@@ -7,7 +7,8 @@ use semver::{Comparator, Version, VersionReq};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// Releases compare by major and minor alone, as drivers and PyTorch compare them: 12.4.131 is 12.4.
-#[derive(Clone, Copy, Debug)]
+/// The default is older than any.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Release {
     pub major: u64,
     pub minor: u64,

@@ -7,6 +7,10 @@ use super::{Arch, Gpu, Release, Suffix};
 /// Cubins neither come to these chips from others of their major, nor go the other way.
 const TEGRA: [u16; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
 
+/// From this release, the cubins that serve 8.6 also serve Orin, though it is a Tegra part.
+pub const ORIN_JOINS_ITS_MAJOR: Release = Release::new(13, 2);
+pub const ORIN: Gpu = Gpu(87);
+
 /// One chip under its names before and after CUDA 13.0.
 const TWINS: [(u16, u16); 1] = [(101, 110)];
 

@@ -10,9 +10,8 @@ use super::Machine;
 use super::finding::{Finding, Severity};
 use crate::advice::Remedy;
 use crate::advice::{Error, Result};
-use crate::cuda::GpuList;
 use crate::cuda::releases::{first_with, is_tegra, known_gpus};
-use crate::cuda::{Fit, Gpu, Kind, KnownGpus, Target};
+use crate::cuda::{Fit, Gpu, GpuList, Kind, KnownGpus, Release, Target};
 use crate::mend::{self, Action, Facts, LinkReader, Mode};
 use crate::nvcc::Toolkit;
 use crate::nvcc::{Command, Invocation, Loaded};
@@ -138,7 +137,8 @@ impl Torch {
     }
 
     fn lacks_kernels(&self, gpu: Gpu, python: &str) -> Option<Finding> {
-        if self.images.is_empty() || gpu.fit(self.images()) != Fit::Missing {
+        let release = self.cuda.as_deref().and_then(Release::parse).unwrap_or_default();
+        if self.images.is_empty() || gpu.fit_from(release, self.images()) != Fit::Missing {
             return None;
         }
         let message = format!(
@@ -214,7 +214,7 @@ impl Torch {
 
         let lacking = format!("{LIST}='{list}' has a target that CUDA {} lacks", toolkit.release);
         let unserved: Vec<Gpu> =
-            machine.gpus.iter().copied().filter(|gpu| gpu.fit(plan.built.iter().copied()) == Fit::Missing).collect();
+            machine.gpus.iter().copied().filter(|gpu| plan.fit(*gpu) == Some(Fit::Missing)).collect();
         match plan.action {
             Action::Refuse(_) => Some(
                 Finding::error("list-unsupported", format!("{lacking}, and the shim would refuse it"))

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use crate::cuda::images::Role;
-use crate::cuda::{Fit, Gpu, Kind, Suffix, Target};
+use crate::cuda::{Fit, Gpu, Kind, Release, Suffix, Target};
 use crate::nvcc::LinkArguments;
 
 /// From here on, `shfl` and `vote` need `.sync`. LTO IR for an older GPU may hold the old forms, and then fails to link.
@@ -40,6 +40,8 @@ pub struct Link {
     parts: Vec<Part>,
     /// Each input that can't be read, and why.
     pub unread: Vec<(String, String)>,
+    /// The linker's.
+    release: Release,
     uses_lto_ir: bool,
     has_earlier_link: bool,
 }
@@ -65,14 +67,14 @@ pub enum Obstacle {
 }
 
 /// How an object's images will suit a GPU. LTO IR counts as the cubin that a link makes of it, and never as PTX.
-pub fn fit_once_linked(gpu: Gpu, images: impl IntoIterator<Item = Target>) -> Fit {
+pub fn fit_once_linked(gpu: Gpu, release: Release, images: impl IntoIterator<Item = Target>) -> Fit {
     let linked = |image: Target| if image.kind == Kind::Lto { image.arch.target(Kind::Cubin) } else { image };
-    gpu.fit(images.into_iter().map(linked))
+    gpu.fit_from(release, images.into_iter().map(linked))
 }
 
 impl Link {
-    pub fn new(cubins: BTreeSet<Target>, uses_lto_ir: bool) -> Self {
-        Self { cubins, uses_lto_ir, ..Self::default() }
+    pub fn new(cubins: BTreeSet<Target>, release: Release, uses_lto_ir: bool) -> Self {
+        Self { cubins, release, uses_lto_ir, ..Self::default() }
     }
 
     pub fn add_own_sources(&mut self, images: Vec<Target>, is_relocatable: bool) {
@@ -106,7 +108,7 @@ impl Link {
 
     /// The one that the driver would load.
     pub fn cubin_for(&self, gpu: Gpu) -> Option<Target> {
-        self.cubins.iter().copied().rfind(|cubin| gpu.can_run(*cubin))
+        self.cubins.iter().copied().rfind(|cubin| gpu.fit_from(self.release, [*cubin]) == Fit::Native)
     }
 
     /// Each input that keeps the result from running on a GPU, with what it holds.
@@ -141,7 +143,9 @@ impl Link {
 
     fn fit_of(&self, part: &Part, gpu: Gpu) -> Fit {
         if !part.is_relocatable {
-            return gpu.fit(part.of_kind(Kind::Cubin).chain(part.of_kind(Kind::Ptx)));
+            // An older release may have built an input.
+            let release = if part.input.is_none() { self.release } else { Release::default() };
+            return gpu.fit_from(release, part.of_kind(Kind::Cubin).chain(part.of_kind(Kind::Ptx)));
         }
         match self.cubin_for(gpu) {
             Some(cubin) if self.links_into(part, cubin) => Fit::Native,
@@ -154,7 +158,7 @@ impl Link {
         let gpu = Gpu(cubin.arch.number);
         let may_use_lto_ir = self.uses_lto_ir || self.has_earlier_link;
         part.images.iter().any(|image| match image.kind {
-            Kind::Cubin => gpu.can_run(*image),
+            Kind::Cubin => gpu.fit_from(self.release, [*image]) == Fit::Native,
             Kind::Lto if !may_use_lto_ir => false,
             // nvlink takes an `sm_90a` cubin for `sm_90`, but doesn't compile `compute_90a` for it.
             _ if image.arch.suffix == Suffix::Chip => image.arch == cubin.arch,

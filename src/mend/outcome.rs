@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Link, Obstacle, fit_once_linked};
-use crate::cuda::{Fit, Gpu, Target};
+use crate::cuda::{Fit, Gpu, Release, Target};
 use crate::nvcc::{ArchMacro, Edit, Unreadable};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -12,6 +12,8 @@ pub struct Plan {
     pub asked: Vec<Target>,
     /// The images in the output. Under `Refusal::Strict`, those of the rewrite that was held back.
     pub built: Vec<Target>,
+    /// The one that builds them.
+    pub release: Release,
     /// Where the command links. Its inputs, and not `built` alone, then decide what the result runs on.
     pub link: Option<Link>,
     pub changes: Vec<Change>,
@@ -20,7 +22,15 @@ pub struct Plan {
 
 impl Plan {
     fn bare(action: Action) -> Self {
-        Self { action, asked: Vec::new(), built: Vec::new(), link: None, changes: Vec::new(), warnings: Vec::new() }
+        Self {
+            action,
+            asked: Vec::new(),
+            built: Vec::new(),
+            release: Release::default(),
+            link: None,
+            changes: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
     pub fn passing(why: Passed) -> Self {
@@ -40,6 +50,7 @@ impl Plan {
         };
         self.asked.extend(other.asked);
         self.built.extend(other.built);
+        self.release = self.release.max(other.release);
         self.link = self.link.or(other.link);
         self.changes.extend(other.changes);
         self.warnings.extend(other.warnings);
@@ -50,7 +61,7 @@ impl Plan {
     pub fn fit(&self, gpu: Gpu) -> Option<Fit> {
         match &self.link {
             Some(link) => link.fit(gpu),
-            None => Some(fit_once_linked(gpu, self.built.iter().copied())),
+            None => Some(fit_once_linked(gpu, self.release, self.built.iter().copied())),
         }
     }
 

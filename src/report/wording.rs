@@ -53,7 +53,7 @@ fn target_change(alike: &[&TargetChange], plan: &Plan, toolkit: &Toolkit) -> Str
     match reason {
         Reason::TooNew => {
             let needs_driver = asked.map(|asked| Gpu(asked.arch.number)).is_some_and(|gpu| {
-                fit_once_linked(gpu, to.iter().copied()) == Fit::Ptx && plan.fit(gpu) == Some(Fit::Ptx)
+                fit_once_linked(gpu, toolkit.release, to.iter().copied()) == Fit::Ptx && plan.fit(gpu) == Some(Fit::Ptx)
             });
             format!(
                 "{lacks}; {instead}{}{since}",

@@ -1,25 +1,28 @@
 //! Finds the fatbins in an ELF, PE or COFF file, in an archive of them, or in a bare `.fatbin`.
+//! A bare cubin is read too.
 
 use object::read::archive::ArchiveFile;
 use object::{FileKind, Object, ObjectKind, ObjectSection, ReadRef};
 
-use super::bytes::{Stretch, u16_at};
+use super::bytes::Stretch;
 use super::fatbin::{self, BadHeader, Fatbin};
-use super::{Contents, Module, Role, wrappers};
+use super::{Contents, Module, Role, cubin, wrappers};
 use crate::sys::text;
 
 /// Each section's name, then what is left of it in a Windows program.
 const WHOLE: [&str; 2] = [".nv_fatbin", ".nv_fatb"];
 const RELOCATABLE: [&str; 2] = ["__nv_relfatbin", "__nv_rel"];
-const ELF_MACHINE_OFFSET: usize = 18;
-const ELF_MACHINE_CUDA: u16 = 190;
+const MODULE_IDS: [&str; 2] = ["__nv_module_id", "__nv_mod"];
+
+/// How many of a file's first bytes tell its kind.
+pub const MAGIC_SIZE: u64 = 64;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Unreadable {
     NotBuilt,
     ThinArchive,
-    /// Where its header keeps the `a` or `f` differs between releases.
-    BareCubin,
+    /// GPU code of a kind that has no reader here.
+    UnknownFormat,
     Damaged(String),
 }
 
@@ -27,6 +30,12 @@ impl From<object::Error> for Unreadable {
     fn from(cause: object::Error) -> Self {
         Self::Damaged(cause.to_string())
     }
+}
+
+/// Whether `read` could find anything in a file that starts so.
+pub fn may_be_built(start: &[u8]) -> bool {
+    // A Windows program says what it is only further on.
+    start.starts_with(b"MZ") || start.starts_with(&fatbin::MAGIC) || FileKind::parse(start).is_ok()
 }
 
 pub fn read<'a>(data: impl ReadRef<'a>) -> Result<Contents, Unreadable> {
@@ -47,8 +56,8 @@ fn read_fatbins<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Vec<Fatbin>, U
 }
 
 fn read_bare_fatbins<'a>(file: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unreadable> {
-    let modules = read_fatbins(file)?.into_iter().map(|fatbin| Module { role: Role::Whole, images: fatbin.images });
-    Ok(Contents { modules: modules.collect(), is_finished: true })
+    let modules = read_fatbins(file)?.into_iter().map(|fatbin| fatbin.module);
+    Ok(Contents { modules: modules.collect(), is_finished: true, ..Contents::default() })
 }
 
 fn read_archive<'a>(archive: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unreadable> {
@@ -61,7 +70,11 @@ fn read_archive<'a>(archive: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unre
             return Err(Unreadable::Damaged(format!("its member {name} is cut short")));
         };
         match read_object(member) {
-            Ok(member) => contents.modules.extend(member.modules),
+            Ok(member) => {
+                contents.modules.extend(member.modules);
+                contents.part_ids.extend(member.part_ids);
+                contents.linked_ids.extend(member.linked_ids);
+            }
             Err(Unreadable::Damaged(cause)) => {
                 return Err(Unreadable::Damaged(format!("in its member {name}, {cause}")));
             }
@@ -73,11 +86,11 @@ fn read_archive<'a>(archive: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unre
 }
 
 fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unreadable> {
-    let start = stretch.bytes_up_to(0, 64);
-    let is_elf = start.starts_with(b"\x7fELF");
-    if is_elf && u16_at(start, ELF_MACHINE_OFFSET) == Some(ELF_MACHINE_CUDA) {
-        return Err(Unreadable::BareCubin);
+    let start = stretch.bytes_up_to(0, MAGIC_SIZE);
+    if cubin::is_cubin(start) {
+        return cubin::read(stretch).map(Contents::of_one_image);
     }
+    let is_elf = start.starts_with(b"\x7fELF");
     let is_pe = matches!(FileKind::parse(stretch), Ok(FileKind::Pe32 | FileKind::Pe64));
     let file = match object::File::parse(stretch) {
         Ok(file) => file,
@@ -87,9 +100,12 @@ fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unrea
     };
 
     let linked = wrappers::linked_addresses(&file)?;
-    let mut modules = Vec::new();
+    let mut contents = Contents { is_finished: file.kind() != ObjectKind::Relocatable, ..Contents::default() };
     for section in file.sections() {
         let name = section.name().unwrap_or_default();
+        if MODULE_IDS.contains(&name) {
+            add_module_ids(section.data()?, &mut contents);
+        }
         let is_relocatable = RELOCATABLE.contains(&name);
         if !is_relocatable && !WHOLE.contains(&name) {
             continue;
@@ -107,8 +123,18 @@ fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unrea
             } else {
                 Role::Whole
             };
-            modules.push(Module { role, images: fatbin.images });
+            contents.modules.push(Module { role, ..fatbin.module });
         }
     }
-    Ok(Contents { modules, is_finished: file.kind() != ObjectKind::Relocatable })
+    Ok(contents)
+}
+
+/// Each part holds its id as a C string. A device link holds `def ID` for each part that it took.
+fn add_module_ids(section: &[u8], contents: &mut Contents) {
+    for entry in section.split(|byte| *byte == 0).filter(|entry| !entry.is_empty()) {
+        match entry.strip_prefix(b"def ") {
+            Some(id) => contents.linked_ids.insert(text::of_bytes(id)),
+            None => contents.part_ids.insert(text::of_bytes(entry)),
+        };
+    }
 }

@@ -5,14 +5,16 @@
 use object::ReadRef;
 
 use super::bytes::{Stretch, u16_at, u32_at, u64_at};
-use crate::cuda::{Arch, Kind, Suffix, Target};
+use super::{BuiltBy, MAGIC_SIZE, Module, cubin};
+use crate::cuda::{Arch, Kind, Release, Suffix};
 
 pub const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 
 pub struct Fatbin {
     /// From the start of the stretch.
     pub offset: u64,
-    pub images: Vec<Target>,
+    /// Its role is `Whole`, since the headers tell no other.
+    pub module: Module,
 }
 
 /// The offset in the stretch of a header that is cut short or makes no sense.
@@ -37,6 +39,9 @@ struct EntryHeader {
     version: u16,
     size: u64,
     image_size: u64,
+    /// Of the image's format: 1.8 for a cubin of ABI 8, or the `.version` of PTX.
+    image_major: u16,
+    image_minor: u16,
     arch_number: u32,
     flags: u64,
 }
@@ -51,6 +56,7 @@ impl EntryHeader {
     const PTX: u16 = 1;
     const CUBIN: u16 = 2;
     const LTO_IR: u16 = 8;
+    const TILE_IR: u16 = 0x80;
     /// `nvcc -concat` packs several images into one entry, and their headers into its header.
     const CONCATENATED: u16 = 0x100;
 
@@ -63,6 +69,8 @@ impl EntryHeader {
             version: u16_at(bytes, 2)?,
             size: u32_at(bytes, 4)?.into(),
             image_size: u64_at(bytes, 8)?,
+            image_minor: u16_at(bytes, 24)?,
+            image_major: u16_at(bytes, 26)?,
             arch_number: u32_at(bytes, 28)?,
             flags: u64_at(bytes, 40)?,
         })
@@ -78,16 +86,27 @@ impl EntryHeader {
         }
     }
 
-    /// `None` for a kind of entry that is not code which we know.
-    fn target(&self) -> Option<Target> {
-        let kind = match self.kind {
-            Self::PTX => Kind::Ptx,
-            Self::CUBIN => Kind::Cubin,
-            Self::LTO_IR => Kind::Lto,
-            _ => return None,
-        };
-        let number = self.arch_number.try_into().ok()?;
-        Some(Arch { number, suffix: self.suffix() }.target(kind))
+    /// What the format's version gives away. CUDA 13.N writes PTX 9.N, and never cubins of ABI 7.
+    fn built_by(&self) -> BuiltBy {
+        match (self.kind, self.image_major, self.image_minor) {
+            (Self::CUBIN, 1, ..=7) | (Self::PTX, ..=8, _) => BuiltBy::BeforeCuda13,
+            (Self::PTX, major, minor) => BuiltBy::Release(Release::new(u64::from(major) + 4, minor.into())),
+            _ => BuiltBy::Unknown,
+        }
+    }
+
+    fn add_to(&self, module: &mut Module) {
+        let arch = self.arch_number.try_into().map(|number| Arch { number, suffix: self.suffix() });
+        match (self.kind, arch) {
+            (Self::PTX, Ok(arch)) => module.images.push(arch.target(Kind::Ptx)),
+            (Self::CUBIN, Ok(arch)) => module.images.push(arch.target(Kind::Cubin)),
+            (Self::LTO_IR, Ok(arch)) => module.images.push(arch.target(Kind::Lto)),
+            (Self::TILE_IR, Ok(arch)) => module.tile_ir.push(arch),
+            _ => module.has_unknown_images = true,
+        }
+        if module.built_by == BuiltBy::Unknown {
+            module.built_by = self.built_by();
+        }
     }
 }
 
@@ -99,16 +118,17 @@ pub fn read_all<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Vec<Fatbin>, B
         let header = header.ok_or(BadHeader(offset))?;
         let entries_offset = offset + header.size;
         let entries = stretch.part(entries_offset, header.entries_size).ok_or(BadHeader(offset))?;
-        let headers = read_entries(entries).map_err(|BadHeader(inner)| BadHeader(entries_offset + inner))?;
-        fatbins.push(Fatbin { offset, images: headers.iter().filter_map(EntryHeader::target).collect() });
+        let module = read_entries(entries).map_err(|BadHeader(inner)| BadHeader(entries_offset + inner))?;
+        fatbins.push(Fatbin { offset, module });
         // Linkers pad between fatbins.
         offset = stretch.skip_zeros(entries_offset + entries.size);
     }
     Ok(fatbins)
 }
 
-fn read_entries<'a>(entries: Stretch<impl ReadRef<'a>>) -> Result<Vec<EntryHeader>, BadHeader> {
-    let mut headers = Vec::new();
+fn read_entries<'a>(entries: Stretch<impl ReadRef<'a>>) -> Result<Module, BadHeader> {
+    let mut module = Module::default();
+    let mut first_cubin = None;
     let mut offset = 0;
     while offset < entries.size {
         let header = entries.bytes(offset, EntryHeader::SMALLEST).and_then(EntryHeader::parse);
@@ -118,13 +138,23 @@ fn read_entries<'a>(entries: Stretch<impl ReadRef<'a>>) -> Result<Vec<EntryHeade
         if header.kind == EntryHeader::CONCATENATED {
             let whole_header = entries.bytes(offset, header.size.min(EntryHeader::LARGEST));
             let inner = whole_header.and_then(|bytes| inner_headers(bytes, header.version));
-            headers.extend(inner.ok_or(BadHeader(offset))?);
+            inner.ok_or(BadHeader(offset))?.iter().for_each(|header| header.add_to(&mut module));
         } else {
-            headers.push(header);
+            header.add_to(&mut module);
+        }
+        if header.kind == EntryHeader::CUBIN {
+            first_cubin.get_or_insert(image);
         }
         offset = next;
     }
-    Ok(headers)
+    // A cubin names its release, which can be read unless it is compressed.
+    if let Some(image) = first_cubin.filter(|_| module.built_by == BuiltBy::Unknown)
+        && cubin::is_cubin(image.bytes_up_to(0, MAGIC_SIZE))
+        && let Ok(cubin) = cubin::read(image)
+    {
+        module.built_by = cubin.built_by;
+    }
+    Ok(module)
 }
 
 /// After a concatenated entry's own header come a count, a size, and the inner headers. Those don't

@@ -1,26 +1,38 @@
-//! The GPU code in built files, read from the fatbin headers. Those are never compressed.
+//! The GPU code in built files, read from its headers. Those are never compressed.
+//!
+//! An image is one piece of code for one target. A fatbin holds the images of one source file or one
+//! device link, and a host file holds any number of fatbins.
 
 mod bytes;
 mod container;
+mod cubin;
 mod fatbin;
+mod ptx;
+mod verdict;
 mod wrappers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-pub use container::{Unreadable, read};
-use serde::Serialize;
+pub use container::{MAGIC_SIZE, Unreadable, may_be_built, read};
+pub use ptx::read_ptx;
+pub use verdict::{Route, Verdict};
 
-use crate::cuda::{Fit, Gpu, Kind, Target};
+use crate::cuda::{Arch, Release, Target};
 
 /// One fatbin: the kernels of one source file, or of one device link. They load or fail together.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Module {
     pub role: Role,
     pub images: Vec<Target>,
+    /// Tile IR has no target name of its own: nvcc builds it for a `compute_N`.
+    pub tile_ir: Vec<Arch>,
+    pub has_unknown_images: bool,
+    pub built_by: BuiltBy,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
+    #[default]
     Whole,
     /// From separate compilation, and not yet linked.
     Relocatable,
@@ -28,61 +40,53 @@ pub enum Role {
     Linked,
 }
 
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Contents {
-    pub modules: Vec<Module>,
-    /// A program or a shared library, where a link that had nothing to link leaves an empty cubin.
-    pub is_finished: bool,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum BuiltBy {
+    Release(Release),
+    BeforeCuda13,
+    #[default]
+    Unknown,
 }
 
-/// How many of a file's modules run on one GPU, and how.
-#[derive(Debug, PartialEq, Eq, Serialize)]
-pub struct Verdict {
-    pub gpu: Gpu,
-    /// That of the worst module.
-    pub fit: Fit,
-    pub native: usize,
-    pub ptx: usize,
-    pub none: usize,
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Contents {
+    pub modules: Vec<Module>,
+    /// A program or a shared library, which no later link can add code to.
+    pub is_finished: bool,
+    /// A cubin or a PTX file, which can hold only one target.
+    pub is_one_image: bool,
+    /// nvcc's names for the separately compiled sources in the file.
+    pub part_ids: BTreeSet<String>,
+    /// Those of the sources that its device links took in.
+    pub linked_ids: BTreeSet<String>,
+}
+
+impl Module {
+    pub fn has_code(&self) -> bool {
+        !self.images.is_empty() || !self.tile_ir.is_empty()
+    }
 }
 
 impl Contents {
-    pub fn image_counts(&self) -> BTreeMap<Target, usize> {
-        let mut counts = BTreeMap::new();
-        for image in self.modules.iter().flat_map(|module| &module.images) {
-            *counts.entry(*image).or_default() += 1;
-        }
-        counts
+    fn of_one_image(module: Module) -> Self {
+        let is_finished = module.role == Role::Whole;
+        Self { modules: vec![module], is_finished, is_one_image: true, ..Self::default() }
     }
 
-    fn with_role(&self, role: Role) -> impl Iterator<Item = &Module> {
+    /// Each image's name and how many there are: cubins first, and each kind by number.
+    pub fn image_counts(&self) -> Vec<(String, usize)> {
+        let mut targets: BTreeMap<Target, usize> = BTreeMap::new();
+        let mut tile_ir: BTreeMap<Arch, usize> = BTreeMap::new();
+        for module in &self.modules {
+            module.images.iter().for_each(|target| *targets.entry(*target).or_default() += 1);
+            module.tile_ir.iter().for_each(|arch| *tile_ir.entry(*arch).or_default() += 1);
+        }
+        let targets = targets.into_iter().map(|(target, count)| (target.to_string(), count));
+        let tile_ir = tile_ir.into_iter().map(|(arch, count)| (format!("tile_{arch}"), count));
+        targets.chain(tile_ir).collect()
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Module> {
         self.modules.iter().filter(move |module| module.role == role)
-    }
-
-    pub fn verdict(&self, gpu: Gpu) -> Verdict {
-        let with_code = |role| self.with_role(role).filter(|module| !module.images.is_empty());
-        let for_linker = |module: &Module| gpu.fit(module.images.iter().copied());
-        let for_driver =
-            |module: &Module| gpu.fit(module.images.iter().copied().filter(|image| image.kind != Kind::Lto));
-        let alone = |module| if self.is_finished { for_driver(module) } else { for_linker(module) };
-        let parts = || with_code(Role::Relocatable);
-        let linked = |module: &Module| match for_driver(module) {
-            // nvlink only warns of a part that has nothing for a target, and leaves its kernels out.
-            Fit::Native if parts().all(|part| for_linker(part) != Fit::Missing) => Fit::Native,
-            // With no cubin that fits, the driver links the parts itself, if it can load them all.
-            _ => parts().map(for_driver).fold(Fit::Ptx, Fit::min),
-        };
-
-        let mut fits: Vec<Fit> = with_code(Role::Whole).map(alone).collect();
-        match (self.with_role(Role::Linked).next(), parts().next()) {
-            (None, _) => fits.extend(parts().map(alone)),
-            (Some(_), Some(_)) => fits.extend(self.with_role(Role::Linked).map(linked)),
-            (Some(_), None) if self.is_finished => {}
-            (Some(_), None) => fits.extend(with_code(Role::Linked).map(alone)),
-        }
-
-        let count = |wanted| fits.iter().filter(|fit| **fit == wanted).count();
-        let fit = fits.iter().copied().min().unwrap_or(Fit::Native);
-        Verdict { gpu, fit, native: count(Fit::Native), ptx: count(Fit::Ptx), none: count(Fit::Missing) }
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::asked::{Asked, Form};
 use super::{Reason, Subject, TargetChange, Warning};
-use crate::cuda::{Arch, Fit, Gpu, Kind, Pair, Suffix, Supported, Target};
+use crate::cuda::{Arch, Fit, Gpu, Kind, Pair, Suffix, Target};
 use crate::mend::fit_once_linked;
-use crate::nvcc::{Output, Request};
+use crate::nvcc::{Output, Request, Toolkit};
 
 pub struct Draft<'a> {
     request: &'a Request,
@@ -152,7 +152,8 @@ impl<'a> Draft<'a> {
     /// Adds code for each GPU that has no cubin, and says whether anything was added.
     ///
     /// A cubin is the first choice, because a driver older than the toolkit can't compile its PTX.
-    pub fn serve(&mut self, gpus: &[Gpu], supported: &Supported) -> bool {
+    pub fn serve(&mut self, gpus: &[Gpu], toolkit: &Toolkit) -> bool {
+        let supported = &toolkit.supported;
         if !self.can_gain_ptx {
             return false;
         }
@@ -163,7 +164,7 @@ impl<'a> Draft<'a> {
             && !self.request.has_ptx_input;
         let mut gained = false;
         for &gpu in gpus {
-            if fit_once_linked(gpu, self.pairs().map(Pair::image)) == Fit::Native {
+            if fit_once_linked(gpu, toolkit.release, self.pairs().map(Pair::image)) == Fit::Native {
                 continue;
             }
             let cubin = supported.stand_in(Kind::Cubin, gpu.0).filter(|cubin| may_gain_cubins && gpu.can_run(*cubin));

@@ -14,7 +14,7 @@ pub fn read(request: &Request, draft: &Draft<'_>, is_changed: bool, facts: Facts
     if !request.links() || draft.is_empty() {
         return None;
     }
-    let mut link = Link::new(draft.linked_cubins(), request.is_link_time_optimised());
+    let mut link = Link::new(draft.linked_cubins(), facts.toolkit.release, request.is_link_time_optimised());
     if request.compiles_device_code() {
         link.add_own_sources(draft.images().into_iter().collect(), request.relocatable || request.is_lto_compile());
     }

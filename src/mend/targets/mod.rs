@@ -53,6 +53,7 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
     let mut draft = Draft::as_asked(&asked, request);
     let before = draft.images();
     plan.asked = asked.targets();
+    plan.release = facts.toolkit.release;
 
     tracing::debug!(asked = ?plan.asked, "read the targets");
 
@@ -66,10 +67,10 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
             gpus = facts.gpus.at_any_cost();
         }
         draft.ensure_ptx();
-        draft.serve(gpus, supported);
+        draft.serve(gpus, facts.toolkit);
     } else if !request.is_partial
         && !request.has_no_device_source()
-        && draft.serve(&unserved(facts.gpus.named(), &before), supported)
+        && draft.serve(&unserved(facts.gpus.named(), &before, facts), facts.toolkit)
     {
         draft.ensure_ptx();
     }
@@ -97,7 +98,8 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
     let after = draft.images();
     // What these run on is settled by other files, so the flags alone lose only a GPU that is out of reach.
     let depends_on_others = request.only_links() || request.output == Output::LtoIr;
-    let may_run = |gpu| if depends_on_others { supported.best_fit(gpu) != Fit::Missing } else { runs(gpu, &after) };
+    let may_run =
+        |gpu| if depends_on_others { supported.best_fit(gpu) != Fit::Missing } else { runs(gpu, &after, facts) };
     draft.warnings.extend(check_gpus(gpus, &before, may_run, facts)?);
     if let Some(link) = &plan.link {
         let mut intended = linking::intended_gpus(link, gpus, &plan.asked, &draft, facts);
@@ -124,7 +126,7 @@ fn check_gpus(
 ) -> Result<Vec<Warning>, Stop> {
     let unserved: Vec<Gpu> = gpus.iter().copied().filter(|gpu| !may_run(*gpu)).collect();
     let serves_none = unserved.len() == gpus.len();
-    let (lost, never_served): (Vec<Gpu>, Vec<Gpu>) = unserved.into_iter().partition(|gpu| runs(*gpu, before));
+    let (lost, never_served): (Vec<Gpu>, Vec<Gpu>) = unserved.into_iter().partition(|gpu| runs(*gpu, before, facts));
     let mut warnings = Vec::new();
     if !lost.is_empty() {
         if serves_none && facts.mode != Mode::Force {
@@ -139,12 +141,12 @@ fn check_gpus(
     Ok(warnings)
 }
 
-fn runs(gpu: Gpu, images: &BTreeSet<Target>) -> bool {
-    fit_once_linked(gpu, images.iter().copied()) != Fit::Missing
+fn runs(gpu: Gpu, images: &BTreeSet<Target>, facts: Facts<'_>) -> bool {
+    fit_once_linked(gpu, facts.toolkit.release, images.iter().copied()) != Fit::Missing
 }
 
-fn unserved(gpus: &[Gpu], images: &BTreeSet<Target>) -> Vec<Gpu> {
-    gpus.iter().copied().filter(|gpu| !runs(*gpu, images)).collect()
+fn unserved(gpus: &[Gpu], images: &BTreeSet<Target>, facts: Facts<'_>) -> Vec<Gpu> {
+    gpus.iter().copied().filter(|gpu| !runs(*gpu, images, facts)).collect()
 }
 
 /// What to say of a supported command that stays as it is.
@@ -154,7 +156,7 @@ fn warn_of_unserved(request: &Request, images: &BTreeSet<Target>, facts: Facts<'
         // nvcc's default target comes with PTX, so only a GPU out of the toolkit's reach is surely unserved.
         gpus.iter().copied().filter(|gpu| facts.toolkit.supported.best_fit(*gpu) == Fit::Missing).collect()
     } else {
-        unserved(gpus, images)
+        unserved(gpus, images, facts)
     };
     let images_are_known = !request.is_partial && !matches!(request.output, Output::Unknown | Output::LtoIr);
     if unserved.is_empty() || !images_are_known || !request.outputs_device_code() {

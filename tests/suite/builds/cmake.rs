@@ -1,5 +1,6 @@
 use super::Build;
 use crate::assert_has;
+use crate::check::faults;
 use crate::support::{Run, image_counts, tools};
 
 fn with_cmake(version: &str, newest: bool) -> Build {
@@ -26,7 +27,11 @@ fn language(build: &Build, generator: &str, architectures: &str, images: &str) {
 }
 
 fn every_feature(newest: bool) {
-    language(&with_cmake("12.4", newest), "Unix Makefiles", "120", "sm_90 compute_90");
+    let build = with_cmake("12.4", newest);
+    language(&build, "Unix Makefiles", "120", "sm_90 compute_90");
+    // The folder also holds CMake's probes, and device-link objects with only `sm_90`.
+    assert_eq!(faults(&build.sandbox, "--gpus 9.0,12.0 out"), [""; 0]);
+    assert!(faults(&build.sandbox, "--gpus 8.6 out").contains(&"out/separable".to_owned()));
     language(&with_cmake("13.0", newest), "Ninja", "52;80", "sm_80 compute_75 compute_80");
 
     let build = with_cmake("12.4", newest).with("CMAKE_NINJA_FORCE_RESPONSE_FILE", "1");

@@ -2,7 +2,7 @@
 
 use super::torch::with_torch;
 use crate::assert_has;
-use crate::check::assert_agrees_with_cuobjdump;
+use crate::check::{assert_agrees_with_cuobjdump, faults};
 use crate::doctor::logs::diagnosis;
 use crate::doctor::{Patient, first_fix, text};
 use crate::support::{Run, Sandbox, tools};
@@ -71,4 +71,14 @@ fn check_reads_libtorch() {
         "libtorch_cuda.so: holds sm_50",
         "GPU 12.0: no kernel image"
     );
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
+fn check_passes_a_healthy_pytorch_for_its_own_gpus_only() {
+    let sandbox = Sandbox::new();
+    sandbox.link("site", tools::site_packages(&tools::cached("torch")));
+    assert_eq!(faults(&sandbox, "--gpus 5.0,6.1,7.0,7.5,8.0,8.6,8.9,9.0 site"), [""; 0]);
+    let of_pytorch = ["site/torch/lib/libtorch_cuda.so", "site/torch/lib/libtorch_cuda_linalg.so"];
+    assert_eq!(faults(&sandbox, "--gpus 12.0 site"), of_pytorch);
 }

@@ -1,8 +1,13 @@
 //! `check`, on real output.
 
+mod folders;
+mod formats;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
+
+use serde_json::{Value, json};
 
 use crate::objects::{CALLER, HELPER};
 use crate::support::{Part, Run, Sandbox, image_counts, tools};
@@ -28,6 +33,19 @@ fn fits(sandbox: &Sandbox, file: &str, gpus: &str) -> String {
         .collect();
     assert_eq!(done.code, Some(fits.contains(&"none").into()));
     fits.join(" ")
+}
+
+/// The files that fail the check.
+pub fn faults(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
+    let done = sandbox.manager("check --json").line(arguments).done();
+    let report = done.json();
+    let files = report["files"].as_array().unwrap();
+    assert!(!files.is_empty() && report["errors"] == json!([]), "{report}");
+    let is_fault = |verdict: &Value| verdict["fit"] == "none" && verdict["excuse"].is_null();
+    let failing = files.iter().filter(|file| file["verdicts"].as_array().unwrap().iter().any(is_fault));
+    let paths: Vec<_> = failing.map(|file| file["path"].as_str().unwrap().to_owned()).collect();
+    assert_eq!(done.code, Some(i32::from(!paths.is_empty())));
+    paths
 }
 
 fn it_agrees_with_cuobjdump(part: Part) {
@@ -148,6 +166,7 @@ fn a_damaged_file_gets_a_clear_error() {
     for damaged in [
         object[..object.len() / 2].to_vec(),
         object[..9].to_vec(),
+        fs::read(sandbox.path("k.cubin")).unwrap()[..200].to_vec(),
         archive[..archive.len() - 99].to_vec(),
         patched(fatbin + 8, &[0xff; 8]),
         patched(fatbin + 20, &[0; 12]),
@@ -155,12 +174,7 @@ fn a_damaged_file_gets_a_clear_error() {
         sandbox.write("folder/bad", damaged);
         assert_has!(sandbox.manager("check --gpus 8.6 folder").exits(1).stderr, "folder/bad is damaged: ", "hint: ");
     }
-    for (name, cause) in [
-        ("k.cu", "is not an object"),
-        ("missing", "No such file"),
-        ("thin.a", "thin archive"),
-        ("k.cubin", "bare cubin"),
-    ] {
+    for (name, cause) in [("k.cu", "is not an object"), ("missing", "No such file"), ("thin.a", "thin archive")] {
         assert_has!(sandbox.manager("check k.o").arg(name).exits(1).stderr, name, cause);
     }
     assert_has!(sandbox.manager("check --gpus rtx k.o").exits(2).stderr, "'rtx' is not a compute capability");

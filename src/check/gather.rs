@@ -1,0 +1,164 @@
+//! Reads the files that were named, and those in the folders and wheels.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use object::ReadRef;
+
+use super::report::Skipped;
+use super::walk::{self, Entry};
+use super::watched_file::WatchedFile;
+use super::wheel::{self, Wheel};
+use super::{BuiltFile, probes};
+use crate::advice::Error;
+use crate::cuda::images::{self, Module, Unreadable};
+use crate::sys::text;
+
+const WHEEL_ENDINGS: [&str; 2] = ["whl", "egg"];
+/// A file with one of these endings must be readable.
+const IMAGE_ENDINGS: [&str; 3] = ["cubin", "fatbin", "ptx"];
+/// GPU code in formats that have no reader here.
+const UNREAD_ENDINGS: [&str; 3] = ["ltoir", "optixir", "tilebc"];
+const UNKNOWN_FORMAT: &str = "it holds GPU code in a format that check can't read";
+
+#[derive(Default)]
+pub struct Gathered {
+    pub files: Vec<BuiltFile>,
+    pub skipped: Vec<Skipped>,
+    pub errors: Vec<Error>,
+}
+
+pub fn gather(paths: &[PathBuf]) -> Gathered {
+    let mut gathered = Gathered::default();
+    let mut seen = BTreeSet::new();
+    for path in paths {
+        match path.metadata() {
+            Ok(metadata) if metadata.is_dir() => gathered.add_folder(path, &mut seen),
+            Ok(metadata) if metadata.is_file() => gathered.add_path(path, true),
+            // Opening a pipe would wait for a writer.
+            Ok(_) => gathered.errors.push(not_built(path)),
+            Err(cause) => gathered.errors.push(cannot_read(path, &cause)),
+        }
+    }
+    gathered
+}
+
+impl Gathered {
+    fn add_folder(&mut self, folder: &Path, seen: &mut BTreeSet<PathBuf>) {
+        let mut probe_folders = BTreeSet::new();
+        for entry in walk::entries(folder, seen) {
+            match entry {
+                Entry::File(path) => match probes::folder_of(&path, folder) {
+                    Some(probes) => _ = probe_folders.insert(probes.to_owned()),
+                    None => self.add_path(&path, false),
+                },
+                Entry::DanglingLink(path) => self.skip(&path, "it is a link that leads nowhere"),
+                Entry::Unreadable(path, cause) => self.errors.push(cannot_read(&path, &cause)),
+            }
+        }
+        for probes in probe_folders {
+            self.skip(&probes, "it holds the build system's own tests of the compiler");
+        }
+    }
+
+    fn add_path(&mut self, path: &Path, was_named: bool) {
+        match File::open(path) {
+            Ok(file) if has_ending(path, &WHEEL_ENDINGS) || (was_named && is_zip(&file)) => self.add_wheel(path, file),
+            Ok(file) => self.add_file(path, file, was_named),
+            Err(cause) => self.errors.push(cannot_read(path, &cause)),
+        }
+    }
+
+    fn add_wheel(&mut self, path: &Path, file: File) {
+        let mut wheel = match Wheel::open(path, file) {
+            Ok(wheel) => wheel,
+            Err(error) => return self.errors.push(error),
+        };
+        for index in 0..wheel.member_count() {
+            match wheel.unpack(index, may_hold_gpu_code) {
+                Ok(Some((member, _))) if has_ending(&member, &WHEEL_ENDINGS) => {
+                    self.skip(&member, "it is a wheel within a wheel");
+                }
+                Ok(Some((member, file))) => self.add_file(&member, file, false),
+                Ok(None) => {}
+                Err(error) => return self.errors.push(error),
+            }
+        }
+    }
+
+    /// Of the files that were not named, only those with GPU code are of interest.
+    fn add_file(&mut self, path: &Path, file: File, was_named: bool) {
+        let file = WatchedFile::new(file);
+        let contents = match images::read(&file) {
+            Err(Unreadable::NotBuilt) if has_ending(path, &UNREAD_ENDINGS) => Err(Unreadable::UnknownFormat),
+            Err(Unreadable::NotBuilt) if was_named || has_ending(path, &IMAGE_ENDINGS) => images::read_ptx(&file),
+            contents => contents,
+        };
+        if let Err(cause) = file.finish() {
+            return self.errors.push(cannot_read(path, &cause));
+        }
+        match contents {
+            Ok(contents) => {
+                if contents.modules.iter().any(|module| module.has_unknown_images && !module.has_code()) {
+                    self.skip(path, "some of its GPU code is in a format that check can't read");
+                }
+                if was_named || contents.modules.iter().any(Module::has_code) {
+                    self.files.push(BuiltFile { path: path.to_owned(), was_named, contents });
+                }
+            }
+            Err(why) => self.add_unreadable(path, why, was_named),
+        }
+    }
+
+    fn add_unreadable(&mut self, path: &Path, why: Unreadable, was_named: bool) {
+        let name = text::of(path);
+        let damaged =
+            |cause: &str| Error::new(format!("{name} is damaged: {cause}")).hint("build or download it again");
+        let error = match why {
+            Unreadable::Damaged(cause) => damaged(&cause),
+            Unreadable::NotBuilt if has_ending(path, &["ptx"]) => Error::new(format!("{name} is not PTX"))
+                .hint("PTX is ASCII text with no byte-order mark, and only comments before its .version"),
+            Unreadable::NotBuilt if has_ending(path, &IMAGE_ENDINGS) => damaged("it has no header of its kind"),
+            Unreadable::UnknownFormat if !was_named => return self.skip(path, UNKNOWN_FORMAT),
+            Unreadable::NotBuilt | Unreadable::ThinArchive if !was_named => return,
+            Unreadable::NotBuilt => not_built(path),
+            Unreadable::UnknownFormat => Error::new(format!("cannot check {name}: {UNKNOWN_FORMAT}"))
+                .hint("build it with -fatbin, or check the program that it goes into"),
+            Unreadable::ThinArchive => Error::new(format!("{name} is a thin archive, which holds only names"))
+                .hint("check the folder of its objects"),
+        };
+        self.errors.push(error);
+    }
+
+    fn skip(&mut self, path: &Path, reason: &'static str) {
+        self.skipped.push(Skipped { path: text::of(path), reason });
+    }
+}
+
+fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension().is_some_and(|found| endings.iter().any(|ending| found.eq_ignore_ascii_case(ending)))
+}
+
+fn is_zip(file: &File) -> bool {
+    object::ReadCache::new(file).read_bytes_at(0, wheel::MAGIC.len() as u64) == Ok(wheel::MAGIC)
+}
+
+fn may_hold_gpu_code(path: &Path, start: &[u8]) -> bool {
+    let endings = [&IMAGE_ENDINGS[..], &UNREAD_ENDINGS, &WHEEL_ENDINGS].concat();
+    images::may_be_built(start) || has_ending(path, &endings)
+}
+
+fn not_built(path: &Path) -> Error {
+    Error::new(format!("{} is not an object, a library or a program", text::of(path)))
+        .hint("give a built file, a wheel or a folder; unpack any other package first")
+}
+
+fn cannot_read(path: &Path, cause: &io::Error) -> Error {
+    let error = Error::io("read", path, cause);
+    match cause.kind() {
+        io::ErrorKind::OutOfMemory => error.hint("free some memory, or raise the limit that `ulimit -v` shows"),
+        _ => error,
+    }
+}

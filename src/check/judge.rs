@@ -1,0 +1,37 @@
+//! From what the files hold to a judgement of each, in the light of the others.
+
+use super::alternatives::Alternatives;
+use super::device_links::{self, Parts};
+use super::{BuiltFile, CheckedFile, Excuse, Judgement, nvidia_libraries};
+use crate::cuda::images::Verdict;
+use crate::cuda::{Fit, Gpu};
+use crate::sys::text;
+
+pub fn judge(files: &[BuiltFile], gpus: &[Gpu]) -> Vec<CheckedFile> {
+    let parts = Parts::among(files);
+    let alternatives = Alternatives::among(files, gpus);
+    let mut checked = Vec::new();
+    for file in files {
+        let contents = parts.complete(&file.contents);
+        let verdicts = gpus.iter().map(|gpu| contents.verdict(*gpu)).filter(|verdict| verdict.modules() > 0);
+        let judgements = verdicts.map(|verdict| Judgement { excuse: excuse(file, &verdict, &alternatives), verdict });
+        checked.push(CheckedFile {
+            path: text::of(&file.path),
+            images: file.contents.image_counts(),
+            verdicts: judgements.collect(),
+        });
+    }
+    checked
+}
+
+fn excuse(file: &BuiltFile, verdict: &Verdict, alternatives: &Alternatives) -> Option<Excuse> {
+    if verdict.fit != Fit::Missing {
+        None
+    } else if device_links::is_kept_intermediate(file) {
+        Some(Excuse::Intermediate)
+    } else if alternatives.one_serves(file, verdict.gpu) {
+        Some(Excuse::AnotherFileServes)
+    } else {
+        nvidia_libraries::excuse(&text::of(file.path.file_name()?), verdict)
+    }
+}

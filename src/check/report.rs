@@ -1,0 +1,75 @@
+//! What `check` found. This is also its JSON.
+
+use std::collections::BTreeSet;
+
+use serde::{Serialize, Serializer};
+
+use crate::advice::Error;
+use crate::cuda::images::Verdict;
+use crate::cuda::{Fit, Gpu};
+
+#[derive(Serialize)]
+pub struct Report {
+    pub gpus: Vec<Gpu>,
+    pub files: Vec<CheckedFile>,
+    #[serde(serialize_with = "as_messages")]
+    pub errors: Vec<Error>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize)]
+pub struct CheckedFile {
+    pub path: String,
+    #[serde(serialize_with = "as_map")]
+    pub images: Vec<(String, usize)>,
+    pub verdicts: Vec<Judgement>,
+}
+
+#[derive(Serialize)]
+pub struct Judgement {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub excuse: Option<Excuse>,
+}
+
+/// Why a missing image is no fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Excuse {
+    ChoosesItsKernels,
+    OnlyForLaterGpus,
+    AnotherFileServes,
+    Intermediate,
+}
+
+/// Something that may hold GPU code, and that has no verdict.
+#[derive(Serialize)]
+pub struct Skipped {
+    pub path: String,
+    pub reason: &'static str,
+}
+
+impl Judgement {
+    pub fn is_fault(&self) -> bool {
+        self.verdict.fit == Fit::Missing && self.excuse.is_none()
+    }
+}
+
+impl Report {
+    pub fn unserved_gpus(&self) -> BTreeSet<Gpu> {
+        let judgements = self.files.iter().flat_map(|file| &file.verdicts);
+        judgements.filter(|judgement| judgement.is_fault()).map(|judgement| judgement.verdict.gpu).collect()
+    }
+
+    pub fn passes(&self) -> bool {
+        self.errors.is_empty() && self.unserved_gpus().is_empty()
+    }
+}
+
+fn as_messages<S: Serializer>(errors: &[Error], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(errors.iter().map(|error| &error.message))
+}
+
+fn as_map<S: Serializer>(counts: &[(String, usize)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(counts.iter().map(|(name, count)| (name, count)))
+}

@@ -1,0 +1,92 @@
+//! A cubin: an ELF file for the GPU. Where its target and its release stand differs between two ABIs.
+
+use object::{File, Object, ObjectKind, ObjectSection, ReadRef};
+
+use super::bytes::{Stretch, u16_at, u32_at};
+use super::{BuiltBy, Module, Role, Unreadable};
+use crate::cuda::{Arch, Kind, Release, Suffix};
+
+/// The fields of the ELF header that say what the cubin is for.
+struct Header {
+    abi: u8,
+    version: u32,
+    flags: u32,
+}
+
+impl Header {
+    const SIZE: u64 = 64;
+    const MACHINE_CUDA: u16 = 190;
+    const CLASS_32_BIT: u8 = 1;
+    /// Written for every target from CUDA 13.0, and for `sm_100` and later before that.
+    const NEW_ABI: u8 = 8;
+
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        let flags_offset = if *bytes.get(4)? == Self::CLASS_32_BIT { 36 } else { 48 };
+        Some(Self { abi: *bytes.get(8)?, version: u32_at(bytes, 20)?, flags: u32_at(bytes, flags_offset)? })
+    }
+
+    fn number(&self) -> u16 {
+        let [lowest, second, ..] = self.flags.to_le_bytes();
+        if self.abi < Self::NEW_ABI { lowest.into() } else { second.into() }
+    }
+
+    /// Up to CUDA 12.9.
+    fn has_chip_flag(&self) -> bool {
+        let flag = if self.abi < Self::NEW_ABI { 0x800 } else { 0x8 };
+        self.flags & flag != 0
+    }
+}
+
+pub fn is_cubin(start: &[u8]) -> bool {
+    start.starts_with(b"\x7fELF") && u16_at(start, 18) == Some(Header::MACHINE_CUDA)
+}
+
+/// An `f` cubin reads as plain: nothing in it differs, and it runs on the same GPUs.
+pub fn read<'a>(cubin: Stretch<impl ReadRef<'a>>) -> Result<Module, Unreadable> {
+    let header = Header::parse(cubin.bytes_up_to(0, Header::SIZE));
+    let header = header.ok_or_else(|| Unreadable::Damaged("its header is cut short".to_owned()))?;
+    if header.abi > Header::NEW_ABI {
+        return Err(Unreadable::UnknownFormat);
+    }
+    let file = File::parse(cubin)?;
+    let section = |name| file.section_by_name(name).map_or(Ok(&[][..]), |section| section.data());
+
+    let is_for_one_chip = header.has_chip_flag() || has_chip_attribute(section(".nv.compat")?);
+    let suffix = if is_for_one_chip { Suffix::Chip } else { Suffix::Plain };
+    let release = if header.abi < Header::NEW_ABI { Some(header.version) } else { noted_release(section(NOTE)?) };
+    Ok(Module {
+        role: if file.kind() == ObjectKind::Relocatable { Role::Relocatable } else { Role::Whole },
+        images: vec![Arch { number: header.number(), suffix }.target(Kind::Cubin)],
+        built_by: release.map_or(BuiltBy::Unknown, built_by),
+        ..Module::default()
+    })
+}
+
+/// 132 is CUDA 13.2.
+fn built_by(number: u32) -> BuiltBy {
+    BuiltBy::Release(Release::new((number / 10).into(), (number % 10).into()))
+}
+
+/// From CUDA 13.0.
+const NOTE: &str = ".note.nv.cuinfo";
+
+/// After the note's header and its owner's name come its version, the virtual arch, and the release.
+fn noted_release(note: &[u8]) -> Option<u32> {
+    u16_at(note, 28).map(u32::from)
+}
+
+/// From CUDA 13.0. Each attribute is a format, a name, and a 16-bit value, which in one format is the
+/// size of the data that follows.
+fn has_chip_attribute(mut attributes: &[u8]) -> bool {
+    const SIZED_FORMAT: u8 = 4;
+    const CHIP_ATTRIBUTE: u8 = 9;
+    while let Some((&[format, name, low, high], rest)) = attributes.split_first_chunk() {
+        let value = u16::from_le_bytes([low, high]);
+        if name == CHIP_ATTRIBUTE {
+            return value != 0;
+        }
+        let data_size = if format == SIZED_FORMAT { value.into() } else { 0 };
+        attributes = rest.get(data_size..).unwrap_or_default();
+    }
+    false
+}

@@ -1,0 +1,75 @@
+//! A PTX file. Its first two directives are `.version` and `.target`.
+
+use object::ReadRef;
+
+use super::bytes::Stretch;
+use super::{Contents, Module, Unreadable};
+use crate::cuda::{Kind, Target};
+
+/// Only comments can stand before the directives.
+const LONGEST_START: u64 = 1 << 20;
+
+pub fn read_ptx<'a>(data: impl ReadRef<'a>) -> Result<Contents, Unreadable> {
+    let start = String::from_utf8_lossy(Stretch::whole(data).bytes_up_to(0, LONGEST_START));
+    let code = without_comments(&start);
+    let mut tokens = code.split(|c: char| c.is_ascii_whitespace() || c == ',').filter(|token| !token.is_empty());
+    if tokens.next() != Some(".version") {
+        return Err(Unreadable::NotBuilt);
+    }
+    let _version = tokens.next();
+    if tokens.next() != Some(".target") {
+        return Err(Unreadable::Damaged("no .target follows its .version".to_owned()));
+    }
+    // Beside the arch stand options, such as `debug`.
+    let mut specifiers = tokens.take_while(|token| !token.starts_with('.'));
+    let target = specifiers.find_map(Target::parse);
+    let target = target.ok_or_else(|| Unreadable::Damaged("its .target names no GPU".to_owned()))?;
+    Ok(Contents::of_one_image(Module { images: vec![target.arch.target(Kind::Ptx)], ..Module::default() }))
+}
+
+fn without_comments(mut text: &str) -> String {
+    let mut code = String::new();
+    while let Some((before, after)) = text.split_once('/') {
+        code.push_str(before);
+        code.push(' ');
+        let (comment, end) = match (after.strip_prefix('/'), after.strip_prefix('*')) {
+            (Some(comment), _) => (comment, "\n"),
+            (_, Some(comment)) => (comment, "*/"),
+            // A division, so the directives are behind us.
+            _ => return code,
+        };
+        text = comment.split_once(end).map_or("", |(_, rest)| rest);
+    }
+    code + text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn target(text: &str) -> Result<String, Unreadable> {
+        read_ptx(text.as_bytes()).map(|contents| contents.modules[0].images[0].to_string())
+    }
+
+    #[test]
+    fn the_target_is_found_past_comments_and_options() {
+        for (text, expected) in [
+            ("//\n// Generated\n//\n\n.version 8.4\n.target sm_80\n.address_size 64\n", "compute_80"),
+            ("// .target sm_50\r\n.version 8.0\r\n.target sm_90a, debug\r\n", "compute_90a"),
+            ("/*/ .version 1.0\n.target sm_13 */ .version\t8.8 .target/**/sm_100f//x", "compute_100f"),
+            (".version 7.0\n.target texmode_independent,compute_75\n", "compute_75"),
+        ] {
+            assert_eq!(target(text).as_deref(), Ok(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn other_text_gets_no_target() {
+        for text in ["", "// .version 8.0\n", "/* .version 8.0 .target sm_80", "\u{feff}.version 8.0 .target sm_80"] {
+            assert_eq!(target(text), Err(Unreadable::NotBuilt), "{text}");
+        }
+        for text in [".version 8.0", ".version 8.0\n.target debug\n.entry sm_80"] {
+            assert!(matches!(target(text), Err(Unreadable::Damaged(_))), "{text}");
+        }
+    }
+}
