@@ -2,12 +2,13 @@
 
 use super::releases::Releases;
 use crate::cuda::releases::{first_with, last_with};
-use crate::cuda::{Arch, Gpu, Kind, Release};
+use crate::cuda::{Arch, Kind, Release};
 use crate::nvcc::{Meaning, Name};
 
 pub fn arch(name: &str) -> Option<Arch> {
-    match Name::read(name.as_bytes(), Kind::Cubin).meaning {
-        Meaning::Target { target, .. } => Some(target.arch).filter(|arch| Gpu::PLAUSIBLE.contains(&arch.number)),
+    let name = Name::read(name.as_bytes(), Kind::Cubin);
+    match name.meaning {
+        Meaning::Target { target, .. } if name.is_plausible() => Some(target.arch),
         _ => None,
     }
 }

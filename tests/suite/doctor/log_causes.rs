@@ -173,6 +173,8 @@ fn what_builds_that_succeed_print_is_no_cause() {
         "UserWarning: Failed to load image Python extension: 'image.so: undefined symbol: _ZN3c1017RegisterOp'",
         "No CUDA runtime is found, using CUDA_HOME='/usr/local/cuda'",
         "-- Could NOT find CUDA (missing: CUDA_NVCC_EXECUTABLE)\n-- Performing Test HAS_X - Failed\n-- WERROR: OFF",
+        "CMake Warning at a.txt:4 (message):\n  CUDA Toolkit not found. CUDA 12.8 or higher is required for FP4.",
+        "UserWarning: Error checking compiler version for c++: Command '['which', 'c++']' returned non-zero exit",
         "dlerror: libcudart.so.11.0: cannot open shared object file: No such file or directory",
         "checking for nvcc... no\nwhich: no nvcc in (/usr/bin)\nmake: [clean] Error 1 (ignored)",
         "ERROR: pip's dependency resolver does not currently take into account all the packages that are installed.",
