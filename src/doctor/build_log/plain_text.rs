@@ -26,6 +26,8 @@ impl<R: Read> PlainText<R> {
         let is_last = self.log.by_ref().take(CHUNK as u64).read_to_end(&mut bytes)? < CHUNK;
         let mut decoded = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
         let _ = self.decoder.decode_to_string(&bytes, &mut decoded, is_last);
+        // A log that was pasted from a web page has no-break spaces.
+        let decoded = decoded.replace('\u{a0}', " ");
 
         // The stripper is not shown line breaks, since a log that was wrapped can have one inside a colour code.
         for line in decoded.split_inclusive('\n') {

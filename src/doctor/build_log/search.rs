@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::cause::{CAUSES, Cause};
@@ -22,17 +22,20 @@ static WORDINGS: LazyLock<Vec<(&Cause, &Wording)>> = LazyLock::new(|| {
     CAUSES.iter().flat_map(|cause| cause.wordings.iter().map(move |wording| (cause, wording))).collect()
 });
 
-static KEYS: LazyLock<AhoCorasick> =
-    LazyLock::new(|| AhoCorasick::new(WORDINGS.iter().map(|(_, wording)| wording.key())).expect("the keys are few"));
+static KEYS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let keys = WORDINGS.iter().map(|(_, wording)| wording.key());
+    AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(keys).expect("the keys are few")
+});
 
 /// "Error" is in many harmless lines, so unlike a wording this depends on where the line starts, and on letter case.
 static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r#"(?mx) ^
+        r#"(?mRx) ^
+        (?: [A-Za-z][\w.-]*\ +\|\  )?  # a service of Docker Compose
         (?: [^A-Za-z|"'/*\n] | \d[TZ] | \[[^\]\n]{1,40}\] | \([^)\n]{1,40}\) )*  # a time, a step or a rank
         (?: (?:[\w./+-]+\ ?:\ )? (?:fatal\ |Fatal\ )? (?:error|Error|ERROR) (?:\[\w+\]|\ [A-Z]+\d+)? \ ?:\ +\S
           | (?:fatal|FATAL): \ \S
-          | (?:[\w.]+\.)? [A-Z]\w*(?:Error|Exception) (?::\ [^\s\#]|:\ ?\r?$)
+          | (?:[\w.]+\.)? [A-Z]\w*(?:Error|Exception) (?::\ [^\s\#]|:\ ?$)
           | \#\#\[error\]
           | CMake\ Error
           | thread\ '.{1,40}\ panicked\ at

@@ -8,7 +8,8 @@ use super::target;
 
 const MOST_CAUSES: usize = 16;
 /// What is reported when no cause is known, the most telling first.
-const LAST_RESORTS: [&str; 4] = [COMPILERS_ERROR, "cmake-cannot-use-nvcc", "error-line", BUILD_STOPPED];
+const LAST_RESORTS: [&str; 5] =
+    [COMPILERS_ERROR, "cmake-cannot-use-nvcc", "error-line", BUILD_STOPPED, "trace-of-a-failure"];
 const COMPILERS_ERROR: &str = "other-error";
 const BUILD_STOPPED: &str = "cause-not-in-log";
 /// A known wording this close after `file.cu(7): error:` is the text of that error.

@@ -9,6 +9,8 @@ use regex::bytes::{Regex, RegexBuilder};
 
 /// No match is longer, blanks aside.
 pub const LONGEST_MATCH: usize = 600;
+/// Longer keys would be hardly rarer, and the search for them would take longer to set up.
+const LONGEST_KEY: usize = 20;
 
 /// What a match says: the text of each placeholder that has one.
 pub type Values = BTreeMap<&'static str, String>;
@@ -72,10 +74,11 @@ impl Wording {
         Self { pieces, lists: lists.clone(), given: given.into_iter().collect(), regex: OnceLock::new() }
     }
 
-    /// The longest text that every match holds.
+    /// A text that every match holds: the start of the longest.
     pub fn key(&self) -> &str {
         let texts = self.pieces.iter().map(|piece| if let Piece::Text(text) = piece { text.as_str() } else { "" });
-        texts.max_by_key(|text| text.len()).unwrap_or_default()
+        let longest = texts.max_by_key(|text| text.len()).unwrap_or_default();
+        longest.get(..LONGEST_KEY).unwrap_or(longest)
     }
 
     /// For text that is squashed, and in lower case.

@@ -147,6 +147,8 @@ fn an_unknown_error_is_quoted() {
         ("error: subprocess-exited-with-error\n  KeyError: 'ARCH'\n", "KeyError: 'ARCH'"),
         ("#9 4.512 ValueError: {line} $(x)\n#9 ERROR: failed\n", "#9 4.512 ValueError: {line} $(x)"),
         ("CMake Error at a.txt:4 (message):\n  No zlib.\n", "CMake Error at a.txt:4 (message): No zlib."),
+        ("web-1  | KeyError: 'ARCH'\n", "KeyError: 'ARCH'"),
+        ("loading 50%\rerror:\u{a0}no space\r", "error: no space"),
         ("ok\nerror[E0432]: unresolved import\n", "error[E0432]: unresolved import"),
         ("a.c:1:10: fatal error: my_cuda.h: No such file or directory\n", "my_cuda.h: No such file or directory"),
         ("a.cu(1): error: first\na.cu(2): error: second\nmake: *** [a.o] Error 1\n", "a.cu(1): error: first"),
