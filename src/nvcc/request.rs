@@ -71,6 +71,11 @@ impl Request {
         self.has_input && !self.compiles_device_code()
     }
 
+    /// It only compiles host code, or archives objects. nvcc still checks the targets.
+    pub fn ignores_its_targets(&self) -> bool {
+        self.has_no_device_source() && self.output == Output::Fatbin && !self.links() && !self.is_query
+    }
+
     pub fn is_link_time_optimised(&self) -> bool {
         !self.lto_sites.is_empty()
     }

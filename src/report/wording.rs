@@ -42,6 +42,7 @@ fn target_change(alike: &[&TargetChange], plan: &Plan, toolkit: &Toolkit) -> Str
     let lacks =
         format!("CUDA {} has no {}", toolkit.release, text::list(alike.iter().map(|change| &change.from), ", "));
     let instead = match (to.is_empty(), alike.len()) {
+        (false, _) if plan.built.is_empty() => format!("naming {} instead", images(to)),
         (true, 1) => "leaving it out".to_owned(),
         (true, _) => "leaving them out".to_owned(),
         (false, _) => format!("building {}", images(to)),

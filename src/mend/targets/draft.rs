@@ -83,7 +83,8 @@ impl<'a> Draft<'a> {
     /// The cubins that the command's device link makes.
     pub fn linked_cubins(&self) -> BTreeSet<Target> {
         let kind = if self.request.is_lto_compile() { Kind::Lto } else { Kind::Cubin };
-        let linked = self.all.iter().filter(|pair| pair.target.kind == kind && !self.request.skips_device_link);
+        let runs_nvlink = self.request.links() && !self.request.skips_device_link;
+        let linked = self.all.iter().filter(|pair| runs_nvlink && pair.target.kind == kind);
         linked.map(|pair| pair.image().arch.target(Kind::Cubin)).collect()
     }
 

@@ -9,8 +9,12 @@ use crate::cuda::{Fit, Gpu, Kind, Pair, Supported, Target};
 use crate::mend::{BlockingInputs, Link, Obstacle};
 use crate::nvcc::Request;
 
-/// `None` for a command that doesn't link, or that leaves its target to nvcc.
+/// `None` for a command that only compiles, or that leaves its target to nvcc.
 pub fn read(request: &Request, draft: &Draft<'_>, is_changed: bool, facts: Facts<'_>) -> Option<Link> {
+    if request.ignores_its_targets() {
+        tracing::debug!("the command builds no GPU code, so nothing is known of its result");
+        return Some(Link::default());
+    }
     if !request.links() || draft.is_empty() {
         return None;
     }
@@ -87,7 +91,7 @@ pub fn warnings(link: &Link, gpus: &[Gpu]) -> Vec<Warning> {
 
 /// The images of the final file: the link's cubins, and whatever its sources or all of its inputs bring.
 pub fn built(link: &Link, draft: &Draft<'_>, request: &Request) -> BTreeSet<Target> {
-    let mut images = if request.only_links() { link.usable_ptx() } else { draft.images() };
+    let mut images = if request.compiles_device_code() { draft.images() } else { link.usable_ptx() };
     images.extend(draft.linked_cubins());
     images
 }

@@ -109,7 +109,7 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
     draft.warn_of_stale_macros();
     plan.action = Action::Rewrite(spelling::edits(&asked, &draft, request, supported)?);
     let (mut changes, warnings) = draft.into_report();
-    if let Some(link) = plan.link.as_ref().filter(|_| request.only_links()) {
+    if let Some(link) = plan.link.as_ref().filter(|_| !request.compiles_device_code()) {
         linking::retell(&mut changes, link);
     }
     plan.changes = changes.into_iter().map(Change::Target).collect();
