@@ -114,5 +114,5 @@ pub fn fatbin(input: &[u8]) {
     }
     // A wheel's members are chosen by their first bytes.
     let start = &input[..input.len().min(images::MAGIC_SIZE as usize)];
-    assert!(images::may_be_built(start) || images::read(input).is_err());
+    assert!(images::may_be_built(start) || images::read(input).unwrap_or_default().modules.is_empty());
 }

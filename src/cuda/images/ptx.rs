@@ -16,6 +16,10 @@ pub fn read_ptx<'a>(data: impl ReadRef<'a>) -> Result<Contents, Unreadable> {
     if tokens.next() != Some(".version") {
         return Err(Unreadable::NotBuilt);
     }
+    // NVRTC ends its output with one. The driver stops at the first.
+    if start.trim_end_matches(['\0', '\r', '\n']).contains('\0') {
+        return Err(Unreadable::Damaged("it has a zero byte before its end".to_owned()));
+    }
     let _version = tokens.next();
     if tokens.next() != Some(".target") {
         return Err(Unreadable::Damaged("no .target follows its .version".to_owned()));
@@ -57,7 +61,7 @@ mod tests {
             ("//\n// Generated\n//\n\n.version 8.4\n.target sm_80\n.address_size 64\n", "compute_80"),
             ("// .target sm_50\r\n.version 8.0\r\n.target sm_90a, debug\r\n", "compute_90a"),
             ("/*/ .version 1.0\n.target sm_13 */ .version\t8.8 .target/**/sm_100f//x", "compute_100f"),
-            (".version 7.0\n.target texmode_independent,compute_75\n", "compute_75"),
+            (".version 7.0\n.target texmode_independent,compute_75\n\0", "compute_75"),
         ] {
             assert_eq!(target(text).as_deref(), Ok(expected), "{text}");
         }
@@ -68,7 +72,9 @@ mod tests {
         for text in ["", "// .version 8.0\n", "/* .version 8.0 .target sm_80", "\u{feff}.version 8.0 .target sm_80"] {
             assert_eq!(target(text), Err(Unreadable::NotBuilt), "{text}");
         }
-        for text in [".version 8.0", ".version 8.0\n.target debug\n.entry sm_80"] {
+        for text in
+            [".version 8.0", ".version 8.0\n.target debug\n.entry sm_80", ".version 8.0 .target sm_80 \0 .entry"]
+        {
             assert!(matches!(target(text), Err(Unreadable::Damaged(_))), "{text}");
         }
     }
