@@ -2,9 +2,11 @@
 # Fetches the real compilers and tools that a suite needs, then runs it. docs/testing.md describes the suites.
 #
 #   tests/run.sh [SUITE] [OPTIONS FOR THE TEST RUNNER...]
+#   tests/run.sh gpu --pack DIR     builds programs to try on another machine's GPU
 #   tests/run.sh --suites           lists the suites
 #   tests/run.sh --items SUITE      lists what one fetches
 set -euo pipefail
+started_in=$PWD
 cd "$(dirname "$0")/.."
 
 # A test is in `core` unless it has the attribute #[ignore = "tests/run.sh SUITE"].
@@ -42,8 +44,13 @@ esac
 name=${1:-core}
 options=("${@:2}")
 NVCC_SHIM_TEST_ITEMS=$(items "$name")
-if [[ $name == gpu ]] && ! nvidia-smi --list-gpus 2>/dev/null | grep GPU; then
-  fail 1 "The gpu suite needs an NVIDIA GPU, and nvidia-smi lists none."
+pack=
+if [[ $name == gpu && ${2:-} == --pack ]]; then
+  (($# == 3)) || fail 2 "usage: tests/run.sh gpu --pack DIR"
+  pack=$(cd "$started_in" && mkdir -p -- "$3" && realpath -- "$3")
+  [[ -z $(ls -A "$pack") ]] || fail 1 "$pack is not empty. Name a new folder for the pack."
+elif [[ $name == gpu ]] && ! nvidia-smi --list-gpus 2>/dev/null | grep GPU; then
+  fail 1 "The gpu suite needs an NVIDIA GPU, and nvidia-smi lists none. For another machine's, add: --pack DIR"
 fi
 for program in cargo python3 g++; do
   command -v "$program" >/dev/null || fail 1 "The tests need $program, which is not on PATH."
@@ -52,6 +59,10 @@ done
 read -ra wanted <<<"$NVCC_SHIM_TEST_ITEMS"
 NVCC_SHIM_TEST_CACHE=$(tests/fetch.sh "${wanted[@]}")
 export NVCC_SHIM_TEST_CACHE NVCC_SHIM_TEST_ITEMS NVCC_SHIM_TEST_SUITE=$name
+if [[ -n $pack ]]; then
+  shim=$(cargo build --locked --message-format json-render-diagnostics | grep -Po '"executable":"\K[^"]+')
+  exec tests/gpu-pack/build.sh "$shim" "$NVCC_SHIM_TEST_CACHE" "$pack"
+fi
 [[ $name != core ]] || exec cargo test --locked --no-fail-fast -- "${options[@]}"
 
 # Only a run prints each test's attribute, and a run of benchmarks starts no test.

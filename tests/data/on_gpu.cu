@@ -1,8 +1,15 @@
 // Prints what a kernel computed, and which image it came from; or the error of its launch.
 #include <cstdio>
 
+#ifdef SEPARATE
+// In on_gpu_part.cu.
+extern __device__ int square(int value);
+#else
+__device__ int square(int value) { return value * value; }
+#endif
+
 __global__ void squares(int *out) {
-  out[threadIdx.x] = threadIdx.x * threadIdx.x;
+  out[threadIdx.x] = square(threadIdx.x);
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   out[32] = 1;
 #else

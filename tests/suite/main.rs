@@ -16,6 +16,7 @@ mod explain;
 mod faults;
 mod finding;
 mod gpu;
+mod gpu_pack;
 mod links;
 mod log;
 mod loops;
