@@ -58,8 +58,9 @@ fn input(path: &Path) -> Option<LinkInput> {
     if let Ok(code) = &mut code
         && is_library(&file_name)
         && file_name.contains("_static")
+        && !file_name.contains("nccl")
     {
-        // NVIDIA's libraries keep kernels for each GPU apart, and choose among them.
+        // NVIDIA's libraries, but for NCCL, keep kernels for each GPU apart, and choose among them.
         code.retain(|(role, _)| *role == Role::Relocatable);
     }
     tracing::debug!(?path, ?code, "read an input of the link");
@@ -73,7 +74,14 @@ fn read(path: &Path, follow_thin_archive: bool) -> Result<Code, String> {
     }
     let file = ReadCache::new(File::open(path).map_err(|cause| cause.to_string())?);
     let modules = match images::read(&file) {
-        Ok(contents) => contents.modules.into_iter().map(|module| (module.role, module.images)).collect(),
+        Ok(contents) if contents.modules.iter().any(|module| module.has_unknown_images) => {
+            return Err("it holds a kind of GPU code that nvcc-shim doesn't know".to_owned());
+        }
+        Ok(contents) => {
+            // Tile IR is to tile kernels what PTX is to the others, and nvcc builds it for the same numbers.
+            let others = contents.modules.into_iter().filter(|module| module.tile_ir.is_empty());
+            others.map(|module| (module.role, module.images)).collect()
+        }
         Err(Unreadable::NotBuilt) => Vec::new(),
         Err(Unreadable::ThinArchive) if follow_thin_archive => read_thin_archive(path, &file)?,
         Err(Unreadable::Damaged(cause)) => return Err(cause),

@@ -161,3 +161,15 @@ fn a_command_that_builds_no_gpu_code_claims_none() {
         assert_eq!((log.len(), &log[0]["built"]), (1, &json!([])));
     }
 }
+
+#[test]
+#[ignore = "tests/run.sh matrix"]
+fn an_input_with_tile_ir_is_not_blamed_for_lacking_ptx() {
+    let (sandbox, nvcc) = (Sandbox::new(), tools::nvcc("newest"));
+    sandbox.write("tile.cu", "__tile_global__ void tile(int *out) { *out = 1; }");
+    let shim = sandbox.shim(&nvcc);
+    // A cubin would need `tileiras`, which this toolkit leaves out.
+    sandbox.command(&nvcc).line("-c tile.cu -std=c++20 --enable-tile -arch=compute_100").ok();
+    let printed = sandbox.command(shim).line("--dryrun tile.o -arch=sm_130").ok().stderr;
+    assert!(printed.contains("which the driver compiles") && !printed.contains("warning"), "{printed}");
+}
