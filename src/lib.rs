@@ -15,6 +15,7 @@ pub mod driver;
 pub mod mend;
 pub mod nvcc;
 pub mod prefix;
+pub mod pytorch;
 pub mod report;
 pub mod settings;
 pub mod sys;

@@ -1,5 +1,6 @@
 //! The `NVCC_SHIM_*` variables, read once.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use crate::advice::{Error, Result};
@@ -9,7 +10,10 @@ use crate::sys::Environment;
 use crate::sys::{folders, text};
 
 pub const GPUS_VARIABLE: &str = "NVCC_SHIM_GPUS";
+/// Set by `--auto`, for the compiles below it.
+pub const AUTO_VARIABLE: &str = "_NVCC_SHIM_AUTO";
 pub const LOG_VARIABLE: &str = "NVCC_SHIM_LOG";
+pub const MODE_VARIABLE: &str = "NVCC_SHIM_MODE";
 pub const NVCC_VARIABLE: &str = "NVCC_SHIM_NVCC";
 
 #[derive(Debug, Default)]
@@ -23,13 +27,13 @@ pub struct Settings {
 impl Settings {
     pub fn read(environment: &Environment) -> Result<Self> {
         let value = |name| environment.get(name).map(text::of);
-        let mode = value("NVCC_SHIM_MODE").map_or(Ok(Mode::default()), |name| parse_mode(&name))?;
+        let mode = value(MODE_VARIABLE).map_or(Ok(Mode::default()), |name| parse_mode(&name))?;
         // `off` is the way out of any trouble, so nothing else may fail under it.
         let gpus = value(GPUS_VARIABLE).filter(|_| mode != Mode::Off);
         Ok(Self {
             mode,
             gpus: gpus.map(|list| parse_gpus(&list)).transpose()?,
-            quiet: value("NVCC_SHIM_QUIET").is_some_and(|value| !matches!(&*value, "0" | "false" | "no" | "off")),
+            quiet: is_on("NVCC_SHIM_QUIET", environment),
         })
     }
 }
@@ -54,9 +58,27 @@ fn parse_gpus(list: &str) -> Result<GpuList> {
 
 /// `None` when the log is off, or there is nowhere to keep it.
 pub fn log_path(environment: &Environment) -> Option<PathBuf> {
-    match environment.get(LOG_VARIABLE) {
-        Some(value) if value == "off" => None,
-        Some(path) => Some(path.into()),
-        None => Some(folders::state(environment)?.join("log.jsonl")),
+    let value = environment.get(LOG_VARIABLE);
+    match value.as_deref().map_or(Some(true), as_switch) {
+        Some(true) => Some(folders::state(environment)?.join("log.jsonl")),
+        Some(false) => None,
+        None => value.map(PathBuf::from),
+    }
+}
+
+pub fn is_offline(environment: &Environment) -> bool {
+    is_on("NVCC_SHIM_OFFLINE", environment)
+}
+
+fn is_on(name: &str, environment: &Environment) -> bool {
+    environment.get(name).is_some_and(|value| as_switch(&value) != Some(false))
+}
+
+/// `None` for a value that is no way to write on or off.
+fn as_switch(value: &OsStr) -> Option<bool> {
+    match value.to_str()?.trim().to_ascii_lowercase().as_str() {
+        "1" | "on" | "true" | "yes" => Some(true),
+        "" | "0" | "off" | "false" | "no" | "none" => Some(false),
+        _ => None,
     }
 }

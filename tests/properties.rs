@@ -113,8 +113,8 @@ impl Case {
         let object = LinkInput { name: "k.o".to_owned(), code: Ok(vec![(Role::Relocatable, images)]) };
         let read = |link: &LinkArguments| vec![object.clone(); link.files.len()];
         let link_reader = LinkReader { read: &read, always: true };
-        let plan =
-            plan(&command.request, Facts { toolkit, mode: self.mode, gpus: &KnownGpus::as_named(gpus), link_reader });
+        let gpus = KnownGpus::as_named(gpus);
+        let plan = plan(&command.request, Facts { link_reader, ..Facts::new(toolkit, self.mode, &gpus) });
         let edits = if let Action::Rewrite(edits) = &plan.action { &edits[..] } else { &[] };
         let edited = command.edit(edits, &toolkit.grammar, &mut |_, _| unreachable!()).unwrap();
         let texts = edited.arguments.iter().map(|argument| argument.text(&invocation.arguments));

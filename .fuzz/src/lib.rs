@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use nvcc_shim::cuda::{Gpu, Kind, KnownGpus, Supported};
 use nvcc_shim::cuda::{Release, images};
 use nvcc_shim::doctor::build_log;
-use nvcc_shim::mend::{Action, Facts, LinkReader, Mode, Passed, plan};
+use nvcc_shim::mend::{Action, Facts, Mode, Passed, plan};
 use nvcc_shim::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Toolkit};
 use nvcc_shim::sys::text::os_string;
 
@@ -48,7 +48,8 @@ fn a_rewrite_is_stable(setting: u8, invocation: &Invocation, mut files: Files) {
     let grammar = &toolkit.grammar;
     let gpus = [&[][..], &[Gpu(61)], &[Gpu(89)], &[Gpu(75), Gpu(120)]][usize::from(setting >> 3 & 3)];
     let mode = if setting & 32 == 0 { Mode::Rewrite } else { Mode::Force };
-    let facts = Facts { toolkit: &toolkit, mode, gpus: &KnownGpus::as_named(gpus), link_reader: LinkReader::NO_FILES };
+    let gpus = KnownGpus::as_named(gpus);
+    let facts = Facts::new(&toolkit, mode, &gpus);
     let load = |files: &Files, name: &std::ffi::OsStr| {
         files.get(name).cloned().map_or(Loaded::Failed(String::new()), Loaded::File)
     };

@@ -1,7 +1,6 @@
 //! The user's own settings that an activation overrules.
 
 use crate::choose::find::{Candidate, Found, Origin, named_by, on_path};
-use crate::settings::NVCC_VARIABLE;
 use crate::sys::{Environment, quoted, text};
 use crate::toolkit::Compiler;
 use crate::toolkit::variables::{self, CommandValue};
@@ -11,7 +10,9 @@ pub fn conflicts(chosen: &Found, environment: &Environment) -> Vec<String> {
     let using = format!("using {}, from {}", text::of(&chosen.compiler.path), chosen.origin);
     let differs = |shown: &str, other: Compiler| {
         let advice = format!("to use it instead, pass --nvcc {}", quoted(&other.path));
-        (other.identity() != chosen.compiler.identity()).then(|| format!("{shown} conflicts: {using}; {advice}"))
+        // A choice of ours has been told already, with its reason.
+        (other.identity() != chosen.compiler.identity() && chosen.origin != Origin::Choice)
+            .then(|| format!("{shown} conflicts: {using}; {advice}"))
     };
     let conflict = |name: &'static str| {
         let value = environment.get(name)?;
@@ -28,7 +29,6 @@ pub fn conflicts(chosen: &Found, environment: &Environment) -> Vec<String> {
         }
     };
     // CMake and Meson take the nvcc on PATH, whatever CUDA_HOME says.
-    let is_users_choice = matches!(chosen.origin, Origin::Flag | Origin::Variable(NVCC_VARIABLE));
     let first_on_path = || {
         let mut candidates = on_path(environment).map(|nvcc| Candidate::at(&nvcc, environment));
         match candidates.find(|candidate| matches!(candidate, Candidate::Compiler(_) | Candidate::Prefix(_)))? {
@@ -38,6 +38,6 @@ pub fn conflicts(chosen: &Found, environment: &Environment) -> Vec<String> {
             _ => None,
         }
     };
-    let on_path = if is_users_choice || chosen.origin == Origin::Path { None } else { first_on_path() };
+    let on_path = if chosen.origin.is_users_choice() || chosen.origin == Origin::Path { None } else { first_on_path() };
     variables::all().filter_map(conflict).chain(on_path).collect()
 }

@@ -1,17 +1,24 @@
 //! The environment in which every build finds the prefix's nvcc.
 
+mod auto;
+mod bypass;
 mod conflicts;
+mod host;
 mod journal;
+mod session;
+mod supervise;
 mod undo;
 
 use std::path::Path;
 
-pub use conflicts::conflicts;
+pub use host::check_host_compilers;
 use journal::Journal;
+pub use session::{Options, Session, builds_own};
+pub use supervise::run_and_report;
 pub use undo::{deactivated, is_active, without_our_values};
 
 use crate::advice::Result;
-use crate::prefix::layout::{DLL_FOLDERS, STATIC_LIBRARIES};
+use crate::prefix::layout::{DLL_FOLDERS, SEARCH_HEADERS, SEARCH_LIBRARIES, STATIC_LIBRARIES};
 use crate::prefix::{Prefix, Ready};
 use crate::settings::{self, LOG_VARIABLE};
 use crate::sys::Environment;
@@ -22,16 +29,15 @@ use crate::toolkit::variables::{self, CommandValue};
 /// What `execvp` searches when there is no PATH.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 
-/// Any earlier activation is undone first, so that doing this twice changes nothing.
-pub fn activate(ready: &Ready, cache_key: Option<&Path>, current: &Environment) -> Result<Environment> {
+/// `base` has no earlier activation in it, so that doing this twice changes nothing.
+fn activate(ready: &Ready, cache_key: Option<&Path>, base: &Environment) -> Result<Journal> {
     let prefix = &ready.prefix;
-    let base = deactivated(current);
     let mut journal = Journal::new(base.clone());
 
     if cfg!(unix) && base.get("PATH").is_none() {
         journal.replace("PATH", [prefix.bin().as_os_str(), DEFAULT_PATH.as_ref()].join(":".as_ref()));
     } else {
-        let position = place_on_path(&base);
+        let position = place_on_path(base);
         for folder in
             DLL_FOLDERS.map(|name| prefix.bin().join(name)).iter().filter(|folder| cfg!(windows) && folder.is_dir())
         {
@@ -52,14 +58,30 @@ pub fn activate(ready: &Ready, cache_key: Option<&Path>, current: &Environment) 
     if ready.record.needs_library_path {
         journal.insert("LIBRARY_PATH", usize::MAX, &prefix.root.join(STATIC_LIBRARIES))?;
     }
+    if ready.record.extras.has_search_folders {
+        add_search_folders(&mut journal, prefix)?;
+    }
     if let Some(key) = cache_key {
         journal.insert("CCACHE_EXTRAFILES", 0, key)?;
     }
     // Compiles run in other folders, some of which don't outlast the build.
-    if let Some(Ok(log)) = settings::log_path(&base).filter(|log| log.is_relative()).map(std::path::absolute) {
+    if let Some(Ok(log)) = settings::log_path(base).filter(|log| log.is_relative()).map(std::path::absolute) {
         journal.replace(LOG_VARIABLE, log);
     }
-    Ok(journal.finish())
+    Ok(journal)
+}
+
+/// For a build that looks for CUDA only where there is none, and for an nvcc that doesn't know what was borrowed.
+fn add_search_folders(journal: &mut Journal, prefix: &Prefix) -> Result<()> {
+    if cfg!(windows) {
+        return journal.insert("INCLUDE", usize::MAX, &prefix.root.join("include"));
+    }
+    let libraries = prefix.root.join(SEARCH_LIBRARIES);
+    journal.insert("CPATH", usize::MAX, &prefix.root.join(SEARCH_HEADERS))?;
+    journal.insert("LIBRARY_PATH", usize::MAX, &libraries)?;
+    journal.insert("LIBRARY_PATH", usize::MAX, &libraries.join("stubs"))?;
+    // The linker writes this into a program that was given no `-rpath`.
+    journal.insert("LD_RUN_PATH", usize::MAX, &libraries)
 }
 
 /// First, but behind a compiler cache that had the name `nvcc`: it calls us, and keeps caching.
@@ -76,8 +98,14 @@ fn place_on_path(environment: &Environment) -> usize {
 fn redirect(journal: &mut Journal, name: &'static str, prefix: &Prefix) {
     let value = journal.environment.get(name);
     if !variables::COMMANDS.contains(&name) {
-        if value.is_some() || variables::HOMES.contains(&name) {
-            journal.replace(name, &prefix.root);
+        match value {
+            // The other folders hold the parts that the one with nvcc lacks.
+            Some(list) if variables::folders_in(name, &list).len() > 1 => {
+                let separator = if list.as_encoded_bytes().contains(&b';') { ";" } else { ":" };
+                journal.replace(name, [prefix.root.as_os_str(), &list].join(separator.as_ref()));
+            }
+            None if !variables::HOMES.contains(&name) => {}
+            _ => journal.replace(name, &prefix.root),
         }
         return;
     }

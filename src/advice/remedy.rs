@@ -1,11 +1,12 @@
 //! The things that a user can do about a problem. Errors, `doctor` and reports all print these.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
 
-use crate::cuda::{Gpu, PytorchBuild, Release};
+use crate::cuda::releases::{first_with, last_with};
+use crate::cuda::{Arch, Gpu, OLDEST_DOWNLOAD, PytorchBuild, Release};
 use crate::sys::{quoted, shell, text};
 
 /// Stands for the user's own command.
@@ -25,8 +26,6 @@ pub enum Remedy {
         nvcc: PathBuf,
     },
     RunForGpus(Vec<Gpu>),
-    /// With no version, the newest.
-    InstallCuda(Option<String>),
     Activate,
     SetVariable {
         name: &'static str,
@@ -47,6 +46,8 @@ pub enum Remedy {
     WithoutBuildIsolation,
     /// Gives Triton the ptxas of this release, which is fetched if need be.
     TritonPtxasFrom(Release),
+    /// One, and then the other.
+    Both(Box<[Self; 2]>),
     /// Words, where no one command would do.
     Advice(String),
 }
@@ -56,12 +57,45 @@ impl Remedy {
         Self::SetVariable { name, value: value.into() }
     }
 
+    /// `build` is what `PytorchBuild::that_suits` gave.
+    pub fn other_pytorch(python: &Path, build: Option<PytorchBuild>) -> Self {
+        match build {
+            // There, plain pip has only builds without CUDA.
+            Some(build) if cfg!(windows) => format!("install PyTorch's {build} build, as its site describes").into(),
+            Some(build) => Self::InstallPytorch { python: python.to_owned(), build },
+            None => {
+                "no build of PyTorch that nvcc-shim knows suits these GPUs and this driver; see PyTorch's site".into()
+            }
+        }
+    }
+
+    /// A way to a toolkit that has this arch. `None` where we know of none.
+    pub fn toolkit_with(arch: Arch) -> Option<Self> {
+        Some(match (first_with(arch), last_with(arch)) {
+            (Some(first), Some(last)) if first > OLDEST_DOWNLOAD => Self::RunWithCuda(format!(">={first},<={last}")),
+            (_, Some(last)) => Self::toolkit_up_to(last),
+            (first, None) => Self::RunWithCuda(format!(">={}", first?)),
+        })
+    }
+
+    pub fn toolkit_up_to(last: Release) -> Self {
+        if last < OLDEST_DOWNLOAD {
+            Self::Advice(format!("install CUDA {last} or older from NVIDIA's archive, and name it with --nvcc"))
+        } else {
+            Self::RunWithCuda(format!("<={last}"))
+        }
+    }
+
+    pub fn install_gcc(cuda: Release) -> Self {
+        let major = cuda.newest_gcc();
+        Self::Advice(format!("install gcc {major} or older (the package g++-{major} on Debian and Ubuntu)"))
+    }
+
     /// As it stands under an error, where nothing else says why it helps.
     pub fn as_hint(&self) -> String {
         match self {
             Self::RunWithNvcc { release, .. } => format!("CUDA {release} is installed: {self}"),
-            Self::InstallCuda(Some(_)) => format!("install a toolkit that has it, such as with: {self}"),
-            Self::InstallCuda(None) => format!("to install one without root: {self}"),
+            Self::RunWithCuda(_) => format!("--auto finds or fetches a toolkit that would do: {self}"),
             Self::RunAuto => format!("--auto finds or fetches what the build needs: {self}"),
             Self::InstallPytorch { build, .. } => format!("install PyTorch's {build} build: {self}"),
             _ => self.to_string(),
@@ -78,8 +112,6 @@ impl fmt::Display for Remedy {
             Self::RunWithLibraries(names) => write!(f, "nvcc-shim run --auto --libraries {} -- {BUILD}", quoted(names)),
             Self::RunWithNvcc { nvcc, .. } => write!(f, "nvcc-shim run --nvcc {} -- {BUILD}", quoted(nvcc)),
             Self::RunForGpus(gpus) => write!(f, "NVCC_SHIM_GPUS={} {}", text::list(gpus, ","), Self::Run),
-            Self::InstallCuda(Some(version)) => write!(f, "{}={version}", Self::InstallCuda(None)),
-            Self::InstallCuda(None) => f.write_str("conda install -c conda-forge cuda-nvcc"),
             Self::Activate if cfg!(windows) => f.write_str("nvcc-shim env | Invoke-Expression"),
             Self::Activate => f.write_str("eval \"$(nvcc-shim env)\""),
             Self::SetVariable { name, value } => f.write_str(&shell::set_variable(name, value)),
@@ -87,8 +119,9 @@ impl fmt::Display for Remedy {
             Self::UnsetVariable(name) => write!(f, "unset {name}"),
             Self::PrependToPath(folder) => write!(f, "export PATH={}:\"$PATH\"", quoted(folder)),
             Self::PipInstall { python, arguments } => write!(f, "{} -m pip install {arguments}", quoted(python)),
+            // Another build of the same version would satisfy pip.
             Self::InstallPytorch { python, build } => {
-                write!(f, "{} -m pip install {}", quoted(python), quoted(build.requirement))
+                write!(f, "{} -m pip install --force-reinstall {}", quoted(python), quoted(build.requirement))
             }
             Self::WithoutBuildIsolation => write!(f, "{BUILD} --no-build-isolation"),
             Self::TritonPtxasFrom(release) => {
@@ -99,6 +132,7 @@ impl fmt::Display for Remedy {
                     write!(f, "export TRITON_PTXAS_PATH=\"$(dirname \"{nvcc}\")/ptxas\"")
                 }
             }
+            Self::Both(steps) => write!(f, "{}; {}", steps[0], steps[1]),
             Self::Advice(words) => f.write_str(words),
         }
     }

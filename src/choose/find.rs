@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::installed;
 use crate::advice::{Error, ErrorKind, Remedy, Result};
+use crate::nvcc::Toolkit;
 use crate::prefix::Prefix;
 use crate::settings::NVCC_VARIABLE;
 use crate::sys::Environment;
@@ -19,6 +20,14 @@ pub enum Origin {
     Variable(&'static str),
     Path,
     UsualPlace,
+    /// `--auto` or `--cuda` took it in place of the build's own.
+    Choice,
+}
+
+impl Origin {
+    pub fn is_users_choice(self) -> bool {
+        matches!(self, Self::Flag | Self::Variable(NVCC_VARIABLE))
+    }
 }
 
 impl fmt::Display for Origin {
@@ -27,12 +36,13 @@ impl fmt::Display for Origin {
             Self::Flag => "--nvcc",
             Self::Variable(name) => name,
             Self::Path => "PATH",
+            Self::Choice => "nvcc-shim's choice",
             Self::UsualPlace => "the default location",
         })
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Found {
     pub compiler: Compiler,
     pub origin: Origin,
@@ -92,7 +102,9 @@ pub fn named_by(variable: &str, environment: &Environment) -> Option<PathBuf> {
     if variables::COMMANDS.contains(&variable) {
         CommandValue::parse(&value).map(|command| command.nvcc).filter(|nvcc| nvcc.components().count() > 1)
     } else {
-        Some(value.into())
+        let folders = variables::folders_in(variable, &value);
+        let has_nvcc = |folder: &&PathBuf| folder.join("bin").join(NVCC).is_file();
+        folders.iter().find(has_nvcc).or(folders.first()).cloned()
     }
 }
 
@@ -128,9 +140,11 @@ fn first(
     for (origin, path) in candidates {
         let candidate = Candidate::at(&path, environment);
         tracing::debug!(%origin, ?path, ?candidate, "looking for nvcc");
-        if matches!(candidate, Candidate::Nothing) && matches!(origin, Origin::Flag | Origin::Variable(NVCC_VARIABLE)) {
+        if matches!(candidate, Candidate::Nothing) && origin.is_users_choice() {
             let error = Error::new(format!("there is no nvcc at {}, which {origin} names", text::of(&path)));
-            return Err(with_alternatives(error, environment));
+            let mut error = error.kind(ErrorKind::NotFound).hint(format!("correct {origin}, or leave it out"));
+            error.hints.extend(installed::toolkits(environment).first().map(Toolkit::run_remedy));
+            return Err(error);
         }
         if let Some(compiler) = candidate.compiler()?.filter(|compiler| !chain.contains(&compiler.path)) {
             return Ok(Found { compiler, origin });
@@ -146,8 +160,9 @@ fn first(
 
 fn with_alternatives(error: Error, environment: &Environment) -> Error {
     let error = error.kind(ErrorKind::NotFound);
+    let error = error.hint(Remedy::RunAuto);
     match installed::toolkits(environment).first() {
         Some(toolkit) => error.hint(toolkit.run_remedy()),
-        None => error.hint(format!("name one with --nvcc or {NVCC_VARIABLE}")).hint(Remedy::InstallCuda(None)),
+        None => error.hint(format!("or name one with --nvcc or {NVCC_VARIABLE}")),
     }
 }

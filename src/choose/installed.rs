@@ -1,16 +1,21 @@
-//! Every toolkit on the machine, for hints and for `doctor`.
+//! Every toolkit on the machine.
 
 use std::cmp::Reverse;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::find::{Candidate, named_by, on_path};
+use super::fetch;
+use super::find::{Candidate, Found, Origin, named_by, on_path};
+use crate::advice::Result;
+use crate::cuda::Release;
 use crate::nvcc::Toolkit;
 use crate::sys::Environment;
+use crate::sys::Memo;
 use crate::sys::glob;
 use crate::sys::text;
-use crate::toolkit::{Chain, Compiler, probe, variables};
+use crate::toolkit::contents::{FETCHED_MARKER, headers_release, root_of};
+use crate::toolkit::{Chain, Compiler, locate_behind_wrapper, probe_once, variables};
 
 pub const USUAL_PLACES: &str =
     if cfg!(windows) { "CUDA_PATH_V*, Program Files and conda's Library" } else { "/usr/local/cuda" };
@@ -27,6 +32,38 @@ const FOLDERS_IN_ENVIRONMENT: [&str; 5] = [
     "lib/python*/dist-packages/nvidia/*",
     "Lib/site-packages/nvidia/*",
 ];
+
+#[derive(Clone, Debug)]
+pub struct Installed {
+    pub compiler: Compiler,
+    pub toolkit: Toolkit,
+    /// The release of its runtime's headers.
+    pub headers: Option<Release>,
+    /// How a build comes to use it. `None` for each toolkit but the build's own.
+    pub origin: Option<Origin>,
+    pub is_fetched: bool,
+}
+
+impl Installed {
+    pub fn inspect(compiler: Compiler, origin: Option<Origin>, memo: &Memo, environment: &Environment) -> Result<Self> {
+        let toolkit = probe_once(&compiler, memo, environment)?;
+        let program = compiler.program.clone().or_else(|| locate_behind_wrapper(&compiler, environment));
+        let is_fetched = root_of(compiler.identity()).join(FETCHED_MARKER).is_file();
+        Ok(Self { headers: program.as_deref().and_then(headers_release), compiler, toolkit, origin, is_fetched })
+    }
+}
+
+/// The build's own first, then the newest. One that doesn't answer a probe is left out.
+pub fn all(own: Option<Found>, memo: &Memo, environment: &Environment) -> Vec<Installed> {
+    let mut others = compilers(environment);
+    others.retain(|other| own.as_ref().is_none_or(|own| own.compiler.identity() != other.identity()));
+    let own = own.map(|own| (own.compiler, Some(own.origin)));
+    let found = own.into_iter().chain(others.into_iter().map(|compiler| (compiler, None)));
+    let mut all: Vec<_> =
+        found.flat_map(|(compiler, origin)| Installed::inspect(compiler, origin, memo, environment)).collect();
+    all.sort_by_key(|installed| (installed.origin.is_none(), Reverse(installed.toolkit.release.in_full())));
+    all
+}
 
 /// Where builds look when nothing names a toolkit, best first.
 pub fn usual_places(environment: &Environment) -> Vec<PathBuf> {
@@ -60,17 +97,10 @@ pub fn toolkits(environment: &Environment) -> Vec<Toolkit> {
     if !Chain::read(environment).is_empty() {
         return Vec::new();
     }
-    probed(compilers(environment), environment)
+    all(None, &Memo::read_only(environment), environment).into_iter().map(|installed| installed.toolkit).collect()
 }
 
-pub fn probed(compilers: impl IntoIterator<Item = Compiler>, environment: &Environment) -> Vec<Toolkit> {
-    let mut toolkits: Vec<_> =
-        compilers.into_iter().filter_map(|compiler| probe(&compiler, environment).ok()).collect();
-    toolkits.sort_by_key(|toolkit| Reverse(toolkit.release.in_full()));
-    toolkits
-}
-
-pub fn compilers(environment: &Environment) -> Vec<Compiler> {
+fn compilers(environment: &Environment) -> Vec<Compiler> {
     let named = variables::all().filter_map(|name| named_by(name, environment));
     let system = SYSTEM_FOLDERS.into_iter().flat_map(|pattern| glob(Path::new("/"), pattern));
     let in_environments = environment_roots(environment)
@@ -78,8 +108,14 @@ pub fn compilers(environment: &Environment) -> Vec<Compiler> {
         .flat_map(|root| FOLDERS_IN_ENVIRONMENT.map(|pattern| glob(&root, pattern)))
         .flatten();
     let homes = usual_places(environment).into_iter().chain(system).chain(in_environments);
+    let homes = homes
+        .filter(|home| !fetch::is_unfinished(home))
+        .chain(fetch::list(environment).into_iter().map(|item| item.folder));
     let places =
         named.chain(on_path(environment)).chain(homes.map(|home| home.join("bin").join(crate::sys::platform::NVCC)));
+
+    // Most places hold nothing, and one look tells that.
+    let places = places.filter(|place| place.exists());
 
     let mut compilers: Vec<Compiler> = Vec::new();
     for compiler in places.filter_map(|place| Candidate::at(&place, environment).compiler().ok().flatten()) {
@@ -103,6 +139,8 @@ fn environment_roots(environment: &Environment) -> Vec<PathBuf> {
         let listed = listed.split(|byte| *byte == b'\n').map(|line| PathBuf::from(text::os_string(line.trim_ascii())));
         installations.extend(listed.filter(|root| root.is_absolute()));
     }
+    installations.sort();
+    installations.dedup();
     let named_environments: Vec<_> = installations.iter().flat_map(|root| glob(root, "envs/*")).collect();
     [installations, named_environments].concat()
 }

@@ -104,13 +104,12 @@ fn print_findings(findings: &[Finding], when_none: &str, output: &mut Output) {
 
 /// The one that a build would use comes first.
 fn toolkits(machine: &Machine) -> impl Iterator<Item = (&Toolkit, Option<String>)> {
-    let chosen = machine.chosen.iter().map(|chosen| (&chosen.toolkit, Some(chosen.origin.to_string())));
-    chosen.chain(machine.others.iter().map(|other| (other, None)))
+    machine.toolkits.iter().map(|installed| (&installed.toolkit, installed.origin.map(|origin| origin.to_string())))
 }
 
 fn print(Diagnosis { machine, pytorch, findings }: &Diagnosis, output: &mut Output) {
     print_findings(findings, "No problem was found.", output);
-    if let Some(chosen) = machine.chosen.as_ref().filter(|_| machine.arch_is_not_the_problem(findings)) {
+    if let Some(chosen) = machine.chosen().filter(|_| machine.arch_is_not_the_problem(findings)) {
         output.line(format!(
             "The arch is not the problem: CUDA {} builds for {}.",
             chosen.toolkit.release,

@@ -1,8 +1,8 @@
 use std::io::IsTerminal;
 
 use super::output::print_raw;
-use super::toolkit_choice::ToolkitChoice;
-use crate::activate;
+use super::toolkit_choice::Activation;
+use crate::activate::{self, Session};
 use crate::advice::{Error, Remedy, Result};
 use crate::report;
 use crate::settings::Settings;
@@ -13,6 +13,7 @@ use crate::sys::shell::Shell;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
     eval \"$(nvcc-shim env)\"\n  \
+    eval \"$(nvcc-shim env --auto)\"\n  \
     eval \"$(nvcc-shim env --undo)\"\n  \
     nvcc-shim env --shell fish | source\n  \
     eval \"`nvcc-shim env --shell csh`\"\n  \
@@ -20,7 +21,7 @@ use crate::sys::shell::Shell;
     nvcc-shim env --shell cmd >activate.cmd && call activate.cmd >nul")]
 pub struct Env {
     #[command(flatten)]
-    toolkit: ToolkitChoice,
+    activation: Activation,
     /// The shell to write for
     #[arg(long, value_enum, default_value_t)]
     shell: ShellName,
@@ -57,7 +58,7 @@ impl Env {
         } else {
             let settings = Settings::read(environment)?;
             let gpus = super::gpus::from_settings(&settings, environment)?;
-            self.toolkit.activate(&settings, gpus.named(), environment)?
+            Session { options: &self.activation.options(), settings: &settings, gpus: &gpus, environment }.activate()?
         };
         let script = shell.script(&changed).map_err(|name| {
             Error::new(format!("{name} holds a character that can't be passed to this shell")).hint(Remedy::Run)

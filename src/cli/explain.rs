@@ -7,17 +7,21 @@ use super::output::Output;
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::{Error, Result};
 use crate::choose::installed;
-use crate::compile::{self, Decision};
+use crate::compile::{self, Decision, switched_off};
 use crate::cuda::releases::known_gpus;
 use crate::cuda::{Fit, Gpu};
 use crate::mend::{Action, Facts, LinkReader, Plan};
 use crate::nvcc::Toolkit;
 use crate::nvcc::{Copier, Edited, LinkArguments};
+use crate::report::run::{SourceLines, places};
 use crate::report::{LogRecord, Outcome, wording};
 use crate::settings::Settings;
 use crate::sys::Environment;
+use crate::sys::Memo;
+use crate::sys::platform::Copies;
 use crate::sys::quoted;
 use crate::sys::text;
+use crate::toolkit::host::HostCompilers;
 use crate::toolkit::probe;
 
 /// Show what the shim would do to an nvcc command, without compiling
@@ -42,6 +46,7 @@ struct Explanation {
     arguments: Vec<String>,
     variables: BTreeMap<&'static str, String>,
     runs_on: RunsOn,
+    switched_off: SourceLines,
 }
 
 #[derive(Default, Serialize)]
@@ -57,13 +62,19 @@ struct RunsOn {
 impl Explain {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         let settings = Settings::read(environment)?;
-        let toolkit = probe(&self.toolkit.find(environment)?.compiler, environment)?;
+        let nvcc = self.toolkit.find(environment)?.compiler;
+        let toolkit = probe(&nvcc, environment)?;
         let gpus = super::gpus::from_settings(&settings, environment)?;
         let invocation = compile::invocation(self.arguments, environment);
         let read = |link: &LinkArguments| compile::read_link_inputs(link, &toolkit, environment);
         let link_reader = LinkReader { read: &read, always: true };
-        let decision =
-            Decision::make(&invocation, Facts { toolkit: &toolkit, mode: settings.mode, gpus: &gpus, link_reader });
+        let memo = Memo::read_only(environment);
+        let hosts = HostCompilers { nvcc: &nvcc, release: toolkit.release, memo: &memo, environment };
+        let decision = Decision::make(
+            &invocation,
+            Facts { link_reader, ..Facts::new(&toolkit, settings.mode, &gpus) },
+            Some(&hosts),
+        );
         let refusal = decision.refusal(|| installed::toolkits(environment));
 
         let name_copy: &mut Copier<'_> = &mut |name, _| Ok(format!("<copy-of:{}>", text::of(name)).into());
@@ -75,9 +86,14 @@ impl Explain {
         if let (Action::Pass(why), Outcome::Unchanged) = (&decision.plan.action, record.outcome) {
             record.message = wording::passed(why);
         }
+        // The preprocessor needs real copies of the options files.
+        let mut copies = Copies::default();
+        let runnable = decision.edited(&mut |_, content| copies.add(content)).ok().filter(|_| refusal.is_none());
+        let switched_off = runnable.map(|edited| switched_off::find(&decision, &edited, &nvcc, environment));
         let explanation = Explanation {
             runs_on: if refusal.is_some() { RunsOn::default() } else { RunsOn::of(&decision.plan, gpus.at_any_cost()) },
             record,
+            switched_off: switched_off.unwrap_or_default(),
             arguments: edited.arguments.iter().map(|argument| text::of(argument.text(&invocation.arguments))).collect(),
             variables: edited.variables.iter().map(|(name, value)| (*name, text::of(value))).collect(),
         };
@@ -131,6 +147,8 @@ impl Explanation {
         rows.push(("natively on:", text::list(native, " ")));
         rows.push(("through PTX:", text::list(through_ptx, " ")));
         rows.push(("not on:", text::list(none, " ")));
+        let labels = ["leaves out:"].into_iter().chain(std::iter::repeat(""));
+        rows.extend(labels.zip(self.switched_off.iter().map(|(file, lines)| places(file, lines, usize::MAX))));
         output.fields(&rows);
     }
 

@@ -11,6 +11,7 @@ mod output;
 mod remove;
 mod run;
 mod setup;
+mod toolkit;
 mod toolkit_choice;
 
 use std::ffi::OsString;
@@ -26,14 +27,16 @@ use crate::sys::Environment;
     name = "nvcc-shim",
     version,
     max_term_width = 100,
-    after_help = "Example:\n  nvcc-shim run -- python train.py\n\n\
+    after_help = "Example:\n  nvcc-shim run --auto -- python train.py\n\n\
         Variables:\n  \
-        NVCC_SHIM_MODE   rewrite (the default), strict, force or off\n  \
-        NVCC_SHIM_GPUS   the GPUs that the result is for, such as 8.6,12.0; or native, or none\n  \
-        NVCC_SHIM_NVCC   the real nvcc\n  \
-        NVCC_SHIM_LOG    the log's path, or off\n  \
-        NVCC_SHIM_QUIET  1 keeps rewrites off stderr\n  \
-        NVCC_SHIM_TRACE  debug shows how the shim decides"
+        NVCC_SHIM_MODE     rewrite (the default), strict, force or off\n  \
+        NVCC_SHIM_GPUS     the GPUs that the result is for, such as 8.6,12.0; or native, or none\n  \
+        NVCC_SHIM_NVCC     the real nvcc\n  \
+        NVCC_SHIM_OFFLINE  1 downloads nothing\n  \
+        NVCC_SHIM_CHANNEL  a mirror of conda-forge, or a local channel\n  \
+        NVCC_SHIM_LOG      the log's path, or off\n  \
+        NVCC_SHIM_QUIET    1 keeps rewrites off stderr\n  \
+        NVCC_SHIM_TRACE    debug shows how the shim decides"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -44,6 +47,8 @@ struct Cli {
 enum Command {
     Run(run::Run),
     Env(env::Env),
+    #[command(subcommand)]
+    Toolkit(toolkit::Toolkit),
     Setup(setup::Setup),
     Remove(remove::Remove),
     Explain(explain::Explain),
@@ -58,6 +63,7 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     match Cli::parse_from(arguments).command {
         Command::Run(command) => command.run(environment),
         Command::Env(command) => command.run(environment),
+        Command::Toolkit(command) => command.run(environment),
         Command::Setup(command) => command.run(environment),
         Command::Remove(command) => command.run(environment),
         Command::Explain(command) => command.run(environment),

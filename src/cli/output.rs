@@ -1,6 +1,7 @@
 //! Standard output: colour only on a terminal, and no complaint when the reader has gone.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use tabwriter::TabWriter;
@@ -63,6 +64,16 @@ impl Output {
 pub fn print_raw(bytes: &[u8]) -> Result<i32> {
     let mut stdout = io::stdout();
     conclude(stdout.write_all(bytes).and_then(|()| stdout.flush()), 0)
+}
+
+/// A path alone on a line: byte for byte for a script, and safe to look at on a terminal.
+pub fn print_path(path: &Path) -> Result<i32> {
+    if !io::stdout().is_terminal() {
+        return print_raw(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat());
+    }
+    let mut output = Output::new();
+    output.line(text::of(path));
+    output.finish(0)
 }
 
 fn conclude(written: io::Result<()>, exit_code: i32) -> Result<i32> {

@@ -2,9 +2,8 @@ use std::path::{Path, PathBuf};
 
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::{Error, Result};
-use crate::prefix::{self, Prefix};
+use crate::prefix::{Prefix, stored};
 use crate::sys::Environment;
-use crate::sys::glob;
 use crate::sys::text;
 use crate::{activate, report};
 
@@ -61,11 +60,6 @@ fn named(folder: &Path) -> Result<Prefix> {
         Error::new(format!("{} is not a prefix of nvcc-shim, so nothing was removed", text::of(folder)))
             .hint("give the path that `nvcc-shim setup` printed")
     })
-}
-
-fn stored(environment: &Environment) -> Vec<Prefix> {
-    let entries = prefix::default_folders(environment).flat_map(|folder| glob(&folder, "*"));
-    entries.filter(|folder| !folder.is_symlink()).filter_map(|folder| Prefix::at(&folder)).collect()
 }
 
 fn current(environment: &Environment) -> Result<Vec<Prefix>> {

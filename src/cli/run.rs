@@ -2,22 +2,26 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use super::toolkit_choice::ToolkitChoice;
+use super::toolkit_choice::Activation;
+use crate::activate::{Options, Session, run_and_report};
 use crate::advice::{Error, ErrorKind, Result};
-use crate::driver;
 use crate::mend::Mode;
 use crate::report;
 use crate::settings::Settings;
-use crate::sys::Environment;
-use crate::sys::platform;
+use crate::sys::{Environment, platform};
 
 /// Run a command with the shim in front of nvcc
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  nvcc-shim run -- python train.py\n  \
-        nvcc-shim run --nvcc /usr/local/cuda-12.8 -- pip install --no-build-isolation .")]
+#[command(after_help = "Examples:\n  \
+    nvcc-shim run --auto -- pip install --no-build-isolation .\n  \
+    nvcc-shim run --cuda 12.8 -- make\n  \
+    nvcc-shim run -- python train.py")]
 pub struct Run {
     #[command(flatten)]
-    toolkit: ToolkitChoice,
+    activation: Activation,
+    /// When the command ends, tell what the shim did and what went around it [implied by --auto]
+    #[arg(long)]
+    report: bool,
     /// The build, or any program that starts one
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -25,16 +29,18 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, environment: &Environment) -> Result<i32> {
+        let (program, arguments) = self.command.split_first().ok_or_else(|| Error::new("no command to run"))?;
         let settings = Settings::read(environment)?;
         let gpus = super::gpus::from_settings(&settings, environment)?;
-        let is_on = settings.mode != Mode::Off;
-        let mut active = self.toolkit.activate(&settings, if is_on { gpus.at_any_cost() } else { &[] }, environment)?;
-        if let Some(detected) = gpus.detected() {
-            driver::hand_down(detected, &mut active);
-        }
+        let options = Options { program: Some(program.clone()), ..self.activation.options() };
+        let active = Session { options: &options, settings: &settings, gpus: &gpus, environment }.activate()?;
 
-        let (program, arguments) = self.command.split_first().ok_or_else(|| Error::new("no command to run"))?;
-        platform::become_command(program, arguments, &active).or_else(|cause| {
+        let ended = if (self.report || options.is_auto) && settings.mode != Mode::Off {
+            run_and_report(program, arguments, &active)
+        } else {
+            platform::become_command(program, arguments, &active)
+        };
+        ended.or_else(|cause| {
             let (kind, hint) = match cause.kind() {
                 io::ErrorKind::NotFound => (
                     ErrorKind::NotFound,

@@ -1,13 +1,13 @@
-use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use super::output::{Output, print_raw};
+use super::output::print_path;
 use super::toolkit_choice::ToolkitChoice;
+use crate::activate;
 use crate::advice::Result;
-use crate::prefix::{self, Prefix};
+use crate::prefix::layout::Extras;
+use crate::prefix::{Prefix, Source};
 use crate::settings::NVCC_VARIABLE;
 use crate::sys::Environment;
-use crate::sys::text;
 
 /// Make or refresh a prefix for CUDA_HOME to point to, and print its path
 #[derive(clap::Args)]
@@ -30,18 +30,13 @@ impl Setup {
             Some(prefix) => prefix.compiler()?,
             None => self.toolkit.find(environment)?.compiler,
         };
-        let inactive = crate::activate::deactivated(environment);
+        let inactive = activate::deactivated(environment);
+        let source = Source::new(&compiler, Extras::default(), &inactive);
         let ready = match &self.prefix {
-            Some(folder) => prefix::prepare_at(folder, &compiler, &inactive)?,
-            None => prefix::prepare(&compiler, &inactive, true)?,
+            Some(folder) => source.prepare_at(folder)?,
+            None => source.prepare(true)?,
         };
-
-        if std::io::stdout().is_terminal() {
-            let mut output = Output::new();
-            output.line(text::of(&ready.prefix.root));
-            output.finish(0)
-        } else {
-            print_raw(&[ready.prefix.root.as_os_str().as_encoded_bytes(), b"\n"].concat())
-        }
+        activate::check_host_compilers(&ready, &inactive);
+        print_path(&ready.prefix.root)
     }
 }

@@ -1,15 +1,14 @@
-//! `--nvcc`, and the steps from it to an active environment.
+//! The options that say which toolkit to use, and what may be done to get it.
 
 use std::path::PathBuf;
 
+use semver::VersionReq;
+
+use crate::activate::{self, Options};
 use crate::advice::Result;
-use crate::choose::find::{self, Found};
-use crate::cuda::Gpu;
-use crate::report;
-use crate::settings::Settings;
-use crate::sys::Environment;
-use crate::sys::text;
-use crate::{activate, prefix};
+use crate::choose::find::Found;
+use crate::cuda::{self, Library};
+use crate::sys::{Environment, text};
 
 #[derive(clap::Args)]
 pub struct ToolkitChoice {
@@ -20,26 +19,70 @@ pub struct ToolkitChoice {
 
 impl ToolkitChoice {
     pub fn find(&self, environment: &Environment) -> Result<Found> {
-        let find = |environment| find::for_activation(self.nvcc.as_deref(), environment);
-        // When PATH was reset after an activation, only our variables still name the toolkit.
-        find(&activate::without_our_values(environment))
-            .or_else(|error| if activate::is_active(environment) { find(environment) } else { Err(error) })
+        activate::builds_own(self.nvcc.as_deref(), environment)
     }
+}
 
-    /// `detected` are the GPUs that compiles will be told of, which can change what they build.
-    pub fn activate(&self, settings: &Settings, detected: &[Gpu], environment: &Environment) -> Result<Environment> {
-        let found = self.find(environment)?;
-        let ready = prefix::prepare(&found.compiler, &activate::deactivated(environment), false)?;
-        let mut warnings = activate::conflicts(&found, &activate::without_our_values(environment));
+/// Those of `run` and `env`.
+#[derive(clap::Args)]
+pub struct Activation {
+    /// Find or fetch the toolkit, libraries and gcc that suit this machine and its PyTorch
+    #[arg(long)]
+    auto: bool,
+    #[command(flatten)]
+    toolkit: ToolkitChoice,
+    /// Use this CUDA, and fetch it if it isn't installed: 12, 12.8, or a range such as '>=12.4,<13'
+    #[arg(long, value_name = "VERSION", value_parser = parse_range, conflicts_with = "nvcc")]
+    cuda: Option<VersionReq>,
+    #[command(flatten)]
+    choices: Choices,
+}
 
-        let named = settings.gpus.as_ref().map_or_else(|| "unset".to_owned(), ToString::to_string);
-        let key =
-            ready.cache_key(&format!("mode={:?} gpus={named} detected={}", settings.mode, text::list(detected, ",")));
-        if let Err(cause) = &key {
-            warnings
-                .push(format!("cannot tell ccache about the shim's settings ({cause}), so it may serve stale objects"));
+#[derive(clap::Args)]
+pub struct Choices {
+    /// Download nothing [also: NVCC_SHIM_OFFLINE=1]
+    #[arg(long)]
+    offline: bool,
+    /// What to fetch where the toolkit and Python's wheels lack it: all, none, or some of cublas, cudnn, cufft, curand,
+    /// cusolver, cusparse, nccl and nvrtc [default: the math libraries]
+    #[arg(long, value_name = "LIST", value_parser = parse_libraries)]
+    libraries: Option<Libraries>,
+    /// The Python that the build runs under [default: the command's own, or the one on PATH]
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+struct Libraries(Vec<Library>);
+
+impl Activation {
+    pub fn options(&self) -> Options {
+        let options = Options {
+            nvcc: self.toolkit.nvcc.clone(),
+            cuda: self.cuda.clone(),
+            is_auto: self.auto,
+            ..self.choices.options()
+        };
+        if !options.is_auto && options.cuda.is_none() && (options.libraries.is_some() || options.python.is_some()) {
+            crate::report::say("warning: --libraries and --python do nothing without --auto or --cuda");
         }
-        report::say_all(warnings.iter().map(|warning| format!("warning: {warning}")));
-        activate::activate(&ready, key.ok().as_deref(), environment)
+        options
     }
+}
+
+impl Choices {
+    pub fn options(&self) -> Options {
+        let libraries = self.libraries.clone().map(|Libraries(libraries)| libraries);
+        Options { is_offline: self.offline, libraries, python: self.python.clone(), ..Options::default() }
+    }
+}
+
+pub fn parse_range(version: &str) -> std::result::Result<VersionReq, &'static str> {
+    cuda::parse_range(version).ok_or("write it like 12, 12.8 or '>=12.4,<13'")
+}
+
+fn parse_libraries(list: &str) -> std::result::Result<Libraries, String> {
+    Library::parse_list(list).map(Libraries).map_err(|name| {
+        format!("'{}' is not all, none, or one of {}", text::printable(&name), text::list(Library::ALL, ", "))
+    })
 }

@@ -5,10 +5,11 @@ use std::io;
 
 use super::options_files::load;
 use crate::advice::Error;
-use crate::mend::{self, Action, Facts, Mode, Passed, Plan, Refusal};
-use crate::nvcc::{Command, Copier, Edited, FLAG_VARIABLES, Invocation, Toolkit, Unreadable};
+use crate::mend::{self, Action, Facts, HostFacts, Mode, Passed, Plan, Refusal};
+use crate::nvcc::{Command, Copier, Edited, FLAG_VARIABLES, Invocation, Request, Toolkit, Unreadable};
 use crate::report::{LogRecord, refusal_error};
 use crate::sys::Environment;
+use crate::toolkit::host::HostCompilers;
 
 pub fn invocation(arguments: Vec<OsString>, environment: &Environment) -> Invocation {
     Invocation { arguments, variables: FLAG_VARIABLES.map(|name| environment.get(name).unwrap_or_default()) }
@@ -17,35 +18,58 @@ pub fn invocation(arguments: Vec<OsString>, environment: &Environment) -> Invoca
 pub struct Decision<'a> {
     pub plan: Plan,
     pub facts: Facts<'a>,
+    pub host: HostFacts,
     invocation: &'a Invocation,
     command: Option<Command<'a>>,
 }
 
 impl<'a> Decision<'a> {
-    pub fn make(invocation: &'a Invocation, facts: Facts<'a>) -> Self {
+    /// Without `hosts`, the host compiler is taken to work.
+    pub fn make(invocation: &'a Invocation, facts: Facts<'a>, hosts: Option<&HostCompilers<'_>>) -> Self {
         if facts.mode == Mode::Off {
-            return Self { plan: Plan::passing(Passed::Off), facts, invocation, command: None };
+            return Self {
+                plan: Plan::passing(Passed::Off),
+                facts,
+                host: HostFacts::default(),
+                invocation,
+                command: None,
+            };
         }
-        let mut decision = Self::read_and_plan(invocation, facts, false);
+        let mut decision = Self::read_and_plan(invocation, facts, hosts, false);
         // A pipe is left alone unless the arguments around it call for a change, which may depend on it.
         let has_unread_pipe = decision.command.as_ref().is_some_and(|command| command.request.is_partial);
         if has_unread_pipe && !matches!(decision.plan.action, Action::Pass(_)) {
-            decision = Self::read_and_plan(invocation, facts, true);
+            decision = Self::read_and_plan(invocation, facts, hosts, true);
         }
         tracing::debug!(plan = ?decision.plan, "planned");
         decision
     }
 
-    fn read_and_plan(invocation: &'a Invocation, facts: Facts<'a>, drain_pipes: bool) -> Self {
+    fn read_and_plan(
+        invocation: &'a Invocation,
+        facts: Facts<'a>,
+        hosts: Option<&HostCompilers<'_>>,
+        drain_pipes: bool,
+    ) -> Self {
         let read = Command::read(invocation, &facts.toolkit.grammar, &mut |name, limit| load(name, limit, drain_pipes));
+        let host =
+            hosts.zip(read.as_ref().ok()).map(|(hosts, command)| hosts.facts_for(&command.request)).unwrap_or_default();
         let (plan, command) = match read {
-            Ok(command) => (mend::plan(&command.request, facts), Some(command)),
+            Ok(command) => (mend::plan(&command.request, Facts { host: &host, ..facts }), Some(command)),
             Err(cause) if drain_pipes || matches!(cause, Unreadable::TooLarge(_)) => {
                 (Plan::refusing(Refusal::Unreadable(cause)), None)
             }
             Err(cause) => (Plan::passing(Passed::Unreadable(cause)), None),
         };
-        Self { plan, facts, invocation, command }
+        Self { plan, facts, host, invocation, command }
+    }
+
+    pub fn request(&self) -> Option<&Request> {
+        self.command.as_ref().map(|command| &command.request)
+    }
+
+    pub fn arguments(&self) -> &[OsString] {
+        &self.invocation.arguments
     }
 
     /// `installed` is slow, so it is called only where another toolkit could be the remedy.
@@ -54,6 +78,7 @@ impl<'a> Decision<'a> {
         let toolkit = self.facts.toolkit;
         let others = match refusal {
             Refusal::Garbled(_) | Refusal::NativeWithoutGpu(_) | Refusal::Unreadable(_) => Vec::new(),
+            Refusal::Strict if self.plan.target_changes().next().is_none() => Vec::new(),
             _ => installed(),
         };
         // PyTorch and the driver are likeliest to accept one of the same major.

@@ -83,14 +83,14 @@ fn movable(arguments: &[Spelled<'_>], may_move: impl Fn(&Spelled<'_>) -> bool) -
     let mut stretches: Vec<Range<usize>> = Vec::new();
     let mut start = Some(0);
     for (index, argument) in arguments.iter().enumerate() {
-        let argument = argument.meaning.as_encoded_bytes();
+        let text = argument.meaning.as_encoded_bytes();
         if argument.is_ours {
             start.get_or_insert(index);
         }
-        if !is_neutral(argument) || !may_move(argument) {
+        if !is_neutral(text) || !may_move(argument) {
             start = None;
         }
-        if awaits_nothing(argument) {
+        if awaits_nothing(text) {
             match (start, stretches.last_mut()) {
                 (Some(start), Some(last)) if last.end == start => last.end = index + 1,
                 (Some(start), _) => stretches.push(start..index + 1),

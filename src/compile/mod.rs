@@ -7,6 +7,7 @@ mod exec;
 mod link_inputs;
 mod options_files;
 mod real_nvcc;
+pub mod switched_off;
 mod tell;
 
 use std::ffi::OsString;
@@ -19,13 +20,16 @@ use crate::advice::{Error, Result};
 use crate::choose::installed;
 use crate::driver;
 use crate::mend::{Facts, LinkReader, Mode};
-use crate::nvcc::{Edited, Invocation, LinkArguments};
+use crate::nvcc::{Edited, LinkArguments};
 use crate::prefix::Prefix;
+use crate::report::run::Call;
 use crate::report::{self, Outcome};
 use crate::settings::Settings;
 use crate::sys::Environment;
+use crate::sys::Memo;
 use crate::sys::platform::Copies;
-use crate::toolkit::Chain;
+use crate::toolkit::host::{HostCompilers, ensure_glibc_headers};
+use crate::toolkit::{Chain, Compiler};
 
 /// CMake runs nvcc on this name to read where the toolkit is.
 const CMAKE_PROBE: &str = "__cmake_determine_cuda";
@@ -36,13 +40,16 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     tracing::debug!(?settings, ?prefix, "called as nvcc");
     let (compiler, recorded) = real_nvcc(prefix.as_ref(), environment)?;
     let invocation = invocation(arguments, environment);
-    if let Some(prefix) = prefix.filter(|_| invocation.arguments.iter().any(|argument| argument == CMAKE_PROBE)) {
+    if let Some(prefix) =
+        prefix.as_ref().filter(|_| invocation.arguments.iter().any(|argument| argument == CMAKE_PROBE))
+    {
         // CMake takes the first such line, and would go around us with nvcc's own.
         report::write_stderr(&[b"#$ TOP=", prefix.root.as_os_str().as_encoded_bytes(), b"\n"].concat());
     }
 
     let gpus = driver::known_gpus(settings.gpus.as_ref(), environment)?;
-    let is_worth_a_probe = || invocation.may_name_targets() || !gpus.at_hand().is_empty();
+    let has_host_faults = prefix.is_some_and(|prefix| prefix.has_host_faults());
+    let is_worth_a_probe = || has_host_faults || invocation.may_name_targets() || !gpus.at_hand().is_empty();
     let toolkit = match recorded {
         None if settings.mode != Mode::Off && is_worth_a_probe() => probe_or_warn(&compiler, environment)?,
         recorded => recorded,
@@ -52,11 +59,20 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
         Some(toolkit) => {
             let read = |link: &LinkArguments| read_link_inputs(link, toolkit, environment);
             let link_reader = LinkReader { read: &read, always: false };
-            let facts = Facts { toolkit, mode: settings.mode, gpus: &gpus, link_reader };
-            mend(&invocation, facts, &settings, &mut copies, environment)?
+            let facts = Facts { link_reader, ..Facts::new(toolkit, settings.mode, &gpus) };
+            let memo = has_host_faults.then(|| Memo::new(environment));
+            let hosts = memo.as_ref().map(|memo| HostCompilers {
+                nvcc: &compiler,
+                release: toolkit.release,
+                memo,
+                environment,
+            });
+            let decision = Decision::make(&invocation, facts, hosts.as_ref());
+            carry_out(&decision, &compiler, &settings, &mut copies, environment)?
         }
         None => {
             tracing::debug!("passing the command on unread");
+            report::run::send(&Call::default(), environment);
             Edited::untouched(&invocation)
         }
     };
@@ -69,26 +85,38 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
         .map_err(|cause| compiler.cannot_run(&cause))
 }
 
-fn mend(
-    invocation: &Invocation,
-    facts: Facts<'_>,
+/// Tells of the decision, and gives the command that the real nvcc gets.
+fn carry_out(
+    decision: &Decision<'_>,
+    compiler: &Compiler,
     settings: &Settings,
     copies: &mut Copies,
     environment: &Environment,
 ) -> Result<Edited> {
-    let decision = Decision::make(invocation, facts);
     let refusal = decision.refusal(|| installed::toolkits(environment));
     let is_news = match Outcome::of(&decision.plan) {
         Outcome::Unchanged => false,
         // The shim in front of a wrapper has warned already.
         Outcome::Warned => Chain::read(environment).is_empty(),
-        Outcome::Rewritten | Outcome::Refused => true,
+        _ => true,
     };
-    if is_news {
-        tell::tell(&decision, refusal.as_ref(), settings, environment);
+    let record = is_news.then(|| decision.record(refusal.as_ref()));
+    if let Some(record) = &record {
+        tell::tell(decision, record, settings, environment);
     }
-    if let Some(refusal) = refusal {
-        return Err(refusal);
+    let edited = refusal.map_or_else(|| edit(decision, copies), Err);
+    if report::run::is_wanted(environment) {
+        let switched_off = edited.as_ref().map(|edited| switched_off::find(decision, edited, compiler, environment));
+        report::run::send(&Call { record, switched_off: switched_off.unwrap_or_default() }, environment);
+    }
+    edited
+}
+
+fn edit(decision: &Decision<'_>, copies: &mut Copies) -> Result<Edited> {
+    if let Some(folder) = &decision.host.glibc_headers {
+        ensure_glibc_headers(folder).map_err(|cause| {
+            Error::io("write", folder, &cause).hint("set XDG_DATA_HOME to a folder that you can write to")
+        })?;
     }
     decision.edited(&mut |_, content| copies.add(content)).map_err(|cause| {
         Error::new(format!("cannot write the rewritten copy of an options file: {cause}"))

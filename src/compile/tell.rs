@@ -2,17 +2,16 @@
 
 use super::Decision;
 use crate::activate;
-use crate::advice::Error;
 use crate::mend::Warning;
-use crate::report::{self, log, wording};
+use crate::report::{self, LogRecord, Outcome, log, wording};
 use crate::settings::{self, GPUS_VARIABLE, Settings};
 use crate::sys::{Environment, text};
 
-pub fn tell(decision: &Decision<'_>, refusal: Option<&Error>, settings: &Settings, environment: &Environment) {
-    let quiet = settings.quiet;
+pub fn tell(decision: &Decision<'_>, record: &LogRecord, settings: &Settings, environment: &Environment) {
+    let (quiet, is_refused) = (settings.quiet, record.outcome == Outcome::Refused);
     let (plan, toolkit) = (&decision.plan, decision.facts.toolkit);
     let mut lines = Vec::new();
-    if refusal.is_none() {
+    if !is_refused {
         if !quiet {
             lines = wording::changes(plan, toolkit);
         }
@@ -24,12 +23,12 @@ pub fn tell(decision: &Decision<'_>, refusal: Option<&Error>, settings: &Setting
         lines.extend(shown.map(|warning| wording::warning(warning, plan, toolkit)));
     }
     // A build may read any stderr as nvcc's, so this only joins what is said anyway. `run` and `env` have said it.
-    if (refusal.is_some() || !lines.is_empty()) && !activate::is_active(environment) {
+    if (is_refused || !lines.is_empty()) && !activate::is_active(environment) {
         let doubts = settings.gpus.iter().flat_map(|list| list.doubts(GPUS_VARIABLE));
         lines.extend(doubts.map(|doubt| format!("warning: {doubt}")));
     }
     if let Some(path) = settings::log_path(environment)
-        && let Err(cause) = log::append(&path, &text::json(&decision.record(refusal)))
+        && let Err(cause) = log::append(&path, &text::json(record))
         && !lines.is_empty()
     {
         lines.push(format!("this is not in the log, {}: {cause}", text::of(path)));

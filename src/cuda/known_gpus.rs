@@ -1,47 +1,109 @@
-//! The GPUs that a result is for.
+//! The GPUs that a result is for, and the driver that would run it.
 
 use std::cell::OnceCell;
 
-use super::Gpu;
+use super::{Gpu, Release};
+
+/// What came of asking this machine's driver.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Detected {
+    pub gpus: Vec<Gpu>,
+    /// The newest release whose PTX it can compile.
+    pub driver: Option<Release>,
+    /// It gave no answer in time, so there may be GPUs that we don't know of.
+    pub timed_out: bool,
+}
+
+/// How long to wait for the driver. Starting it can take many seconds, and it can hang.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Patience {
+    Brief,
+    /// For an answer that decides the build.
+    Long,
+}
 
 pub struct KnownGpus<'a> {
     /// By the user, who may also have said that there are none.
     named: Option<Vec<Gpu>>,
-    /// Found by `run` on this host.
-    detected: Option<Vec<Gpu>>,
-    /// Asking is slow, so it is done only where the answer matters, and only once.
-    ask_driver: Box<dyn Fn() -> Vec<Gpu> + 'a>,
-    answer: OnceCell<Vec<Gpu>>,
+    /// Under `--auto`, detected GPUs count as named.
+    is_auto: bool,
+    /// Asking is slow, so it is done only where the answer matters, and with each patience only once.
+    ask_driver: Box<dyn Fn(Patience) -> Detected + 'a>,
+    brief_answer: OnceCell<Detected>,
+    patient_answer: OnceCell<Detected>,
 }
 
 impl<'a> KnownGpus<'a> {
-    pub fn new(named: Option<Vec<Gpu>>, detected: Option<Vec<Gpu>>, ask_driver: impl Fn() -> Vec<Gpu> + 'a) -> Self {
-        Self { named, detected, ask_driver: Box::new(ask_driver), answer: OnceCell::new() }
+    /// `detected` is an answer that is already known.
+    pub fn new(named: Option<Vec<Gpu>>, detected: Option<Detected>, ask: impl Fn(Patience) -> Detected + 'a) -> Self {
+        let brief_answer = detected.map(OnceCell::from).unwrap_or_default();
+        Self { named, is_auto: false, ask_driver: Box::new(ask), brief_answer, patient_answer: OnceCell::new() }
     }
 
     pub fn as_named(gpus: &[Gpu]) -> Self {
-        Self::new(Some(gpus.to_vec()), None, Vec::new)
+        Self::new(Some(gpus.to_vec()), None, |_| Detected::default())
     }
 
     pub fn as_detected(gpus: &[Gpu]) -> Self {
-        Self::new(None, Some(gpus.to_vec()), Vec::new)
+        Self::new(None, Some(Detected { gpus: gpus.to_vec(), ..Detected::default() }), |_| Detected::default())
     }
 
+    pub fn under_auto(self) -> Self {
+        Self { is_auto: true, ..self }
+    }
+
+    /// Those that a supported command gains code for.
     pub fn named(&self) -> &[Gpu] {
+        if self.is_auto { self.at_hand() } else { self.named_by_user() }
+    }
+
+    pub fn named_by_user(&self) -> &[Gpu] {
         self.named.as_deref().unwrap_or_default()
     }
 
-    /// What the driver said, here or under `run`. `None` if it has not been asked.
-    pub fn detected(&self) -> Option<&[Gpu]> {
-        self.detected.as_ref().or(self.answer.get()).map(Vec::as_slice)
+    /// `None` if the driver has not been asked, here or by `run`.
+    pub fn detected(&self) -> Option<&Detected> {
+        self.patient_answer.get().or(self.brief_answer.get())
     }
 
     /// Those that are known without asking the driver.
     pub fn at_hand(&self) -> &[Gpu] {
-        self.named.as_deref().or(self.detected.as_deref()).unwrap_or_default()
+        self.named.as_ref().or(self.detected().map(|detected| &detected.gpus)).map_or(&[], Vec::as_slice)
     }
 
     pub fn at_any_cost(&self) -> &[Gpu] {
-        self.named.as_ref().or(self.detected.as_ref()).unwrap_or_else(|| self.answer.get_or_init(&self.ask_driver))
+        self.ask_unless_named(Patience::Brief)
+    }
+
+    /// For `-arch=native`, where not knowing them fails the build.
+    pub fn for_native(&self) -> &[Gpu] {
+        self.ask_unless_named(Patience::Long)
+    }
+
+    fn ask_unless_named(&self, patience: Patience) -> &[Gpu] {
+        if self.named.is_none() {
+            self.ask(patience);
+        }
+        self.at_hand()
+    }
+
+    /// Does nothing where the answer is known, or the user has said that there are no GPUs.
+    pub fn ask(&self, patience: Patience) {
+        let is_settled = self.detected().is_some_and(|detected| !detected.timed_out || patience == Patience::Brief);
+        if !is_settled && self.named.as_ref().is_none_or(|named| !named.is_empty()) {
+            let answer = if patience == Patience::Long { &self.patient_answer } else { &self.brief_answer };
+            answer.get_or_init(|| (self.ask_driver)(patience));
+        }
+    }
+
+    /// Whether we waited as long as we ever do, in vain.
+    pub fn driver_is_silent(&self) -> bool {
+        self.patient_answer.get().is_some_and(|detected| detected.timed_out)
+    }
+
+    /// This machine's driver says nothing of a result that is only for other machines.
+    pub fn driver(&self) -> Option<Release> {
+        let detected = self.detected()?;
+        detected.driver.filter(|_| detected.gpus.iter().any(|gpu| self.at_hand().contains(gpu)))
     }
 }

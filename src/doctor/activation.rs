@@ -38,6 +38,7 @@ pub fn check(environment: &Environment) -> (Activation, Vec<Finding>) {
                 "home-has-no-nvcc",
                 format!("{name} is {}, which holds no nvcc, so builds that read it fail", text::of(path)),
             )
+            .fix(Remedy::RunAuto)
             .fix(Remedy::Run)
         });
         return (Activation::Inactive, finding.into_iter().collect());

@@ -1,108 +1,113 @@
-//! Really compiles a tiny kernel. Nothing else tells for sure whether nvcc accepts the host compiler.
+//! Really compiles a tiny kernel, with each host compiler that a build may use and with nvcc's variables.
 
-use std::cmp::Reverse;
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use super::build_log;
-use super::finding::Finding;
-use super::{Chosen, Machine};
+use super::finding::{Finding, Severity};
+use super::{Machine, build_log};
 use crate::advice::Remedy;
-use crate::settings::LOG_VARIABLE;
-use crate::sys::Environment;
-use crate::sys::child::{self, Output};
-use crate::sys::glob;
-use crate::sys::quoted;
-use crate::sys::text;
+use crate::choose::installed::Installed;
+use crate::cuda::KnownGpus;
+use crate::mend::{self, Action, Facts, HostCompiler, Mode};
+use crate::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded};
+use crate::prefix::Prefix;
+use crate::report::wording;
+use crate::sys::{Environment, Memo, text};
+use crate::toolkit::host::{self, Choice, HostCompilers, Trial};
 
-const KERNEL: &str = "#include <cstdlib>\n#include <functional>\n__global__ void kernel(int *out) { *out = 1; }\n";
-const DEADLINE: Duration = Duration::from_secs(120);
-const MOST_TRIES: usize = 8;
-const APPENDED: &str = "NVCC_APPEND_FLAGS";
+pub fn check(machine: &Machine, chosen: &Installed, memo: &Memo, environment: &Environment) -> Vec<Finding> {
+    let compilers = HostCompilers { nvcc: &chosen.compiler, release: chosen.toolkit.release, memo, environment };
+    let choices = host::in_use(&chosen.toolkit, environment);
+    let mut findings: Vec<Finding> =
+        choices.iter().filter_map(|choice| fault_of(choice, &compilers, machine)).collect();
+    findings.dedup();
+    let message =
+        format!("{} asks every compile for a target that this nvcc lacks", set_variables(environment).join(" or "));
+    let bad_target = Finding::error("flags-unsupported", message);
+    match plan_for_variables(machine, chosen, environment) {
+        Some(Action::Rewrite(_)) if machine.is_shielded() => {}
+        Some(Action::Rewrite(_)) => findings.push(bad_target.fix(Remedy::RunAuto).fix(Remedy::Run)),
+        Some(Action::Refuse(_)) => findings.extend(unset_variables(environment).map(|unset| bad_target.fix(unset))),
+        _ if findings.is_empty() => findings.extend(compile_as_a_build_would(&compilers)),
+        _ => {}
+    }
+    findings
+}
 
-pub fn check(machine: &Machine, chosen: &Chosen, scratch: &Path, environment: &Environment) -> Option<Finding> {
-    let compile = |environment: &Environment| {
-        let mut environment = environment.clone();
-        environment.set(LOG_VARIABLE, "off");
-        let source = scratch.join("kernel.cu");
-        fs::write(&source, KERNEL)?;
-        child::output(
-            chosen.compiler.command(&environment).arg("-c").arg(source).arg("-o").arg(scratch.join("kernel.o")),
-            DEADLINE,
-        )
+fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, machine: &Machine) -> Option<Finding> {
+    let cuda = compilers.release;
+    let from = choice.variable.map(|variable| format!(", from {variable}")).unwrap_or_default();
+    let compiler = wording::host_compiler(choice.name.as_deref()) + &from;
+    // A fault that says nothing of the host compiler shows again in the compile that follows.
+    let (id, fault) = match compilers.trial(choice.name.as_deref(), choice.is_forced).ok()? {
+        Trial::Works => return None,
+        Trial::NeedsGlibcMend => {
+            ("glibc", format!("this glibc's maths declarations clash with the headers of CUDA {cuda}"))
+        }
+        Trial::Rejected(_) if choice.is_forced => {
+            let message = format!("CUDA {cuda} fails with {compiler}, even with -allow-unsupported-compiler");
+            let advice = "take -allow-unsupported-compiler out of nvcc's variables; the shim then picks one that works";
+            return Some(Finding::error("host-compiler", message).fix(advice));
+        }
+        Trial::Rejected(why) => match compilers.facts(choice.name.as_deref(), false).compiler {
+            HostCompiler::ReplaceWith(working) => {
+                ("host-compiler", format!("CUDA {cuda} fails with {compiler} ({why}); {} works", text::of(working)))
+            }
+            _ => {
+                let message =
+                    format!("CUDA {cuda} fails with {compiler} ({why}), and with every other that is installed");
+                let mut finding = Finding::error("host-compiler", message);
+                finding.fixes.extend(machine.may_download.then_some(Remedy::RunAuto));
+                return Some(finding.fix(Remedy::install_gcc(cuda)));
+            }
+        },
     };
-    let by_hand = format!("{} -c -x cu <an empty file>", quoted(&chosen.compiler.path));
-    let output = match compile(environment) {
+
+    // The shim looks at host compilers only once an activation has seen one fail.
+    let prefix = compilers.environment.get("CUDA_HOME").and_then(|home| Prefix::at(home.as_ref()));
+    if machine.is_shielded() && prefix.is_some_and(|prefix| prefix.has_host_faults()) {
+        return Some(Finding::new(Severity::Note, id, format!("{fault}. The shim mends this")).fix(Remedy::RunAuto));
+    }
+    let finding = Finding::error(id, fault).fix(Remedy::RunAuto);
+    // PyTorch checks the compiler's version by itself, and only `--auto` gets past that.
+    Some(if id == "host-compiler" && machine.demands.pytorch.is_some() { finding } else { finding.fix(Remedy::Run) })
+}
+
+/// What the shim would do to a compile that has only the targets in nvcc's variables.
+fn plan_for_variables(machine: &Machine, chosen: &Installed, environment: &Environment) -> Option<Action> {
+    let variables = FLAG_VARIABLES.map(|name| environment.get(name).unwrap_or_default());
+    let invocation = Invocation { arguments: vec!["-c".into(), "kernel.cu".into()], variables };
+    let request = Command::read(&invocation, &chosen.toolkit.grammar, &mut |_, _| Loaded::Unread).ok()?.request;
+    let gpus = KnownGpus::as_detected(&machine.gpus);
+    Some(mend::plan(&request, Facts::new(&chosen.toolkit, Mode::Rewrite, &gpus)).action)
+}
+
+fn compile_as_a_build_would(compilers: &HostCompilers<'_>) -> Option<Finding> {
+    let output = match compilers.compile_with_users_flags() {
         Ok(output) if output.succeeded => return None,
         Ok(output) => output,
         Err(cause) => {
+            let message = format!("a test compile did not finish: {cause}");
             return Some(
-                Finding::warning("compile-not-tried", format!("a test compile did not finish: {cause}")).fix(by_hand),
+                Finding::warning("compile-not-tried", message).fix("point TMPDIR at a folder with free space"),
             );
         }
     };
-
     let causes = build_log::findings(output.text().as_bytes()).unwrap_or_default();
-    if let Some(cause) = causes.iter().find(|cause| cause.id == "unsupported-arch") {
-        let name = cause.message.split('\'').nth(2).unwrap_or_default();
-        let message = format!("NVCC_PREPEND_FLAGS or {APPENDED} asks every compile for {name}, which this nvcc lacks");
-        return (!machine.is_shielded()).then(|| Finding::error("flags-unsupported", message).fix(Remedy::Run));
+    if let Some(cause) =
+        causes.into_iter().find(|cause| ["no-msvc", "host-compiler"].contains(&cause.id) && cfg!(windows))
+    {
+        return Some(Finding { shim_mends: None, ..cause });
     }
-    if let Some(cause) = causes.iter().find(|cause| cause.id == "no-msvc") {
-        return Some(Finding { shim_mends: None, ..cause.clone() });
-    }
-
-    let with_compiler = |compiler: &Path| {
-        let flag = format!("-ccbin {}", text::of(compiler));
-        environment.get(APPENDED).map_or_else(|| flag.clone(), |flags| format!("{} {flag}", text::of(flags)))
-    };
-    let works = |flags: &String| {
-        let mut environment = environment.clone();
-        environment.set(APPENDED, flags);
-        compile(&environment).is_ok_and(|output| output.succeeded)
-    };
-    let working = candidates(environment)
-        .into_iter()
-        .map(|compiler| (with_compiler(&compiler), compiler))
-        .find(|(flags, _)| works(flags));
-    Some(finding(&output, &causes, working, &by_hand))
+    let finding = Finding::error("compile-fails", format!("a tiny kernel fails to compile: {}", output.complaint()));
+    Some(match unset_variables(compilers.environment).filter(|_| compilers.trial(None, false) == Ok(Trial::Works)) {
+        Some(unset) => finding.fix(unset),
+        None => finding.fix("install this toolkit again, or build with another: `nvcc-shim toolkit list` shows them"),
+    })
 }
 
-fn finding(output: &Output, causes: &[Finding], working: Option<(String, PathBuf)>, by_hand: &str) -> Finding {
-    let too_new = causes.iter().find(|cause| cause.id == "host-compiler");
-    match (too_new, working) {
-        (too_new, Some((flags, compiler))) => {
-            let fault = too_new.map_or_else(
-                || format!("a tiny kernel fails to compile ({})", output.complaint()),
-                |cause| cause.message.clone(),
-            );
-            Finding::error("host-compiler", format!("{fault}; {} works", text::of(compiler)))
-                .fix(Remedy::set(APPENDED, &flags))
-        }
-        (Some(cause), None) => Finding { shim_mends: None, ..cause.clone() },
-        (None, None) => {
-            Finding::error("compile-fails", format!("a tiny kernel fails to compile: {}", output.complaint()))
-                .fix(by_hand)
-        }
-    }
+fn set_variables(environment: &Environment) -> Vec<&'static str> {
+    FLAG_VARIABLES.into_iter().filter(|name| environment.get(name).is_some()).collect()
 }
 
-/// Installed C++ compilers, newest name first.
-fn candidates(environment: &Environment) -> Vec<PathBuf> {
-    let in_folder = |folder: PathBuf| {
-        ["g++*", "clang++*", &format!("{}-conda-linux-gnu-g++", std::env::consts::ARCH)].map(|name| glob(&folder, name))
-    };
-    let mut compilers: Vec<PathBuf> = environment.search_path().flat_map(in_folder).flatten().collect();
-    compilers.extend(glob(Path::new("/opt/rh"), "*/root/usr/bin/g++"));
-
-    let mut seen = std::collections::BTreeSet::new();
-    // nvcc splits its variables at blanks.
-    compilers.retain(|compiler| {
-        quoted(compiler) == text::of(compiler) && dunce::canonicalize(compiler).is_ok_and(|real| seen.insert(real))
-    });
-    let version = |compiler: &PathBuf| text::of(compiler).rsplit('-').next()?.split('.').next()?.parse::<u32>().ok();
-    compilers.sort_by_key(|compiler| (text::of(compiler).contains("clang"), Reverse(version(compiler))));
-    compilers.truncate(MOST_TRIES);
-    compilers
+fn unset_variables(environment: &Environment) -> Option<Remedy> {
+    let steps = set_variables(environment).into_iter().map(Remedy::UnsetVariable);
+    steps.reduce(|first, second| Remedy::Both(Box::new([first, second])))
 }

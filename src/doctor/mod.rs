@@ -4,42 +4,40 @@ mod activation;
 pub mod build_log;
 mod driver;
 mod finding;
+mod fixes;
+mod headers;
 mod host_compiler;
 mod pytorch;
 mod targets;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use activation::Activation;
 pub use finding::{Finding, Mends, Severity};
 
-use crate::advice::Remedy;
 use crate::advice::{Error, Result};
-use crate::choose::find::{Found, Origin};
-use crate::choose::installed;
-use crate::cuda::Gpu;
-use crate::driver::{Driver, named_gpus};
+use crate::choose::choice::Demands;
+use crate::choose::find::Found;
+use crate::choose::installed::{self, Installed};
+use crate::cuda::{Gpu, Patience};
+use crate::driver::{Driver, NoAnswer, named_gpus};
 use crate::mend::Mode;
-use crate::nvcc::Toolkit;
-use crate::settings::{GPUS_VARIABLE, Settings};
+use crate::pytorch::{Packages, find_python};
+use crate::settings::{self, GPUS_VARIABLE, Settings};
 use crate::sys::Environment;
-use crate::toolkit::{Compiler, probe};
-
-/// The toolkit that a build would use.
-pub struct Chosen {
-    pub compiler: Compiler,
-    pub origin: Origin,
-    pub toolkit: Toolkit,
-}
+use crate::sys::Memo;
 
 pub struct Machine {
-    pub driver: std::result::Result<Driver, String>,
+    pub driver: std::result::Result<Driver, NoAnswer>,
     /// Those in `NVCC_SHIM_GPUS`, or else the driver's.
     pub gpus: Vec<Gpu>,
     pub settings: Settings,
-    pub chosen: Option<Chosen>,
-    /// Newest first.
-    pub others: Vec<Toolkit>,
+    /// The build's own first, then the newest.
+    pub toolkits: Vec<Installed>,
+    pub python: Option<PathBuf>,
+    /// What `--auto` would choose a toolkit by.
+    pub demands: Demands,
+    pub may_download: bool,
     pub activation: Activation,
 }
 
@@ -51,6 +49,11 @@ pub struct Diagnosis {
 }
 
 impl Machine {
+    /// The toolkit that a build would use.
+    pub fn chosen(&self) -> Option<&Installed> {
+        self.toolkits.first().filter(|toolkit| toolkit.origin.is_some())
+    }
+
     /// Whether every build goes through a shim that may rewrite.
     fn is_shielded(&self) -> bool {
         self.activation == Activation::Active && matches!(self.settings.mode, Mode::Rewrite | Mode::Force)
@@ -58,20 +61,12 @@ impl Machine {
 
     /// Whether the toolkit has every GPU's own target, and no list of targets is at fault.
     pub fn arch_is_not_the_problem(&self, findings: &[Finding]) -> bool {
-        let has_all = |chosen: &Chosen| self.gpus.iter().all(|gpu| chosen.toolkit.supported.has(gpu.cubin()));
+        let has_all = |chosen: &Installed| self.gpus.iter().all(|gpu| chosen.toolkit.supported.has(gpu.cubin()));
         let about_targets =
             ["flags-unsupported", "list-misses-gpu", "list-unsupported", "pytorch-lacks-gpu", "pytorch-rejects-list"];
         !self.gpus.is_empty()
-            && self.chosen.as_ref().is_some_and(has_all)
+            && self.chosen().is_some_and(has_all)
             && !findings.iter().any(|finding| about_targets.contains(&finding.id))
-    }
-
-    /// The command to build with an installed toolkit that suits, or else to install `release`.
-    fn switch_toolkit(&self, suits: impl Fn(&Toolkit) -> bool, release: impl std::fmt::Display) -> Remedy {
-        self.others
-            .iter()
-            .find(|other| suits(other))
-            .map_or_else(|| Remedy::InstallCuda(Some(release.to_string())), Toolkit::run_remedy)
     }
 }
 
@@ -81,34 +76,46 @@ pub fn diagnose(found: Result<Found>, python: Option<&Path>, environment: &Envir
         findings.push(from_error("bad-setting", error));
         Settings::default()
     });
-    let chosen = found.and_then(|Found { compiler, origin }| {
-        Ok(Chosen { toolkit: probe(&compiler, environment)?, compiler, origin })
-    });
-    let chosen = chosen.map_err(|error| findings.push(from_error("no-toolkit", error))).ok();
-    let driver = Driver::ask(environment);
-    let is_other =
-        |compiler: &Compiler| chosen.as_ref().is_none_or(|chosen| chosen.compiler.identity() != compiler.identity());
+    let memo = Memo::read_only(environment);
+    let own = found
+        .and_then(|own| Installed::inspect(own.compiler.clone(), Some(own.origin), &memo, environment).map(|_| own));
+    let driver = Driver::ask(Patience::Long, environment);
+    let gpus = gpus(&settings, driver.as_ref().ok(), &mut findings);
+    let python = find_python(python, None, environment)?;
+    let packages = python.as_deref().map(|python| Packages::of(python, &memo, environment)).unwrap_or_default();
     let (activation, bypasses) = activation::check(environment);
+    let runs_the_result = |driver: &&Driver| driver.gpus().iter().any(|gpu| gpus.contains(gpu));
     let machine = Machine {
-        gpus: gpus(&settings, driver.as_ref().ok(), &mut findings),
-        others: installed::probed(installed::compilers(environment).into_iter().filter(is_other), environment),
+        demands: Demands {
+            gpus: gpus.clone(),
+            driver: driver.as_ref().ok().filter(runs_the_result).and_then(Driver::release),
+            pytorch: packages.pytorch().map(|pytorch| pytorch.cuda),
+            range: None,
+        },
+        toolkits: installed::all(own.as_ref().ok().cloned(), &memo, environment),
+        may_download: cfg!(unix) && !settings::is_offline(environment),
+        gpus,
         driver,
         settings,
-        chosen,
+        python,
         activation,
     };
 
+    findings.extend(own.err().map(|error| fixes::no_toolkit(error, &machine)));
     findings.extend(bypasses);
-    let scratch = tempfile::tempdir().map_err(|cause| {
-        Error::new(format!("cannot make a temporary folder: {cause}"))
-            .hint("point TMPDIR at a folder that you can write to")
-    })?;
-    if let Some(chosen) = &machine.chosen {
+    findings.extend(driver::failure(&machine));
+    if let Some(chosen) = machine.chosen() {
         findings.extend(targets::check(&machine, chosen, environment));
-        findings.extend(driver::check(&machine, &chosen.toolkit));
-        findings.extend(host_compiler::check(&machine, chosen, scratch.path(), environment));
+        findings.extend(driver::too_old(&machine, &chosen.toolkit));
+        match headers::of_runtime(&machine, chosen, environment) {
+            // No test compile could pass.
+            Some(finding) => findings.push(finding),
+            None => findings.extend(host_compiler::check(&machine, chosen, &memo, environment)),
+        }
+        findings.extend(headers::for_pytorch(&machine, chosen, &packages, environment));
     }
-    let pytorch = pytorch::check(&machine, python, scratch.path(), environment, &mut findings)?;
+    let pytorch = pytorch::check(&machine, environment, &mut findings);
+    fixes::make_agree(&mut findings, &machine);
     findings.sort_by_key(|finding| finding.severity);
     Ok(Diagnosis { machine, pytorch, findings })
 }

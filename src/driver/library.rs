@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint};
 
 use libloading::Library;
 
-use super::{Device, Driver};
+use super::{Device, Driver, NoAnswer};
 use crate::sys::platform::DRIVER_LIBRARY;
 
 const CAPABILITY_MAJOR: c_int = 75;
@@ -19,13 +19,13 @@ type GetDevice = unsafe extern "system" fn(*mut c_int, c_int) -> c_int;
 type GetAttribute = unsafe extern "system" fn(*mut c_int, c_int, c_int) -> c_int;
 type GetName = unsafe extern "system" fn(*mut c_char, c_int, c_int) -> c_int;
 
-pub fn query() -> Result<Driver, String> {
+pub fn query() -> Result<Driver, NoAnswer> {
     // SAFETY: loading runs the library's initialisers, whose faults end only this child.
     let library = unsafe { Library::new(DRIVER_LIBRARY) }
-        .map_err(|_| format!("there is no driver ({DRIVER_LIBRARY} did not load)"))?;
+        .map_err(|_| NoAnswer::NoGpu(format!("there is no driver ({DRIVER_LIBRARY} did not load)")))?;
     // Unloading a driver that has started threads can crash.
     let library: &Library = Box::leak(Box::new(library));
-    let missing = |_| format!("{DRIVER_LIBRARY} is not a CUDA driver");
+    let missing = |_| NoAnswer::NoGpu(format!("{DRIVER_LIBRARY} is not a CUDA driver"));
 
     // SAFETY: each type is that function's signature in cuda.h, and each pointer is to a live
     // integer, or to a buffer longer than the length that is passed with it.
@@ -58,23 +58,23 @@ pub fn query() -> Result<Driver, String> {
     }
 }
 
-fn number(call: impl FnOnce(*mut c_int) -> c_int) -> Result<c_int, String> {
+fn number(call: impl FnOnce(*mut c_int) -> c_int) -> Result<c_int, NoAnswer> {
     let mut value = 0;
     check(call(&raw mut value)).map(|()| value)
 }
 
-fn check(status: c_int) -> Result<(), String> {
+fn check(status: c_int) -> Result<(), NoAnswer> {
     match status {
         0 => Ok(()),
-        STUB_LIBRARY => Err(format!("{DRIVER_LIBRARY} is a toolkit's stub, not a driver")),
-        NO_DEVICE => Err("the driver sees no GPU".to_owned()),
-        _ => Err(format!("the driver gave error {status}")),
+        STUB_LIBRARY => Err(NoAnswer::NoGpu(format!("{DRIVER_LIBRARY} is a toolkit's stub, not a driver"))),
+        NO_DEVICE => Err(NoAnswer::NoGpu("the driver sees no GPU".to_owned())),
+        _ => Err(NoAnswer::Error(status)),
     }
 }
 
-fn capability(major: c_int, minor: c_int) -> Result<u16, String> {
+fn capability(major: c_int, minor: c_int) -> Result<u16, NoAnswer> {
     match (u8::try_from(major), u8::try_from(minor)) {
         (Ok(major @ 2..), Ok(minor @ ..10)) => Ok(u16::from(major) * 10 + u16::from(minor)),
-        _ => Err(format!("the driver gave the compute capability {major}.{minor}")),
+        _ => Err(NoAnswer::NoGpu(format!("the driver gave the compute capability {major}.{minor}"))),
     }
 }

@@ -1,20 +1,28 @@
 //! Which GPUs this machine has. Not knowing is an error only where the user asked for `native`.
 
+mod hand_down;
 mod library;
 
+use std::fmt;
+use std::io;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use hand_down::hand_down;
+use hand_down::handed_down;
+
 use crate::advice::{Error, Result};
-use crate::cuda::{Gpu, GpuList, KnownGpus, Release};
+use crate::cuda::{Detected, Gpu, GpuList, KnownGpus, Patience, Release};
+use crate::settings::AUTO_VARIABLE;
 use crate::sys::Environment;
 use crate::sys::{child, platform, text};
 
-const DEADLINE: Duration = Duration::from_secs(5);
+const BRIEF_WAIT: Duration = Duration::from_secs(5);
+/// With many GPUs and no persistence mode, the driver starts each in turn.
+const LONG_WAIT: Duration = Duration::from_secs(45);
 /// Makes this program the child that loads the driver.
 const CHILD_VARIABLE: &str = "_NVCC_SHIM_ASK_DRIVER";
-const ANSWER_VARIABLE: &str = "_NVCC_SHIM_DETECTED";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Driver {
@@ -29,6 +37,30 @@ pub struct Device {
     capability: u16,
 }
 
+/// Why no GPU is known.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum NoAnswer {
+    /// There is no driver, or it sees no GPU.
+    NoGpu(String),
+    /// The driver's own error number.
+    Error(i32),
+    Crashed,
+    TimedOut {
+        seconds: u64,
+    },
+}
+
+impl fmt::Display for NoAnswer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoGpu(why) => f.write_str(why),
+            Self::Error(number) => write!(f, "the driver gave error {number}"),
+            Self::Crashed => f.write_str("the driver crashed"),
+            Self::TimedOut { seconds } => write!(f, "the driver gave no answer within {seconds} s"),
+        }
+    }
+}
+
 impl Device {
     pub fn gpu(&self) -> Gpu {
         Gpu(self.capability)
@@ -36,14 +68,24 @@ impl Device {
 }
 
 impl Driver {
-    /// Asks in a child, because a driver can hang or crash. The error says why nothing is known.
-    pub fn ask(environment: &Environment) -> std::result::Result<Self, String> {
-        let program = platform::own_executable().map_err(|cause| cause.to_string())?;
-        let output = child::output(environment.command(program).env(CHILD_VARIABLE, "1"), DEADLINE);
-        let output = output.map_err(|cause| format!("the driver gave {cause}"))?;
-        let answer = output.last_json();
+    /// Asks in a child, because a driver can hang or crash.
+    pub fn ask(patience: Patience, environment: &Environment) -> std::result::Result<Self, NoAnswer> {
+        let limit = if patience == Patience::Long { LONG_WAIT } else { BRIEF_WAIT };
+        let output = platform::own_executable()
+            .and_then(|program| child::output(environment.command(program).env(CHILD_VARIABLE, "1"), limit));
+        let answer = match output {
+            Ok(output) => output.last_json().unwrap_or(Err(NoAnswer::Crashed)),
+            Err(cause) if cause.kind() == io::ErrorKind::TimedOut => {
+                Err(NoAnswer::TimedOut { seconds: limit.as_secs() })
+            }
+            Err(cause) => Err(NoAnswer::NoGpu(format!("the driver can't be asked: {cause}"))),
+        };
         tracing::debug!(?answer, "asked the driver");
-        answer.unwrap_or_else(|| Err("the driver crashed".to_owned()))
+        answer
+    }
+
+    fn detected(&self) -> Detected {
+        Detected { gpus: self.gpus(), driver: self.release(), timed_out: false }
     }
 
     /// The newest CUDA whose PTX it can compile.
@@ -70,13 +112,24 @@ pub fn answer_as_driver_child() {
 
 /// The GPUs that a result is for: the user's, those that `run` found, or the driver's.
 pub fn known_gpus<'a>(list: Option<&GpuList>, environment: &'a Environment) -> Result<KnownGpus<'a>> {
-    let ask = || Driver::ask(environment).map(|driver| driver.gpus());
+    let ask = |patience| match Driver::ask(patience, environment) {
+        Ok(driver) => driver.detected(),
+        Err(why) => Detected { timed_out: matches!(why, NoAnswer::TimedOut { .. }), ..Detected::default() },
+    };
     let mut detected = handed_down(environment);
-    if list.is_some_and(|list| list.has_native) && detected.is_none() {
-        detected = Some(ask().map_err(|why| no_native_gpu().detail(why))?);
+    if list.is_some_and(|list| list.has_native) && detected.as_ref().is_none_or(|detected| detected.timed_out) {
+        let driver = Driver::ask(Patience::Long, environment).map_err(|why| no_native_gpu().detail(why.to_string()))?;
+        detected = Some(driver.detected());
     }
-    let named = list.map(|list| named_gpus(list, detected.as_deref().unwrap_or_default())).transpose()?;
-    Ok(KnownGpus::new(named, detected, move || ask().unwrap_or_default()))
+    let found = detected.as_ref().map_or(&[][..], |detected| &detected.gpus);
+    let named = list.map(|list| named_gpus(list, found)).transpose()?;
+    let gpus = KnownGpus::new(named, detected, ask);
+    if environment.get(AUTO_VARIABLE).is_none() {
+        return Ok(gpus);
+    }
+    // What `--auto` found doesn't hold on another host.
+    gpus.at_any_cost();
+    Ok(gpus.under_auto())
 }
 
 /// The list's GPUs, with the `detected` ones for `native`.
@@ -96,24 +149,4 @@ pub fn named_gpus(list: &GpuList, detected: &[Gpu]) -> Result<Vec<Gpu>> {
 fn no_native_gpu() -> Error {
     Error::new("the list of GPUs has 'native', and no GPU was found on this machine")
         .hint("in its place, name the GPUs that the result is for, like 8.6 or 8.6,12.0")
-}
-
-/// Passes the driver's answer to the compiles below, so that none asks again.
-pub fn hand_down(detected: &[Gpu], environment: &mut Environment) {
-    let gpus = if detected.is_empty() { "none".to_owned() } else { text::list(detected, ",") };
-    environment.set(ANSWER_VARIABLE, format!("{gpus}@{}", viewpoint(environment)));
-}
-
-/// A job inherits the login node's variables, but not its GPUs.
-fn viewpoint(environment: &Environment) -> String {
-    let visible =
-        environment.get_even_if_empty("CUDA_VISIBLE_DEVICES").map(|devices| format!("@{}", text::pack(devices)));
-    text::pack(platform::host_name(environment)) + &visible.unwrap_or_default()
-}
-
-fn handed_down(environment: &Environment) -> Option<Vec<Gpu>> {
-    let answer = environment.get(ANSWER_VARIABLE)?;
-    let (gpus, asked_from) = answer.to_str()?.split_once('@')?;
-    let list = GpuList::parse(gpus).ok()?;
-    (asked_from == viewpoint(environment)).then_some(list.numbered)
 }

@@ -3,9 +3,14 @@
 //! Each kind of mend is one function from a request and the facts to a plan. A new kind is a new
 //! file, and a line in `MENDS`.
 
+mod driver;
+mod glibc;
+mod host_compiler;
 mod link;
 mod outcome;
 mod targets;
+
+use std::path::PathBuf;
 
 pub use link::{Link, LinkInput, LinkReader, Obstacle, fit_once_linked};
 pub use outcome::{Action, BlockingInputs, Change, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning};
@@ -13,7 +18,7 @@ pub use outcome::{Action, BlockingInputs, Change, Passed, Plan, Reason, Refusal,
 use crate::cuda::KnownGpus;
 use crate::nvcc::{Request, Toolkit};
 
-const MENDS: [fn(&Request, Facts<'_>) -> Plan; 1] = [targets::mend];
+const MENDS: [fn(&Request, Facts<'_>) -> Plan; 3] = [targets::mend, host_compiler::mend, glibc::mend];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -31,6 +36,31 @@ pub struct Facts<'a> {
     pub mode: Mode,
     pub gpus: &'a KnownGpus<'a>,
     pub link_reader: LinkReader<'a>,
+    pub host: &'a HostFacts,
+}
+
+impl<'a> Facts<'a> {
+    /// With no files to read, and nothing known against the host compiler.
+    pub fn new(toolkit: &'a Toolkit, mode: Mode, gpus: &'a KnownGpus<'a>) -> Self {
+        static HEALTHY: HostFacts = HostFacts { compiler: HostCompiler::Stays, glibc_headers: None };
+        Self { toolkit, mode, gpus, link_reader: LinkReader::NO_FILES, host: &HEALTHY }
+    }
+}
+
+/// What test compiles have shown of one command's host compiler.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HostFacts {
+    pub compiler: HostCompiler,
+    /// The folder that makes it work with this glibc, where it needs one.
+    pub glibc_headers: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum HostCompiler {
+    #[default]
+    Stays,
+    ReplaceWith(PathBuf),
+    NoneWorks,
 }
 
 pub fn plan(request: &Request, facts: Facts<'_>) -> Plan {
@@ -39,6 +69,7 @@ pub fn plan(request: &Request, facts: Facts<'_>) -> Plan {
     }
     let plans = MENDS.into_iter().map(|mend| mend(request, facts));
     let mut plan = plans.reduce(Plan::joined_with).unwrap_or_else(|| Plan::passing(Passed::Supported));
+    plan.warnings.extend(driver::warning(&plan, request, facts));
     if facts.mode == Mode::Strict && matches!(plan.action, Action::Rewrite(_)) {
         tracing::debug!("strict mode holds the rewrite back");
         plan.action = Action::Refuse(Refusal::Strict);

@@ -1,6 +1,8 @@
 //! What a plan says: the action, and a typed reason for every part of it.
 
+use std::ffi::OsString;
 use std::fmt;
+use std::path::PathBuf;
 
 use super::{Link, Obstacle, fit_once_linked};
 use crate::cuda::{Fit, Gpu, Release, Target};
@@ -66,7 +68,7 @@ impl Plan {
     }
 
     pub fn target_changes(&self) -> impl Iterator<Item = &TargetChange> {
-        self.changes.iter().map(|Change::Target(change)| change)
+        self.changes.iter().filter_map(|change| if let Change::Target(change) = change { Some(change) } else { None })
     }
 }
 
@@ -111,6 +113,12 @@ pub enum Refusal {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
     Target(TargetChange),
+    /// From nvcc's default, where `from` is `None`.
+    HostCompiler {
+        from: Option<OsString>,
+        to: PathBuf,
+    },
+    Glibc,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -179,6 +187,13 @@ pub enum Warning {
     /// For the log only: people build for other machines.
     FitsNoDetectedGpu(Vec<Gpu>),
     StaleMacro(ArchMacro),
+    /// These GPUs have only PTX, which the driver can't compile.
+    DriverTooOld {
+        driver: Release,
+        gpus: Vec<Gpu>,
+    },
+    DriverSilent,
+    NoHostCompiler,
 }
 
 /// Inputs of a link that hold the same images, and keep the result from running on these GPUs.

@@ -27,7 +27,7 @@ pub use link::LinkArguments;
 pub use name::{Meaning, Name};
 pub use output::Output;
 pub use read::{Loaded, OPTIONS_FILE_LIMIT, Unreadable};
-pub use request::Request;
+pub use request::{GLIBC_MEND_FOLDER, Request};
 pub use toolkit::Toolkit;
 
 /// nvcc reads the first before its arguments, and the second after them.

@@ -7,6 +7,10 @@ use crate::sys::text::{self, os_string};
 
 /// Enough to tell which compile a log record is about.
 const SOURCES_KEPT: usize = 32;
+/// The last part of the path that the glibc mend gives to `-I`.
+pub const GLIBC_MEND_FOLDER: &str = "glibc-headers-for-nvcc";
+/// With one of these, a host compiler uses other headers than in our test compile.
+const OWN_HEADER_OPTIONS: [&str; 4] = ["-stdlib=", "--gcc-toolchain", "--gcc-install-dir", "--sysroot"];
 const DEVICE_SOURCES: [&str; 3] = [".cu", ".cup", ".ptx"];
 const HOST_SOURCES: [&str; 6] = [".c", ".cc", ".cpp", ".cxx", ".i", ".ii"];
 
@@ -18,6 +22,12 @@ pub struct Request {
     pub flag_sites: Vec<Site>,
     /// Each `-ccbin`. The last one counts.
     pub host_compilers: Vec<(OsString, Site)>,
+    /// It gives the host compiler other headers than the usual ones.
+    pub has_own_host_headers: bool,
+    pub allows_unsupported_compiler: bool,
+    /// `-E` or `-M`.
+    pub only_preprocesses: bool,
+    pub has_glibc_mend: bool,
     pub output: Output,
     /// The option or the input that leaves the output no room for more images.
     pub limited_by: Option<String>,
@@ -37,6 +47,7 @@ pub struct Request {
     pub arch_macros: Vec<ArchMacro>,
     /// An options file is a pipe that was left for nvcc, so there may be more flags.
     pub is_partial: bool,
+    has_cu_source: bool,
     has_device_source: bool,
     has_built_image: bool,
     has_input: bool,
@@ -49,6 +60,11 @@ pub struct Request {
 impl Request {
     pub fn compiles_device_code(&self) -> bool {
         self.has_device_source || (self.has_input && self.inputs_are_cuda)
+    }
+
+    /// Whether the host compiler will read CUDA's headers as nvcc's own. Only then does its version matter.
+    pub fn compiles_cuda_source(&self) -> bool {
+        !self.is_query && (self.has_cu_source || (self.has_input && self.inputs_are_cuda))
     }
 
     /// Whether it compiles device code, or packs some that is already built.
@@ -111,6 +127,7 @@ impl Request {
     /// Takes in an argument that is neither an option with a value, nor such a value.
     pub(super) fn note_argument(&mut self, argument: &[u8], site: Site) {
         match argument {
+            b"-allow-unsupported-compiler" | b"--allow-unsupported-compiler" => self.allows_unsupported_compiler = true,
             b"-dc" | b"--device-c" => (self.relocatable, self.stops_before_link) = (true, true),
             b"-fatbin" | b"--fatbin" | b"-tilefatbin" | b"--tilefatbin" => {
                 (self.writes_bare_fatbin, self.stops_before_link) = (true, true);
@@ -118,8 +135,14 @@ impl Request {
             b"-c" | b"--compile" | b"-dw" | b"--device-w" | b"-lib" | b"--lib" | b"-cuda" | b"--cuda" => {
                 self.stops_before_link = true;
             }
-            b"-E" | b"--preprocess" | b"-M" | b"--generate-dependencies" => self.stops_before_link = true,
-            b"-MM" | b"--generate-nonsystem-dependencies" => self.stops_before_link = true,
+            b"-E"
+            | b"--preprocess"
+            | b"-M"
+            | b"--generate-dependencies"
+            | b"-MM"
+            | b"--generate-nonsystem-dependencies" => {
+                (self.only_preprocesses, self.stops_before_link) = (true, true);
+            }
             b"-dlink" | b"--device-link" => self.links_only_device_code = true,
             b"-nodlink" | b"--no-device-link" => self.skips_device_link = true,
             b"-dlto" | b"--dlink-time-opt" | b"-lto" | b"--lto" => self.lto_sites.push(site),
@@ -141,6 +164,11 @@ impl Request {
     pub(super) fn note_option(&mut self, option: &[u8], value: &[u8], site: Site) {
         match option {
             b"-ccbin" | b"--compiler-bindir" => self.host_compilers.push((os_string(value), site)),
+            b"-Xcompiler" | b"--compiler-options" => {
+                self.has_own_host_headers |=
+                    OWN_HEADER_OPTIONS.iter().any(|option| text::of_bytes(value).contains(option));
+            }
+            b"--include-path" => self.has_glibc_mend |= text::of_bytes(value).contains(GLIBC_MEND_FOLDER),
             b"-rdc" | b"--relocatable-device-code" => self.relocatable = value == b"true",
             b"-x" | b"--x" => self.inputs_are_cuda = value == b"cu",
             b"-l" | b"--library" => self.note_libraries(value),
@@ -160,6 +188,7 @@ impl Request {
         let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending.as_bytes()));
         self.has_input = true;
         self.link.note_input(name);
+        self.has_cu_source |= ends_in(&[".cu"]);
         self.has_ptx_input |= ends_in(&[".ptx"]);
         self.has_built_image |= Output::of_input(name) != Output::Fatbin;
         self.limit_output(Output::of_input(name), name);

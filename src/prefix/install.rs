@@ -6,15 +6,17 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::record::size_and_time;
-use super::{CACHE_KEYS, MARKER, MARKER_HEADING, Prefix, RECORD, Record, VERSION_FILE, links};
+use super::place::{needs_quotes, noexec, places};
+use super::{CACHE_KEYS, MANIFEST, MARKER, MARKER_HEADING, Prefix, RECORD, Record, VERSION_FILE, links, manifest};
 use crate::advice::{Error, Result};
-use crate::prefix::layout::Layout;
+use crate::prefix::layout::{Extras, Layout};
 use crate::report;
 use crate::sys::Environment;
 use crate::sys::quoted;
-use crate::sys::{folders, platform, text};
+use crate::sys::{folders, platform, size_and_time, text};
 use crate::toolkit::{Compiler, locate_behind_wrapper, probe};
+
+const ELSEWHERE: &str = "set XDG_DATA_HOME, or give setup a --prefix, that you can write to and run programs from";
 
 /// A prefix that is ready to be activated.
 pub struct Ready {
@@ -22,61 +24,9 @@ pub struct Ready {
     pub record: Record,
 }
 
-/// The folders that hold prefixes: the user's own, then the one for when that can't be written.
-pub fn default_folders(environment: &Environment) -> impl Iterator<Item = PathBuf> {
-    let temporary = std::iter::once_with(|| platform::private_temp_folder().ok()).flatten();
-    folders::data(environment).into_iter().chain(temporary).map(|base| base.join("prefixes"))
-}
-
-/// Makes or reuses the toolkit's own prefix. `thorough` checks every link, not just the time stamps.
-pub fn prepare(compiler: &Compiler, environment: &Environment, thorough: bool) -> Result<Ready> {
-    let source = Source::new(compiler, environment);
-    let mut first_failure = None;
-    for folder in default_folders(environment) {
-        let prefix = Prefix { root: folder.join(source.prefix_name()) };
-        if let Some(record) =
-            prefix.record().filter(|record| !thorough && source.matches(record) && is_current(&prefix, record))
-        {
-            tracing::debug!(root = ?prefix.root, "the prefix is current");
-            return Ok(Ready { prefix, record });
-        }
-        tracing::debug!(root = ?prefix.root, "making or refreshing the prefix");
-        source.check_place(&prefix.root)?;
-        let (record, layout) = source.survey()?;
-        match (write(&prefix, &record, &layout), &first_failure) {
-            (Ok(()), None) => return Ok(Ready { prefix, record }),
-            (Ok(()), Some(Error { message, .. })) => {
-                report::say(&format!("warning: {message}; using {}, which may not last", text::of(&prefix.root)));
-                return Ok(Ready { prefix, record });
-            }
-            (Err(cause), _) => {
-                let failure = cannot_write(&prefix, &cause);
-                // An old prefix still compiles correctly: its shim probes when the record is stale.
-                if !thorough && prefix.shim().is_file() && prefix.real_nvcc().is_some() {
-                    report::say(&format!("warning: {}; using it as it is", failure.message));
-                    return Ok(Ready { prefix, record });
-                }
-                first_failure.get_or_insert(failure);
-            }
-        }
-    }
-    Err(first_failure
-        .unwrap_or_else(|| Error::new("there is no folder to keep a prefix in").hint("set HOME or XDG_DATA_HOME")))
-}
-
-pub fn prepare_at(folder: &Path, compiler: &Compiler, environment: &Environment) -> Result<Ready> {
-    let root = dunce::canonicalize(folder).or_else(|_| std::path::absolute(folder));
-    let prefix = Prefix { root: root.map_err(|cause| Error::io("find", folder, &cause))?.components().collect() };
-    let source = Source::new(compiler, environment);
-    source.check_place(&prefix.root)?;
-    let (record, layout) = source.survey()?;
-    write(&prefix, &record, &layout).map_err(|cause| cannot_write(&prefix, &cause))?;
-    Ok(Ready { prefix, record })
-}
-
 impl Ready {
     /// A file whose content changes whenever one command could give another object.
-    pub fn cache_key(&self, settings: &str) -> io::Result<PathBuf> {
+    pub fn cache_key(&self, settings: &str, environment: &Environment) -> io::Result<PathBuf> {
         let content = format!("{}\n{}\n{settings}\n", shim_identity()?, self.record.toolkit_identity());
         let write_below = |base: &Path| {
             let path = base.join(CACHE_KEYS).join(format!("{:016x}", text::digest(&content)));
@@ -86,21 +36,91 @@ impl Ready {
             }
             Ok(path)
         };
-        write_below(&self.prefix.root).or_else(|_: io::Error| write_below(&platform::private_temp_folder()?))
+        write_below(&self.prefix.root).or_else(|cause: io::Error| {
+            let mut stand_ins = folders::stand_ins(environment).into_iter();
+            write_below(&stand_ins.find(|folder| platform::claim_private_folder(folder).is_ok()).ok_or(cause)?)
+        })
     }
 }
 
 /// The toolkit that a prefix is to stand for.
-struct Source<'a> {
+pub struct Source<'a> {
     compiler: &'a Compiler,
     program: PathBuf,
+    extras: Extras,
     environment: &'a Environment,
 }
 
 impl<'a> Source<'a> {
-    fn new(compiler: &'a Compiler, environment: &'a Environment) -> Self {
+    pub fn new(compiler: &'a Compiler, extras: Extras, environment: &'a Environment) -> Self {
         let program = compiler.program.clone().or_else(|| locate_behind_wrapper(compiler, environment));
-        Self { compiler, program: program.unwrap_or_else(|| compiler.path.clone()), environment }
+        Self { compiler, program: program.unwrap_or_else(|| compiler.path.clone()), extras, environment }
+    }
+
+    /// Makes or reuses the toolkit's own prefix. `thorough` checks every link, not just the time stamps.
+    pub fn prepare(&self, thorough: bool) -> Result<Ready> {
+        let (places, mut first_fault) = places(&self.compiler.path, self.environment);
+        for place in places {
+            let prefix = Prefix { root: place.folder().join(self.prefix_name()) };
+            let prepared = match place.claim() {
+                Ok(()) => self.refresh(prefix, thorough)?,
+                Err(fault) => Err(fault),
+            };
+            match prepared {
+                Ok(ready) => {
+                    self.warn_of_place(&ready.prefix.root, first_fault);
+                    return Ok(ready);
+                }
+                Err(fault) => drop(first_fault.get_or_insert(fault)),
+            }
+        }
+        Err(Error::new(first_fault.unwrap_or_else(|| "there is no folder to keep a prefix in".to_owned()))
+            .hint(ELSEWHERE))
+    }
+
+    /// The inner error says why it can't be written there, when another place may still do.
+    fn refresh(&self, prefix: Prefix, thorough: bool) -> Result<std::result::Result<Ready, String>> {
+        if let Some(record) =
+            prefix.record().filter(|record| !thorough && self.matches(record) && is_current(&prefix, record))
+        {
+            tracing::debug!(root = ?prefix.root, "the prefix is current");
+            return Ok(Ok(Ready { prefix, record }));
+        }
+        tracing::debug!(root = ?prefix.root, "making or refreshing the prefix");
+        self.check_place(&prefix.root)?;
+        let (record, layout) = self.survey()?;
+        if let Err(cause) = write(&prefix, &record, &layout) {
+            let fault = cannot_write(&prefix, &cause).message;
+            // An old prefix still compiles correctly: its shim probes when the record is stale.
+            if thorough || !prefix.shim().is_file() || prefix.real_nvcc().is_none() {
+                return Ok(Err(fault));
+            }
+            report::say(&format!("warning: {fault}; using it as it is"));
+        }
+        Ok(Ok(Ready { prefix, record }))
+    }
+
+    fn warn_of_place(&self, root: &Path, fault_elsewhere: Option<String>) {
+        let warning = if needs_quotes(root) && !needs_quotes(&self.compiler.path) {
+            format!("some builds don't quote a path like {}, and will fail", text::of(root))
+        } else if let Some(fault) = fault_elsewhere {
+            format!("{fault}; using {}, which may not last", text::of(root))
+        } else {
+            return;
+        };
+        report::say(&format!("warning: {warning}. Set XDG_DATA_HOME to choose another folder"));
+    }
+
+    pub fn prepare_at(&self, folder: &Path) -> Result<Ready> {
+        let root = dunce::canonicalize(folder).or_else(|_| std::path::absolute(folder));
+        let prefix = Prefix { root: root.map_err(|cause| Error::io("find", folder, &cause))?.components().collect() };
+        if !platform::can_execute_in(&prefix.root) {
+            return Err(Error::new(noexec(&prefix.root)).hint("give --prefix another folder"));
+        }
+        self.check_place(&prefix.root)?;
+        let (record, layout) = self.survey()?;
+        write(&prefix, &record, &layout).map_err(|cause| cannot_write(&prefix, &cause))?;
+        Ok(Ready { prefix, record })
     }
 
     /// Built programs point into the prefix, so this must never change.
@@ -108,6 +128,9 @@ impl<'a> Source<'a> {
         let mut key = self.compiler.path.as_os_str().to_owned();
         if self.program != self.compiler.path {
             key.extend(["\0".as_ref(), self.program.as_os_str()]);
+        }
+        if !self.extras.is_empty() {
+            key.push(format!("\0{}", text::json(&self.extras)));
         }
         let toolkit = self.program.ancestors().nth(2).and_then(Path::file_name).unwrap_or_default();
         let readable =
@@ -118,13 +141,13 @@ impl<'a> Source<'a> {
     }
 
     fn matches(&self, record: &Record) -> bool {
-        record.compiler() == *self.compiler && record.program() == self.program
+        record.compiler() == *self.compiler && record.program() == self.program && record.extras == self.extras
     }
 
     fn survey(&self) -> Result<(Record, Layout)> {
         let toolkit = probe(self.compiler, self.environment)?;
-        let layout = Layout::of(&self.program);
-        Ok((Record::new(self.compiler, &self.program, &toolkit, &layout), layout))
+        let layout = Layout::of(&self.program, &self.extras);
+        Ok((Record::new(self.compiler, &self.program, &toolkit, &layout, self.extras.clone()), layout))
     }
 
     fn check_place(&self, root: &Path) -> Result<()> {
@@ -148,8 +171,7 @@ impl<'a> Source<'a> {
 }
 
 fn cannot_write(prefix: &Prefix, cause: &io::Error) -> Error {
-    Error::io("write the prefix", &prefix.root, cause)
-        .hint("set XDG_DATA_HOME, or give setup a --prefix, that you can write to")
+    Error::io("write the prefix", &prefix.root, cause).hint(ELSEWHERE)
 }
 
 fn is_current(prefix: &Prefix, record: &Record) -> bool {
@@ -179,7 +201,11 @@ fn write(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
 
 fn fill(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
     write_file(&prefix.root.join(MARKER), &format!("{MARKER_HEADING}{}\n", text::pack(record.compiler().path)))?;
-    links::sync(&prefix.root, layout)?;
+    // Listed before they are made, so that a process which is killed leaves none that looks like the user's.
+    let old = prefix.our_links();
+    let outdated = old.iter().filter(|(place, target)| layout.links.get(*place) != Some(target));
+    write_file(&prefix.root.join(MANIFEST), &manifest::as_text(layout.links.iter().chain(outdated)))?;
+    links::sync(&prefix.root, layout, &old)?;
     // Without this file, Meson takes the version for 0.0.
     if let Some(toolkit) = record.toolkit().filter(|_| !layout.links.contains_key(Path::new(VERSION_FILE))) {
         write_file(&prefix.root.join(VERSION_FILE), &format!("CUDA Version {}\n", toolkit.release.in_full()))?;

@@ -8,30 +8,27 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::UNFINISHED;
+use super::manifest::Links;
 use crate::prefix::layout::Layout;
 use crate::sys::platform::{self, is_link, is_link_to, remove_link};
 
 /// After this long, unfinished work is taken to belong to a process that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
-pub fn sync(root: &Path, layout: &Layout) -> io::Result<()> {
+/// `old` are the links that we made before.
+pub fn sync(root: &Path, layout: &Layout, old: &Links) -> io::Result<()> {
     let folders: BTreeSet<&Path> =
         layout.links.keys().flat_map(|place| place.ancestors().skip(1)).chain([Path::new("bin")]).collect();
+    for place in old.keys().filter(|place| !layout.links.contains_key(*place)) {
+        let _ = remove_link(&root.join(place));
+    }
     for folder in folders.iter().filter(|folder| !folder.as_os_str().is_empty()) {
         make_real_folder(&root.join(folder))?;
     }
     for (place, target) in &layout.links {
         set_link(&root.join(place), target)?;
     }
-    for folder in folders {
-        sweep(&root.join(folder));
-        for entry in fs::read_dir(root.join(folder))?.flatten() {
-            let is_dangling = entry.file_type().is_ok_and(|kind| kind.is_symlink()) && !entry.path().exists();
-            if is_dangling && !is_unfinished(&entry) && !layout.links.contains_key(&folder.join(entry.file_name())) {
-                let _ = remove_link(&entry.path());
-            }
-        }
-    }
+    folders.into_iter().for_each(|folder| sweep(&root.join(folder)));
     Ok(())
 }
 
@@ -50,7 +47,7 @@ fn set_link(link: &Path, target: &Path) -> io::Result<()> {
         return Ok(());
     }
     if link.is_dir() && !is_link(link) {
-        remove_links_below(link);
+        remove_empty_folders(link);
         if link.exists() {
             // What is left there is the user's own.
             return Ok(());
@@ -95,14 +92,14 @@ pub fn sweep(folder: &Path) {
     }
 }
 
-/// Removes the links below a folder, and each folder that this leaves empty.
-pub fn remove_links_below(folder: &Path) {
+/// Removes unfinished work below a folder, and each folder that is then empty. It follows no link.
+pub fn remove_empty_folders(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let path = entry.path();
-        if is_unfinished(&entry) || is_link(&path) {
+        if is_unfinished(&entry) {
             let _ = remove_link(&path);
-        } else if path.is_dir() {
-            remove_links_below(&path);
+        } else if path.is_dir() && !is_link(&path) {
+            remove_empty_folders(&path);
         }
     }
     let _ = fs::remove_dir(folder);

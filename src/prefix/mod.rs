@@ -3,16 +3,19 @@
 mod install;
 pub mod layout;
 mod links;
+mod manifest;
+mod place;
 mod record;
 mod remove;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use install::{Ready, default_folders, prepare, prepare_at};
+pub use install::{Ready, Source};
+pub use place::stored;
 pub use record::Record;
 
-use crate::advice::{Error, ErrorKind, Result};
+use crate::advice::{Error, ErrorKind, Remedy, Result};
 use crate::sys::platform::NVCC;
 use crate::sys::quoted;
 use crate::sys::text;
@@ -23,11 +26,19 @@ use crate::toolkit::Compiler;
 const MARKER: &str = ".nvcc-shim-prefix";
 const MARKER_HEADING: &str = "nvcc-shim prefix, format 1\n";
 const RECORD: &str = "nvcc-shim.json";
+const MANIFEST: &str = ".nvcc-shim-links";
+/// Is there once a host compiler has failed with this toolkit. Without it, a compile doesn't look at its own.
+const HOST_FAULT_FLAG: &str = ".nvcc-shim-host-faults";
 const VERSION_FILE: &str = "version.txt";
 /// Holds what ccache must hash besides the compiler.
 const CACHE_KEYS: &str = "cache-keys";
 /// Starts the name of anything that is not finished yet.
 const UNFINISHED: &str = ".nvcc-shim-new-";
+
+/// Whether a top-level name is kept for files of our own.
+fn is_our_name(name: &str) -> bool {
+    [RECORD, CACHE_KEYS, "search", "static"].contains(&name)
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Prefix {
@@ -51,6 +62,14 @@ impl Prefix {
 
     pub fn shim(&self) -> PathBuf {
         self.bin().join(NVCC)
+    }
+
+    pub fn has_host_faults(&self) -> bool {
+        self.root.join(HOST_FAULT_FLAG).exists()
+    }
+
+    pub fn note_host_faults(&self) -> std::io::Result<()> {
+        if self.has_host_faults() { Ok(()) } else { fs::write(self.root.join(HOST_FAULT_FLAG), "") }
     }
 
     /// `None` when it is missing, damaged or from a later release.
@@ -77,8 +96,8 @@ impl Prefix {
         Compiler::inspect(&nvcc).ok().filter(|compiler| compiler.path.exists()).ok_or_else(|| {
             Error::new(format!("the toolkit behind the prefix {root} is gone: there is no {}", text::of(&nvcc)))
                 .kind(ErrorKind::NotFound)
-                .hint("install it again, or build with another: nvcc-shim run --nvcc <another nvcc> -- <your build>")
-                .hint(format!("then remove this prefix: nvcc-shim remove --prefix {root}"))
+                .hint(Remedy::RunAuto)
+                .hint(format!("and remove this prefix: nvcc-shim remove --prefix {root}"))
         })
     }
 }

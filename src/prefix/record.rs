@@ -2,14 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
 use crate::cuda::{Release, Supported};
 use crate::nvcc::Toolkit;
-use crate::prefix::layout::Layout;
-use crate::sys::{platform, text};
+use crate::prefix::layout::{Extras, Layout};
+use crate::sys::{Stamp, text};
 use crate::toolkit::Compiler;
 
 const FORMAT: u32 = 1;
@@ -29,44 +28,12 @@ pub struct Record {
     output_modes: Option<String>,
     watched: Vec<Stamp>,
     pub needs_library_path: bool,
-}
-
-/// A path, and what tells that its file has not changed.
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct Stamp {
-    /// Percent-encoded.
-    path: String,
-    state: String,
-}
-
-impl Stamp {
-    fn of(path: &Path) -> Self {
-        Self { path: text::pack(path), state: state(path) }
-    }
-
-    fn path(&self) -> PathBuf {
-        text::unpack(&self.path).into()
-    }
-
-    fn is_current(&self) -> bool {
-        state(&self.path()) == self.state
-    }
-}
-
-fn state(path: &Path) -> String {
-    fs::metadata(path).map_or_else(
-        |_| "missing".to_owned(),
-        |metadata| format!("{} {}", size_and_time(&metadata), platform::file_id(&metadata)),
-    )
-}
-
-pub fn size_and_time(metadata: &fs::Metadata) -> String {
-    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    format!("{} {}", metadata.len(), modified.unwrap_or_default().as_nanos())
+    #[serde(default, skip_serializing_if = "Extras::is_empty")]
+    pub extras: Extras,
 }
 
 impl Record {
-    pub fn new(compiler: &Compiler, program: &Path, toolkit: &Toolkit, layout: &Layout) -> Self {
+    pub fn new(compiler: &Compiler, program: &Path, toolkit: &Toolkit, layout: &Layout, extras: Extras) -> Self {
         Self {
             format: FORMAT,
             nvcc: Stamp::of(&compiler.path),
@@ -78,6 +45,7 @@ impl Record {
             output_modes: Some(toolkit.grammar.output_modes.join(" ")),
             watched: layout.watched.iter().map(|folder| Stamp::of(folder)).collect(),
             needs_library_path: layout.needs_library_path,
+            extras,
         }
     }
 
@@ -86,12 +54,12 @@ impl Record {
     }
 
     pub fn compiler(&self) -> Compiler {
-        Compiler { path: self.nvcc.path(), program: (!self.is_wrapper).then(|| self.program()) }
+        Compiler { path: self.nvcc.path().to_owned(), program: (!self.is_wrapper).then(|| self.program()) }
     }
 
     /// The toolkit's own nvcc, or the wrapper where nothing was found behind it.
     pub fn program(&self) -> PathBuf {
-        self.program.as_ref().unwrap_or(&self.nvcc).path()
+        self.program.as_ref().unwrap_or(&self.nvcc).path().to_owned()
     }
 
     /// `None` where the record doesn't tell all, so that nvcc must be asked again.
@@ -99,7 +67,7 @@ impl Record {
         let supported = Supported::from_names(self.targets.split(' '));
         let value_options = self.value_options.split(' ').map(str::to_owned).collect();
         let output_modes = self.output_modes.as_ref()?.split_whitespace().map(str::to_owned).collect();
-        let toolkit = Toolkit::new(self.nvcc.path(), self.cuda, supported, value_options);
+        let toolkit = Toolkit::new(self.nvcc.path().to_owned(), self.cuda, supported, value_options);
         (toolkit.supported.floor() > 0).then(|| toolkit.with_output_modes(output_modes))
     }
 
@@ -114,6 +82,6 @@ impl Record {
     /// Differs between toolkits, and across an upgrade of one.
     pub fn toolkit_identity(&self) -> String {
         let program = self.program.as_ref().unwrap_or(&self.nvcc);
-        format!("{} {} {} {}", self.cuda.in_full(), self.nvcc.state, program.path, program.state)
+        format!("{} {} {} {}", self.cuda.in_full(), self.nvcc.state, text::pack(program.path()), program.state)
     }
 }

@@ -1,12 +1,12 @@
-//! Takes a prefix apart. Only links and our own files go, and no link is followed.
+//! Takes a prefix apart. Only our own links and files go, and no link is followed.
 
 use std::fs;
 use std::io;
 
-use super::{CACHE_KEYS, MARKER, Prefix, RECORD, VERSION_FILE, links};
+use super::{CACHE_KEYS, HOST_FAULT_FLAG, MANIFEST, MARKER, Prefix, RECORD, VERSION_FILE, links};
 use crate::advice::{Error, Result};
 use crate::sys::quoted;
-use crate::sys::text;
+use crate::sys::{platform, text};
 
 impl Prefix {
     pub fn remove(&self) -> Result<()> {
@@ -15,13 +15,18 @@ impl Prefix {
                 .hint("check the folder's permissions, and that no build is using it")),
             _ => Ok(()),
         };
-        // With the links gone first, the paths below can't lead out of the prefix.
-        links::remove_links_below(&self.root);
+        for place in self.our_links().keys() {
+            let _ = platform::remove_link(&self.root.join(place));
+        }
         let _ = fs::remove_dir_all(self.root.join(CACHE_KEYS));
-        remove_file(self.shim())?;
-        remove_file(self.root.join(VERSION_FILE))?;
-        remove_file(self.root.join(RECORD))?;
-        links::remove_links_below(&self.root);
+        // Through a link that the user put there, this path could be the real nvcc.
+        if !self.bin().is_symlink() {
+            remove_file(self.shim())?;
+        }
+        for name in [VERSION_FILE, HOST_FAULT_FLAG, MANIFEST, RECORD] {
+            remove_file(self.root.join(name))?;
+        }
+        links::remove_empty_folders(&self.root);
 
         let entries = walkdir::WalkDir::new(&self.root).min_depth(1).into_iter().flatten();
         if let Some(entry) =

@@ -1,17 +1,16 @@
 //! The log's files: appending a record among many writers, rotation, and reading back.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{LOG_FORMAT, LogRecord};
 use crate::advice::{self, Error};
-use crate::sys::platform;
+use crate::sys::{lock, platform};
 
 const ROTATE_AT: u64 = 10 << 20;
 /// A writer that was stopped while it held the lock must not stop the other compiles.
@@ -28,7 +27,7 @@ pub fn append(path: &Path, record: &str) -> io::Result<()> {
     let line = format!("{record}\n");
     let mut file = open(path, line.len() as u64 + 1)?;
     // Appends are whole without the lock on a local disk, but not on NFS.
-    let is_locked = lock(|| file.try_lock());
+    let is_locked = lock::acquire(|| file.try_lock(), LOCK_PATIENCE);
     let metadata = file.metadata()?;
     if !metadata.is_file() {
         return file.write_all(line.as_bytes());
@@ -92,7 +91,7 @@ fn read_file(path: &Path) -> io::Result<Vec<u8>> {
         _ => {}
     }
     let (mut file, mut content) = (File::open(path)?, Vec::new());
-    lock(|| file.try_lock_shared());
+    lock::acquire(|| file.try_lock_shared(), LOCK_PATIENCE);
     file.read_to_end(&mut content)?;
     Ok(content)
 }
@@ -104,16 +103,6 @@ fn open(path: &Path, length: u64) -> io::Result<File> {
             platform::open_log(path, length)
         }
         (result, _) => result,
-    }
-}
-
-fn lock(try_lock: impl Fn() -> Result<(), TryLockError>) -> bool {
-    let deadline = Instant::now() + LOCK_PATIENCE;
-    loop {
-        match try_lock() {
-            Err(TryLockError::WouldBlock) if Instant::now() < deadline => sleep(Duration::from_millis(1)),
-            result => return result.is_ok(),
-        }
     }
 }
 

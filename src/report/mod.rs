@@ -3,18 +3,31 @@
 pub mod log;
 mod record;
 mod refusal;
+pub mod run;
 pub mod summary;
 mod trace;
 pub mod wording;
 
 use std::io::Write;
+use std::time::Duration;
 
-pub use record::{LOG_FORMAT, LogRecord, LoggedChange, Outcome};
+pub use record::{LOG_FORMAT, LogRecord, LoggedChange, Outcome, Preparation};
 pub use refusal::refusal_error;
 pub use trace::start_tracing;
 
 use crate::advice::Error;
+use crate::nvcc::Toolkit;
+use crate::settings;
+use crate::sys::Environment;
 use crate::sys::{platform, text};
+
+pub fn log_preparations(preparations: &[Preparation], toolkit: &Toolkit, environment: &Environment) {
+    if let Some(path) = settings::log_path(environment).filter(|_| !preparations.is_empty())
+        && let Err(cause) = log::append(&path, &text::json(&LogRecord::of_preparations(preparations, toolkit)))
+    {
+        say(&format!("this is not in the log, {}: {cause}", text::of(path)));
+    }
+}
 
 pub fn say(line: &str) {
     say_all([line]);
@@ -22,19 +35,41 @@ pub fn say(line: &str) {
 
 /// One write, so that parallel compiles don't mix their lines.
 pub fn say_all(lines: impl IntoIterator<Item = impl AsRef<str>>) {
-    let lines = lines.into_iter().map(|line| format!("nvcc-shim: {}\n", text::printable(line.as_ref())));
-    write_stderr(lines.collect::<String>().as_bytes());
+    write_stderr(prefixed(lines).as_bytes());
+}
+
+/// For the last words of a run, which hold up no compile and so wait for a reader that is slow.
+pub fn conclude(lines: &[String]) {
+    write_within(prefixed(lines).as_bytes(), None);
+}
+
+fn prefixed(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    lines.into_iter().map(|line| format!("nvcc-shim: {}\n", text::printable(line.as_ref()))).collect()
+}
+
+/// For a problem that stops nothing.
+pub fn warn(problem: &Error) {
+    write_stderr(describe("warning", problem).as_bytes());
+}
+
+fn describe(label: &str, problem: &Error) -> String {
+    let mut message = format!("nvcc-shim: {label}: {}\n", text::printable(&problem.message));
+    message.extend(problem.explanation().map(|line| format!("  {}\n", text::printable(&line))));
+    message
 }
 
 pub fn complain(error: &Error) {
-    let mut message = format!("nvcc-shim: error: {}\n", text::printable(&error.message));
-    message.extend(error.explanation().map(|line| format!("  {}\n", text::printable(&line))));
-    write_stderr(message.as_bytes());
+    // The command fails either way, so like nvcc we wait for a reader that is slow.
+    write_within(describe("error", error).as_bytes(), None);
 }
 
 /// A stderr that is closed or full must not fail a compile.
 pub fn write_stderr(bytes: &[u8]) {
-    if !bytes.is_empty() && platform::stderr_takes_writes() {
+    write_within(bytes, Some(Duration::from_secs(1)));
+}
+
+fn write_within(bytes: &[u8], patience: Option<Duration>) {
+    if !bytes.is_empty() && platform::stderr_takes_writes(patience) {
         let _ = std::io::stderr().write_all(bytes);
     }
 }

@@ -19,6 +19,8 @@ pub enum Outcome {
     Rewritten,
     Refused,
     Warned,
+    /// By `--auto` or `--cuda`, before the build.
+    Prepared,
     /// Never logged; `explain` shows it.
     Unchanged,
 }
@@ -63,12 +65,30 @@ pub struct LoggedChange {
     reason: String,
 }
 
+/// One thing that `--auto` or `--cuda` changed for a whole build.
+pub struct Preparation {
+    pub reason: &'static str,
+    pub from: String,
+    pub to: String,
+    pub message: String,
+}
+
 impl LoggedChange {
+    fn new(from: String, to: String, reason: &str) -> Self {
+        Self { from, to: vec![to], reason: reason.to_owned() }
+    }
+
     fn of(change: &Change) -> Self {
         match change {
             Change::Target(change) => {
                 Self { from: change.from.to_string(), to: names(&change.to), reason: name_of(change.reason).to_owned() }
             }
+            Change::HostCompiler { from, to } => Self::new(
+                from.as_ref().map_or_else(|| "default host compiler".to_owned(), text::of),
+                text::of(to),
+                "host-compiler",
+            ),
+            Change::Glibc => Self::new("glibc's newest maths functions".to_owned(), "hidden".to_owned(), "glibc"),
         }
     }
 
@@ -118,17 +138,36 @@ impl LogRecord {
             }
         };
         Self {
-            format: LOG_FORMAT,
-            time: format!("{:.0}", jiff::Timestamp::try_from(std::time::SystemTime::now()).unwrap_or_default()),
-            outcome: Outcome::of(plan),
-            cwd: std::env::current_dir().map(text::of).unwrap_or_default(),
             sources: sources.iter().map(|name| text::of_bytes(name)).collect(),
-            nvcc: text::of(&toolkit.nvcc),
-            cuda: toolkit.release.in_full().to_string(),
             asked: names(&plan.asked),
             built: if refusal.is_some() { Vec::new() } else { names(&plan.built) },
             changes: plan.changes.iter().map(LoggedChange::of).collect(),
-            message: lines.join("\n"),
+            ..Self::here_and_now(Outcome::of(plan), lines.join("\n"), toolkit)
+        }
+    }
+
+    pub fn of_preparations(preparations: &[Preparation], toolkit: &Toolkit) -> Self {
+        let change = |made: &Preparation| LoggedChange::new(made.from.clone(), made.to.clone(), made.reason);
+        let message = text::list(preparations.iter().map(|made| &made.message), "\n");
+        Self {
+            changes: preparations.iter().map(change).collect(),
+            ..Self::here_and_now(Outcome::Prepared, message, toolkit)
+        }
+    }
+
+    fn here_and_now(outcome: Outcome, message: String, toolkit: &Toolkit) -> Self {
+        Self {
+            format: LOG_FORMAT,
+            time: format!("{:.0}", jiff::Timestamp::try_from(std::time::SystemTime::now()).unwrap_or_default()),
+            outcome,
+            cwd: std::env::current_dir().map(text::of).unwrap_or_default(),
+            sources: Vec::new(),
+            nvcc: text::of(&toolkit.nvcc),
+            cuda: toolkit.release.in_full().to_string(),
+            asked: Vec::new(),
+            built: Vec::new(),
+            changes: Vec::new(),
+            message,
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::fmt::Display;
 
-use super::wording::{changes, gpus, needs, unreadable};
+use super::wording::{DRIVER_SILENT, changes, gpus, needs, unreadable};
 use crate::advice::{Error, Remedy};
 use crate::cuda::{Fit, Gpu, Kind, Target};
-use crate::mend::{Plan, Reason, Refusal};
+use crate::mend::{Plan, Reason, Refusal, Warning};
 use crate::nvcc::Toolkit;
 use crate::sys::text;
 
@@ -13,7 +13,11 @@ use crate::sys::text;
 pub fn refusal_error(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternative: Option<&Toolkit>) -> Error {
     let lacking = |target: Target| unsupported(target).detail(format!("{} {}", span(toolkit), needs(target, toolkit)));
     let installed = alternative.map(Toolkit::run_remedy);
-    let other_toolkit = || installed.clone().unwrap_or_else(|| Remedy::InstallCuda(Some("<version>".to_owned())));
+    let lacking_with_remedies = |target: Target| {
+        let mut error = lacking(target);
+        error.hints.extend(installed.clone().into_iter().chain(Remedy::toolkit_with(target.arch)));
+        error
+    };
     match refusal {
         Refusal::Garbled(value) => unsupported(value.chars().take(80).collect::<String>())
             .detail("That names no GPU. The build's own GPU detection probably failed.")
@@ -23,16 +27,14 @@ pub fn refusal_error(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternat
             ),
         Refusal::Specific(target) => {
             let portable = text::list(toolkit.supported.stand_in(Kind::Cubin, target.arch.number), "");
-            lacking(*target).hint(other_toolkit()).hint(format!(
+            lacking_with_remedies(*target).hint(format!(
                 "NVCC_SHIM_MODE=force builds portable {portable} + PTX; code that needs {target} instructions will fail"
             ))
         }
         Refusal::NoCubin { target, limited_by } => {
-            let error = lacking(*target)
-                .detail(format!(
-                    "PTX can't be added with {limited_by}, and that GPU can load no cubin from this toolkit."
-                ))
-                .hint(other_toolkit());
+            let error = lacking_with_remedies(*target).detail(format!(
+                "PTX can't be added with {limited_by}, and that GPU can load no cubin from this toolkit."
+            ));
             let ptx_would_run = toolkit.supported.best_fit(Gpu(target.arch.number)) != Fit::Missing;
             match limited_by.as_str() {
                 "-cubin" | "--cubin" if ptx_would_run => {
@@ -41,12 +43,14 @@ pub fn refusal_error(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternat
                 _ => error,
             }
         }
+        Refusal::NativeWithoutGpu(name) if plan.warnings.contains(&Warning::DriverSilent) => {
+            unsupported(name).detail("It means this machine's GPUs.").hint(DRIVER_SILENT)
+        }
         Refusal::NativeWithoutGpu(name) => unsupported(name)
             .detail("It means this machine's GPUs, and none is known.")
             .hint("name the GPUs that the result is for, such as with NVCC_SHIM_GPUS=8.6"),
-        Refusal::LosesGpus(lost) => lacking(lost[0].cubin())
+        Refusal::LosesGpus(lost) => lacking_with_remedies(lost[0].cubin())
             .detail(format!("A rewrite would build, but would not run on {}.", gpus(lost)))
-            .hint(other_toolkit())
             .hint("if the result is for another machine, name its GPUs in NVCC_SHIM_GPUS, or set NVCC_SHIM_MODE=force"),
         Refusal::Strict => {
             let mut error = held_back(plan, toolkit);
@@ -73,6 +77,12 @@ fn held_back(plan: &Plan, toolkit: &Toolkit) -> Error {
     let cause = plan.target_changes().find(|change| !matches!(change.reason, Reason::KnownGpu | Reason::PtxAdded));
     let error = match cause {
         Some(cause) => unsupported(&cause.from),
+        None if plan.target_changes().next().is_none() => {
+            let mut error =
+                Error::new("this compile would fail as it is").detail("NVCC_SHIM_MODE=strict holds back the mend:");
+            error.details.extend(changes(plan, toolkit));
+            return error;
+        }
         None => Error::new("the result would not run on every GPU in NVCC_SHIM_GPUS"),
     };
     let mut error = error

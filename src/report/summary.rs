@@ -33,7 +33,7 @@ pub fn tally(topics: impl IntoIterator<Item = String>) -> Vec<Tally> {
 
 pub fn topics(record: &LogRecord) -> Vec<String> {
     match record.outcome {
-        Outcome::Rewritten => record.changes.iter().map(LoggedChange::topic).collect(),
+        Outcome::Rewritten | Outcome::Prepared => record.changes.iter().map(LoggedChange::topic).collect(),
         outcome => vec![format!("{outcome}: {}", record.message.lines().next().unwrap_or_default())],
     }
 }

@@ -4,12 +4,17 @@
 //! which DeepSpeed looks for, nor anything like `V1.2.3`, which CMake takes for the version.
 //! Nor does it quote an error in full, which `doctor --log` would take for the error itself.
 
+use std::ffi::OsStr;
+
+use crate::advice::Remedy;
 use crate::cuda::releases::{first_with, last_with};
 use crate::cuda::{Fit, Gpu, Suffix, Target};
-use crate::mend::{BlockingInputs, Obstacle, Passed, Plan, Reason, TargetChange, Warning, fit_once_linked};
+use crate::mend::{BlockingInputs, Change, Obstacle, Passed, Plan, Reason, TargetChange, Warning, fit_once_linked};
 use crate::nvcc::Toolkit;
 use crate::nvcc::{OPTIONS_FILE_LIMIT, Unreadable};
 use crate::sys::text;
+
+pub const DRIVER_SILENT: &str = "the driver gave no answer in time, so no GPU is known; name yours in NVCC_SHIM_GPUS";
 
 /// `sm_90 + PTX`. The names are strings so that a log from a later release reads the same.
 pub fn images(names: &[impl ToString]) -> String {
@@ -33,7 +38,25 @@ pub fn changes(plan: &Plan, toolkit: &Toolkit) -> Vec<String> {
         a.reason == Reason::TooOld && (a.reason, &a.to, last(a)) == (b.reason, &b.to, last(b))
     };
     let of_targets: Vec<_> = plan.target_changes().collect();
-    of_targets.chunk_by(shares_a_line).map(|alike| target_change(alike, plan, toolkit)).collect()
+    let lines = of_targets.chunk_by(shares_a_line).map(|alike| target_change(alike, plan, toolkit));
+    lines.chain(plan.changes.iter().filter_map(|change| other_change(change, toolkit))).collect()
+}
+
+pub fn host_compiler(name: Option<&OsStr>) -> String {
+    name.map_or_else(|| "the default host compiler".to_owned(), |name| format!("the host compiler {}", text::of(name)))
+}
+
+fn other_change(change: &Change, toolkit: &Toolkit) -> Option<String> {
+    let cuda = toolkit.release;
+    match change {
+        Change::Target(_) => None,
+        Change::HostCompiler { from, to } => {
+            Some(format!("CUDA {cuda} fails with {}; using {}", host_compiler(from.as_deref()), text::of(to)))
+        }
+        Change::Glibc => {
+            Some(format!("CUDA {cuda} clashes with this glibc's newest maths functions; hiding those from it"))
+        }
+    }
 }
 
 fn target_change(alike: &[&TargetChange], plan: &Plan, toolkit: &Toolkit) -> String {
@@ -114,6 +137,18 @@ pub fn warning(warning: &Warning, plan: &Plan, toolkit: &Toolkit) -> String {
             "the result will not run on this machine's {}. If it is meant to, set NVCC_SHIM_GPUS={} and build again",
             gpus(detected),
             text::list(detected, ",")
+        ),
+        Warning::DriverTooOld { driver, gpus: through_ptx } => format!(
+            "warning: the result will not run on {} here: it has only CUDA {cuda}'s PTX for that, \
+             and the driver supports CUDA {driver}. Try: {}",
+            gpus(through_ptx),
+            Remedy::toolkit_up_to(*driver)
+        ),
+        Warning::DriverSilent => format!("warning: {DRIVER_SILENT}"),
+        Warning::NoHostCompiler => format!(
+            "warning: CUDA {cuda} fails with every host compiler that is installed; {}, or let --auto fetch one: {}",
+            Remedy::install_gcc(cuda),
+            Remedy::RunAuto
         ),
         Warning::StaleMacro(definition) => stale_macro(&format!("-D{}", definition.name), definition.number),
     }

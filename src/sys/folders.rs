@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Environment;
+use super::{Environment, platform};
 
 pub fn data(environment: &Environment) -> Option<PathBuf> {
     ours(environment, "XDG_DATA_HOME", ".local/share")
@@ -10,6 +10,32 @@ pub fn data(environment: &Environment) -> Option<PathBuf> {
 
 pub fn state(environment: &Environment) -> Option<PathBuf> {
     ours(environment, "XDG_STATE_HOME", ".local/state")
+}
+
+pub fn cache(environment: &Environment) -> Option<PathBuf> {
+    ours(environment, "XDG_CACHE_HOME", ".cache")
+}
+
+/// Where to keep what belongs in the data folder, when that can't hold it. Best first, and not yet made.
+pub fn stand_ins(environment: &Environment) -> Vec<PathBuf> {
+    let mut bases = vec![std::env::temp_dir()];
+    if cfg!(unix) {
+        bases.push("/var/tmp".into());
+        bases.extend(environment.absolute_path("XDG_RUNTIME_DIR"));
+    }
+    bases.iter().filter_map(|base| Some(platform::private_folder_in(&std::path::absolute(base).ok()?))).collect()
+}
+
+/// The folders that may hold what we keep: the data folder, and those of its stand-ins that were needed.
+pub fn in_use(environment: &Environment) -> Vec<PathBuf> {
+    let is_ours = |folder: &PathBuf| folder.exists() && platform::claim_private_folder(folder).is_ok();
+    data(environment).into_iter().chain(stand_ins(environment).into_iter().filter(is_ours)).collect()
+}
+
+pub const DOWNLOADS: &str = "toolkits";
+
+pub fn downloads(environment: &Environment) -> Vec<PathBuf> {
+    in_use(environment).iter().map(|folder| folder.join(DOWNLOADS)).collect()
 }
 
 fn ours(environment: &Environment, variable: &str, below_home: &str) -> Option<PathBuf> {

@@ -4,10 +4,15 @@ pub mod child;
 mod environment;
 pub mod folders;
 mod glob;
+pub mod lock;
+mod memo;
 pub mod platform;
 pub mod shell;
+mod stamp;
 pub mod text;
 
 pub use environment::Environment;
 pub use glob::glob;
+pub use memo::Memo;
 pub use shell::quoted;
+pub use stamp::{Stamp, size_and_time};

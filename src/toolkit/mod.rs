@@ -1,10 +1,12 @@
-//! One real toolkit: what its nvcc is, and asking it about itself.
+//! One real toolkit: what its nvcc is, what it holds, and which host compilers it works with.
 
 mod chain;
 mod compiler;
+pub mod contents;
+pub mod host;
 mod probe;
 pub mod variables;
 
 pub use chain::Chain;
 pub use compiler::{Compiler, is_compiler_cache};
-pub use probe::{locate_behind_wrapper, probe};
+pub use probe::{locate_behind_wrapper, probe, probe_once};

@@ -3,19 +3,51 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::Compiler;
 use crate::advice::{Error, ErrorKind, Result};
+use crate::cuda::{Release, Supported};
 use crate::nvcc::help::{parse_help, parse_version};
 use crate::nvcc::{FLAG_VARIABLES, Toolkit};
 use crate::sys::Environment;
 use crate::sys::child::{Output, Running};
 use crate::sys::quoted;
 use crate::sys::text;
+use crate::sys::{Memo, Stamp};
 
 /// Long enough for a first read over a busy network file system.
 const DEADLINE: Duration = Duration::from_secs(60);
 
 pub fn probe(compiler: &Compiler, environment: &Environment) -> Result<Toolkit> {
+    Ok(ask(compiler, environment)?.toolkit(compiler))
+}
+
+/// Keeps the answer, unless the nvcc is a wrapper that may lead elsewhere each time.
+pub fn probe_once(compiler: &Compiler, memo: &Memo, environment: &Environment) -> Result<Toolkit> {
+    let Some(program) = &compiler.program else { return probe(compiler, environment) };
+    let answer =
+        memo.answer("nvcc", &Stamp::of(program), || ask(compiler, environment).map(|answer| (answer, Vec::new())))?;
+    Ok(answer.toolkit(compiler))
+}
+
+#[derive(Serialize, Deserialize)]
+struct Answer {
+    release: Release,
+    targets: Vec<String>,
+    value_options: Vec<String>,
+    output_modes: Vec<String>,
+}
+
+impl Answer {
+    fn toolkit(self, compiler: &Compiler) -> Toolkit {
+        let supported = Supported::from_names(self.targets.iter().map(String::as_str));
+        Toolkit::new(compiler.path.clone(), self.release, supported, self.value_options)
+            .with_output_modes(self.output_modes)
+    }
+}
+
+fn ask(compiler: &Compiler, environment: &Environment) -> Result<Answer> {
     tracing::debug!(nvcc = ?compiler.path, "probing");
     let help = start(compiler, &["--help"], environment)?;
     let version = start(compiler, &["--version"], environment)?;
@@ -34,8 +66,8 @@ pub fn probe(compiler: &Compiler, environment: &Environment) -> Result<Toolkit> 
     let parsed = parse_help(&help.text()).ok_or_else(|| failure("--help", "list of GPU targets", &help))?;
     let release = parse_version(&version.text()).ok_or_else(|| failure("--version", "version", &version))?;
     tracing::debug!(%release, "nvcc answered");
-    let toolkit = Toolkit::new(compiler.path.clone(), release, parsed.supported, parsed.value_options);
-    Ok(toolkit.with_output_modes(parsed.output_modes))
+    let targets = parsed.supported.names().collect();
+    Ok(Answer { release, targets, value_options: parsed.value_options, output_modes: parsed.output_modes })
 }
 
 /// The toolkit's own nvcc, which a wrapper leads to in this environment.

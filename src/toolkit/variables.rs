@@ -11,11 +11,20 @@ pub const HOMES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
 /// Each holds a command line with nvcc in it.
 pub const COMMANDS: [&str; 4] = ["CUDACXX", "PYTORCH_NVCC", "NVCC", "CUDA_NVCC_EXECUTABLE"];
 /// Like `HOMES`, but read by so few builds that PATH is the better guide.
-pub const OTHER_HOMES: [&str; 5] =
-    ["CUDAToolkit_ROOT", "CUDA_ROOT", "CUDA_TOOLKIT_ROOT", "CUDA_TOOLKIT_ROOT_DIR", "CUDAHOME"];
+pub const OTHER_HOMES: [&str; 5] = [CMAKE_ROOT, "CUDA_ROOT", "CUDA_TOOLKIT_ROOT", "CUDA_TOOLKIT_ROOT_DIR", "CUDAHOME"];
 
 pub fn all() -> impl Iterator<Item = &'static str> {
     HOMES.into_iter().chain(COMMANDS).chain(OTHER_HOMES)
+}
+
+/// CMake reads this one as a list. Nix uses that for a toolkit whose parts are in many folders.
+pub const CMAKE_ROOT: &str = "CUDAToolkit_ROOT";
+
+/// The folders that one of the homes names.
+pub fn folders_in(variable: &str, value: &OsStr) -> Vec<PathBuf> {
+    let is_separator = |byte: &u8| variable == CMAKE_ROOT && (*byte == b';' || (cfg!(unix) && *byte == b':'));
+    let parts = value.as_encoded_bytes().split(is_separator).filter(|part| !part.is_empty());
+    parts.map(|part| text::os_string(part).into()).collect()
 }
 
 /// A value like `ccache /opt/cuda/bin/nvcc -ccbin g++-11`, taken apart around nvcc.

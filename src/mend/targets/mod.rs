@@ -70,7 +70,7 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
         draft.serve(gpus, facts.toolkit);
     } else if !request.is_partial
         && !request.has_no_device_source()
-        && draft.serve(&unserved(facts.gpus.named(), &before, facts), facts.toolkit)
+        && draft.serve(&in_need_of_code(&before, facts), facts.toolkit)
     {
         draft.ensure_ptx();
     }
@@ -147,6 +147,14 @@ fn runs(gpu: Gpu, images: &BTreeSet<Target>, facts: Facts<'_>) -> bool {
 
 fn unserved(gpus: &[Gpu], images: &BTreeSet<Target>, facts: Facts<'_>) -> Vec<Gpu> {
     gpus.iter().copied().filter(|gpu| !runs(*gpu, images, facts)).collect()
+}
+
+/// The named GPUs that the images don't run on, with the driver that they have.
+fn in_need_of_code(images: &BTreeSet<Target>, facts: Facts<'_>) -> Vec<Gpu> {
+    let ptx_is_of_no_use = facts.gpus.driver().is_some_and(|driver| driver < facts.toolkit.release);
+    let least = if ptx_is_of_no_use { Fit::Native } else { Fit::Ptx };
+    let falls_short = |gpu: &Gpu| fit_once_linked(*gpu, facts.toolkit.release, images.iter().copied()) < least;
+    facts.gpus.named().iter().copied().filter(falls_short).collect()
 }
 
 /// What to say of a supported command that stays as it is.

@@ -1,15 +1,16 @@
-//! The Linux layouts: NVIDIA's installer, conda, the PyPI wheels, and Debian's packages.
+//! The Linux layouts: NVIDIA's installer, its HPC SDK, conda, the PyPI wheels, and Debian's packages.
 
 use std::path::{Path, PathBuf};
 
-use super::{Layout, STATIC_LIBRARIES, is_shared, link_extras, names};
+use super::{Extras, Layout, STATIC_LIBRARIES, is_shared, is_the_systems, link_top_level, names};
 use crate::sys::glob;
+use crate::toolkit::contents::{FETCHED_MARKER, debians_usr, hpc_sdks_math_libraries};
 
 /// The names under `targets/` for each kind of host. The first is used where a toolkit has none.
 const TARGET_NAMES: [(&str, &[&str]); 3] =
     [("x86_64", &["x86_64-linux"]), ("aarch64", &["sbsa-linux", "aarch64-linux"]), ("powerpc64", &["ppc64le-linux"])];
 
-pub fn add(layout: &mut Layout, root: &Path) {
+pub fn add(layout: &mut Layout, root: &Path, extras: &Extras) {
     let targets = glob(root, "targets/*");
     let name = own_target(root, &targets, std::env::consts::ARCH);
     let target = Path::new("targets").join(&name);
@@ -17,42 +18,65 @@ pub fn add(layout: &mut Layout, root: &Path) {
     for other in targets.iter().filter(|other| !other.ends_with(&name)) {
         layout.link(other.strip_prefix(root).unwrap_or(other), other);
     }
-    layout.link("include", &include);
-    layout.link("lib", &lib);
-    layout.link("lib64", &lib);
-
-    if let Some(usr) = root.ancestors().nth(2).filter(|_| root.ends_with("lib/nvidia-cuda-toolkit")) {
-        return add_debian(layout, usr, root, &include, &lib);
-    }
-    link_extras(layout, root);
-    let headers = distinct_folders([root.join(&include), root.join("include")]);
-    let libraries = distinct_folders([root.join(&lib), root.join("lib64"), root.join("lib")]);
-    if is_shared(root) {
-        // conda puts cuDNN and NCCL beside everything else. A build that had this folder as its
-        // CUDA_HOME saw its other headers too, but those must not hide the system's.
-        layout.link_entries(&include, &root.join(&include), |_| true);
-        layout.link_entries(&include, &root.join("include"), |name| {
-            names::is_header(name) || !Path::new("/usr/include").join(name).exists()
-        });
-        layout.link_entries(&lib, &root.join(&lib), |_| true);
-        libraries.iter().for_each(|folder| layout.link_entries(&lib, folder, names::is_library));
-        return;
-    }
-
-    merge(layout, &include, &headers);
-    if libraries.iter().any(|folder| folder.join("libcudart.so").exists()) {
-        merge(layout, &lib, &libraries);
+    if let Some(usr) = debians_usr(root) {
+        add_debian(layout, usr, root, &include, &lib);
     } else {
-        libraries.iter().for_each(|folder| layout.link_entries(&lib, folder, |_| true));
+        link_top_level(layout, root);
+        // Its `bin` has a way to the real nvcc.
+        layout.link_entries(&target, &root.join(&target), |name| !matches!(name, "bin" | "include" | "lib"));
+        add_toolkit(layout, root, &include, &lib);
+    }
+    if let Some(math) = hpc_sdks_math_libraries(root) {
+        for folder in distinct_folders([math.join(&include), math.join("include")]) {
+            layout.join_entries(&include, &folder, |_| true);
+        }
+        for folder in distinct_folders([math.join(&lib), math.join("lib64")]) {
+            layout.join_entries(&lib, &folder, |_| true);
+        }
+    }
+    extras.borrow(layout, &include, &lib);
+    if layout.needs_library_path || !extras.borrowed.is_empty() {
         add_linker_names(layout, &lib);
-        libraries
-            .iter()
-            .for_each(|folder| layout.link_entries(STATIC_LIBRARIES.as_ref(), folder, |name| name.ends_with(".a")));
-        layout.needs_library_path = true;
+    }
+    extras.add_search_folders(layout, &include, &lib);
+
+    // A build that had a conda environment as its CUDA_HOME saw all of that environment's files there.
+    let has_neighbours =
+        is_shared(root) && !is_the_systems(root) && debians_usr(root).is_none() && !root.join(FETCHED_MARKER).exists();
+    for (name, cudas) in [("include", &include), ("lib", &lib), ("lib64", &lib)] {
+        if has_neighbours && root.join(name).is_dir() {
+            layout.repeat_entries(name.as_ref(), cudas, |_| true);
+            layout.link_entries(name.as_ref(), &root.join(name), |_| true);
+        } else {
+            layout.link(name, cudas);
+        }
     }
 }
 
-/// A link to all of `/usr/include` would break `#include_next` under `-isystem`.
+fn add_toolkit(layout: &mut Layout, root: &Path, include: &Path, lib: &Path) {
+    let headers = distinct_folders([root.join(include), root.join("include")]);
+    let libraries = distinct_folders([root.join(lib), root.join("lib64"), root.join("lib")]);
+    if is_shared(root) {
+        // conda puts cuDNN and NCCL beside everything else.
+        layout.link_entries(include, &root.join(include), |_| true);
+        layout.link_entries(include, &root.join("include"), names::is_header);
+        layout.link_entries(lib, &root.join(lib), |_| true);
+        libraries.iter().for_each(|folder| layout.link_entries(lib, folder, names::is_library));
+        return;
+    }
+
+    merge(layout, include, &headers);
+    if libraries.iter().any(|folder| folder.join("libcudart.so").exists()) {
+        merge(layout, lib, &libraries);
+        return;
+    }
+    for folder in &libraries {
+        layout.link_entries(lib, folder, |_| true);
+        layout.link_entries(STATIC_LIBRARIES.as_ref(), folder, |name| name.ends_with(".a"));
+    }
+    layout.needs_library_path = true;
+}
+
 fn add_debian(layout: &mut Layout, usr: &Path, root: &Path, include: &Path, lib: &Path) {
     layout.link_entries("bin".as_ref(), &usr.join("bin"), names::is_program);
     layout.link_entries(include, &usr.join("include"), names::is_header);
@@ -74,14 +98,11 @@ fn merge(layout: &mut Layout, place: &Path, folders: &[PathBuf]) {
 
 /// Wheels can't hold links, so they have `libcudart.so.13` but not the name that `-lcudart` needs.
 fn add_linker_names(layout: &mut Layout, lib: &Path) {
-    let versioned = layout.links.iter().filter(|(place, _)| place.parent() == Some(lib));
-    let aliases: Vec<_> = versioned
-        .filter_map(|(place, target)| {
-            let (stem, _) = place.file_name()?.to_str()?.split_once(".so.")?;
-            Some((lib.join(format!("{stem}.so")), target.clone()))
-        })
-        .collect();
-    aliases.into_iter().for_each(|(place, target)| layout.link(place, target));
+    for (name, target) in layout.entries_in(lib) {
+        if let Some((stem, _)) = name.to_string_lossy().split_once(".so.") {
+            layout.link(lib.join(format!("{stem}.so")), target);
+        }
+    }
 }
 
 fn distinct_folders<const N: usize>(candidates: [PathBuf; N]) -> Vec<PathBuf> {

@@ -1,14 +1,17 @@
 //! Where a toolkit keeps its programs, headers and libraries, as the links that make a prefix look
 //! like a whole classic toolkit.
 
+mod extras;
 mod linux;
 mod names;
 mod windows;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use extras::{Extras, SEARCH_HEADERS, SEARCH_LIBRARIES};
 pub use names::is_library;
 
 /// Below `bin`, where CUDA 13 keeps its DLLs on Windows.
@@ -31,13 +34,43 @@ pub struct Layout {
 
 impl Layout {
     /// `program` is the toolkit's own nvcc.
-    pub fn of(program: &Path) -> Self {
+    pub fn of(program: &Path, extras: &Extras) -> Self {
         let mut layout = Self::default();
         if let Some((bin, root)) = program.parent().and_then(|bin| Some((bin, bin.parent()?))) {
-            layout.link_entries("bin".as_ref(), bin, names::is_program);
-            if cfg!(windows) { windows::add(&mut layout, root) } else { linux::add(&mut layout, root) }
+            // This folder goes on PATH, where an environment's Python or gcc must not follow it.
+            let is_shared = is_shared(root);
+            let is_the_shims_place = |name: &str| matches!(name, "nvcc" | "nvcc.exe" | "nvcc.profile");
+            layout.link_entries("bin".as_ref(), bin, |name| {
+                names::is_program(name) || (cfg!(unix) && !is_shared && !is_the_shims_place(name))
+            });
+            if cfg!(windows) { windows::add(&mut layout, root, extras) } else { linux::add(&mut layout, root, extras) }
         }
         layout
+    }
+
+    /// Adds a folder's entries to a place that may so far be one link to another folder.
+    fn join_entries(&mut self, place: &Path, folder: &Path, wanted: impl Fn(&str) -> bool) {
+        if let Some(whole) = self.links.remove(place) {
+            self.link_entries(place, &whole, |_| true);
+        }
+        self.link_entries(place, folder, wanted);
+    }
+
+    /// Links again, in another place, what one place holds.
+    fn repeat_entries(&mut self, place: &Path, from: &Path, wanted: impl Fn(&str) -> bool) {
+        if let Some(whole) = self.links.get(from).cloned() {
+            return self.link_entries(place, &whole, wanted);
+        }
+        for (name, target) in self.entries_in(from) {
+            if wanted(&name.to_string_lossy()) {
+                self.link(place.join(name), target);
+            }
+        }
+    }
+
+    fn entries_in(&self, folder: &Path) -> Vec<(OsString, PathBuf)> {
+        let inside = self.links.iter().filter(|(place, _)| place.parent() == Some(folder));
+        inside.filter_map(|(place, target)| Some((place.file_name()?.to_owned(), target.clone()))).collect()
     }
 
     /// The first link to a place wins.
@@ -61,17 +94,25 @@ fn is_shared(root: &Path) -> bool {
     let is_conda =
         root.ancestors().take(if cfg!(windows) { 2 } else { 1 }).any(|folder| folder.join("conda-meta").is_dir());
     // With no `nvvm`, this is only the folder of some wrapper.
-    is_conda
-        || !root.join("nvvm").is_dir()
-        || ["/", "/usr", "/usr/local"].iter().any(|system| root == Path::new(system))
+    is_conda || !root.join("nvvm").is_dir() || is_the_systems(root)
+}
+
+/// Compilers search these folders anyway, and a link to all of `/usr/include` would break `#include_next`.
+fn is_the_systems(root: &Path) -> bool {
+    ["/", "/usr", "/usr/local"].iter().any(|system| root == Path::new(system))
 }
 
 /// Top-level entries such as `nvvm`, `extras` and `samples`, which builds reach through `CUDA_HOME`.
-fn link_extras(layout: &mut Layout, root: &Path) {
-    let is_shared = is_shared(root);
+fn link_top_level(layout: &mut Layout, root: &Path) {
+    // Without links, Windows would have to copy them.
+    let takes_all = if cfg!(windows) { !is_shared(root) } else { !is_the_systems(root) };
     layout.link_entries("".as_ref(), root, |name| match name {
         "bin" | "include" | "lib" | "lib64" | "targets" => false,
+        // These would make the prefix pass for a conda or Python environment.
+        "conda-meta" | "pyvenv.cfg" => false,
         "nvvm" | "extras" | "version.txt" | "version.json" => true,
-        _ => !is_shared && !name.starts_with('.') && root.join(name).is_dir(),
+        _ => {
+            takes_all && !name.starts_with('.') && !super::is_our_name(name) && (cfg!(unix) || root.join(name).is_dir())
+        }
     });
 }

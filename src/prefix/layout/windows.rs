@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::{DLL_FOLDERS, Layout, is_shared, link_extras, names};
+use super::{DLL_FOLDERS, Extras, Layout, is_shared, link_top_level, names};
 
-pub fn add(layout: &mut Layout, root: &Path) {
-    link_extras(layout, root);
+pub fn add(layout: &mut Layout, root: &Path, extras: &Extras) {
+    link_top_level(layout, root);
     // Python ignores PATH for DLLs, so packages load them from `%CUDA_PATH%\bin`.
     let is_shared = is_shared(root);
     layout.link_entries("bin".as_ref(), &root.join("bin"), |name| {
@@ -23,4 +23,5 @@ pub fn add(layout: &mut Layout, root: &Path) {
         layout.watched.push(folder);
     }
     layout.watched.push(lib);
+    extras.borrow(layout, "include".as_ref(), &x64);
 }

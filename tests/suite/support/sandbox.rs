@@ -17,12 +17,20 @@ pub struct Sandbox {
     _folder: tempfile::TempDir,
 }
 
+fn shared_answers() -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("answers");
+    fs::create_dir_all(&folder).unwrap();
+    folder
+}
+
 impl Sandbox {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let sandbox = Self { root: folder.path().canonicalize().unwrap(), _folder: folder };
         sandbox.write("k.cu", KERNEL);
         fs::create_dir(sandbox.path("tmp")).unwrap();
+        // Each first `run` or `setup` would otherwise make the same test compile.
+        sandbox.link(".cache/nvcc-shim/answers", shared_answers());
         sandbox
     }
 

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use nix::libc;
 use nix::sys::resource::{Resource, getrlimit};
+use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::{AccessFlags, access};
 
 pub fn link_folder(target: &Path, link: &Path) -> io::Result<()> {
     symlink(target, link)
@@ -40,6 +42,17 @@ pub fn is_executable(metadata: &Metadata) -> bool {
     metadata.is_file() && metadata.mode() & 0o111 != 0
 }
 
+/// False on a `noexec` mount. The folder need not exist yet.
+pub fn can_execute_in(folder: &Path) -> bool {
+    let mount = folder.ancestors().find_map(|folder| statvfs(folder).ok());
+    mount.is_none_or(|mount| !mount.flags().contains(FsFlags::ST_NOEXEC))
+}
+
+/// The folder need not exist yet.
+pub fn can_write_in(folder: &Path) -> bool {
+    folder.ancestors().find(|folder| folder.exists()).is_some_and(|folder| access(folder, AccessFlags::W_OK).is_ok())
+}
+
 pub fn make_executable(file: &File) -> io::Result<()> {
     file.set_permissions(Permissions::from_mode(0o755))
 }
@@ -48,16 +61,19 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+/// This user's place in a folder that all users share.
+pub fn private_folder_in(shared: &Path) -> PathBuf {
+    shared.join(format!("nvcc-shim-{}", nix::unistd::geteuid()))
+}
+
 /// Others can write beside it, so it is used only if it is ours alone.
-pub fn private_temp_folder() -> io::Result<PathBuf> {
-    let user = nix::unistd::geteuid();
-    let path = std::path::absolute(std::env::temp_dir())?.join(format!("nvcc-shim-{user}"));
-    create_private_folder(&path)?;
-    let metadata = fs::symlink_metadata(&path)?;
-    if metadata.is_dir() && metadata.uid() == user.as_raw() && metadata.mode() & 0o077 == 0 {
-        Ok(path)
+pub fn claim_private_folder(path: &Path) -> io::Result<()> {
+    create_private_folder(path)?;
+    let metadata = fs::symlink_metadata(path)?;
+    if metadata.is_dir() && metadata.uid() == nix::unistd::geteuid().as_raw() && metadata.mode() & 0o077 == 0 {
+        Ok(())
     } else {
-        Err(io::Error::other(format!("{} is not private to this user", crate::sys::text::of(&path))))
+        Err(io::Error::other(format!("{} is not private to this user", crate::sys::text::of(path))))
     }
 }
 

@@ -1,19 +1,22 @@
 mod copies;
 mod exec;
 mod files;
+mod parent;
 mod start;
 
 use std::ffi::OsString;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
+use std::time::Duration;
 
 pub use copies::Copies;
-pub use exec::become_command;
+pub use exec::{become_command, end_with_us};
 pub use files::{
-    create_private_folder, file_id, is_executable, is_link, is_link_to, link_file, link_folder, make_executable,
-    open_log, private_temp_folder, remove_link, replace_file,
+    can_execute_in, can_write_in, claim_private_folder, create_private_folder, file_id, is_executable, is_link,
+    is_link_to, link_file, link_folder, make_executable, open_log, private_folder_in, remove_link, replace_file,
 };
-use nix::poll::{PollFd, PollFlags, poll};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+pub use parent::run_as_parent;
 pub use start::start;
 
 use crate::sys::Environment;
@@ -31,10 +34,11 @@ pub fn host_name(_: &Environment) -> OsString {
     nix::unistd::gethostname().unwrap_or_default()
 }
 
-/// False for a full pipe that nobody reads, where a write would hang the build.
-pub fn stderr_takes_writes() -> bool {
+/// False for a pipe that stays full for longer than `patience`. With none, this waits until it is read.
+pub fn stderr_takes_writes(patience: Option<Duration>) -> bool {
     let stderr = std::io::stderr();
-    poll(&mut [PollFd::new(stderr.as_fd(), PollFlags::POLLOUT)], 1000_u16) != Ok(0)
+    let timeout = patience.and_then(|patience| patience.try_into().ok()).unwrap_or(PollTimeout::NONE);
+    poll(&mut [PollFd::new(stderr.as_fd(), PollFlags::POLLOUT)], timeout) != Ok(0)
 }
 
 /// cmd.exe doesn't run here, so there is no code page to follow.

@@ -19,7 +19,8 @@ pub struct Copies(Vec<TempPath>);
 
 impl Copies {
     pub fn add(&mut self, content: &[impl AsRef<[u8]>]) -> io::Result<OsString> {
-        let folder = super::private_temp_folder()?;
+        let folder = super::private_folder_in(&std::env::temp_dir());
+        super::claim_private_folder(&folder)?;
         if self.0.is_empty() {
             sweep(&folder);
         }

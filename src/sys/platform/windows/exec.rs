@@ -49,6 +49,22 @@ pub fn become_command(program: &OsStr, arguments: &[OsString], environment: &Env
     run_to_end(command)
 }
 
+pub struct Ended(i32);
+
+pub fn run_as_parent(program: &OsStr, arguments: &[OsString], environment: &Environment) -> io::Result<Ended> {
+    become_command(program, arguments, environment).map(Ended)
+}
+
+impl Ended {
+    pub fn has_failed(&self) -> bool {
+        self.0 != 0
+    }
+
+    pub fn pass_on(self) -> i32 {
+        self.0
+    }
+}
+
 fn with_raw_arguments(mut command: Command, arguments: &[OsString]) -> Command {
     for argument in arguments {
         command.raw_arg(argument);

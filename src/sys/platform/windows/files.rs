@@ -98,9 +98,20 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }
 
-pub fn private_temp_folder() -> io::Result<PathBuf> {
-    let path = std::env::temp_dir().join("nvcc-shim");
-    create_private_folder(&path).map(|()| path)
+pub fn private_folder_in(shared: &Path) -> PathBuf {
+    shared.join("nvcc-shim")
+}
+
+pub fn claim_private_folder(path: &Path) -> io::Result<()> {
+    create_private_folder(path)
+}
+
+pub fn can_write_in(_: &Path) -> bool {
+    true
+}
+
+pub fn can_execute_in(_: &Path) -> bool {
+    true
 }
 
 pub fn open_log(path: &Path, _length: u64) -> io::Result<File> {

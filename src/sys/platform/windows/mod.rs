@@ -8,10 +8,10 @@ use std::path::PathBuf;
 use std::ptr::null;
 
 pub use copies::Copies;
-pub use exec::{become_command, become_with_spelled_arguments};
+pub use exec::{become_command, become_with_spelled_arguments, run_as_parent};
 pub use files::{
-    create_private_folder, file_id, is_executable, is_link, is_link_to, link_file, link_folder, make_executable,
-    open_log, private_temp_folder, remove_link, replace_file,
+    can_execute_in, can_write_in, claim_private_folder, create_private_folder, file_id, is_executable, is_link,
+    is_link_to, link_file, link_folder, make_executable, open_log, private_folder_in, remove_link, replace_file,
 };
 use windows_sys::Win32::Globalization::{CP_UTF8, GetOEMCP, WC_NO_BEST_FIT_CHARS, WideCharToMultiByte};
 use windows_sys::Win32::System::Console::GetConsoleOutputCP;
@@ -29,7 +29,7 @@ pub fn host_name(environment: &Environment) -> OsString {
     environment.get("COMPUTERNAME").unwrap_or_default()
 }
 
-pub fn stderr_takes_writes() -> bool {
+pub fn stderr_takes_writes(_patience: Option<std::time::Duration>) -> bool {
     true
 }
 

@@ -6,9 +6,9 @@ The arguments are compute capabilities. The answer lists those that PyTorch acce
 from __future__ import annotations
 
 import importlib.util
+import inspect
 import json
 import os
-import shutil
 import sys
 from typing import Any
 
@@ -33,7 +33,8 @@ def describe(capabilities: list[str]) -> dict[str, Any]:
         "version": str(torch.__version__),
         "cuda": torch.version.cuda,
         "images": (built_for or "").split(),
-        "has_ninja": shutil.which("ninja") is not None,
+        "caps_detected_gpu": "max_supported_sm" in inspect.getsource(cpp_extension._get_cuda_arch_flags),
+        "checks_cuda_major": "mismatches the version" in inspect.getsource(cpp_extension),
         "flags": flags_for(users_list) if users_list else None,
         "accepted": [capability for capability in capabilities if flags_for(capability)],
     }

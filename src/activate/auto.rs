@@ -1,0 +1,94 @@
+//! What `--auto` does for PyTorch and the host compiler, once the toolkit is chosen.
+
+use std::ffi::OsString;
+
+use super::host::Faults;
+use crate::choose::Needs;
+use crate::cuda::Release;
+use crate::mend::HostCompiler;
+use crate::prefix::Ready;
+use crate::pytorch::{ARCH_LIST, Pytorch};
+use crate::report::{self, Preparation};
+use crate::sys::{Environment, quoted, text};
+
+/// The variables to set, and what to say of each.
+#[derive(Default)]
+pub struct Adjustments {
+    pub variables: Vec<(&'static str, OsString)>,
+    pub told: Vec<Preparation>,
+}
+
+impl Adjustments {
+    fn set(&mut self, name: &'static str, value: impl Into<OsString>, why: &str, environment: &Environment) {
+        let value = value.into();
+        self.told.push(Preparation {
+            reason: "variable",
+            from: format!("{name}={}", environment.get(name).map(quoted).unwrap_or_default()),
+            to: format!("{name}={}", quoted(&value)),
+            message: format!("setting {name}={}: {why}", quoted(&value)),
+        });
+        self.variables.push((name, value));
+    }
+
+    /// PyTorch stops before nvcc is called for a list that it rejects, or for none where it sees no GPU.
+    pub fn for_pytorch(&mut self, pytorch: &Pytorch, needs: &Needs<'_>) {
+        let (gpus, environment) = (&needs.demands.gpus, needs.environment);
+        let abilities = match pytorch.abilities(gpus, needs.memo, environment) {
+            Ok(abilities) => abilities,
+            Err(cause) => {
+                return report::say(&format!("warning: PyTorch can't be imported, so it is not checked: {cause}"));
+            }
+        };
+        if let Some(problem) = abilities.lack_of_kernels(gpus, &pytorch.python, needs.demands.driver, None) {
+            report::warn(&problem);
+        }
+        let list = environment.get(ARCH_LIST).map(text::of);
+        let why = match (&list, &abilities.flags) {
+            (Some(_), Some(_)) => return,
+            (Some(list), None) => format!("PyTorch would reject '{list}'"),
+            (None, _) if gpus.is_empty() => {
+                "no GPU is known; name yours in NVCC_SHIM_GPUS for a shorter build".to_owned()
+            }
+            (None, _) => "it was not set".to_owned(),
+        };
+        if let Some(list) = abilities.list_for(gpus, &list.unwrap_or_default()) {
+            self.set(ARCH_LIST, list, &why, environment);
+        }
+    }
+
+    /// Fetches a gcc where none works, and gives the faults that are left for the shim to mend.
+    pub fn for_host_compiler(&mut self, ready: &Ready, cuda: Release, needs: &Needs<'_>) -> Faults {
+        let environment = needs.environment;
+        // PyTorch checks this one's version by itself, whatever nvcc is given.
+        let pytorchs = (cfg!(unix) && needs.demands.pytorch.is_some())
+            .then(|| environment.get("CXX").unwrap_or_else(|| "c++".into()));
+        let find = || Faults::find(ready, pytorchs.clone(), needs.memo, environment);
+        let mut faults = find();
+        if let (Some(_), Some(fetcher)) = (faults.one_without_a_remedy(), needs.fetcher()) {
+            match fetcher.gcc(cuda) {
+                Ok(_) => faults = find(),
+                Err(failure) => report::warn(&failure),
+            }
+        }
+
+        let replaced = faults.0.iter().filter_map(|(choice, facts)| match &facts.compiler {
+            HostCompiler::ReplaceWith(working) => Some((&choice.name, working)),
+            _ => None,
+        });
+        if let Some((_, working)) = replaced.clone().next().filter(|_| !has_compiler(environment)) {
+            for (name, program) in [("CC", working.with_file_name("gcc")), ("CXX", working.clone())] {
+                if environment.get(name).is_none() && program.is_file() {
+                    self.set(name, program, "there is no C++ compiler on PATH", environment);
+                }
+            }
+        } else if pytorchs.is_some() && replaced.clone().any(|(name, _)| *name == pytorchs) {
+            let why = "PyTorch would refuse a compiler that nvcc won't be given";
+            self.set("TORCH_DONT_CHECK_COMPILER_ABI", "1", why, environment);
+        }
+        faults
+    }
+}
+
+fn has_compiler(environment: &Environment) -> bool {
+    environment.get("CXX").is_some() || ["c++", "g++"].iter().any(|name| environment.find_program(name).is_some())
+}

@@ -1,0 +1,102 @@
+//! How a build that ran under the shim went around it.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use crate::choose::find::Candidate;
+use crate::prefix::Prefix;
+use crate::sys::{Environment, quoted, text};
+use crate::toolkit::variables;
+
+/// What CMake calls the settings that lead to an nvcc.
+const CMAKE_COMPILERS: [&str; 2] = ["CMAKE_CUDA_COMPILER", "CUDA_NVCC_EXECUTABLE"];
+/// setuptools builds in `build/temp.linux-x86_64/<name>`.
+const DEEPEST_BUILD_FOLDER: usize = 3;
+/// A working folder may hold a whole data set.
+const MOST_ENTRIES: usize = 5000;
+/// A file's time comes from a coarser clock than ours.
+const CLOCK_SLACK: Duration = Duration::from_millis(20);
+
+/// A sentence for each way. `active` is the environment that the command got at `start`.
+pub fn ways_around(command: &[OsString], start: SystemTime, active: &Environment) -> Vec<String> {
+    // A setting may stand inside the code of `sh -c`, or in the variable that pip hands to CMake.
+    let texts: Vec<String> = command.iter().cloned().chain(active.get("CMAKE_ARGS")).map(text::of).collect();
+    let arguments: Vec<&str> =
+        texts.iter().flat_map(|text| text.split_whitespace()).map(|part| part.trim_matches(['"', '\'', ';'])).collect();
+
+    let in_command =
+        arguments.iter().filter(|argument| named_nvcc(argument).is_some_and(|nvcc| is_another(nvcc, active)));
+    let in_command: BTreeSet<_> = in_command.collect();
+    let mut ways: Vec<String> = in_command
+        .iter()
+        .map(|argument| {
+            format!("the command names another nvcc with {}; leave that out, and give it to --nvcc", quoted(argument))
+        })
+        .collect();
+    for folder in build_folders(&arguments, start) {
+        let cache = folder.join("CMakeCache.txt");
+        let content = text::of_bytes(&fs::read(&cache).unwrap_or_default());
+        let mut compilers = content.lines().filter_map(setting).filter(|(name, _)| CMAKE_COMPILERS.contains(name));
+        if let Some((_, nvcc)) = compilers.find(|(_, nvcc)| is_another(nvcc, active)) {
+            ways.push(format!("{} names another nvcc, {nvcc}; delete that file, and configure again", text::of(cache)));
+        }
+    }
+    ways
+}
+
+/// Reads `NAME=value`, and CMake's `NAME:TYPE=value`.
+fn setting(text: &str) -> Option<(&str, &str)> {
+    let (name, value) = text.split_once('=')?;
+    Some((name.split(':').next()?, value.trim().trim_matches(['"', '\''])))
+}
+
+fn named_nvcc(argument: &str) -> Option<&str> {
+    let (name, value) = setting(argument.strip_prefix("-D").unwrap_or(argument))?;
+    variables::all().chain(CMAKE_COMPILERS).any(|known| known == name).then_some(value)
+}
+
+fn is_another(nvcc: &str, active: &Environment) -> bool {
+    let ours = active.get("CUDA_HOME").and_then(|home| Prefix::at(home.as_ref())?.real_nvcc());
+    Path::new(nvcc).is_absolute()
+        && match Candidate::at(nvcc.as_ref(), active) {
+            Candidate::Prefix(prefix) => prefix.real_nvcc() != ours,
+            Candidate::Shim | Candidate::Cache => false,
+            Candidate::Compiler(_) | Candidate::Nothing => true,
+        }
+}
+
+/// The CMake folders that this run used: those that the command names, and those below us that changed.
+fn build_folders(arguments: &[&str], start: SystemTime) -> BTreeSet<PathBuf> {
+    let has_changed = |folder: &PathBuf| {
+        let times = ["", "CMakeCache.txt", "CMakeFiles", ".ninja_log"]
+            .map(|name| folder.join(name).metadata().and_then(|file| file.modified()));
+        times.into_iter().flatten().any(|time| time + CLOCK_SLACK >= start)
+    };
+    let is_visible_folder = |entry: &walkdir::DirEntry| {
+        entry.file_type().is_dir() && (entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."))
+    };
+    let mut entries_left = MOST_ENTRIES;
+    let mut entries = walkdir::WalkDir::new(".").max_depth(DEEPEST_BUILD_FOLDER).into_iter();
+    let mut below = Vec::new();
+    while let Some(entry) = entries.next().filter(|_| entries_left > 0) {
+        entries_left -= 1;
+        match entry {
+            Ok(entry) if is_visible_folder(&entry) => below.push(entry.into_path()),
+            Ok(entry) if entry.file_type().is_dir() => entries.skip_current_dir(),
+            _ => {}
+        }
+    }
+    // The search may have run out before it came to the usual one.
+    below.push("build".into());
+
+    let is_configured = |folder: &PathBuf| folder.join("CMakeCache.txt").is_file();
+    let named = arguments
+        .windows(2)
+        .filter(|pair| ["-B", "--build", "-C"].contains(&pair[0]))
+        .map(|pair| PathBuf::from(pair[1]));
+    let used = below.into_iter().filter(is_configured).filter(has_changed).chain(named.filter(is_configured));
+    used.flat_map(dunce::canonicalize).collect()
+}

@@ -1,0 +1,134 @@
+//! Downloads from conda-forge. This program has no network code: a package manager does the work.
+
+mod gcc;
+mod package_manager;
+mod store;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use package_manager::PackageManager;
+use store::Store;
+pub use store::{Contents, Fetched, is_unfinished, list};
+
+use super::choice::Download;
+use crate::advice::{Error, Result};
+use crate::cuda::{Library, Release};
+use crate::report;
+use crate::sys::platform::{self, NVCC};
+use crate::sys::{Environment, glob, text};
+use crate::toolkit::contents::{LibraryFiles, root_of};
+use crate::toolkit::{Compiler, probe};
+
+/// nvcc and the runtime, with no gcc.
+const COMPILER: [&str; 2] = ["cuda-nvcc-impl", "cuda-cudart-dev"];
+/// The stub for `-lcuda`, and `cuda_profiler_api.h`. A mirror that lacks them still serves most builds.
+const EXTRAS: [&str; 2] = ["cuda-driver-dev", "cuda-profiler-api"];
+const NVIDIAS_LICENCE: &str = "NVIDIA's licence (https://docs.nvidia.com/cuda/eula)";
+
+pub struct Fetcher<'a> {
+    /// For `py-rattler`, where there is no conda.
+    pub python: Option<&'a Path>,
+    pub environment: &'a Environment,
+}
+
+impl Fetcher<'_> {
+    /// Gives the path of its nvcc.
+    pub fn toolkit(&self, download: Download, libraries: &[Library]) -> Result<PathBuf> {
+        let is_it = |contents: &Contents| matches!(contents, Contents::Toolkit { cuda } if download.includes(*cuda));
+        let fetched = self.once(is_it, |store| {
+            let what = match libraries {
+                [] => format!("{download} (about 70 MiB)"),
+                _ => format!("{download} with {} (up to about 1.5 GiB)", text::list(libraries, ", ")),
+            };
+            let manager = self.announce(&what, NVIDIAS_LICENCE, store)?;
+            let required = [&COMPILER.map(String::from)[..], &packages(libraries, download)].concat();
+            let with_extras = [&required[..], &EXTRAS.map(String::from)].concat();
+            let created = manager.create(&with_extras, store).or_else(|failure| {
+                let lacks_an_extra = EXTRAS.iter().any(|extra| failure.contains(extra));
+                if lacks_an_extra { manager.create(&required, store) } else { Err(failure) }
+            });
+            let created = created.map_err(|failure| manager.failure(&download.to_string(), &failure))?;
+
+            let nvcc = created.root().join("bin").join(NVCC);
+            let compiler = Compiler::inspect(&nvcc).map_err(|cause| Error::io("read the download's", &nvcc, &cause))?;
+            let cuda = probe(&compiler, self.environment)?.release;
+            store.publish(&created.root(), Contents::Toolkit { cuda })
+        })?;
+        Ok(fetched.folder.join("bin").join(NVCC))
+    }
+
+    pub fn libraries(&self, cuda: Release, libraries: &[Library]) -> Result<Vec<LibraryFiles>> {
+        let files_of = |library: &Library| list(self.environment).iter().find_map(|item| item.library(*library, cuda));
+        let lacking: Vec<Library> = libraries.iter().copied().filter(|library| files_of(library).is_none()).collect();
+        if !lacking.is_empty() {
+            let contents = Contents::Libraries { cuda, libraries: lacking.clone() };
+            self.once(
+                |other| *other == contents,
+                |store| {
+                    let what = format!("{} for CUDA {cuda}", text::list(&lacking, ", "));
+                    let manager = self.announce(&what, NVIDIAS_LICENCE, store)?;
+                    let packages = packages(&lacking, Download { lowest: cuda, highest: Some(cuda) });
+                    let created =
+                        manager.create(&packages, store).map_err(|failure| manager.failure(&what, &failure))?;
+                    store.publish(&created.root(), contents.clone())
+                },
+            )?;
+        }
+        Ok(libraries.iter().filter_map(files_of).collect())
+    }
+
+    /// Of many processes that want one thing at once, the first fetches it and the others find it.
+    fn once(
+        &self,
+        is_it: impl Fn(&Contents) -> bool,
+        fetch: impl FnOnce(&Store) -> Result<Fetched>,
+    ) -> Result<Fetched> {
+        let find = || list(self.environment).into_iter().rfind(|item| is_it(&item.contents));
+        if let Some(fetched) = find() {
+            return Ok(fetched);
+        }
+        let store = Store::open(self.environment)?;
+        find().map_or_else(|| fetch(&store), Ok)
+    }
+
+    fn announce(&self, what: &str, licence: &str, store: &Store) -> Result<PackageManager<'_>> {
+        let manager = PackageManager::find(self.python, self.environment)?;
+        let folder = text::of(&store.folder);
+        report::say(&format!("fetching {what} from {manager} into {folder}, under {licence}"));
+        Ok(manager)
+    }
+}
+
+/// `cuda-version` holds every other package to one release.
+fn packages(libraries: &[Library], releases: Download) -> Vec<String> {
+    let end = match releases.highest {
+        Some(highest) => Release::new(highest.major, highest.minor + 1),
+        None => Release::new(releases.lowest.major + 1, 0),
+    };
+    let version = format!("cuda-version>={},<{end}", releases.lowest);
+    libraries.iter().map(|library| library.conda_package()).chain([version]).collect()
+}
+
+/// Makes libraries part of a toolkit that we fetched, so that its own nvcc finds them.
+pub fn link_into(program: &Path, libraries: &[LibraryFiles]) -> Result<()> {
+    let root = root_of(program);
+    let target = glob(root, "targets/*").pop().unwrap_or_else(|| root.to_owned());
+    for files in libraries {
+        let mut links: Vec<(PathBuf, PathBuf)> = Vec::new();
+        for (place, folder) in files.lib.iter().map(|lib| ("lib", lib)).chain([("include", &files.include)]) {
+            let entries = fs::read_dir(folder.path()).into_iter().flatten().flatten();
+            let owned = entries.filter(|entry| files.owns(&entry.file_name().to_string_lossy()));
+            links.extend(owned.map(|entry| (entry.path(), target.join(place).join(entry.file_name()))));
+        }
+        // The header that shows the library to be there comes last, so that work which was cut short is done again.
+        links.sort_by_key(|(file, _)| file.ends_with(files.library.header()));
+        for (file, link) in links.iter().filter(|(_, link)| !link.exists()) {
+            match platform::link_file(file, link) {
+                Err(cause) if !link.exists() => return Err(Error::io("write", link, &cause)),
+                _ => {}
+            }
+        }
+    }
+    Ok(())
+}

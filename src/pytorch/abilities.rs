@@ -1,0 +1,119 @@
+//! What only an import can tell of a PyTorch: which GPUs it has kernels for, and which it can build for.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Pytorch;
+use super::python::script_command;
+use crate::advice::{Error, Remedy};
+use crate::cuda::releases::{is_tegra, known_gpus};
+use crate::cuda::{Fit, Gpu, Kind, PytorchBuild, Release, Target};
+use crate::report::wording;
+use crate::sys::text::{self, Packed};
+use crate::sys::{Environment, Memo, Stamp, child};
+
+pub const ARCH_LIST: &str = "TORCH_CUDA_ARCH_LIST";
+const DEADLINE: Duration = Duration::from_secs(60);
+/// Few extensions still compile for a GPU before Volta.
+const OLDEST_GPU_TO_GUESS: Gpu = Gpu(70);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Abilities {
+    pub version: String,
+    pub cuda: Option<Release>,
+    /// Those of its own kernels.
+    images: Vec<String>,
+    /// With no list, it takes a GPU that is newer than its own kernels for the newest of those.
+    pub caps_detected_gpu: bool,
+    /// Whether `setup.py` refuses an nvcc of another major. `load()` never does.
+    pub checks_cuda_major: bool,
+    /// What it makes of the user's list. `None` when there is none, or it rejects it.
+    pub flags: Option<Vec<String>>,
+    accepted: Vec<String>,
+}
+
+impl Pytorch {
+    pub fn abilities(&self, gpus: &[Gpu], memo: &Memo, environment: &Environment) -> Result<Abilities, String> {
+        let list = environment.get(ARCH_LIST).map(Packed);
+        let question = (include_str!("probe.py"), Stamp::of(&self.version_file), list, gpus_to_ask_about(gpus));
+        memo.answer("pytorch", &question, || {
+            let abilities = Abilities::ask(&self.python, gpus, environment)?;
+            Ok((abilities.ok_or("it was not found")?, Vec::new()))
+        })
+    }
+}
+
+fn gpus_to_ask_about(known: &[Gpu]) -> BTreeSet<Gpu> {
+    known_gpus().chain(known.iter().copied()).collect()
+}
+
+impl Abilities {
+    /// `None` where this Python has no PyTorch.
+    pub fn ask(python: &Path, gpus: &[Gpu], environment: &Environment) -> Result<Option<Self>, String> {
+        let mut command = script_command(python, include_str!("probe.py"), environment);
+        command.args(gpus_to_ask_about(gpus).iter().map(Gpu::to_string));
+        let output = child::output(&command, DEADLINE).map_err(|cause| cause.to_string())?;
+        output.last_json().ok_or_else(|| output.last_line())
+    }
+
+    fn images(&self) -> impl Iterator<Item = Target> {
+        self.images.iter().filter_map(|name| Target::parse(name))
+    }
+
+    /// The GPUs that its own kernels were compiled for.
+    pub fn own_gpus(&self) -> impl Iterator<Item = Gpu> {
+        self.images().filter(|image| image.kind == Kind::Cubin).map(|image| Gpu(image.arch.number))
+    }
+
+    pub fn accepts(&self, gpu: Gpu) -> bool {
+        self.accepted.contains(&gpu.to_string())
+    }
+
+    /// The problem, if some GPU can run none of PyTorch's own kernels.
+    pub fn lack_of_kernels(
+        &self,
+        gpus: &[Gpu],
+        python: &Path,
+        driver: Option<Release>,
+        toolkit: Option<Release>,
+    ) -> Option<Error> {
+        let lacks = |gpu: &Gpu| {
+            !self.images.is_empty() && gpu.fit_from(self.cuda.unwrap_or_default(), self.images()) == Fit::Missing
+        };
+        let lacking: Vec<Gpu> = gpus.iter().copied().filter(lacks).collect();
+        if lacking.is_empty() {
+            return None;
+        }
+        let (version, images) = (&self.version, self.images.join(" "));
+        let lacking = wording::gpus(&lacking);
+        let mut message =
+            format!("PyTorch {version} has no kernels for {lacking}, only {images}; no shim can mend that");
+        let build = PytorchBuild::that_suits(gpus, driver, toolkit.or(self.cuda));
+        message.extend(build.as_ref().map(|build| format!(". Its {build} build has them")));
+        Some(Error::new(message).hint(Remedy::other_pytorch(python, build)))
+    }
+
+    /// An arch list that this PyTorch accepts, for the GPUs and for what a list that it rejected seems to name.
+    /// With neither, it is for the GPUs that PyTorch itself was built for.
+    pub fn list_for(&self, gpus: &[Gpu], rejected: &str) -> Option<String> {
+        let numbers = rejected.split(|c: char| !c.is_ascii_digit() && c != '.');
+        let mut wanted: Vec<Gpu> = numbers
+            .filter_map(crate::cuda::parse_number)
+            .filter(|number| Gpu::PLAUSIBLE.contains(number))
+            .map(Gpu)
+            .collect();
+        wanted.extend(gpus);
+        if wanted.is_empty() {
+            wanted.extend(self.own_gpus().filter(|gpu| *gpu >= OLDEST_GPU_TO_GUESS));
+        }
+        let nearest_accepted = |gpu: Gpu| {
+            let below = known_gpus().filter(|other| *other < gpu && !is_tegra(other.0));
+            below.chain([gpu]).filter(|gpu| self.accepts(*gpu)).max()
+        };
+        let entries: BTreeSet<Gpu> = wanted.into_iter().filter_map(nearest_accepted).collect();
+        (!entries.is_empty()).then(|| text::list(entries, ";") + "+PTX")
+    }
+}

@@ -1,0 +1,54 @@
+//! What the active PyTorch is, and what it wants of a build.
+
+mod abilities;
+mod python;
+mod wheels;
+
+use std::fs;
+use std::path::PathBuf;
+
+pub use abilities::{ARCH_LIST, Abilities};
+pub use python::{Packages, find_python};
+
+use crate::cuda::Release;
+
+/// A CUDA build of PyTorch, as far as its files tell. Importing it would take seconds.
+#[derive(Clone, Debug)]
+pub struct Pytorch {
+    pub python: PathBuf,
+    pub cuda: Release,
+    version_file: PathBuf,
+}
+
+impl Packages {
+    pub fn pytorch(&self) -> Option<Pytorch> {
+        let version_file = self.torch.as_ref()?.path().join("version.py");
+        let cuda = cuda_release(&fs::read_to_string(&version_file).ok()?)?;
+        Some(Pytorch { python: self.python.clone(), cuda, version_file })
+    }
+}
+
+/// Reads `cuda = '11.0'` or `cuda: Optional[str] = '12.6'`.
+fn cuda_release(version_file: &str) -> Option<Release> {
+    version_file.lines().find_map(|line| {
+        let (name, value) = line.split_once('=')?;
+        let is_cuda = name.split(':').next()?.trim() == "cuda";
+        Release::parse(value.trim().trim_matches(['\'', '"'])).filter(|_| is_cuda)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_release_is_read_from_each_form_of_the_version_file() {
+        for (text, expected) in [
+            ("__version__ = '1.7'\ncuda = '11.0'\n", "11.0"),
+            ("__all__ = ['cuda']\r\ncuda: Optional[str] = \"12.6\"\r\n", "12.6"),
+            ("cuda: Optional[str] = None\nhip: Optional[str] = '6.2'\n", ""),
+        ] {
+            assert_eq!(cuda_release(text), Release::parse(expected), "{text}");
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Which headers and libraries a toolkit has.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::cuda::{Library, Release};
+use crate::sys::glob;
+use crate::sys::text::Packed;
+
+/// In the top folder of anything that we downloaded.
+pub const FETCHED_MARKER: &str = ".nvcc-shim-fetched";
+
+/// Where one library's files are.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LibraryFiles {
+    pub library: Library,
+    pub include: Packed,
+    /// The last may be another library's, which this one loads.
+    pub lib: Vec<Packed>,
+}
+
+impl LibraryFiles {
+    /// `root` is laid out like a toolkit, a conda environment or one of NVIDIA's wheels.
+    pub fn below(root: &Path, library: Library) -> Option<Self> {
+        let include = include_folders(root).find(|folder| folder.join(library.header()).is_file())?;
+        let lib = ["lib", "lib64"].into_iter().map(|name| include.with_file_name(name)).find(|lib| lib.is_dir());
+        Some(Self { library, lib: lib.into_iter().map(Packed::new).collect(), include: Packed::new(include) })
+    }
+
+    /// cuSPARSE, cuSOLVER and cuFFT load nvJitLink, so that comes with them.
+    pub fn owns(&self, file_name: &str) -> bool {
+        self.library.owns(file_name) || file_name.starts_with("libnvJitLink.so")
+    }
+}
+
+fn include_folders(root: &Path) -> impl Iterator<Item = PathBuf> {
+    glob(root, "targets/*/include").into_iter().chain([root.join("include")])
+}
+
+/// The folder above the `bin` of the toolkit's own nvcc.
+pub fn root_of(program: &Path) -> &Path {
+    program.ancestors().nth(2).unwrap_or(program)
+}
+
+/// Debian and Ubuntu spread a toolkit over this folder.
+pub fn debians_usr(root: &Path) -> Option<&Path> {
+    root.ancestors().nth(2).filter(|_| root.ends_with("lib/nvidia-cuda-toolkit"))
+}
+
+/// NVIDIA's HPC SDK keeps cuBLAS and the like in `math_libs/11.8`, beside `cuda/11.8`.
+pub fn hpc_sdks_math_libraries(root: &Path) -> Option<PathBuf> {
+    let all_releases =
+        root.ancestors().take(3).skip(1).map(|sdk| sdk.join("math_libs")).find(|folder| folder.is_dir())?;
+    Some(all_releases.join(root.file_name()?)).filter(|folder| folder.is_dir()).or(Some(all_releases))
+}
+
+fn roots(program: &Path) -> Vec<PathBuf> {
+    let root = root_of(program);
+    let elsewhere = [debians_usr(root).map(Path::to_owned), hpc_sdks_math_libraries(root)];
+    [root.to_owned()].into_iter().chain(elsewhere.into_iter().flatten()).collect()
+}
+
+/// Whether a build with this toolkit finds the library with no help.
+pub fn has_library(program: &Path, library: Library) -> bool {
+    let in_system =
+        || ["", "*-linux-gnu/"].map(|folder| glob("/usr/include".as_ref(), &(folder.to_owned() + &library.header())));
+    roots(program).iter().any(|root| LibraryFiles::below(root, library).is_some())
+        || (library.is_sold_apart() && in_system().iter().flatten().any(|header| header.is_file()))
+}
+
+/// The release of the runtime's headers. `None` where the toolkit has none.
+pub fn headers_release(program: &Path) -> Option<Release> {
+    let roots = roots(program);
+    let mut headers =
+        roots.iter().flat_map(|root| include_folders(root)).map(|folder| folder.join("cuda_runtime_api.h"));
+    let lines = BufReader::new(headers.find_map(|header| File::open(header).ok())?).lines();
+    let number = lines
+        .map_while(Result::ok)
+        .find_map(|line| line.strip_prefix("#define CUDART_VERSION")?.trim().parse().ok())?;
+    Some(Release::from_number(number))
+}

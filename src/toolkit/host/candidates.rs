@@ -1,0 +1,58 @@
+//! The C++ compilers that are installed.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::env::consts::ARCH;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::sys::{Environment, child, folders, glob, text};
+use crate::toolkit::Compiler;
+
+/// Below a gcc that we fetched, the folder with its `gcc` and `g++`.
+pub const FETCHED_GCC_PROGRAMS: &str = "host";
+/// Each costs a test compile, once.
+const MOST_CANDIDATES: usize = 16;
+
+/// gcc before clang, and the newest name first.
+pub fn installed(nvcc: &Compiler, environment: &Environment) -> Vec<PathBuf> {
+    let condas = format!("{ARCH}-conda-linux-gnu-g++");
+    let mut compilers = Vec::new();
+    for folder in environment.search_path() {
+        compilers.extend(["g++*", "clang++*", &condas].into_iter().flat_map(|name| glob(&folder, name)));
+    }
+    compilers.push(nvcc.identity().with_file_name(&condas));
+    compilers.extend(glob(Path::new("/opt/rh"), "*/root/usr/bin/g++"));
+    for downloads in folders::downloads(environment) {
+        compilers.extend(glob(&downloads, &format!("gcc-*/{FETCHED_GCC_PROGRAMS}/g++")));
+    }
+
+    // A masquerade folder's compilers all lead to ccache, and the real ones are on PATH too.
+    let mut seen = BTreeSet::new();
+    compilers.retain(|compiler| {
+        dunce::canonicalize(compiler).is_ok_and(|real| !real.ends_with("ccache") && seen.insert(real))
+    });
+    compilers.sort_by_key(|compiler| (file_name(compiler).contains("clang"), Reverse(version_in_name(compiler))));
+    compilers.truncate(MOST_CANDIDATES);
+    compilers
+}
+
+fn file_name(compiler: &Path) -> String {
+    text::of(compiler.file_name().unwrap_or_default())
+}
+
+/// 11 for `g++-11`.
+fn version_in_name(compiler: &Path) -> Option<u32> {
+    file_name(compiler).rsplit('-').next()?.split('.').next()?.parse().ok()
+}
+
+pub fn is_for_another_machine(compiler: &OsStr, environment: &Environment) -> bool {
+    let answer = child::output(environment.command(compiler).arg("-dumpmachine"), Duration::from_secs(10));
+    // One that isn't installed still shows its machine in a name like `aarch64-linux-gnu-g++`.
+    let triple = match answer {
+        Ok(output) if output.succeeded => output.text(),
+        _ => file_name(compiler.as_ref()),
+    };
+    triple.matches('-').count() >= 2 && !(triple.starts_with(ARCH) && triple.contains("linux"))
+}

@@ -1,0 +1,46 @@
+//! From 2.41, glibc declares `sinpi`, `rsqrt` and their kin in a way that clashes with older CUDA headers.
+//!
+//! One header of ours, found first, turns those declarations off. CUDA's own then serve host code too.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::nvcc::GLIBC_MEND_FOLDER;
+use crate::sys::{Environment, folders, platform};
+
+/// Each of glibc's headers includes this one anew, to decide which functions it declares.
+const HEADER: &str = "bits/libc-header-start.h";
+pub const CONTENT: &str = "\
+#pragma GCC system_header
+#include_next <bits/libc-header-start.h>
+#undef __GLIBC_USE_IEC_60559_FUNCS_EXT_C23
+#define __GLIBC_USE_IEC_60559_FUNCS_EXT_C23 0
+";
+
+pub fn is_the_fault(output: &str) -> bool {
+    output.lines().any(|line| line.contains("mathcalls") && line.contains("exception specification"))
+}
+
+/// The folder for `-I`. It may not exist yet.
+pub fn folder(environment: &Environment) -> Option<PathBuf> {
+    let has_it = |base: &PathBuf| base.join(GLIBC_MEND_FOLDER).join(HEADER).is_file();
+    let data = folders::data(environment).filter(|data| has_it(data) || platform::can_write_in(data));
+    let stand_in =
+        || folders::stand_ins(environment).into_iter().find(|folder| platform::claim_private_folder(folder).is_ok());
+    Some(data.or_else(stand_in)?.join(GLIBC_MEND_FOLDER))
+}
+
+pub fn ensure(folder: &Path) -> io::Result<()> {
+    let header = folder.join(HEADER);
+    if fs::read(&header).is_ok_and(|content| content == CONTENT.as_bytes()) {
+        return Ok(());
+    }
+    let bits = folder.join("bits");
+    fs::create_dir_all(&bits)?;
+    // Other compiles may be reading it.
+    let mut new = tempfile::NamedTempFile::new_in(bits)?;
+    new.write_all(CONTENT.as_bytes())?;
+    new.persist(header)?;
+    Ok(())
+}
