@@ -48,9 +48,11 @@ fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, machine: &Machine) -
         }
         Trial::Rejected(why) => match compilers.facts(choice.name.as_deref(), false).compiler {
             HostCompiler::ReplaceWith(working) => {
-                ("host-compiler", format!("CUDA {cuda} fails with {compiler} ({why}); {} works", text::of(working)))
+                let (why, working) = (gist(&why), text::of(working));
+                ("host-compiler", format!("CUDA {cuda} fails with {compiler} ({why}); {working} works"))
             }
             _ => {
+                let why = gist(&why);
                 let message =
                     format!("CUDA {cuda} fails with {compiler} ({why}), and with every other that is installed");
                 let mut finding = Finding::error("host-compiler", message);
@@ -68,6 +70,12 @@ fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, machine: &Machine) -
     let finding = Finding::error(id, fault).fix(Remedy::RunAuto);
     // PyTorch checks the compiler's version by itself, and only `--auto` gets past that.
     Some(if id == "host-compiler" && machine.demands.pytorch.is_some() { finding } else { finding.fix(Remedy::Run) })
+}
+
+/// nvcc's complaint without its place, and without its own advice, which ends in other errors.
+fn gist(complaint: &str) -> &str {
+    let words = complaint.split_once("#error -- ").map_or(complaint, |(_, words)| words);
+    words.split_once(" The nvcc flag").map_or(words, |(words, _)| words)
 }
 
 /// What the shim would do to a compile that has only the targets in nvcc's variables.

@@ -4,13 +4,19 @@ use super::torch::with_torch;
 use crate::assert_has;
 use crate::check::{assert_agrees_with_cuobjdump, faults};
 use crate::doctor::logs::diagnosis;
-use crate::doctor::{Patient, first_fix, text};
+use crate::doctor::{Patient, first_fixes, first_message, text};
 use crate::support::{Run, Sandbox, tools};
 
 fn with_pytorch(versions: &[&str], gpus: &'static str) -> Patient {
-    let mut patient = Patient::new(versions, gpus);
-    patient.folders.insert(0, tools::cached("torch").join("bin"));
-    patient
+    Patient::new(versions, gpus).with_pytorch().with_pytorchs_headers(versions[0])
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
+fn a_toolkit_that_lacks_the_headers_that_pytorch_includes() {
+    let patient = Patient::new(&["12.4"], "86").with_pytorch();
+    assert_has!(first_message(&patient.finds("", &["error missing-headers"])), "cusparse.h");
+    patient.finds("nvcc-shim run --auto --", &[]);
 }
 
 #[test]
@@ -18,25 +24,28 @@ fn with_pytorch(versions: &[&str], gpus: &'static str) -> Patient {
 fn arch_lists() {
     let patient = with_pytorch(&["12.4"], "86");
     assert_has!(text(&patient.finds("", &[])["pytorch"]), "2.7.1");
-    for (list, finding) in [("7.5", "error list-misses-gpu"), ("8.0,8.6", "error pytorch-rejects-list")] {
+    for (list, finding, better) in
+        [("7.5", "error list-misses-gpu", "8.6+PTX"), ("8.0,8.6", "error pytorch-rejects-list", "'8.0;8.6+PTX'")]
+    {
         let report = patient.finds(&format!("TORCH_CUDA_ARCH_LIST={list}"), &[finding]);
-        assert_eq!(first_fix(&report), "export TORCH_CUDA_ARCH_LIST=8.6+PTX");
+        assert_eq!(first_fixes(&report)[1], format!("export TORCH_CUDA_ARCH_LIST={better}"));
     }
     patient.finds("TORCH_CUDA_ARCH_LIST=8.6+PTX", &[]);
     patient.finds("TORCH_CUDA_ARCH_LIST='8.6;12.0'", &["error list-unsupported"]);
     patient.finds("TORCH_CUDA_ARCH_LIST=7.5 NVCC_SHIM_GPUS=8.6 nvcc-shim run --", &[]);
     patient.finds("MOCK_GPUS=", &["warning pytorch-needs-list"]);
     let report = patient.finds("MOCK_GPUS= TORCH_CUDA_ARCH_LIST='8.6;10.3'", &["error pytorch-rejects-list"]);
-    assert_eq!(first_fix(&report), "export TORCH_CUDA_ARCH_LIST='8.6;10.0+PTX'");
+    assert_eq!(first_fixes(&report)[1], "export TORCH_CUDA_ARCH_LIST='8.6;10.0+PTX'");
 }
 
 #[test]
 #[ignore = "tests/run.sh builds"]
 fn faults_that_no_shim_mends() {
     let report = with_pytorch(&["13.0", "12.4"], "86").finds("", &["error pytorch-cuda-mismatch"]);
-    assert_has!(first_fix(&report), "cuda-12.4/bin/nvcc");
+    assert_has!(first_message(&report), "`load()` doesn't check", "--auto would take CUDA 12.");
     let report = with_pytorch(&["12.8"], "120").finds("", &["error pytorch-lacks-gpu"]);
-    assert_has!(first_fix(&report), "CUDA 12.8 or newer");
+    assert_has!(first_message(&report), "cu128");
+    assert_has!(first_fixes(&report)[0], "torch>=2.8,<2.11");
 
     let patient = Patient::new(&["12.4"], "86");
     let python = tools::program("torch", "python");

@@ -3,18 +3,23 @@
 mod log_causes;
 pub mod logs;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::assert_has;
-use crate::support::{Run, Sandbox, tools};
+use crate::support::{Run, Sandbox, checkout, tools};
+
+const AUTO: &str = "nvcc-shim run --auto -- <your build>";
+const RUN: &str = "nvcc-shim run -- <your build>";
 
 pub struct Patient {
     pub sandbox: Sandbox,
     pub folders: Vec<PathBuf>,
-    gpus: &'static str,
+    pub variables: Vec<(&'static str, OsString)>,
+    pub gpus: &'static str,
     driver: PathBuf,
 }
 
@@ -23,13 +28,39 @@ impl Patient {
     pub fn new(versions: &[&str], gpus: &'static str) -> Self {
         let sandbox = Sandbox::new();
         let folders = versions.iter().map(|version| tools::cuda(version).join("bin")).collect();
-        Self { driver: sandbox.mock_driver(&tools::cuda("12.4")), folders, gpus, sandbox }
+        Self { driver: sandbox.mock_driver(&tools::cuda("12.4")), folders, variables: Vec::new(), gpus, sandbox }
+    }
+
+    pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.variables.push((name, value.into()));
+        self
+    }
+
+    /// The real PyTorch 2.7.1, which was built with CUDA 12.6.
+    pub fn with_pytorch(mut self) -> Self {
+        self.folders.insert(0, tools::cached("torch").join("bin"));
+        self
+    }
+
+    /// What a user of conda's toolkit has had to add before PyTorch could build with it.
+    pub fn with_pytorchs_headers(self, version: &str) -> Self {
+        let wheels = tools::site_packages(&tools::cached("torch")).join("nvidia");
+        let mut folders = ["cublas", "cusparse", "cusolver"].map(|name| wheels.join(name).join("include")).to_vec();
+        folders.push(tools::cuda(version).join("targets/x86_64-linux/include"));
+        self.with("CPATH", std::env::join_paths(folders).unwrap())
+    }
+
+    /// A stand-in for PyTorch 1.7, which was built with CUDA 11.0.
+    pub fn with_old_pytorch(self) -> Self {
+        tools::system("python3");
+        tools::system("ninja");
+        self.with("PYTHONPATH", checkout().join("tests/data/old_torch")).with("PYTHONDONTWRITEBYTECODE", "1")
     }
 
     pub fn shell(&self, code: &str) -> Command {
         let mut command =
             self.sandbox.shell("bash", &self.folders.iter().map(PathBuf::as_path).collect::<Vec<_>>(), code);
-        command.env("LD_LIBRARY_PATH", &self.driver).env("MOCK_GPUS", self.gpus);
+        command.env("LD_LIBRARY_PATH", &self.driver).env("MOCK_GPUS", self.gpus).envs(self.variables.clone());
         command
     }
 
@@ -41,8 +72,8 @@ impl Patient {
         let findings = report["findings"].as_array_mut().unwrap();
         // `doctor` also sees the toolkits of the machine that runs the tests, and may find one of them better.
         let ours = [tools::cached("cuda-12.4").parent().unwrap().to_owned(), self.sandbox.root.clone()];
-        let is_ours = |fix: &str| ours.iter().any(|folder| fix.contains(folder.to_str().unwrap()));
-        findings.retain(|finding| finding["id"] != "toolkit-shadowed" || is_ours(text(&finding["fixes"][0])));
+        let is_ours = |words: &str| ours.iter().any(|folder| words.contains(folder.to_str().unwrap()));
+        findings.retain(|finding| finding["id"] != "toolkit-shadowed" || is_ours(text(&finding["message"])));
         let findings = report["findings"].as_array().unwrap();
         let found: Vec<_> =
             findings.iter().map(|finding| format!("{} {}", text(&finding["severity"]), text(&finding["id"]))).collect();
@@ -56,8 +87,12 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap()
 }
 
-pub fn first_fix(report: &Value) -> &str {
-    text(&report["findings"][0]["fixes"][0])
+pub fn first_message(report: &Value) -> &str {
+    text(&report["findings"][0]["message"])
+}
+
+pub fn first_fixes(report: &Value) -> Vec<&str> {
+    report["findings"][0]["fixes"].as_array().unwrap().iter().map(text).collect()
 }
 
 #[test]
@@ -81,7 +116,7 @@ fn a_healthy_machine_gets_no_finding_and_is_not_changed() {
 #[test]
 fn a_gpu_that_is_too_new() {
     let patient = Patient::new(&["12.4"], "120");
-    assert_eq!(first_fix(&patient.finds("", &["error gpu-too-new"])), "nvcc-shim run -- <your build>");
+    assert_eq!(first_fixes(&patient.finds("", &["error gpu-too-new"])), [AUTO, RUN]);
     patient.finds("nvcc-shim run --", &["note gpu-too-new"]);
     patient.finds("NVCC_SHIM_MODE=off nvcc-shim run --", &["error gpu-too-new"]);
 }
@@ -89,7 +124,9 @@ fn a_gpu_that_is_too_new() {
 #[test]
 fn a_gpu_that_is_too_old() {
     let patient = Patient::new(&["13.0", "12.4"], "61");
-    assert_has!(first_fix(&patient.finds("nvcc-shim run --", &["error gpu-too-old"])), "--nvcc", "cuda-12.4/bin/nvcc");
+    let report = patient.finds("nvcc-shim run --", &["error gpu-too-old"]);
+    assert_has!(first_message(&report), "--auto would take CUDA 12.");
+    assert_eq!(first_fixes(&report), [AUTO]);
 }
 
 #[test]
@@ -106,7 +143,7 @@ fn an_old_toolkit_that_shadows_a_better_one() {
 
     let patient = Patient::new(&["12.4", "12.8"], "120");
     let report = patient.finds("", &["error gpu-too-new", "warning toolkit-shadowed"]);
-    assert_has!(text(&report["findings"][1]["fixes"][0]), "cuda-12.8/bin/nvcc");
+    assert_has!(text(&report["findings"][1]["message"]), "cuda-12.8/bin/nvcc");
     Patient::new(&["12.4", "12.8"], "").finds("", &["warning toolkit-shadowed"]);
 }
 
@@ -139,8 +176,8 @@ fn a_shim_that_is_bypassed() {
     {
         let code = format!("eval \"$(nvcc-shim env)\"; {change};");
         let report = patient.finds(&code, &["warning shim-bypassed"]);
-        assert_has!(text(&report["findings"][0]["message"]), named);
-        patient.finds(&format!("{code} {};", first_fix(&report)), &[]);
+        assert_has!(first_message(&report), named);
+        patient.finds(&format!("{code} {};", first_fixes(&report)[0]), &[]);
     }
 }
 
@@ -151,7 +188,16 @@ fn a_driver_that_is_too_old() {
     Patient::new(&["12.8"], "130")
         .finds("MOCK_VERSION=12060 nvcc-shim run --", &["error driver-too-old", "note gpu-too-new"]);
     let report = Patient::new(&["13.0", "12.4"], "86").finds("MOCK_VERSION=12060", &["error driver-too-old"]);
-    assert_has!(first_fix(&report), "cuda-12.4/bin/nvcc");
+    assert_has!(first_message(&report), "--auto would take CUDA 12.");
+}
+
+#[test]
+fn a_driver_that_answers_with_an_error() {
+    let patient = Patient::new(&["12.4"], "86");
+    let report = patient.finds("MOCK_FAULT=error", &["error driver-fails"]);
+    assert_has!(first_message(&report), "error 803", "kernel module");
+    patient.finds("MOCK_FAULT=crash", &["error driver-fails"]);
+    patient.finds("MOCK_FAULT=error NVCC_SHIM_GPUS=8.6", &["warning driver-fails"]);
 }
 
 /// CUDA 11.8 without the old gcc that the tests give it, so that it meets the system's.
@@ -171,8 +217,42 @@ fn a_gcc_that_is_too_new() {
     tools::system("g++-11");
     patient.folders.push(with_the_systems_gcc(&patient.sandbox));
     let report = patient.finds("", &["error host-compiler"]);
-    assert_has!(text(&report["findings"][0]["message"]), "gcc up to 11", "g++-11 works");
-    patient.finds(&format!("{};", first_fix(&report)), &[]);
+    assert_has!(first_message(&report), "(unsupported GNU version! gcc versions later than 11 are not supported!)");
+    assert_has!(first_message(&report), "g++-11 works");
+    patient.finds("nvcc-shim run --", &["note host-compiler"]);
+    // nvcc stops at the target, before it gets to the host compiler.
+    patient.finds("NVCC_PREPEND_FLAGS=-arch=sm_120", &["error host-compiler", "error flags-unsupported"]);
+    patient.finds("NVCC_PREPEND_FLAGS=-arch=sm_120 nvcc-shim run --", &["note host-compiler"]);
+}
+
+#[test]
+#[ignore = "tests/run.sh matrix"]
+fn a_gcc_that_is_too_new_in_a_variable() {
+    let patient = Patient::new(&["11.8"], "86");
+    tools::system("g++-11");
+    patient.finds("", &[]);
+    for (variable, compiler) in [("CC", "gcc"), ("CUDAHOSTCXX", "g++")] {
+        let report = patient.finds(&format!("{variable}=/usr/bin/{compiler}"), &["error host-compiler"]);
+        assert_has!(first_message(&report), &format!("/usr/bin/{compiler}, from {variable}"));
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh matrix"]
+fn an_old_pytorch_that_would_reject_the_detected_gpu() {
+    let patient = Patient::new(&["11.8"], "89").with_old_pytorch();
+    let report = patient.finds("", &["error pytorch-rejects-list"]);
+    assert_eq!(first_fixes(&report), [AUTO, "export TORCH_CUDA_ARCH_LIST=8.6+PTX"]);
+    patient.finds("TORCH_CUDA_ARCH_LIST=8.6+PTX", &[]);
+    patient.finds("MOCK_GPUS=86", &[]);
+}
+
+#[test]
+#[ignore = "tests/run.sh matrix"]
+fn another_major_is_only_a_warning_for_a_pytorch_that_does_not_check() {
+    let patient = Patient::new(&["12.4", "11.8"], "86").with_old_pytorch();
+    let report = patient.finds("", &["error missing-headers", "warning pytorch-cuda-mismatch"]);
+    assert_has!(text(&report["findings"][1]["message"]), "This PyTorch doesn't check");
 }
 
 #[test]
@@ -190,5 +270,5 @@ fn settings_and_toolkits_that_cannot_work() {
     patient.sandbox.write("broken/torch/__init__.py", "raise ImportError('libcudnn.so.9 is missing')");
     patient.sandbox.link("python/python3", tools::program("cuda-wheel", "python3").canonicalize().unwrap());
     let report = patient.finds("PATH=$PWD/python:$PATH PYTHONPATH=$PWD/broken", &["warning pytorch-not-checked"]);
-    assert_has!(text(&report["findings"][0]["message"]), "libcudnn.so.9 is missing");
+    assert_has!(first_message(&report), "libcudnn.so.9 is missing");
 }

@@ -1,0 +1,8 @@
+"""A stand-in for PyTorch 1.7, which has no wheel for a Python of today."""
+
+import types
+
+from . import version
+
+__version__ = version.__version__
+_C = types.SimpleNamespace(_cuda_getArchFlags=lambda: "sm_37 sm_50 sm_60 sm_70 sm_75 sm_80")
