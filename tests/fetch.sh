@@ -33,9 +33,9 @@ python_env() {
   "$1/bin/pip" install --quiet --no-cache-dir "${@:2}"
 }
 
-# Unpacks Debian's CUDA packages into DIR without installing them. Of the libraries only cudart is kept.
-unpack_debian() {
-  local suite=$1 dir=$2 work=$2/download keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror package
+# download_debian WORK SUITE COMPONENT PACKAGE...
+download_debian() {
+  local work=$1 suite=$2 component=$3 keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror
   need apt-get
   [[ -e $keyring ]] || need "Debian's archive keyring"
   mirror=$(cat /etc/apt/sources.list /etc/apt/sources.list.d/* 2>/dev/null | grep -v '^ *#' |
@@ -43,11 +43,25 @@ unpack_debian() {
   [[ -n $mirror ]] || need "a Debian mirror in apt's sources"
 
   mkdir -p "$work/lists/partial" "$work/none"
-  echo "deb [signed-by=$keyring] $mirror $suite non-free" >"$work/sources.list"
+  echo "deb [signed-by=$keyring] $mirror $suite $component" >"$work/sources.list"
   local options=(-qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/none"
     -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/none" -o "APT::Sandbox::User=$(id -un)")
   apt-get "${options[@]}" update
-  (cd "$work" && apt-get "${options[@]}" download nvidia-cuda-toolkit libcudart11.0 nvidia-cuda-dev)
+  (cd "$work" && apt-get "${options[@]}" download "${@:4}")
+}
+
+# The headers of Debian 13's C library, to lay over /usr/include.
+glibc_headers() {
+  download_debian "$1/download" trixie main libc6-dev
+  dpkg-deb --extract "$1"/download/libc6-dev_2.41*.deb "$1/download/files"
+  mv "$1/download/files/usr/include" "$1"
+  rm -r "$1/download"
+}
+
+# Unpacks Debian's CUDA packages into DIR without installing them. Of the libraries only cudart is kept.
+unpack_debian() {
+  local dir=$2 work=$2/download package
+  download_debian "$work" "$1" non-free nvidia-cuda-toolkit libcudart11.0 nvidia-cuda-dev
   for package in "$work"/{nvidia-cuda-toolkit,libcudart11.0}_*.deb; do
     dpkg-deb --extract "$package" "$dir"
   done
@@ -94,6 +108,8 @@ install_item() {
   case $1 in
     debian-11.2) unpack_debian bullseye "$dir" ;;
     debian-11.8) unpack_debian bookworm "$dir" ;;
+    glibc-2.41) glibc_headers "$dir" ;;
+    uv) python_env "$dir" uv ;;
     cuda-11.2) classic "$dir" 9 ;;
     cuda-11.8) classic "$dir" 11 ;;
     cuda-newest) python_env "$dir" nvidia-cuda-nvcc nvidia-cuda-cccl ;;

@@ -10,6 +10,7 @@ use crate::prefix::Ready;
 use crate::pytorch::{ARCH_LIST, Pytorch};
 use crate::report::{self, Preparation};
 use crate::sys::{Environment, quoted, text};
+use crate::toolkit::host::{HostCompilers, Trial};
 
 /// The variables to set, and what to say of each.
 #[derive(Default)]
@@ -59,10 +60,7 @@ impl Adjustments {
     /// Fetches a gcc where none works, and gives the faults that are left for the shim to mend.
     pub fn for_host_compiler(&mut self, ready: &Ready, cuda: Release, needs: &Needs<'_>) -> Faults {
         let environment = needs.environment;
-        // PyTorch checks this one's version by itself, whatever nvcc is given.
-        let pytorchs = (cfg!(unix) && needs.demands.pytorch.is_some())
-            .then(|| environment.get("CXX").unwrap_or_else(|| "c++".into()));
-        let find = || Faults::find(ready, pytorchs.clone(), needs.memo, environment);
+        let find = || Faults::find(ready, needs.memo, environment);
         let mut faults = find();
         if let (Some(_), Some(fetcher)) = (faults.one_without_a_remedy(), needs.fetcher()) {
             match fetcher.gcc(cuda) {
@@ -71,22 +69,30 @@ impl Adjustments {
             }
         }
 
-        let replaced = faults.0.iter().filter_map(|(choice, facts)| match &facts.compiler {
-            HostCompiler::ReplaceWith(working) => Some((&choice.name, working)),
+        let replacement = faults.0.iter().find_map(|(_, facts)| match &facts.compiler {
+            HostCompiler::ReplaceWith(working) => Some(working),
             _ => None,
         });
-        if let Some((_, working)) = replaced.clone().next().filter(|_| !has_compiler(environment)) {
+        if let Some(working) = replacement.filter(|_| !has_compiler(environment)) {
             for (name, program) in [("CC", working.with_file_name("gcc")), ("CXX", working.clone())] {
                 if environment.get(name).is_none() && program.is_file() {
                     self.set(name, program, "there is no C++ compiler on PATH", environment);
                 }
             }
-        } else if pytorchs.is_some() && replaced.clone().any(|(name, _)| *name == pytorchs) {
+        } else if cfg!(unix) && needs.demands.pytorch.is_some() && pytorch_would_refuse_compiler(ready, cuda, needs) {
             let why = "PyTorch would refuse a compiler that nvcc won't be given";
             self.set("TORCH_DONT_CHECK_COMPILER_ABI", "1", why, environment);
         }
         faults
     }
+}
+
+/// PyTorch checks the version of its own C++ compiler against the toolkit's limit, whatever nvcc is given.
+fn pytorch_would_refuse_compiler(ready: &Ready, release: Release, needs: &Needs<'_>) -> bool {
+    let Needs { memo, environment, .. } = *needs;
+    let compiler = environment.get("CXX").unwrap_or_else(|| "c++".into());
+    let compilers = HostCompilers { nvcc: &ready.record.compiler(), release, memo, environment };
+    matches!(compilers.trial(Some(&compiler), false), Ok(Trial::Rejected(_)))
 }
 
 fn has_compiler(environment: &Environment) -> bool {

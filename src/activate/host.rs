@@ -1,7 +1,5 @@
 //! Finds out, before a build, whether the toolkit works with the host compilers that the build will use.
 
-use std::ffi::OsString;
-
 use crate::advice::{Error, Remedy};
 use crate::cuda::Release;
 use crate::mend::{HostCompiler, HostFacts};
@@ -14,13 +12,11 @@ use crate::toolkit::host::{self, Choice, HostCompilers};
 pub struct Faults(pub Vec<(Choice, HostFacts)>);
 
 impl Faults {
-    /// `also` is one more that the build will use.
-    pub fn find(ready: &Ready, also: Option<OsString>, memo: &Memo, environment: &Environment) -> Self {
+    pub fn find(ready: &Ready, memo: &Memo, environment: &Environment) -> Self {
         let Some(toolkit) = ready.record.toolkit() else { return Self(Vec::new()) };
         let nvcc = ready.record.compiler();
         let compilers = HostCompilers { nvcc: &nvcc, release: toolkit.release, memo, environment };
-        let mut choices = host::in_use(&toolkit, environment);
-        choices.extend(also.map(|name| Choice { name: Some(name), variable: None, is_forced: false }));
+        let choices = host::in_use(&toolkit, environment);
 
         let tried = choices.into_iter().map(|choice| {
             let facts = compilers.facts(choice.name.as_deref(), choice.is_forced);
@@ -61,5 +57,5 @@ fn none_works(choice: &Choice, cuda: Release, may_suggest_auto: bool) -> Error {
 
 /// For `setup`, which sets no variable.
 pub fn check_host_compilers(ready: &Ready, environment: &Environment) {
-    Faults::find(ready, None, &Memo::new(environment), environment).hand_to_shim(ready, true);
+    Faults::find(ready, &Memo::new(environment), environment).hand_to_shim(ready, true);
 }

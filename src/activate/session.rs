@@ -96,7 +96,7 @@ impl Session<'_> {
             self.ask_driver(Patience::Brief);
         }
         let faults =
-            if self.settings.mode == Mode::Off { Faults(Vec::new()) } else { Faults::find(&ready, None, &memo, &base) };
+            if self.settings.mode == Mode::Off { Faults(Vec::new()) } else { Faults::find(&ready, &memo, &base) };
         faults.hand_to_shim(&ready, true);
         self.finish(&found, &ready, &faults, Vec::new(), &base)
     }
@@ -162,7 +162,7 @@ impl Session<'_> {
             adjustments.variables.push((settings::AUTO_VARIABLE, "1".into()));
             adjustments.for_host_compiler(&ready, chosen.installed.toolkit.release, needs)
         } else {
-            Faults::find(&ready, None, needs.memo, needs.environment)
+            Faults::find(&ready, needs.memo, needs.environment)
         };
         faults.hand_to_shim(&ready, !is_auto);
 

@@ -38,9 +38,10 @@ fn suits(demands: &Demands) -> String {
         demands.pytorch.map(|pytorch| format!("PyTorch's CUDA {pytorch}")),
         demands.driver.map(|_| "the driver".to_owned()),
     ];
-    match text::list(met.iter().flatten(), " and ") {
-        met if met.is_empty() => "; no GPU or driver is known".to_owned(),
-        met => format!("; this one suits {met}"),
+    match &met.into_iter().flatten().collect::<Vec<_>>()[..] {
+        [] => "; no GPU or driver is known".to_owned(),
+        [only] => format!("; this one suits {only}"),
+        [others @ .., last] => format!("; this one suits {} and {last}", others.join(", ")),
     }
 }
 

@@ -2,7 +2,7 @@
  *
  *   MOCK_GPUS     compute capabilities, such as "86 120"
  *   MOCK_VERSION  the driver's CUDA version, such as 12040
- *   MOCK_FAULT    hang, crash, error or noise
+ *   MOCK_FAULT    slow, hang, crash, error or noise
  *   MOCK_CALLS    a file that gains a line for each cuInit
  */
 #include <cuda.h>
@@ -26,6 +26,7 @@ CUresult CUDAAPI cuInit(unsigned int flags) {
   fprintf(calls, "cuInit(%u)\n", flags);
   fclose(calls);
   if (!strcmp(fault, "hang")) sleep(600);
+  if (!strcmp(fault, "slow")) usleep(6500000);
   if (!strcmp(fault, "crash")) abort();
   if (!strcmp(fault, "error")) return CUDA_ERROR_SYSTEM_DRIVER_MISMATCH;
   if (!strcmp(fault, "noise")) fputs("a library's unfinished line", stdout), fflush(stdout);

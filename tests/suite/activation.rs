@@ -54,7 +54,8 @@ fn round_trip(shell: &Path, name: &str, evaluate: &str) {
 
     let stage = |name: &str| variables(&std::fs::read(sandbox.path(name)).unwrap());
     assert_has!(done.stderr, "CUDA 12.4 has no sm_120");
-    assert_eq!(done.stderr.lines().count(), 1, "{}", done.stderr);
+    let others = done.stderr.lines().filter(|line| !line.contains("don't quote a path like"));
+    assert_eq!(others.count(), 1, "{}", done.stderr);
     assert!(stage("once")["CUDA_HOME"].starts_with(data.as_os_str().as_bytes()));
     assert!(stage("once")["NVCC"].ends_with(AWKWARD));
     assert_eq!(stage("twice"), stage("once"));

@@ -185,3 +185,27 @@ fn a_cuda_version_in_a_list_is_warned_of_once() {
     assert_eq!(warnings(machine.sandbox.manager("check tmp")), 1);
     assert_has!(machine.sandbox.manager("check --gpus 11.8 tmp").ok().stderr, "11.8 in --gpus is a CUDA version");
 }
+
+#[test]
+fn ptx_that_the_driver_cannot_compile_is_warned_of() {
+    let machine = Machine::new("12.8");
+    let told =
+        |driver| machine.run("130", "nvcc --dryrun -c k.cu -arch=sm_130").env("MOCK_VERSION", driver).ok().stderr;
+    assert_has!(told("12040"), "will not run on GPU 13.0", "the driver supports CUDA 12.4", "--cuda '<=12.4'");
+    assert!(!told("12080").contains("will not run"));
+}
+
+#[test]
+fn a_slow_driver_is_waited_for_where_its_answer_decides_the_build() {
+    let machine = Machine::new("12.4");
+    let done = machine.run("120", "nvcc --dryrun -c k.cu -arch=native").env("MOCK_FAULT", "slow").ok();
+    assert_eq!(dryrun_images(&done.stderr), names("sm_90 compute_90"));
+}
+
+#[test]
+#[ignore = "tests/run.sh matrix"]
+fn a_driver_that_never_answers_is_named() {
+    let machine = Machine::new("11.2");
+    let told = machine.compile("120", "-arch=native").env("MOCK_FAULT", "hang").exits(1).stderr;
+    assert_has!(told, "'native'", "the driver gave no answer in time");
+}

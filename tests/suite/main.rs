@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod activation;
+mod auto;
 mod builds;
 mod cases;
 mod check;
@@ -17,6 +18,8 @@ mod faults;
 mod finding;
 mod gpu;
 mod gpu_pack;
+mod host_compiler;
+mod layouts;
 mod links;
 mod log;
 mod loops;
@@ -25,6 +28,8 @@ mod options_files;
 mod outputs;
 mod package;
 mod prefix;
+mod report;
 mod support;
+mod surroundings;
 mod whole_builds;
 mod windows;

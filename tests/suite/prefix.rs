@@ -44,7 +44,7 @@ fn it_looks_like_a_whole_toolkit(part: Part) {
                 "{version}: {name}"
             );
         }
-        assert!(!prefix.join("lib/libstdc++.so.6").exists());
+        assert!(!prefix.join("lib64/libstdc++.so.6").exists());
     }
 }
 in_core_and_matrix!(it_looks_like_a_whole_toolkit);
