@@ -33,6 +33,11 @@ impl Journal {
             Error::new(format!("{} can't go on {name}: {cause}", text::of(entry)))
                 .hint("set XDG_DATA_HOME to a folder with a plainer name")
         })?;
+        // A list that we began goes again as a whole.
+        let began = self.steps.iter_mut().find(|(other, step)| other == name && matches!(step, Step::Replaced { .. }));
+        if let Some((_, Step::Replaced { ours, .. })) = began {
+            *ours = text::digest(&list);
+        }
         if entries.len() == 1 {
             self.replace(name, list);
         } else {

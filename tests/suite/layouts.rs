@@ -54,9 +54,9 @@ fn a_conda_environments_other_libraries_link_with_their_own_headers() {
 }
 
 #[test]
-#[ignore = "tests/run.sh matrix"]
+#[ignore = "tests/run.sh builds"]
 fn the_hpc_sdks_math_libraries_are_found() {
-    tools::system("cmake");
+    let cmake = tools::cached("build-tools").join("bin");
     let sandbox = Sandbox::new();
     let cuda = sandbox.copy_of_toolkit("sdk/24.5/cuda/11.8", &tools::cuda("11.8"));
     // Debian's package, which this toolkit is made from, has these headers where the SDK has none.
@@ -71,8 +71,8 @@ fn the_hpc_sdks_math_libraries_are_found() {
         add_executable(program main.c)\ntarget_link_libraries(program CUDA::cublas)\n";
     sandbox.write("project/CMakeLists.txt", lists);
     let build = "rm -rf out; cmake -S project -B out && cmake --build out && out/program";
-    sandbox.shell("sh", &[&cuda.join("bin")], build).ok();
-    sandbox.run(&cuda).args(["sh", "-c", build]).ok();
+    sandbox.shell("sh", &[&cmake, &cuda.join("bin")], build).ok();
+    sandbox.shell("sh", &[&cmake, &cuda.join("bin")], &format!("nvcc-shim run -- sh -c '{build}'")).ok();
     assert_finds_the_same(&cuda, &sandbox.setup(&cuda));
 }
 

@@ -61,11 +61,10 @@ impl Layout {
         if let Some(whole) = self.links.get(from).cloned() {
             return self.link_entries(place, &whole, wanted);
         }
-        for (name, target) in self.entries_in(from) {
-            if wanted(&name.to_string_lossy()) {
-                self.link(place.join(name), target);
-            }
-        }
+        let below = self.links.iter().filter_map(|(old, target)| Some((old.strip_prefix(from).ok()?, target)));
+        let kept = below.filter(|(rest, _)| rest.iter().next().is_some_and(|name| wanted(&name.to_string_lossy())));
+        let links: Vec<_> = kept.map(|(rest, target)| (place.join(rest), target.clone())).collect();
+        links.into_iter().for_each(|(place, target)| self.link(place, target));
     }
 
     fn entries_in(&self, folder: &Path) -> Vec<(OsString, PathBuf)> {
@@ -83,8 +82,21 @@ impl Layout {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let name = entry.file_name();
             if wanted(&name.to_string_lossy()) && entry.path().exists() {
-                self.link(place.join(name), entry.path());
+                self.link_or_join(place.join(name), entry.path());
             }
+        }
+    }
+
+    /// Two folders for one place, such as `lib/cmake`, are joined.
+    fn link_or_join(&mut self, place: PathBuf, target: PathBuf) {
+        let next = self.links.range(place.clone()..).next().filter(|(other, _)| other.starts_with(&place));
+        let is_another_folder =
+            |first: &Path| first.is_dir() && !same_file::is_same_file(first, &target).unwrap_or(true);
+        let must_join = next.is_some_and(|(other, first)| *other != place || is_another_folder(first));
+        if !must_join {
+            self.link(place, target);
+        } else if target.is_dir() {
+            self.join_entries(&place, &target, |_| true);
         }
     }
 }

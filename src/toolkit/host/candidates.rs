@@ -28,12 +28,12 @@ pub fn installed(nvcc: &Compiler, environment: &Environment) -> Vec<PathBuf> {
         compilers.extend(glob(&downloads, &format!("gcc-*/{FETCHED_GCC_PROGRAMS}/g++")));
     }
 
+    compilers.sort_by_key(|compiler| (file_name(compiler).contains("clang"), Reverse(version_in_name(compiler))));
     // A masquerade folder's compilers all lead to ccache, and the real ones are on PATH too.
     let mut seen = BTreeSet::new();
     compilers.retain(|compiler| {
         dunce::canonicalize(compiler).is_ok_and(|real| !real.ends_with("ccache") && seen.insert(real))
     });
-    compilers.sort_by_key(|compiler| (file_name(compiler).contains("clang"), Reverse(version_in_name(compiler))));
     compilers.truncate(MOST_CANDIDATES);
     compilers
 }
