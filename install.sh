@@ -54,8 +54,8 @@ if $uninstall; then
   else
     printf 'There is no %s.\n' "$(quoted "$installed")"
   fi
-  printf '%s\n' "Prefixes are kept, because programs that were built with one may load libraries from it." \
-    "To remove them, run 'nvcc-shim remove --all' before uninstalling, or now:" \
+  printf '%s\n' "Prefixes and fetched toolkits are kept, because built programs may load libraries from them." \
+    "To remove them, run:" \
     "  rm -r $(quoted "${XDG_DATA_HOME:-${HOME:-~}/.local/share}/nvcc-shim")"
   exit
 fi
@@ -78,4 +78,4 @@ case :$PATH: in
   *:"${bin_dir%/}":* | *:"${bin_dir%/}"/:*) ;;
   *) printf '%s\n' "That folder is not on your PATH. Add it with:" "  export PATH=$(quoted "$bin_dir"):\"\$PATH\"" ;;
 esac
-printf '%s\n' "Next, put it in front of the command that fails:" "  nvcc-shim run -- python train.py"
+printf '%s\n' "Next, put it in front of the command that fails:" "  nvcc-shim run --auto -- python train.py"

@@ -1,20 +1,21 @@
 #!/usr/bin/env bash
 # Measures what the shim costs. docs/performance.md has the method and the current figures.
 #
-#   benches/run.sh [overhead] [scaling] [readers]
+#   benches/run.sh [overhead] [scaling] [readers] [auto] [report]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 checkout=$PWD
 
 cargo build --quiet --release --locked
 manager=${CARGO_TARGET_DIR:-$checkout/target}/release/nvcc-shim
-cache=$(CI=true tests/fetch.sh cuda-12.4)
+cache=$(tests/fetch.sh cuda-12.4)
+export NVCC_SHIM_TEST_CACHE=$cache
 nvcc=$cache/cuda-12.4/bin/nvcc
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-export XDG_DATA_HOME=$work XDG_STATE_HOME=$work CCACHE_DIR=$work/ccache
+export XDG_DATA_HOME=$work XDG_STATE_HOME=$work XDG_CACHE_HOME=$work CCACHE_DIR=$work/ccache
 unset "${!NVCC_@}" CUDA_HOME CUDA_PATH
 cc -O2 "$checkout/benches/measure.c" -o measure
 shim=$("$manager" setup --nvcc "$nvcc")/bin/nvcc
@@ -28,7 +29,8 @@ table() {
     END {
       split(labels, label, "|")
       for (row = 1; row <= NR; row++)
-        printf "  %-40s %9.3f ms %6.2f %7.1f MiB\n", label[row], time[row] / 1000, time[row] / time[base], peak[row] / 1024
+        printf "  %-40s %9.3f ms %6.2f %7.1f MiB\n",
+          label[row], time[row] / 1000, time[row] / time[base], peak[row] / 1024
     }'
 }
 
@@ -36,7 +38,8 @@ overhead() {
   cc -O2 -DREAL_NVCC="\"$nvcc\"" "$checkout/benches/exec_wrapper.c" -o c-wrapper
   printf '#!/bin/bash\nexec %q "$@"\n' "$nvcc" >bash-wrapper
   chmod +x bash-wrapper
-  local flags=(-O3 -std=c++17 --expt-relaxed-constexpr -Xcompiler=-fPIC -lineinfo -DFEATURE_{1..17}"=1" -I/opt/project/include/{1..17})
+  local flags=(-O3 -std=c++17 --expt-relaxed-constexpr -Xcompiler=-fPIC -lineinfo
+    -DFEATURE_{1..17}"=1" -I/opt/project/include/{1..17})
   local passing=("${flags[@]}" -arch=sm_90 --version) rewriting=("${flags[@]}" -arch=sm_120 --version)
   echo "nvcc <40 flags> --version (the memory is mostly nvcc's own)"
   table 2 "direct|C execv wrapper|shim, passing|shim, rewriting and logging|bash wrapper|ccache" 2000 \
@@ -53,31 +56,62 @@ scaling() {
   mkdir -p idle/bin
   touch idle/bin/nvcc.profile
   cc -O2 -DREAL_NVCC="\"$nvcc\"" "$checkout/tests/data/spy.c" -o idle/bin/nvcc
-  local idle words
+  local idle arguments
   idle=$("$manager" setup --nvcc idle)/bin/nvcc
-  for words in 40 10000 100000; do
-    { seq -f '-DFEATURE_%.0f=1' $((words - 1)); echo -arch=sm_120; } >"$words.rsp"
+  for arguments in 40 10000 100000; do
+    { seq -f '-DFEATURE_%.0f=1' $((arguments - 1)); echo -arch=sm_120; } >"$arguments.rsp"
   done
   echo "rewriting an options file, up to the exec"
-  table 1 "40 words|10,000 words|100,000 words" 100 "$idle" -optf 40.rsp :: "$idle" -optf 10000.rsp :: "$idle" -optf 100000.rsp
+  table 1 "40 arguments|10,000 arguments|100,000 arguments" 100 \
+    "$idle" -optf 40.rsp :: "$idle" -optf 10000.rsp :: "$idle" -optf 100000.rsp
+}
+
+pytorch() {
+  echo "$("$checkout/tests/fetch.sh" torch)/torch"
 }
 
 readers() {
-  local libraries=("$(CI=true "$checkout/tests/fetch.sh" torch)"/torch/lib/python*/site-packages/torch/lib/libtorch_cuda.so)
+  local libraries=("$(pytorch)"/lib/python*/site-packages/torch/lib/libtorch_cuda.so)
   # doctor exits 0 only for a log with no cause in it, which is also the one that it must search longest.
-  seq -f '[%.0f/9] /usr/bin/nvcc -c /src/ops/kernel.cu -gencode arch=compute_86,code=sm_86 -O3 -o kernel.o' 11000000 >build.log
+  seq -f '[%.0f/9] /usr/bin/nvcc -c /src/ops/kernel.cu -gencode arch=compute_86,code=sm_86 -O3 -o kernel.o' \
+    11000000 >build.log
   truncate --size 1G build.log
   echo "reading large files, once cached"
   table 1 "check libtorch_cuda.so" 5 "$manager" check --gpus none "${libraries[0]}"
   table 1 "doctor --log, 1 GiB" 1 "$manager" doctor --log build.log
 }
 
-(($# > 0)) || set -- overhead scaling readers
+# A machine with only Python, PyTorch and gcc. The first run needs a network.
+auto() (
+  local run=("$manager" run --auto -- /bin/true) start
+  PATH=$(pytorch)/bin:/usr/bin:/bin
+  export HOME=$work NVCC_SHIM_GPUS=8.6
+  start=$(date +%s%N)
+  "${run[@]}"
+  echo "the first run --auto, with py-rattler: $((($(date +%s%N) - start) / 1000000)) ms"
+  du -sh nvcc-shim/toolkits/{cuda-*,.py-rattler-*}
+  echo "later ones; this machine has no driver, but the child that looks for one is counted"
+  table 1 "true|nvcc-shim run --auto -- true" 300 /bin/true :: "${run[@]}"
+)
+
+report() {
+  local includes=("$(pytorch)"/lib/python*/site-packages/torch/include)
+  local compile=(nvcc -c op.cu -arch=sm_120 -std=c++17 --expt-relaxed-constexpr -O3
+    -I "${includes[0]}" -I "${includes[0]}/torch/csrc/api/include")
+  printf '#include <torch/all.h>\n__global__ void kernel() {}\n' >op.cu
+  echo "a PyTorch source whose target is rewritten"
+  WARM_UP=0 table 1 "run|run --report" 3 \
+    "$manager" run --nvcc "$nvcc" -- "${compile[@]}" :: "$manager" run --report --nvcc "$nvcc" -- "${compile[@]}"
+}
+
+(($# > 0)) || set -- overhead scaling readers auto report
 for part in "$@"; do
   case $part in
     overhead) overhead ;;
     scaling) scaling ;;
     readers) readers ;;
-    *) echo "usage: benches/run.sh [overhead] [scaling] [readers]" >&2 && exit 2 ;;
+    auto) auto ;;
+    report) report ;;
+    *) echo "usage: benches/run.sh [overhead] [scaling] [readers] [auto] [report]" >&2 && exit 2 ;;
   esac
 done

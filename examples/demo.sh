@@ -12,7 +12,8 @@ export PATH=$work/bin:$PATH XDG_DATA_HOME=$work NVCC_SHIM_LOG=$work/log.jsonl NV
 unset NVCC_SHIM_MODE NVCC_SHIM_QUIET
 
 real_nvcc() {
-  nvcc-shim explain --json -- --version 2>/dev/null | python3 -c 'import json, sys; print(json.load(sys.stdin)["nvcc"])' 2>/dev/null
+  nvcc-shim explain --json -- --version 2>/dev/null |
+    python3 -c 'import json, sys; print(json.load(sys.stdin)["nvcc"])' 2>/dev/null
 }
 
 if ! nvcc=$(real_nvcc); then

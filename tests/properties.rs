@@ -68,7 +68,8 @@ fn flag() -> impl Strategy<Value = String> {
             .prop_map(|(arch, code)| format!("-gencode=arch=compute_{arch},code={}", code.replace('N', arch))),
         2 => (plain(), plain()).prop_map(|(a, b)| format!("-gencode=arch=compute_{},code=sm_{}", a.min(b), a.max(b))),
         1 => select(&["103", "107"][..]).prop_map(|member| format!("-gencode=arch=compute_100f,code=sm_{member}")),
-        3 => (select(&["sm", "sm", "sm", "compute", "lto"][..]), arch()).prop_map(|(kind, arch)| format!("-arch={kind}_{arch}")),
+        3 => (select(&["sm", "sm", "sm", "compute", "lto"][..]), arch())
+            .prop_map(|(kind, arch)| format!("-arch={kind}_{arch}")),
         1 => (plain(), plain()).prop_map(|(a, b)| format!("-arch=compute_{0} -code=sm_{0},sm_{1}", a.min(b), a.max(b))),
     ]
 }
@@ -165,7 +166,9 @@ proptest! {
     #[test]
     fn a_rewrite_still_runs(case in case()) {
         let Some(Planned { plan, output, .. }) = case.rewrite() else { return Ok(()) };
-        let is_of_loss = |warning: &Warning| matches!(warning, Warning::LeftOut(_) | Warning::InstructionsOff(_) | Warning::BlockedByInputs(_));
+        let is_of_loss = |warning: &Warning| {
+            matches!(warning, Warning::LeftOut(_) | Warning::InstructionsOff(_) | Warning::BlockedByInputs(_))
+        };
         let warned = plan.warnings.iter().any(is_of_loss);
         let (before, after) = (case.original_images(), plan.built.into_iter().collect());
         let supported = case.toolkit().supported;

@@ -21,7 +21,7 @@ use clap::{Parser, Subcommand};
 use crate::advice::Result;
 use crate::sys::Environment;
 
-/// An nvcc that rewrites the GPU targets your CUDA toolkit lacks, then runs the real one
+/// Makes CUDA builds pass and run: finds or fetches the toolkit, and mends the nvcc commands that would fail
 #[derive(Parser)]
 #[command(
     name = "nvcc-shim",

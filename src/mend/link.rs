@@ -9,7 +9,7 @@ use crate::cuda::images::Role;
 use crate::cuda::{Fit, Gpu, Kind, Release, Suffix, Target};
 use crate::nvcc::LinkArguments;
 
-/// From here on, `shfl` and `vote` need `.sync`. LTO IR for an older GPU may hold the old forms, and then fails to link.
+/// From here on, `shfl` and `vote` need `.sync`. LTO IR for an older GPU may hold the old forms, and then can't link.
 const FIRST_WITH_SYNC: u16 = 70;
 
 /// Reading is slow, so it is done only where the answer matters.

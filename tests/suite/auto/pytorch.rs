@@ -93,7 +93,7 @@ fn the_commands_own_python_counts() {
     }
 }
 
-/// This PyTorch has limits for 11.2's gcc, but is built for CUDA 12. So the test tells it otherwise, and calls the check.
+/// This PyTorch has limits for 11.2's gcc, but is built for CUDA 12. So the test tells it otherwise.
 #[test]
 #[ignore = "tests/run.sh auto"]
 fn pytorchs_own_check_of_the_compiler_is_passed() {

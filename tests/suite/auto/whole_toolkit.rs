@@ -30,7 +30,8 @@ fn cmake_finds_them_and_its_program_starts() {
     machine.sandbox.write("project/main.cpp", USES_LIBRARIES);
     machine.sandbox.write("project/other.c", "int other(void) { return 0; }");
     // With a library of its own, the program has a RUNPATH that must name ours too.
-    let lists = "cmake_minimum_required(VERSION 3.19)\nproject(example C CXX CUDA)\nfind_package(CUDAToolkit REQUIRED)\n\
+    let lists = "cmake_minimum_required(VERSION 3.19)\nproject(example C CXX CUDA)\n\
+        find_package(CUDAToolkit REQUIRED)\n\
         add_library(other SHARED other.c)\nadd_executable(program main.cpp)\n\
         target_link_libraries(program other CUDA::cudart CUDA::cublas CUDA::cusolver)\n";
     machine.sandbox.write("project/CMakeLists.txt", lists);
