@@ -40,7 +40,7 @@ fn a_machine_with_only_python_pytorch_and_gcc() {
         "{} -f -o calls -e trace=execve,connect nvcc-shim run --auto -- /bin/true",
         tools::system("strace").display()
     );
-    machine.shell(&code).ok();
+    machine.shell(&format!("nvcc-shim run --auto -- /bin/true; {code}")).ok();
     let calls = std::fs::read_to_string(machine.sandbox.path("calls")).unwrap();
     assert_eq!((calls.matches("execve(").count(), calls.contains("connect(")), (3, false), "{calls}");
 }
