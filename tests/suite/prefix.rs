@@ -190,3 +190,24 @@ fn a_prefix_and_a_log_in_the_first_format_still_open() {
     let done = sandbox.manager("log --summary").ok();
     assert_eq!((done.stdout.lines().count(), &*done.stderr), (2, ""));
 }
+
+#[test]
+fn a_list_of_links_and_downloads_in_the_first_format_still_open() {
+    let sandbox = Sandbox::new();
+    let stored = |name: &str| fs::read_to_string(checkout().join("tests/data/format-1").join(name)).unwrap();
+    sandbox.write("prefix/.nvcc-shim-prefix", stored("marker"));
+    sandbox.write("prefix/.nvcc-shim-links", stored("links.json"));
+    // The first leads out of the toolkit and the second into it, so only the list can tell whose they are.
+    let listed = sandbox.link("prefix/search/headers/cublas_v2.h", "/opt/my env/nvidia/cublas/include/cublas_v2.h");
+    let users = sandbox.link("prefix/doc", "/opt/cuda-12.4/doc");
+    sandbox.manager("remove --prefix prefix").exits(1);
+    assert_eq!((listed.is_symlink(), users.is_symlink()), (false, true));
+
+    let store = sandbox.path(".local/share/nvcc-shim/toolkits");
+    let folders = ["cuda-12.9", "libraries-12.4-cublas-cusparse", "gcc-13"].map(|name| store.join(name));
+    for (folder, marker) in folders.iter().zip(stored("downloads.jsonl").lines()) {
+        sandbox.write(folder.join(".nvcc-shim-fetched"), marker);
+    }
+    sandbox.manager("toolkit remove *").ok();
+    assert!(!folders.iter().any(|folder| folder.exists()));
+}
