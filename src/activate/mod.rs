@@ -77,7 +77,10 @@ fn add_search_folders(journal: &mut Journal, prefix: &Prefix) -> Result<()> {
         return journal.insert("INCLUDE", usize::MAX, &prefix.root.join("include"));
     }
     let libraries = prefix.root.join(SEARCH_LIBRARIES);
-    journal.insert("CPATH", usize::MAX, &prefix.root.join(SEARCH_HEADERS))?;
+    // Not `CPATH`, which goes ahead of a build's own `-isystem`, and brings the headers' warnings to its `-Werror`.
+    for name in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
+        journal.insert(name, usize::MAX, &prefix.root.join(SEARCH_HEADERS))?;
+    }
     journal.insert("LIBRARY_PATH", usize::MAX, &libraries)?;
     journal.insert("LIBRARY_PATH", usize::MAX, &libraries.join("stubs"))?;
     // The linker writes this into a program that was given no `-rpath`.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Layout, names};
 use crate::toolkit::contents::LibraryFiles;
 
-/// For `CPATH` and `LIBRARY_PATH`. They hold only CUDA's files, and are not the prefix's own `include` and `lib`,
+/// For the compiler's search paths. They hold only CUDA's files, and are not the prefix's own `include` and `lib`,
 /// because CMake leaves a folder that the compiler searches anyway out of a program's `RUNPATH`.
 pub const SEARCH_HEADERS: &str = "search/headers";
 pub const SEARCH_LIBRARIES: &str = "search/libraries";

@@ -118,7 +118,7 @@ fn a_toolkit_with_another_releases_headers_or_a_bad_home_is_passed_over() {
 
 #[test]
 fn env_auto_is_undone_whole() {
-    let machine = Machine::new(&["12.4", "12.8"], "120").with("CPATH", "/mine");
+    let machine = Machine::new(&["12.4", "12.8"], "120").with("CPLUS_INCLUDE_PATH", "/mine");
     let code = r#"env | sort >before; eval "$(nvcc-shim env --auto)"; nvcc -V; env | sort >once
         eval "$(nvcc-shim env --auto)"; env | sort | diff once -
         eval "$(nvcc-shim env --undo)"; env | sort | diff before -"#;

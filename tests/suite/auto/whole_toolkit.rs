@@ -79,3 +79,16 @@ fn environments_that_share_a_toolkit_see_only_their_own_libraries() {
         assert_eq!((seen, done.code == Some(0)), (expected, !expected.is_empty()), "{packages}: {}", done.stderr);
     }
 }
+
+#[test]
+fn the_added_headers_bring_no_warnings_and_hide_none_of_the_builds_own() {
+    let machine = Machine::new(&["12.4"], "86");
+    machine.sandbox.write("site/nvidia/cublas/include/cublas_v2.h", "int borrowed(int unused) { return 0; }");
+    machine.sandbox.write("site/nvidia_cublas_cu12-1.dist-info/RECORD", "");
+    machine.sandbox.write("own/cuda.h", "#define IS_OWN 0");
+    machine.sandbox.write("main.c", "#include <cublas_v2.h>\n#include <cuda.h>\nint main(void) { return IS_OWN; }");
+    for compiler in ["gcc", "g++"] {
+        let compile = format!("{compiler} -Wall -Wextra -Werror -isystem own -c main.c");
+        machine.shell(&format!("PYTHONPATH=$PWD/site nvcc-shim run --auto -- {compile}")).ok();
+    }
+}
