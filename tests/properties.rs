@@ -92,7 +92,7 @@ fn toolkit(release: Release, archs: &str) -> Toolkit {
     let names: Vec<String> =
         archs.split(' ').flat_map(|arch| Kind::ALL.map(|kind| format!("{}_{arch}", kind.prefix()))).collect();
     let supported = Supported::from_names(names.iter().map(String::as_str));
-    Toolkit::new("nvcc".into(), release, supported, Vec::new())
+    Toolkit::new("nvcc".into(), release, supported, "")
 }
 
 struct Planned {

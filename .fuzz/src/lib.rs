@@ -42,8 +42,7 @@ fn a_rewrite_is_stable(setting: u8, invocation: &Invocation, mut files: Files) {
     let names: Vec<_> =
         archs.split(' ').flat_map(|arch| Kind::ALL.map(|kind| format!("{}_{arch}", kind.prefix()))).collect();
     let supported = Supported::from_names(names.iter().map(String::as_str).chain(keywords.split_whitespace()));
-    let value_options = ["-I", "-D", "-x", "-rdc", "-Xcompiler"].map(String::from).into();
-    let mut toolkit = Toolkit::new("nvcc".into(), release, supported, value_options);
+    let mut toolkit = Toolkit::new("nvcc".into(), release, supported, "-I -D -x -rdc -Xcompiler");
     toolkit.grammar.windows = setting & 4 != 0;
     let grammar = &toolkit.grammar;
     let gpus = [&[][..], &[Gpu(61)], &[Gpu(89)], &[Gpu(75), Gpu(120)]][usize::from(setting >> 3 & 3)];

@@ -21,12 +21,7 @@ fn installed(text: &str) -> Installed {
     let release = Release::parse(release).unwrap();
     Installed {
         compiler: Compiler { path: text.into(), program: None },
-        toolkit: Toolkit::new(
-            text.into(),
-            release,
-            Supported::from_names(names.iter().map(String::as_str)),
-            Vec::new(),
-        ),
+        toolkit: Toolkit::new(text.into(), release, Supported::from_names(names.iter().map(String::as_str)), ""),
         headers: if headers == "same" { Some(release) } else { Release::parse(headers) },
         origin: text.starts_with('*').then_some(Origin::Path),
         is_fetched: false,

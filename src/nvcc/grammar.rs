@@ -1,5 +1,7 @@
 //! How one nvcc reads its options, as far as that differs between releases.
 
+use std::ops::Range;
+
 use crate::cuda::Release;
 
 /// These take a value from 11.2 to 13.5, but `--help` leaves them out, or shows no value.
@@ -20,10 +22,34 @@ const UNLISTED_VALUE_OPTIONS: [&str; 14] = [
     "--nvdisasm-options",
 ];
 
+/// A set that is kept in one string, because every compile builds it, and it has some 170 names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Names {
+    text: String,
+    /// In the order of the names.
+    places: Vec<Range<usize>>,
+}
+
+impl Names {
+    fn new(text: &str) -> Self {
+        let mut places = Vec::new();
+        let mut start = 0;
+        for name in text.as_bytes().split(|byte| *byte == b' ') {
+            places.push(start..start + name.len());
+            start += name.len() + 1;
+        }
+        places.sort_unstable_by_key(|place| &text.as_bytes()[place.clone()]);
+        Self { text: text.to_owned(), places }
+    }
+
+    fn contains(&self, name: &[u8]) -> bool {
+        self.places.binary_search_by_key(&name, |place| &self.text.as_bytes()[place.clone()]).is_ok()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grammar {
-    /// Sorted.
-    value_options: Vec<String>,
+    value_options: Names,
     /// The options that `--help` lists as choosing the kind of output, whether we know them or not.
     pub output_modes: Vec<String>,
     release: Release,
@@ -32,18 +58,18 @@ pub struct Grammar {
 }
 
 impl Grammar {
-    pub fn new(mut value_options: Vec<String>, release: Release) -> Self {
-        value_options.sort_unstable();
-        Self { value_options, output_modes: Vec::new(), release, windows: cfg!(windows) }
+    /// `value_options` are names with a space between them.
+    pub fn new(value_options: &str, release: Release) -> Self {
+        Self { value_options: Names::new(value_options), output_modes: Vec::new(), release, windows: cfg!(windows) }
     }
 
-    pub fn value_options(&self) -> &[String] {
-        &self.value_options
+    pub fn value_options(&self) -> &str {
+        &self.value_options.text
     }
 
     pub fn takes_value(&self, option: &[u8]) -> bool {
         steers_targets(option)
-            || self.value_options.binary_search_by(|known| known.as_bytes().cmp(option)).is_ok()
+            || self.value_options.contains(option)
             || UNLISTED_VALUE_OPTIONS.iter().any(|known| known.as_bytes() == option)
     }
 

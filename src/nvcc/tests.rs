@@ -5,8 +5,7 @@ use super::*;
 use crate::cuda::Release;
 
 fn grammar(windows: bool) -> Grammar {
-    let mut grammar =
-        Grammar::new(["-I", "-D", "-o", "-x", "-Xcompiler", "-ccbin"].map(String::from).into(), Release::new(12, 4));
+    let mut grammar = Grammar::new("-I -D -o -x -Xcompiler -ccbin", Release::new(12, 4));
     grammar.windows = windows;
     grammar
 }

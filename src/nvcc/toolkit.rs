@@ -15,7 +15,7 @@ pub struct Toolkit {
 }
 
 impl Toolkit {
-    pub fn new(nvcc: PathBuf, release: Release, supported: Supported, value_options: Vec<String>) -> Self {
+    pub fn new(nvcc: PathBuf, release: Release, supported: Supported, value_options: &str) -> Self {
         Self { nvcc, release, supported, grammar: Grammar::new(value_options, release) }
     }
 

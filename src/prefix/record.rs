@@ -41,7 +41,7 @@ impl Record {
             is_wrapper: compiler.program.is_none(),
             cuda: toolkit.release,
             targets: text::list(toolkit.supported.names(), " "),
-            value_options: toolkit.grammar.value_options().join(" "),
+            value_options: toolkit.grammar.value_options().to_owned(),
             output_modes: Some(toolkit.grammar.output_modes.join(" ")),
             watched: layout.watched.iter().map(|folder| Stamp::of(folder)).collect(),
             needs_library_path: layout.needs_library_path,
@@ -65,9 +65,8 @@ impl Record {
     /// `None` where the record doesn't tell all, so that nvcc must be asked again.
     pub fn toolkit(&self) -> Option<Toolkit> {
         let supported = Supported::from_names(self.targets.split(' '));
-        let value_options = self.value_options.split(' ').map(str::to_owned).collect();
         let output_modes = self.output_modes.as_ref()?.split_whitespace().map(str::to_owned).collect();
-        let toolkit = Toolkit::new(self.nvcc.path().to_owned(), self.cuda, supported, value_options);
+        let toolkit = Toolkit::new(self.nvcc.path().to_owned(), self.cuda, supported, &self.value_options);
         (toolkit.supported.floor() > 0).then(|| toolkit.with_output_modes(output_modes))
     }
 

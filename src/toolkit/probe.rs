@@ -42,7 +42,7 @@ struct Answer {
 impl Answer {
     fn toolkit(self, compiler: &Compiler) -> Toolkit {
         let supported = Supported::from_names(self.targets.iter().map(String::as_str));
-        Toolkit::new(compiler.path.clone(), self.release, supported, self.value_options)
+        Toolkit::new(compiler.path.clone(), self.release, supported, &self.value_options.join(" "))
             .with_output_modes(self.output_modes)
     }
 }
@@ -63,10 +63,12 @@ fn ask(compiler: &Compiler, environment: &Environment) -> Result<Answer> {
                 quoted(&compiler.path)
             ))
     };
-    let parsed = parse_help(&help.text()).ok_or_else(|| failure("--help", "list of GPU targets", &help))?;
+    let mut parsed = parse_help(&help.text()).ok_or_else(|| failure("--help", "list of GPU targets", &help))?;
     let release = parse_version(&version.text()).ok_or_else(|| failure("--version", "version", &version))?;
     tracing::debug!(%release, "nvcc answered");
     let targets = parsed.supported.names().collect();
+    // So that no compile has to sort them.
+    parsed.value_options.sort_unstable();
     Ok(Answer { release, targets, value_options: parsed.value_options, output_modes: parsed.output_modes })
 }
 
