@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Serialize, Serializer};
 
 use crate::cuda::releases::{first_with, last_with};
-use crate::cuda::{Arch, Gpu, OLDEST_DOWNLOAD, PytorchBuild, Release};
+use crate::cuda::{Arch, Gpu, Library, OLDEST_DOWNLOAD, PytorchBuild, Release};
 use crate::sys::{quoted, shell, text};
 
 /// Stands for the user's own command.
@@ -19,8 +19,11 @@ pub enum Remedy {
     RunAuto,
     /// A version or a range of them. CUDA 12.0 and newer can be fetched.
     RunWithCuda(String),
-    /// For libraries that a toolkit lacks, where PyTorch's wheels don't bring them: `cublas,cudnn`.
-    RunWithLibraries(String),
+    /// For libraries that a toolkit lacks.
+    RunWithLibraries {
+        libraries: Vec<Library>,
+        cuda: Option<String>,
+    },
     RunWithNvcc {
         release: Release,
         nvcc: PathBuf,
@@ -86,6 +89,17 @@ impl Remedy {
         }
     }
 
+    /// Has a `run --auto` fetch these too.
+    pub fn with_libraries(self, libraries: &[Library]) -> Self {
+        let libraries = libraries.to_vec();
+        match self {
+            _ if libraries.is_empty() => self,
+            Self::RunAuto => Self::RunWithLibraries { libraries, cuda: None },
+            Self::RunWithCuda(cuda) => Self::RunWithLibraries { libraries, cuda: Some(cuda) },
+            other => other,
+        }
+    }
+
     pub fn install_gcc(cuda: Release) -> Self {
         let major = cuda.newest_gcc();
         Self::Advice(format!("install gcc {major} or older (the package g++-{major} on Debian and Ubuntu)"))
@@ -109,7 +123,10 @@ impl fmt::Display for Remedy {
             Self::Run => write!(f, "nvcc-shim run -- {BUILD}"),
             Self::RunAuto => write!(f, "nvcc-shim run --auto -- {BUILD}"),
             Self::RunWithCuda(version) => write!(f, "nvcc-shim run --auto --cuda {} -- {BUILD}", quoted(version)),
-            Self::RunWithLibraries(names) => write!(f, "nvcc-shim run --auto --libraries {} -- {BUILD}", quoted(names)),
+            Self::RunWithLibraries { libraries, cuda } => {
+                let cuda = cuda.as_ref().map(|version| format!(" --cuda {}", quoted(version))).unwrap_or_default();
+                write!(f, "nvcc-shim run --auto{cuda} --libraries {} -- {BUILD}", text::list(libraries, ","))
+            }
             Self::RunWithNvcc { nvcc, .. } => write!(f, "nvcc-shim run --nvcc {} -- {BUILD}", quoted(nvcc)),
             Self::RunForGpus(gpus) => write!(f, "NVCC_SHIM_GPUS={} {}", text::list(gpus, ","), Self::Run),
             Self::Activate if cfg!(windows) => f.write_str("nvcc-shim env | Invoke-Expression"),

@@ -95,7 +95,8 @@ fn releases_with(gpu: Gpu) -> String {
 /// Each is tried against the demands, so that it works when it is typed.
 pub fn ways_out(demands: &Demands, installed: &[Installed], python: Option<&Path>) -> Vec<Remedy> {
     let mut remedies = Vec::new();
-    let build = PytorchBuild::that_suits(&demands.gpus, demands.driver, None).filter(|build| {
+    let own = installed.first().map(|installed| installed.toolkit.release);
+    let build = PytorchBuild::that_suits(&demands.gpus, demands.driver, own).filter(|build| {
         let with_it = Demands { pytorch: Some(build.cuda), ..demands.clone() };
         demands.pytorch.is_some() && with_it.choose(installed, true).is_some()
     });
@@ -110,11 +111,22 @@ pub fn ways_out(demands: &Demands, installed: &[Installed], python: Option<&Path
         remedies.push(Remedy::RunWithCuda(download.range()));
     }
     if remedies.is_empty() || demands.pytorch.is_some_and(|pytorch| pytorch < OLDEST_DOWNLOAD) {
-        remedies.push(Remedy::Advice(
-            "install a toolkit that meets them from NVIDIA's archive or your cluster's modules, \
-             and name it with --nvcc"
-                .to_owned(),
-        ));
+        remedies.push(Remedy::Advice(format!(
+            "install {} from NVIDIA's archive or your cluster's modules, and name it with --nvcc",
+            toolkit_to_install(demands)
+        )));
     }
     remedies
+}
+
+/// By name, where the demands lead to one that is too old to fetch.
+fn toolkit_to_install(demands: &Demands) -> String {
+    let of_gpus = demands.gpus.iter().filter_map(|gpu| last_with(gpu.cubin().arch));
+    let newest = of_gpus.chain(demands.driver).min().filter(|newest| *newest < OLDEST_DOWNLOAD);
+    match (demands.pytorch, newest) {
+        (None, Some(newest)) => format!("CUDA {newest}"),
+        (Some(pytorch), Some(newest)) if pytorch.major == newest.major => format!("CUDA {newest}"),
+        (Some(pytorch), _) if pytorch < OLDEST_DOWNLOAD => format!("a CUDA {}", pytorch.major),
+        _ => "a toolkit that suits the GPUs, the driver and PyTorch".to_owned(),
+    }
 }

@@ -19,7 +19,7 @@ pub enum Activation {
     Inactive,
 }
 
-pub fn check(environment: &Environment) -> (Activation, Vec<Finding>) {
+pub fn check(environment: &Environment) -> (Activation, Option<Finding>) {
     let identify = |path: std::path::PathBuf| (Candidate::at(&path, environment), path);
     let is_ours = |candidate: &Candidate| matches!(candidate, Candidate::Prefix(_) | Candidate::Shim);
     let on_path: Vec<_> =
@@ -29,19 +29,7 @@ pub fn check(environment: &Environment) -> (Activation, Vec<Finding>) {
     let is_set_up =
         on_path.iter().chain(named.iter().map(|(_, identified)| identified)).any(|(candidate, _)| is_ours(candidate));
     if !is_set_up && !activate::is_active(environment) {
-        // PyTorch takes the first of these that is set, and never falls back to PATH.
-        let home = named.first().filter(|(name, (candidate, _))| {
-            variables::HOMES.contains(name) && matches!(candidate, Candidate::Nothing)
-        });
-        let finding = home.map(|(name, (_, path))| {
-            Finding::warning(
-                "home-has-no-nvcc",
-                format!("{name} is {}, which holds no nvcc, so builds that read it fail", text::of(path)),
-            )
-            .fix(Remedy::RunAuto)
-            .fix(Remedy::Run)
-        });
-        return (Activation::Inactive, finding.into_iter().collect());
+        return (Activation::Inactive, None);
     }
 
     let mut ways_around = Vec::new();
@@ -53,9 +41,9 @@ pub fn check(environment: &Environment) -> (Activation, Vec<Finding>) {
     let around = named.iter().filter(|(_, (candidate, _))| matches!(candidate, Candidate::Compiler(_)));
     ways_around.extend(around.map(|(name, (_, path))| format!("{name} leads to {}", text::of(path))));
     if ways_around.is_empty() {
-        return (Activation::Active, Vec::new());
+        return (Activation::Active, None);
     }
     let finding =
         Finding::warning("shim-bypassed", format!("builds can bypass the shim: {}", ways_around.join(", and ")));
-    (Activation::Bypassed, vec![finding.fix(Remedy::Activate).fix(Remedy::Run)])
+    (Activation::Bypassed, Some(finding.fix(Remedy::Activate).fix(Remedy::Run)))
 }

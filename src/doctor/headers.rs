@@ -25,7 +25,7 @@ pub fn of_runtime(machine: &Machine, chosen: &Installed, environment: &Environme
         }
         _ => return None,
     };
-    Some(with_other_toolkit(Finding::error("toolkit-incomplete", message), machine))
+    Some(with_other_toolkit(Finding::error("incomplete-toolkit", message), machine))
 }
 
 pub fn for_pytorch(
@@ -42,7 +42,7 @@ pub fn for_pytorch(
     if !missing.is_empty() {
         let headers = text::list(missing.iter().map(|library| library.header()), ", ");
         let finding =
-            Finding::error("missing-headers", format!("PyTorch's headers include {headers}, which CUDA {cuda} lacks"));
+            Finding::error("missing-header", format!("PyTorch's headers include {headers}, which CUDA {cuda} lacks"));
         let wheels_have_them = missing.iter().all(|library| packages.library(*library, pytorch.cuda.major).is_some());
         return Some(if wheels_have_them || (machine.may_download && pytorch.cuda >= OLDEST_DOWNLOAD) {
             finding.fix(Remedy::RunAuto)
@@ -55,7 +55,7 @@ pub fn for_pytorch(
     let is_in_home = root_of(program).join("include").join(RUNTIME_HEADER).is_file();
     (chosen.headers.is_some() && !is_in_home && !is_on_search_path(RUNTIME_HEADER, environment)).then(|| {
         let message = format!("this toolkit keeps {RUNTIME_HEADER} where PyTorch doesn't look for it");
-        Finding::error("missing-headers", message).fix(Remedy::RunAuto).fix(Remedy::Run)
+        Finding::error("missing-header", message).fix(Remedy::RunAuto).fix(Remedy::Run)
     })
 }
 

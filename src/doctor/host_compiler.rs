@@ -1,5 +1,7 @@
 //! Really compiles a tiny kernel, with each host compiler that a build may use and with nvcc's variables.
 
+use std::path::Path;
+
 use super::finding::{Finding, Severity};
 use super::{Machine, build_log};
 use crate::advice::Remedy;
@@ -32,6 +34,9 @@ pub fn check(machine: &Machine, chosen: &Installed, memo: &Memo, environment: &E
 }
 
 fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, machine: &Machine) -> Option<Finding> {
+    if let Some(finding) = not_installed(choice, compilers.environment) {
+        return Some(finding);
+    }
     let cuda = compilers.release;
     let from = choice.variable.map(|variable| format!(", from {variable}")).unwrap_or_default();
     let compiler = wording::host_compiler(choice.name.as_deref()) + &from;
@@ -39,11 +44,12 @@ fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, machine: &Machine) -
     let (id, fault) = match compilers.trial(choice.name.as_deref(), choice.is_forced).ok()? {
         Trial::Works => return None,
         Trial::NeedsGlibcMend => {
-            ("glibc", format!("this glibc's maths declarations clash with the headers of CUDA {cuda}"))
+            ("glibc-too-new", format!("this glibc's maths declarations clash with the headers of CUDA {cuda}"))
         }
         Trial::Rejected(_) if choice.is_forced => {
             let message = format!("CUDA {cuda} fails with {compiler}, even with -allow-unsupported-compiler");
-            let advice = "take -allow-unsupported-compiler out of nvcc's variables; the shim then picks one that works";
+            let advice =
+                format!("take -allow-unsupported-compiler out of nvcc's variables, and then: {}", Remedy::RunAuto);
             return Some(Finding::error("host-compiler", message).fix(advice));
         }
         Trial::Rejected(why) => match compilers.facts(choice.name.as_deref(), false).compiler {
@@ -57,7 +63,7 @@ fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, machine: &Machine) -
                     format!("CUDA {cuda} fails with {compiler} ({why}), and with every other that is installed");
                 let mut finding = Finding::error("host-compiler", message);
                 finding.fixes.extend(machine.may_download.then_some(Remedy::RunAuto));
-                return Some(finding.fix(Remedy::install_gcc(cuda)));
+                return Some(finding.fix(format!("{}, and then: {}", Remedy::install_gcc(cuda), Remedy::RunAuto)));
             }
         },
     };
@@ -70,6 +76,16 @@ fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, machine: &Machine) -
     let finding = Finding::error(id, fault).fix(Remedy::RunAuto);
     // PyTorch checks the compiler's version by itself, and only `--auto` gets past that.
     Some(if id == "host-compiler" && machine.demands.pytorch.is_some() { finding } else { finding.fix(Remedy::Run) })
+}
+
+/// The shim could give nvcc another, but a build also runs these two by itself.
+fn not_installed(choice: &Choice, environment: &Environment) -> Option<Finding> {
+    let variable = choice.variable.filter(|variable| ["CC", "CXX"].contains(variable))?;
+    let name = Path::new(choice.name.as_ref()?);
+    (!name.exists() && environment.find_program(name).is_none()).then(|| {
+        let message = format!("{variable} names {}, which is not installed", text::of(name));
+        Finding::error("host-compiler", message).fix(Remedy::UnsetVariable(variable))
+    })
 }
 
 /// nvcc's complaint without its place, and without its own advice, which ends in other errors.

@@ -7,6 +7,7 @@ mod finding;
 mod fixes;
 mod headers;
 mod host_compiler;
+mod paths;
 mod pytorch;
 mod targets;
 
@@ -83,9 +84,9 @@ pub fn diagnose(found: Result<Found>, python: Option<&Path>, environment: &Envir
     let gpus = gpus(&settings, driver.as_ref().ok(), &mut findings);
     let python = find_python(python, None, environment)?;
     let packages = python.as_deref().map(|python| Packages::of(python, &memo, environment)).unwrap_or_default();
-    let (activation, bypasses) = activation::check(environment);
+    let (activation, bypass) = activation::check(environment);
     let runs_the_result = |driver: &&Driver| driver.gpus().iter().any(|gpu| gpus.contains(gpu));
-    let machine = Machine {
+    let mut machine = Machine {
         demands: Demands {
             gpus: gpus.clone(),
             driver: driver.as_ref().ok().filter(runs_the_result).and_then(Driver::release),
@@ -101,8 +102,13 @@ pub fn diagnose(found: Result<Found>, python: Option<&Path>, environment: &Envir
         activation,
     };
 
+    // This comes first, since every other fix must suit the PyTorch that the user is told to install.
+    let pytorch = pytorch::check(&machine, environment);
+    machine.demands.pytorch = pytorch.replacement.or(machine.demands.pytorch);
+
     findings.extend(own.err().map(|error| fixes::no_toolkit(error, &machine)));
-    findings.extend(bypasses);
+    findings.extend(bypass);
+    findings.extend(paths::check(&machine, environment));
     findings.extend(driver::failure(&machine));
     if let Some(chosen) = machine.chosen() {
         findings.extend(targets::check(&machine, chosen, environment));
@@ -114,10 +120,12 @@ pub fn diagnose(found: Result<Found>, python: Option<&Path>, environment: &Envir
         }
         findings.extend(headers::for_pytorch(&machine, chosen, &packages, environment));
     }
-    let pytorch = pytorch::check(&machine, environment, &mut findings);
+    // Another PyTorch is the first thing to install.
+    let place = if pytorch.replacement.is_some() { 0 } else { findings.len() };
+    findings.splice(place..place, pytorch.findings);
     fixes::make_agree(&mut findings, &machine);
     findings.sort_by_key(|finding| finding.severity);
-    Ok(Diagnosis { machine, pytorch, findings })
+    Ok(Diagnosis { machine, pytorch: pytorch.summary, findings })
 }
 
 fn gpus(settings: &Settings, driver: Option<&Driver>, findings: &mut Vec<Finding>) -> Vec<Gpu> {

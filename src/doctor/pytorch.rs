@@ -14,60 +14,84 @@ use crate::report::wording;
 use crate::settings::AUTO_VARIABLE;
 use crate::sys::{Environment, quoted, text};
 
-/// Adds its findings, and says in a few words which PyTorch it saw.
-pub fn check(machine: &Machine, environment: &Environment, findings: &mut Vec<Finding>) -> String {
-    let Some(python) = &machine.python else { return "no Python is on PATH".to_owned() };
+#[derive(Default)]
+pub struct Verdict {
+    /// Which PyTorch was seen, in a few words.
+    pub summary: String,
+    pub findings: Vec<Finding>,
+    /// The CUDA release of the build that must take its place.
+    pub replacement: Option<Release>,
+}
+
+pub fn check(machine: &Machine, environment: &Environment) -> Verdict {
+    let only = |summary: String| Verdict { summary, ..Verdict::default() };
+    let Some(python) = &machine.python else { return only("no Python is on PATH".to_owned()) };
     let shown = quoted(python);
     let torch = match Abilities::ask(python, &machine.gpus, environment) {
         Ok(Some(torch)) => torch,
-        Ok(None) => return format!("not installed for {shown}"),
+        Ok(None) => return only(format!("not installed for {shown}")),
         Err(cause) => {
-            let advice = format!("see why with: {shown} -c \"import torch.utils.cpp_extension\"");
-            findings.push(
-                Finding::warning("pytorch-not-checked", format!("PyTorch could not be checked: {cause}")).fix(advice),
-            );
-            return format!("not known for {shown}");
+            let finding = Finding::warning("pytorch-not-checked", format!("PyTorch could not be checked: {cause}"))
+                .fix(format!("see why with: {shown} -c \"import torch.utils.cpp_extension\""));
+            return Verdict { findings: vec![finding], ..only(format!("not known for {shown}")) };
         }
     };
 
-    let toolkit = machine.chosen().map(|chosen| &chosen.toolkit);
-    let (driver, release) = (machine.demands.driver, toolkit.map(|toolkit| toolkit.release));
-    let Some(cuda) = torch.cuda else {
-        let severity = if machine.gpus.is_empty() { Severity::Warning } else { Severity::Error };
-        let message =
-            format!("PyTorch {} was built without CUDA, so it can't build or run a CUDA extension", torch.version);
-        let build = PytorchBuild::that_suits(&machine.gpus, driver, release);
-        findings
-            .push(Finding::new(severity, "pytorch-without-cuda", message).fix(Remedy::other_pytorch(python, build)));
-        return format!("{} without CUDA, for {shown}", torch.version);
-    };
-    findings.extend(no_ninja(python, environment));
-    findings.extend(release.and_then(|nvcc| other_major(&torch, cuda, nvcc, machine)));
-    match torch.lack_of_kernels(&machine.gpus, python, driver, release) {
-        Some(problem) => findings.push(from_error("pytorch-lacks-gpu", problem)),
-        None => findings.extend(newer_than_driver(cuda, python, machine, release)),
+    let built_with = torch.cuda.map_or_else(|| "without CUDA".to_owned(), |cuda| format!("with CUDA {cuda}"));
+    let mut verdict = only(format!("{} {built_with}, for {shown}", torch.version));
+    verdict.findings.extend(torch.cuda.and_then(|_| no_ninja(python, environment)));
+    match cannot_run(&torch, python, machine) {
+        // What this one thinks of the toolkit and the arch list says nothing of the next.
+        Some(finding) => {
+            if let (Severity::Error, [Remedy::InstallPytorch { build, .. }]) = (finding.severity, &finding.fixes[..]) {
+                verdict.replacement = Some(build.cuda);
+            }
+            verdict.findings.push(finding);
+        }
+        None => verdict.findings.extend(other_major(&torch, machine).into_iter().chain(bad_list(
+            &torch,
+            machine,
+            environment,
+        ))),
     }
-    findings.extend(match (environment.get(ARCH_LIST).map(text::of), &torch.flags) {
-        (Some(list), Some(flags)) => {
-            toolkit.and_then(|toolkit| list_fails(&torch, &list, flags, toolkit, machine, environment))
-        }
-        (Some(list), None) => {
-            let version = &torch.version;
-            let message = format!(
-                "PyTorch {version} rejects {ARCH_LIST}='{list}' with `Unknown CUDA arch`, before nvcc is called"
-            );
-            Some(with_a_list(
-                Finding::error("pytorch-rejects-list", message).fix(Remedy::RunAuto),
-                &torch,
-                machine,
-                &list,
-            ))
-        }
-        (None, _) => {
-            guess_fails(&torch, machine).map(|finding| with_a_list(finding.fix(Remedy::RunAuto), &torch, machine, ""))
-        }
-    });
-    format!("{} with CUDA {cuda}, for {shown}", torch.version)
+    verdict
+}
+
+/// The faults that only another build of PyTorch mends.
+fn cannot_run(torch: &Abilities, python: &Path, machine: &Machine) -> Option<Finding> {
+    let (driver, toolkit) = (machine.demands.driver, machine.chosen().map(|chosen| chosen.toolkit.release));
+    if let Some(problem) = torch.lack_of_kernels(&machine.gpus, python, driver, toolkit) {
+        return Some(from_error("pytorch-lacks-gpu", problem));
+    }
+    let version = &torch.version;
+    let mut finding = match (torch.cuda, driver) {
+        (None, _) => Finding::new(
+            if machine.gpus.is_empty() { Severity::Warning } else { Severity::Error },
+            "pytorch-without-cuda",
+            format!("PyTorch {version} was built without CUDA, so it can't build or run a CUDA extension"),
+        ),
+        (Some(cuda), Some(driver)) if driver.major < cuda.major => Finding::error(
+            "driver-too-old",
+            format!("PyTorch was built with CUDA {cuda}, and the driver supports CUDA {driver}, so it sees no GPU"),
+        ),
+        _ => return None,
+    };
+    let build = PytorchBuild::that_suits(&machine.gpus, driver, toolkit);
+    finding.message.extend(build.as_ref().map(|build| format!(". Its {build} build suits this machine")));
+    Some(finding.fix(Remedy::other_pytorch(python, build)))
+}
+
+fn bad_list(torch: &Abilities, machine: &Machine, environment: &Environment) -> Option<Finding> {
+    let Some(list) = environment.get(ARCH_LIST).map(text::of) else {
+        return Some(with_a_list(guess_fails(torch, machine)?.fix(Remedy::RunAuto), torch, machine, ""));
+    };
+    if let Some(flags) = &torch.flags {
+        return list_fails(torch, &list, flags, &machine.chosen()?.toolkit, machine, environment);
+    }
+    let version = &torch.version;
+    let message =
+        format!("PyTorch {version} rejects {ARCH_LIST}='{list}' with `Unknown CUDA arch`, before nvcc is called");
+    Some(with_a_list(Finding::error("pytorch-rejects-list", message).fix(Remedy::RunAuto), torch, machine, &list))
 }
 
 fn with_a_list(mut finding: Finding, torch: &Abilities, machine: &Machine, rejected: &str) -> Finding {
@@ -81,18 +105,20 @@ fn no_ninja(python: &Path, environment: &Environment) -> Option<Finding> {
     }
     let folder = python.parent()?;
     let install = Remedy::PipInstall { python: python.to_owned(), arguments: "ninja".to_owned() };
-    let put_on_path = Remedy::PrependToPath(folder.to_owned());
-    let fix = if folder.join("ninja").is_file() {
-        put_on_path
+    // pip puts it beside Python, or with `--user` below the home.
+    let mut places = [folder.to_owned()].into_iter().chain(environment.home().map(|home| home.join(".local/bin")));
+    let fix = if let Some(place) = places.find(|place| place.join("ninja").is_file()) {
+        Remedy::PrependToPath(place)
     } else if environment.search_path().any(|entry| entry == folder) {
         install
     } else {
-        Remedy::Both(Box::new([install, put_on_path]))
+        Remedy::Both(Box::new([install, Remedy::PrependToPath(folder.to_owned())]))
     };
     Some(Finding::error("no-ninja", "ninja is not on PATH, and PyTorch needs it to load an extension").fix(fix))
 }
 
-fn other_major(torch: &Abilities, cuda: Release, nvcc: Release, machine: &Machine) -> Option<Finding> {
+fn other_major(torch: &Abilities, machine: &Machine) -> Option<Finding> {
+    let (cuda, nvcc) = (torch.cuda?, machine.chosen()?.toolkit.release);
     let facts = format!("PyTorch was built with CUDA {cuda} and nvcc is CUDA {nvcc}");
     let risk = "what it builds then runs with two CUDA runtimes";
     let finding = if torch.checks_cuda_major {
@@ -104,14 +130,6 @@ fn other_major(torch: &Abilities, cuda: Release, nvcc: Release, machine: &Machin
         Finding::warning("pytorch-cuda-mismatch", format!("{facts}. This PyTorch doesn't check, and {risk}"))
     };
     (cuda.major != nvcc.major).then(|| with_other_toolkit(finding, machine))
-}
-
-fn newer_than_driver(cuda: Release, python: &Path, machine: &Machine, toolkit: Option<Release>) -> Option<Finding> {
-    let driver = machine.demands.driver.filter(|driver| driver.major < cuda.major)?;
-    let message =
-        format!("PyTorch was built with CUDA {cuda}, and the driver supports CUDA {driver}, so it sees no GPU");
-    let build = PytorchBuild::that_suits(&machine.gpus, Some(driver), toolkit);
-    Some(Finding::error("driver-too-old", message).fix(Remedy::other_pytorch(python, build)))
 }
 
 /// With no list, PyTorch takes the GPUs that it sees.

@@ -15,7 +15,7 @@ pub fn refusal_error(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternat
     let installed = alternative.map(Toolkit::run_remedy);
     let lacking_with_remedies = |target: Target| {
         let mut error = lacking(target);
-        error.hints.extend(installed.clone().into_iter().chain(Remedy::toolkit_with(target.arch)));
+        error.hints.extend(Remedy::toolkit_with(target.arch).into_iter().chain(installed.clone()));
         error
     };
     match refusal {

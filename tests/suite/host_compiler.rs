@@ -12,7 +12,7 @@ const TOO_NEW: &str = "unsupported GNU version";
 fn machine() -> Machine {
     tools::system("g++-11");
     let mut machine = Machine::new(&[], "86");
-    machine.folders.push(with_the_systems_gcc(&machine.sandbox));
+    machine.folders.push(with_the_systems_gcc(&machine.sandbox, "11.8"));
     machine
 }
 

@@ -1,18 +1,21 @@
 //! Words each cause of a log, with fixes that agree with those of the others.
 
+use std::collections::BTreeSet;
+
 use super::releases::{Releases, read_release};
 use super::search::Match;
 use super::select::Verdict;
 use super::target;
 use crate::advice::Remedy;
-use crate::cuda::{Gpu, PytorchBuild, Release, parse_number};
+use crate::cuda::releases::last_with;
+use crate::cuda::{Gpu, Library, PytorchBuild, Release, parse_number};
 use crate::doctor::finding::{Finding, Mends, Severity};
 
 const RUN_AUTO: &str = "run --auto";
 const RUN: &str = "run";
+const RUN_WITH_LIBRARY: &str = "run --libraries";
 /// The log doesn't tell which one the build used.
 const PYTHON: &str = "python";
-const LIBRARIES: [&str; 7] = ["cublas", "cusparse", "cusolver", "curand", "cufft", "cudnn", "nccl"];
 const NAME_THE_GPU: &str =
     "tell the build which GPU it is for, such as with TORCH_CUDA_ARCH_LIST=8.6 or -DCMAKE_CUDA_ARCHITECTURES=86";
 
@@ -29,6 +32,8 @@ struct Draft<'a> {
 /// What the fixes on one screen must agree on.
 struct Agreement {
     releases: Releases,
+    /// `--auto` fetches few libraries for an installed toolkit unless it is told to.
+    libraries: Vec<Library>,
     plain_run_will_do: bool,
 }
 
@@ -36,8 +41,10 @@ pub fn findings(verdict: &Verdict<'_>) -> Vec<Finding> {
     let drafts: Vec<_> = verdict.causes.iter().map(|found| Draft::new(found, verdict.ran_under_shim)).collect();
     let needs_auto = |draft: &Draft<'_>| draft.fixes.contains(&RUN_AUTO) && !draft.fixes.contains(&RUN);
     let releases = drafts.iter().map(|draft| draft.releases).fold(Releases::ALL, Releases::and);
-    let plain_run_will_do = !verdict.ran_under_shim && releases == Releases::ALL && !drafts.iter().any(needs_auto);
-    let agreement = Agreement { releases, plain_run_will_do };
+    let libraries: BTreeSet<Library> = drafts.iter().filter_map(Draft::library).collect();
+    let plain_run_will_do =
+        !verdict.ran_under_shim && releases == Releases::ALL && libraries.is_empty() && !drafts.iter().any(needs_auto);
+    let agreement = Agreement { releases, libraries: libraries.into_iter().collect(), plain_run_will_do };
 
     let severity = if verdict.succeeded { Severity::Warning } else { Severity::Error };
     let finding = |draft: &Draft<'_>| Finding {
@@ -77,6 +84,12 @@ impl<'a> Draft<'a> {
         draft
     }
 
+    /// The one that it lacks.
+    fn library(&self) -> Option<Library> {
+        let name = value(self.found, "name").to_lowercase();
+        Library::ALL.into_iter().find(|library| library.owns(&name) && self.fixes.contains(&RUN_WITH_LIBRARY))
+    }
+
     /// The entry is written for a portable target, which the shim can always rewrite.
     fn heed_the_kind_of_target(&mut self, name: &str) {
         if !target::names_a_gpu(name) {
@@ -87,6 +100,10 @@ impl<'a> Draft<'a> {
             self.message += ". The shim mends it only where the build has other targets too";
             self.mends = Some(Mends::Sometimes);
             self.releases = target::releases(name).unwrap_or(Releases::ALL);
+            self.fixes = vec![RUN_AUTO];
+        } else if target::arch(name).and_then(last_with).is_some() {
+            self.message += ". The shim alone mends it only if your own GPU is a newer one";
+            self.mends = Some(Mends::Sometimes);
             self.fixes = vec![RUN_AUTO];
         }
     }
@@ -106,7 +123,7 @@ impl<'a> Draft<'a> {
 
 /// `None` for a fix that would be at odds with another cause's, or that doesn't exist for these values.
 fn remedy(fix: &'static str, found: &Match, agreement: &Agreement) -> Option<Remedy> {
-    let Agreement { releases, plain_run_will_do } = *agreement;
+    let Agreement { releases, plain_run_will_do, .. } = *agreement;
     if let Some((name, value)) = fix.strip_prefix("set ").and_then(|setting| setting.split_once('=')) {
         return Some(Remedy::set(name, value));
     }
@@ -114,14 +131,8 @@ fn remedy(fix: &'static str, found: &Match, agreement: &Agreement) -> Option<Rem
         return Some(Remedy::PipInstall { python: PYTHON.into(), arguments: arguments.to_owned() });
     }
     match fix {
-        RUN_AUTO => Some(releases.remedy()),
+        RUN_AUTO | RUN_WITH_LIBRARY => Some(releases.remedy().with_libraries(&agreement.libraries)),
         RUN => plain_run_will_do.then_some(Remedy::Run),
-        "run --libraries" if releases.remedy() != Remedy::RunAuto => None,
-        "run --libraries" => {
-            let name = value(found, "name").to_lowercase();
-            let library = LIBRARIES.into_iter().find(|library| name.contains(library))?;
-            Some(Remedy::RunWithLibraries(library.to_owned()))
-        }
         "no build isolation" => Some(Remedy::WithoutBuildIsolation),
         "ptxas for Triton" => {
             let release = target::nearest_release(value(found, "arch"))?;

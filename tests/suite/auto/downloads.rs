@@ -116,7 +116,7 @@ fn a_channel_that_is_not_there_on_either_route() {
 #[ignore = "tests/run.sh auto"]
 fn a_gcc_is_fetched_where_none_works() {
     let mut machine = Machine::new(&[], "86").with_micromamba();
-    machine.folders.push(with_the_systems_gcc(&machine.sandbox));
+    machine.folders.push(with_the_systems_gcc(&machine.sandbox, "11.8"));
     // The system's own header, and an object from the system's compiler, must both still serve.
     machine.sandbox.write("helper.cpp", "#include <string>\nstd::string helper() { return std::to_string(7); }");
     let main = "#include <gnu/libc-version.h>\n#include <iostream>\n#include <string>\nstd::string helper();\n\

@@ -15,7 +15,7 @@ fn with_pytorch(versions: &[&str], gpus: &'static str) -> Patient {
 #[ignore = "tests/run.sh builds"]
 fn a_toolkit_that_lacks_the_headers_that_pytorch_includes() {
     let patient = Patient::new(&["12.4"], "86").with_pytorch();
-    assert_has!(first_message(&patient.finds("", &["error missing-headers"])), "cusparse.h");
+    assert_has!(first_message(&patient.finds("", &["error missing-header"])), "cusparse.h");
     patient.finds("nvcc-shim run --auto --", &[]);
 }
 

@@ -106,6 +106,9 @@ fn the_fixes_on_one_screen_agree() {
     let (auto, plain) = ("nvcc-shim run --auto -- <your build>", "nvcc-shim run -- <your build>");
     assert_eq!(fixes(ARCH), [format!("{auto} | {plain}")]);
     assert_eq!(fixes(&[ARCH, GCC].concat()), [auto, auto]);
+    let libraries = "k.cu:1:10: fatal error: curand.h: No such file or directory\nld: cannot find -lcublas\n";
+    let with_all = "nvcc-shim run --auto --cuda 12.8 --libraries cublas,curand -- <your build>";
+    assert_eq!(fixes(&[ARCH, libraries, WANTS_12_8].concat()), [with_all; 4]);
     for (log, first) in [
         ([ARCH, REMOVED_IN_13].concat(), "nvcc-shim run --auto --cuda 12 -- <your build>"),
         ([GCC, REMOVED_IN_13, WANTS_12_8].concat(), "nvcc-shim run --auto --cuda 12.8 -- <your build>"),
@@ -129,12 +132,12 @@ fn a_fix_names_a_release_that_can_be_had() {
     let lacking = "with CUDA capability sm_61 is not compatible with the current PyTorch installation";
     for (log, expected) in [
         (mismatch("10.1", "11.8"), "install CUDA 11.8 from"),
-        (mismatch("12.4", "11.8"), "| python -m pip install 'torch>=2.8,<2.11'"),
+        (mismatch("12.4", "11.8"), "| python -m pip install --force-reinstall 'torch>=2.8,<2.11'"),
         (mismatch("11.8", "12.1"), "nvcc-shim run --auto -- "),
         (ARCH.replace("120", "120a"), "--cuda 12.8 --"),
         (ARCH.replace("nvcc fatal   :", "nvcc-shim: error:").replace("120", "61"), "--cuda 12.9 --"),
         ("PTXASError: Value 'sm_121a' is not defined for option 'gpu-name'".into(), "toolkit install 12.9"),
-        (format!("{lacking}\nno kernel image is available"), "pip install 'torch>=2.7,<2.8'"),
+        (format!("{lacking}\nno kernel image is available"), "pip install --force-reinstall 'torch>=2.7,<2.8'"),
     ] {
         let [fixes] = &fixes(&log)[..] else { panic!("{log}") };
         assert_has!(fixes, expected);

@@ -39,7 +39,7 @@ fn nvccs_own_failures(part: Part) {
     let rows = [
         ("11.2", "-gencode arch=compute_89,code=sm_89", "unsupported-arch", "yes", "CUDA 11.8 is the first"),
         ("12.4", "-arch=sm_120", "unsupported-arch", "yes", "CUDA 12.8 is the first"),
-        ("13.0", "-arch=sm_52", "unsupported-arch", "yes", "CUDA 12.9 is the last"),
+        ("13.0", "-arch=sm_52", "unsupported-arch", "sometimes", "CUDA 12.9 is the last"),
         ("11.8", "-arch=sm_90a", "unsupported-arch", "sometimes", "CUDA 12.0 is the first"),
         ("12.4", "-gencode arch=compute_,code=sm_", "unsupported-arch", "no", "detection probably failed"),
         ("11.8", "-std=c++20", "option-too-new", "no", "CUDA 12.0 or newer"),
@@ -70,7 +70,7 @@ fn the_shims_own_notices_are_no_cause() {
 #[ignore = "tests/run.sh matrix"]
 fn a_gcc_that_is_too_new() {
     let sandbox = Sandbox::new();
-    let log = ninja_log(&sandbox, &with_the_systems_gcc(&sandbox).join("nvcc"), "");
+    let log = ninja_log(&sandbox, &with_the_systems_gcc(&sandbox, "11.8").join("nvcc"), "");
     assert_has!(diagnosis(&sandbox, &log, "host-compiler", "sometimes"), "gcc up to 11", "run --auto");
 }
 

@@ -36,6 +36,12 @@ impl Patient {
         self
     }
 
+    /// A toolkit in a conda environment that isn't active.
+    pub fn with_installed(self, version: &str) -> Self {
+        self.sandbox.link(format!("miniforge3/envs/{version}"), tools::cuda(version));
+        self
+    }
+
     /// The real PyTorch 2.7.1, which was built with CUDA 12.6.
     pub fn with_pytorch(mut self) -> Self {
         self.folders.insert(0, tools::cached("torch").join("bin"));
@@ -200,12 +206,12 @@ fn a_driver_that_answers_with_an_error() {
     patient.finds("MOCK_FAULT=error NVCC_SHIM_GPUS=8.6", &["warning driver-fails"]);
 }
 
-/// CUDA 11.8 without the old gcc that the tests give it, so that it meets the system's.
-pub fn with_the_systems_gcc(sandbox: &Sandbox) -> PathBuf {
-    let version = sandbox.command("g++").arg("-dumpversion").ok().stdout;
-    let major: u32 = version.trim().split('.').next().unwrap().parse().unwrap();
+/// A CUDA 11 without the old gcc that the tests give it, so that it meets the system's.
+pub fn with_the_systems_gcc(sandbox: &Sandbox, version: &str) -> PathBuf {
+    let gcc = sandbox.command("g++").arg("-dumpversion").ok().stdout;
+    let major: u32 = gcc.trim().split('.').next().unwrap().parse().unwrap();
     assert!(major > 11, "this test needs a system gcc newer than 11");
-    let cuda = sandbox.copy_of_toolkit("cuda-11.8", &tools::cuda("11.8"));
+    let cuda = sandbox.copy_of_toolkit("without-gcc", &tools::cuda(version));
     std::fs::remove_dir_all(cuda.join(".host")).unwrap();
     cuda.join("bin")
 }
@@ -215,7 +221,7 @@ pub fn with_the_systems_gcc(sandbox: &Sandbox) -> PathBuf {
 fn a_gcc_that_is_too_new() {
     let mut patient = Patient::new(&[], "86");
     tools::system("g++-11");
-    patient.folders.push(with_the_systems_gcc(&patient.sandbox));
+    patient.folders.push(with_the_systems_gcc(&patient.sandbox, "11.8"));
     let report = patient.finds("", &["error host-compiler"]);
     assert_has!(first_message(&report), "(unsupported GNU version! gcc versions later than 11 are not supported!)");
     assert_has!(first_message(&report), "g++-11 works");
@@ -251,7 +257,7 @@ fn an_old_pytorch_that_would_reject_the_detected_gpu() {
 #[ignore = "tests/run.sh matrix"]
 fn another_major_is_only_a_warning_for_a_pytorch_that_does_not_check() {
     let patient = Patient::new(&["12.4", "11.8"], "86").with_old_pytorch();
-    let report = patient.finds("", &["error missing-headers", "warning pytorch-cuda-mismatch"]);
+    let report = patient.finds("", &["error missing-header", "warning pytorch-cuda-mismatch"]);
     assert_has!(text(&report["findings"][1]["message"]), "This PyTorch doesn't check");
 }
 

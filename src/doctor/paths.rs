@@ -1,0 +1,56 @@
+//! Ways to the toolkit that the shim can follow, and that a build without it can't.
+
+use std::path::Path;
+
+use super::finding::{Finding, Severity};
+use super::{Activation, Machine};
+use crate::advice::Remedy;
+use crate::choose::find::{Candidate, named_by, on_path};
+use crate::sys::platform::NVCC;
+use crate::sys::{Environment, text};
+use crate::toolkit::variables;
+
+pub fn check(machine: &Machine, environment: &Environment) -> Vec<Finding> {
+    if machine.activation != Activation::Inactive {
+        return Vec::new();
+    }
+    let mut findings = Vec::new();
+    findings.extend(home_without_nvcc(machine, environment));
+    findings.extend(variables::COMMANDS.into_iter().filter_map(|name| missing_command(name, environment)));
+    findings.extend(link_on_path(environment));
+    findings.into_iter().map(|finding| finding.fix(Remedy::RunAuto).fix(Remedy::Run)).collect()
+}
+
+/// PyTorch takes the first of these variables that is set, and never falls back to PATH.
+fn home_without_nvcc(machine: &Machine, environment: &Environment) -> Option<Finding> {
+    let (name, home) = variables::HOMES.into_iter().find_map(|name| Some((name, named_by(name, environment)?)))?;
+    let nvcc = Path::new("bin").join(NVCC);
+    if home.join(&nvcc).is_file() {
+        return None;
+    }
+    let (severity, builds) = match machine.demands.pytorch {
+        Some(_) => (Severity::Error, "PyTorch's builds"),
+        None => (Severity::Warning, "builds that read it"),
+    };
+    let message = format!("{name} is {}, which holds no {}, so {builds} fail", text::of(home), text::of(nvcc));
+    Some(Finding::new(severity, "home-has-no-nvcc", message))
+}
+
+fn missing_command(name: &str, environment: &Environment) -> Option<Finding> {
+    let nvcc =
+        named_by(name, environment).filter(|nvcc| matches!(Candidate::at(nvcc, environment), Candidate::Nothing))?;
+    let message = format!("{name} names {}, which isn't there, so builds that read it fail", text::of(nvcc));
+    Some(Finding::warning("home-has-no-nvcc", message))
+}
+
+/// nvcc looks for the rest of its toolkit beside the path that it was called by.
+fn link_on_path(environment: &Environment) -> Option<Finding> {
+    let link = on_path(environment).next().filter(|nvcc| nvcc.is_symlink())?;
+    let Candidate::Compiler(compiler) = Candidate::at(&link, environment) else { return None };
+    let is_nvcc_itself = compiler.program.as_ref() == Some(&compiler.path);
+    (is_nvcc_itself && !link.with_file_name("nvcc.profile").is_file()).then(|| {
+        let (link, real) = (text::of(&link), text::of(&compiler.path));
+        let message = format!("{link} is a link to {real}, and through a link nvcc can't find its headers and tools");
+        Finding::error("nvcc-is-a-link", message)
+    })
+}
