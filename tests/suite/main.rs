@@ -28,6 +28,7 @@ mod options_files;
 mod outputs;
 mod package;
 mod prefix;
+mod remedies;
 mod report;
 mod support;
 mod surroundings;

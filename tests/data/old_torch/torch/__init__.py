@@ -5,4 +5,4 @@ import types
 from . import version
 
 __version__ = version.__version__
-_C = types.SimpleNamespace(_cuda_getArchFlags=lambda: "sm_37 sm_50 sm_60 sm_70 sm_75 sm_80")
+_C = types.SimpleNamespace(_cuda_getArchFlags=lambda: version.images)

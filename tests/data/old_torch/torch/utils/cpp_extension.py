@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import os
+import subprocess
 
 KNOWN = ["3.5", "3.7", "5.0", "5.2", "5.3", "6.0", "6.1", "6.2", "7.0", "7.2", "7.5", "8.0", "8.6"]
+
+
+def verify_ninja_availability() -> None:
+    subprocess.check_output(["ninja", "--version"])
 
 
 def _detected() -> str:

@@ -1,0 +1,218 @@
+//! What stops the build of an extension, on the real PyTorch where that can be had.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::fault::Fault;
+use super::fault::Fix::{AskDoctor, Followed, NotRun, Typed};
+use super::host_compilers::{install_gcc_9, with_no_gcc_that_works};
+use super::{AUTO, RUN, script};
+use crate::doctor::Patient;
+use crate::support::{Run, checkout, tools};
+
+const LIST: &str = "TORCH_CUDA_ARCH_LIST";
+/// Only the part of `load()` that the arch list decides. Its link would take longer than the rest.
+const COMPILE: &str = "python3 compile.py";
+const COMPILE_PY: &str = "from subprocess import check_call
+from torch.utils.cpp_extension import _get_cuda_arch_flags, verify_ninja_availability
+verify_ninja_availability()
+check_call(['nvcc', '-fatbin', 'k.cu', '-o', 'out/k.fatbin', *_get_cuda_arch_flags()])";
+const SETUP: &str = "python setup.py build_ext --build-lib out --build-temp out/temp";
+
+/// An extension of `k.cu` alone, with a Python that writes nothing beside its packages.
+fn with_a_project(patient: Patient) -> Patient {
+    patient.sandbox.write("compile.py", COMPILE_PY);
+    let setup = fs::read_to_string(checkout().join("tests/projects/torch/setup.py")).unwrap();
+    patient.sandbox.write("setup.py", setup.replace("scale", "k"));
+    patient.with("PYTHONDONTWRITEBYTECODE", "1")
+}
+
+/// One where only the arch list can be at fault.
+fn healthy(gpus: &'static str) -> Patient {
+    with_a_project(Patient::new(&["12.4"], gpus).with_pytorch().with_pytorchs_headers("12.4"))
+}
+
+fn with_old_pytorch(patient: Patient) -> Fault {
+    Fault::new(with_a_project(patient.with_old_pytorch()), COMPILE).checked()
+}
+
+/// Links to each entry of a folder but those whose names start so.
+fn link_all_but(patient: &Patient, folder: &Path, left_out: &str, into: &Path) {
+    for entry in folder.read_dir().unwrap().map(Result::unwrap) {
+        if !entry.file_name().to_string_lossy().starts_with(left_out) {
+            patient.sandbox.link(into.join(entry.file_name()), entry.path());
+        }
+    }
+}
+
+/// An empty virtual environment in `venv`. Gives the folder for its packages.
+fn new_environment(patient: &Patient) -> PathBuf {
+    patient.sandbox.command(tools::program("torch", "python")).line("-m venv --without-pip venv").ok();
+    tools::site_packages(&patient.sandbox.path("venv"))
+}
+
+fn real_packages() -> PathBuf {
+    tools::site_packages(&tools::cached("torch"))
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_list_that_pytorch_rejects() {
+    with_old_pytorch(Patient::new(&["11.8"], "86").with(LIST, "8.0,8.6"))
+        .doctor("pytorch-rejects-list", &[AUTO, Typed("export TORCH_CUDA_ARCH_LIST='8.0;8.6+PTX'")])
+        .log("pytorch-rejects-list", &[AUTO, AskDoctor]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn no_list_and_no_gpu() {
+    let named = Followed("such as 8.6", "export TORCH_CUDA_ARCH_LIST=8.6");
+    Fault::new(healthy(""), COMPILE)
+        .doctor("pytorch-needs-list", &[AUTO, Typed("export TORCH_CUDA_ARCH_LIST=")])
+        .log("pytorch-needs-list", &[AUTO, named]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_list_that_the_toolkit_lacks() {
+    Fault::new(healthy("86").with(LIST, "8.6;12.0"), COMPILE).checked().doctor("list-unsupported", &[AUTO, RUN]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_gpu_that_an_old_pytorch_rejects_or_that_the_list_misses() {
+    let fixes = [AUTO, Typed("export TORCH_CUDA_ARCH_LIST=8.6+PTX")];
+    with_old_pytorch(Patient::new(&["11.8"], "89")).doctor("pytorch-rejects-list", &fixes);
+    with_old_pytorch(Patient::new(&["11.8"], "86").with(LIST, "7.5")).doctor("list-misses-gpu", &fixes);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn an_nvcc_of_another_major_without_pytorchs_headers() {
+    let patient = with_a_project(Patient::new(&["13.0"], "86").with_pytorch().with_installed("12.4"));
+    // Those that `ATen/cuda/CUDAContext.h` includes.
+    patient.sandbox.write(
+        "k.cu",
+        "#include <cusparse.h>\n#include <cublas_v2.h>\n#include <cusolverDn.h>\n__global__ void k() {}",
+    );
+    Fault::new(patient, SETUP)
+        .checked()
+        .doctor("pytorch-cuda-mismatch", &[AUTO])
+        .doctor("missing-header", &[AUTO])
+        .log("pytorch-cuda-mismatch", &[AUTO, NotRun("pip install --force-reinstall", "that is gigabytes")]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn no_nvcc_where_the_newest_is_of_another_major() {
+    let patient = Patient::new(&[], "86").with_pytorch().with_installed("13.0").with_installed("12.4");
+    Fault::new(with_a_project(patient), SETUP).checked().doctor("no-toolkit", &[AUTO]).log("no-toolkit", &[AUTO]);
+}
+
+/// This PyTorch has bounds for gcc only under CUDA 11, so it is told that it was built with that.
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn pytorchs_own_check_of_the_compiler() {
+    let patient = with_a_project(with_no_gcc_that_works(Patient::new(&[], "86").with_pytorch()));
+    let torch = real_packages().join("torch");
+    link_all_but(&patient, &torch, "version.py", "site/torch".as_ref());
+    let version = fs::read_to_string(torch.join("version.py")).unwrap();
+    patient.sandbox.write("site/torch/version.py", version.replace("'12.6'", "'11.2'"));
+    let site = patient.sandbox.path("site");
+    let older = "export CC=x86_64-conda-linux-gnu-gcc CXX=x86_64-conda-linux-gnu-g++ LDSHARED='gcc -shared'";
+    Fault::new(patient.with("PYTHONPATH", site).with(LIST, "8.6"), SETUP)
+        .after(&install_gcc_9())
+        .doctor("host-compiler", &[AUTO])
+        .log("pytorch-compiler-check", &[AUTO, Followed("point CC and CXX at", older)]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn no_ninja() {
+    let mut patient = healthy("86").with(LIST, "8.6");
+    link_all_but(&patient, &real_packages(), "ninja", &new_environment(&patient));
+    patient.folders[0] = patient.sandbox.path("venv/bin");
+    without_the_systems_ninja(patient, COMPILE).log("no-ninja", &[Typed("python -m pip install ninja")]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn no_ninja_in_an_environment_that_is_not_activated() {
+    let patient = with_a_project(Patient::new(&["11.8"], "86").with_old_pytorch());
+    patient.sandbox.link(new_environment(&patient).join("pip"), real_packages().join("pip"));
+    without_the_systems_ninja(patient, "venv/bin/python compile.py")
+        .for_python("venv")
+        .doctor("no-ninja", &[Typed("python -m pip install ninja; export PATH=")])
+        .change("test -x venv/bin/ninja")
+        .doctor("no-ninja", &[Typed("export PATH=")]);
+}
+
+fn without_the_systems_ninja(patient: Patient, build: &str) -> Fault {
+    link_all_but(&patient, "/usr/bin".as_ref(), "ninja", "system".as_ref());
+    Fault::new(patient, build).after("PATH=${PATH%:/usr/bin:/bin}:$PWD/system").with_network()
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn runtime_headers_where_pytorch_does_not_look() {
+    let wheels = ["cublas", "cusparse", "cusolver"].map(|name| real_packages().join(format!("nvidia/{name}/include")));
+    let patient = Patient::new(&["12.4"], "86").with_pytorch().with("CPATH", std::env::join_paths(wheels).unwrap());
+    // As PyTorch compiles an extension's C++ files.
+    let build = "g++ -E -I\"$CUDA_HOME/include\" -include cuda_runtime_api.h -x c++ /dev/null -o out/k.ii";
+    Fault::new(with_a_project(patient).with("CUDA_HOME", tools::cuda("12.4")), &script(build))
+        .doctor("missing-header", &[AUTO, RUN]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_build_that_cannot_import_pytorch() {
+    let patient = Patient::new(&["12.4"], "").with("PYTHONDONTWRITEBYTECODE", "1");
+    let project = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n\
+        [project]\nname = 'k'\nversion = '0'";
+    patient.sandbox.write("project/pyproject.toml", project);
+    // An import that succeeds would take seconds at each of pip's calls.
+    let backend = "import importlib.util\nif not importlib.util.find_spec('torch'): import torch\n\
+        from setuptools.build_meta import *";
+    patient.sandbox.write("project/backend.py", backend);
+    let activate = format!("PATH='{}':$PATH", tools::cached("torch").join("bin").display());
+    let mut fault = Fault::new(patient, "python3 -c 'import torch.version'");
+    fault.log("no-pytorch", &[Followed("activate the environment that has it", &activate)]);
+    fault
+        .after(&activate)
+        .then("pip install --target out/site ./project")
+        .log("build-isolation", &[Typed("<your build> --no-build-isolation")]);
+}
+
+/// A wheel of the stand-in, which says of itself what a real build of PyTorch does.
+fn write_wheel(patient: &Patient, version: &str, cuda: &str, images: &str) {
+    let sandbox = &patient.sandbox;
+    sandbox.command("cp").arg("-r").arg(checkout().join("tests/data/old_torch")).arg(version).ok();
+    let about = format!("__version__ = '{version}'\ncuda = {cuda}\nimages = '{images}'\n");
+    sandbox.write(format!("{version}/torch/version.py"), about);
+    let records = format!("{version}/torch-{version}.dist-info");
+    sandbox.write(format!("{records}/METADATA"), format!("Metadata-Version: 2.1\nName: torch\nVersion: {version}\n"));
+    sandbox.write(format!("{records}/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
+    sandbox.write(format!("{records}/RECORD"), "");
+    let pack = format!("cd {version}; python3 -m zipfile -c ../wheels/torch-{version}-py3-none-any.whl *");
+    sandbox.shell("sh", &[], &format!("mkdir -p wheels; {pack}")).ok();
+}
+
+/// The real wheels are gigabytes each. pip is real, and picks among tiny ones with their versions.
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_pytorch_that_cannot_run_here() {
+    let mut patient = Patient::new(&["12.8"], "120").with("MOCK_VERSION", "12080").with("PIP_FIND_LINKS", "wheels");
+    patient.sandbox.link(new_environment(&patient).join("pip"), real_packages().join("pip"));
+    patient.folders.insert(0, patient.sandbox.path("venv/bin"));
+    write_wheel(&patient, "2.6.0", "None", "");
+    write_wheel(&patient, "2.7.1", "'12.6'", "sm_50 sm_90");
+    write_wheel(&patient, "2.10.0", "'12.8'", "sm_70 sm_120");
+    write_wheel(&patient, "2.12.1", "'13.0'", "sm_75 sm_120");
+
+    let runs_here = "python -c \"from torch.version import *; assert 'sm_120' in images and cuda < '13'\"";
+    let mut fault = Fault::new(patient.with("PYTHONDONTWRITEBYTECODE", "1"), runs_here);
+    let cu128 = [Typed("pip install --force-reinstall 'torch>=2.8,<2.11'")];
+    fault.change("python -m pip install torch==2.6.0").doctor("pytorch-without-cuda", &cu128);
+    fault.change("python -m pip install torch==2.7.1").doctor("pytorch-lacks-gpu", &cu128);
+    fault.change("python -m pip install torch==2.12.1").doctor("driver-too-old", &cu128);
+}

@@ -1,0 +1,77 @@
+//! Variables that stop a build, or that lead it around the shim.
+
+use super::fault::Fault;
+use super::fault::Fix::{Followed, Typed};
+use super::{AUTO, COMPILE, RUN, compile_for, script};
+use crate::doctor::Patient;
+use crate::support::tools;
+
+const ACTIVATE: &str = "eval \"$(nvcc-shim env)\"";
+
+fn after(setup: &str) -> Fault {
+    Fault::new(Patient::new(&["12.4"], ""), "nvcc -fatbin k.cu -o out/k.fatbin").after(setup)
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn nvccs_own_variables() {
+    after("export NVCC_APPEND_FLAGS=-arch=sm_120").doctor("flags-unsupported", &[AUTO, RUN]);
+    after("export NVCC_APPEND_FLAGS=-arch=sm_120a").doctor("flags-unsupported", &[Typed("unset NVCC_APPEND_FLAGS")]);
+    after("export NVCC_PREPEND_FLAGS='-include missing.h' NVCC_APPEND_FLAGS=-O2")
+        .doctor("compile-fails", &[Typed("unset NVCC_PREPEND_FLAGS; unset NVCC_APPEND_FLAGS")]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_folder_for_temporary_files_that_is_not_there() {
+    after("export TMPDIR=/no/tmp").doctor("compile-not-tried", &[Followed("point TMPDIR at", "TMPDIR=$PWD/tmp")]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn the_shims_own_variables() {
+    after(&format!("{ACTIVATE}; export NVCC_SHIM_MODE=fast"))
+        .doctor("bad-setting", &[Followed("set it to rewrite", "NVCC_SHIM_MODE=rewrite")]);
+    after(&format!("{ACTIVATE}; export NVCC_SHIM_GPUS=ampere"))
+        .doctor("bad-setting", &[Followed("write it like 8.6", "NVCC_SHIM_GPUS=8.6")]);
+
+    let corrected = format!("NVCC_SHIM_NVCC='{}' nvcc-shim run -- <your build>", tools::nvcc("12.4").display());
+    Fault::new(Patient::new(&[], "").with_installed("12.4").with("NVCC_SHIM_NVCC", "/no/nvcc"), COMPILE)
+        .doctor("no-toolkit", &[Followed("correct NVCC_SHIM_NVCC", &corrected), Typed("run --nvcc ")]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_mode_that_holds_the_shim_back() {
+    let fault = || Fault::new(Patient::new(&["12.4"], "120").with_installed("12.8"), &compile_for("sm_120")).checked();
+    let with_auto = Typed("unset NVCC_SHIM_MODE; nvcc-shim run --auto --");
+    fault()
+        .after("export NVCC_SHIM_MODE=off")
+        .doctor("gpu-too-new", &[with_auto, Typed("unset NVCC_SHIM_MODE; nvcc-shim run --")]);
+    fault()
+        .after(&format!("export NVCC_SHIM_MODE=strict; {ACTIVATE}"))
+        .doctor("gpu-too-new", &[with_auto, Typed("unset NVCC_SHIM_MODE")]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_shim_that_is_bypassed() {
+    let bin = tools::cuda("12.4").join("bin");
+    Fault::new(Patient::new(&["12.4"], ""), &compile_for("sm_120"))
+        .after(&format!("{ACTIVATE}; PATH='{}':$PATH", bin.display()))
+        .doctor("shim-bypassed", &[Typed("$(nvcc-shim env)"), RUN]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_build_that_goes_around_the_shim() {
+    // The shim's notice for the first compile shows that it was active.
+    let compile = compile_for("sm_120");
+    let fault = |way_around: &str| {
+        Fault::new(Patient::new(&["12.4"], ""), &script(&format!("{compile}; {way_around}{compile}"))).after(ACTIVATE)
+    };
+    let real = format!("'{}'/", tools::cuda("12.4").join("bin").display());
+    fault(&real).log("unsupported-arch", &[Followed("call the nvcc on PATH", &compile)]);
+    fault("/usr/local/cuda/bin/").log("nvcc-not-at-path", &[Followed("to plain `nvcc`", &compile)]);
+    fault("env -i ").log("no-toolkit", &[Followed("let the build keep PATH", &compile)]);
+}
