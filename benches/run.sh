@@ -9,7 +9,6 @@ checkout=$PWD
 cargo build --quiet --release --locked
 manager=${CARGO_TARGET_DIR:-$checkout/target}/release/nvcc-shim
 cache=$(tests/fetch.sh cuda-12.4)
-export NVCC_SHIM_TEST_CACHE=$cache
 nvcc=$cache/cuda-12.4/bin/nvcc
 
 work=$(mktemp -d)
@@ -67,7 +66,7 @@ scaling() {
 }
 
 pytorch() {
-  echo "$("$checkout/tests/fetch.sh" torch)/torch"
+  echo "$(NVCC_SHIM_TEST_CACHE=$cache "$checkout/tests/fetch.sh" torch)/torch"
 }
 
 readers() {
