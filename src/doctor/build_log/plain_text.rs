@@ -24,8 +24,13 @@ impl<R: Read> PlainText<R> {
     pub fn read_into(&mut self, text: &mut String) -> io::Result<bool> {
         let mut bytes = Vec::with_capacity(CHUNK);
         let is_last = self.log.by_ref().take(CHUNK as u64).read_to_end(&mut bytes)? < CHUNK;
-        let mut decoded = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
-        let _ = self.decoder.decode_to_string(&bytes, &mut decoded, is_last);
+        // Each line of UTF-16 holds a NUL. Lines with none were appended to PowerShell's log by another shell.
+        let (head, tail) = bytes.split_at(bytes.iter().rposition(|byte| *byte == 0).map_or(0, |nul| nul + 1));
+        let mut decoded = self.decode(head, false);
+        if self.decoder.encoding() != UTF_8 && tail.iter().skip(1).any(|byte| *byte == b'\n') {
+            self.decoder = UTF_8.new_decoder();
+        }
+        decoded += &self.decode(tail, is_last);
         // A log that was pasted from a web page has no-break spaces.
         let decoded = decoded.replace('\u{a0}', " ");
 
@@ -42,5 +47,26 @@ impl<R: Read> PlainText<R> {
             }
         }
         Ok(is_last)
+    }
+
+    fn decode(&mut self, bytes: &[u8], is_last: bool) -> String {
+        let mut decoded = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        let _ = self.decoder.decode_to_string(bytes, &mut decoded, is_last);
+        decoded
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn utf8_that_was_appended_to_utf16_is_read() {
+        for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+            let log: Vec<u8> = "\u{feff}‘één’\r\n".encode_utf16().flat_map(to_bytes).chain("twée\n".bytes()).collect();
+            let mut text = String::new();
+            assert!(PlainText::new(log.as_slice()).read_into(&mut text).unwrap());
+            assert_eq!(text, "‘één’\ntwée\n");
+        }
     }
 }
