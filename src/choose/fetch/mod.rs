@@ -38,7 +38,7 @@ impl Fetcher<'_> {
         let is_it = |contents: &Contents| matches!(contents, Contents::Toolkit { cuda } if download.includes(*cuda));
         let fetched = self.once(is_it, |store| {
             let what = match libraries {
-                [] => format!("{download} (about 70 MiB)"),
+                [] => format!("{download} (60 to 100 MiB)"),
                 _ => format!("{download} with {} (up to about 1.5 GiB)", text::list(libraries, ", ")),
             };
             let manager = self.announce(&what, NVIDIAS_LICENCE, store)?;

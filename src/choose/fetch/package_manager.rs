@@ -126,6 +126,8 @@ impl<'a> PackageManager<'a> {
             error.hint("free some space, or set XDG_DATA_HOME to a folder that has it")
         } else if self.environment.get(CHANNEL_VARIABLE).is_some() {
             error.hint(format!("check {CHANNEL_VARIABLE}, or unset it to use {DEFAULT_CHANNEL}"))
+        } else if ["No candidates", "does not exist", "PackagesNotFound"].iter().any(|sign| output.contains(sign)) {
+            error.hint("the channel has no such package; if you named the release, name another")
         } else {
             error.hint(format!("check the network, or name a mirror of {DEFAULT_CHANNEL} in {CHANNEL_VARIABLE}"))
         }
