@@ -1,5 +1,6 @@
 //! The program when it is called as `nvcc`: find the real one, read, mend, report, exec.
 
+mod cmake;
 mod decision;
 #[cfg_attr(unix, path = "exec_unix.rs")]
 #[cfg_attr(windows, path = "exec_windows.rs")]
@@ -31,24 +32,14 @@ use crate::sys::platform::Copies;
 use crate::toolkit::host::{HostCompilers, ensure_glibc_headers};
 use crate::toolkit::{Chain, Compiler};
 
-/// CMake runs nvcc on this name to read where the toolkit is.
-const CMAKE_PROBE: &str = "__cmake_determine_cuda";
-
 pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     let settings = Settings::read(environment)?;
     let prefix = std::env::current_exe().ok().and_then(|shim| Prefix::of_shim(&shim));
     tracing::debug!(?settings, ?prefix, "called as nvcc");
     let (compiler, recorded) = real_nvcc(prefix.as_ref(), environment)?;
     let invocation = invocation(arguments, environment);
-    if let Some(prefix) =
-        prefix.as_ref().filter(|_| invocation.arguments.iter().any(|argument| argument == CMAKE_PROBE))
-    {
-        // CMake takes the first such line, and would go around us with nvcc's own.
-        report::write_stderr(&[b"#$ TOP=", prefix.root.as_os_str().as_encoded_bytes(), b"\n"].concat());
-    }
-
     let gpus = driver::known_gpus(settings.gpus.as_ref(), environment)?;
-    let has_host_faults = prefix.is_some_and(|prefix| prefix.has_host_faults());
+    let has_host_faults = prefix.as_ref().is_some_and(Prefix::has_host_faults);
     let is_worth_a_probe = || has_host_faults || invocation.may_name_targets() || !gpus.at_hand().is_empty();
     let toolkit = match recorded {
         None if settings.mode != Mode::Off && is_worth_a_probe() => probe_or_warn(&compiler, environment)?,
@@ -79,6 +70,9 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
 
     let mut environment = environment.clone();
     compiler.guard_against_loops(&mut environment);
+    if let Some(prefix) = &prefix {
+        cmake::answer_probe(&invocation.arguments, prefix, &compiler, &mut environment);
+    }
     edited.variables.into_iter().for_each(|(name, value)| environment.set(name, value));
     tracing::debug!(nvcc = ?compiler.path, "starting the real nvcc");
     exec::become_compiler(&compiler.path, &edited.arguments, &invocation.arguments, &environment)

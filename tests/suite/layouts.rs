@@ -67,12 +67,16 @@ fn the_hpc_sdks_math_libraries_are_found() {
         gcc -shared -fPIC ~/cublas.c -o lib64/libcublas.so; cp lib64/libcublas.so lib64/libcublasLt.so";
     sandbox.shell("sh", &[], library).ok();
     sandbox.write("project/main.c", "#include <cublas_v2.h>\nint main() { return cublas_stand_in(); }");
-    let lists = "cmake_minimum_required(VERSION 3.19)\nproject(example C)\nfind_package(CUDAToolkit REQUIRED)\n\
-        add_executable(program main.c)\ntarget_link_libraries(program CUDA::cublas)\n";
-    sandbox.write("project/CMakeLists.txt", lists);
-    let build = "rm -rf out; cmake -S project -B out && cmake --build out && out/program";
-    sandbox.shell("sh", &[&cmake, &cuda.join("bin")], build).ok();
-    sandbox.shell("sh", &[&cmake, &cuda.join("bin")], &format!("nvcc-shim run -- sh -c '{build}'")).ok();
+    let build = "rm -rf out; CUDAHOSTCXX=g++-11 cmake -S project -B out && cmake --build out && out/program";
+    for languages in ["C", "C CUDA"] {
+        let lists = format!(
+            "cmake_minimum_required(VERSION 3.19)\nproject(example {languages})\nfind_package(CUDAToolkit REQUIRED)\n\
+            add_executable(program main.c)\ntarget_link_libraries(program CUDA::cublas)\n"
+        );
+        sandbox.write("project/CMakeLists.txt", lists);
+        sandbox.shell("sh", &[&cmake, &cuda.join("bin")], build).ok();
+        sandbox.shell("sh", &[&cmake, &cuda.join("bin")], &format!("nvcc-shim run -- sh -c '{build}'")).ok();
+    }
     assert_finds_the_same(&cuda, &sandbox.setup(&cuda));
 }
 
