@@ -39,7 +39,10 @@ fn from_setup_to_remove() {
     assert_eq!(wine.manager("log --json").ok().json()["nvcc"], format!(r"{TOOLKIT}\bin\nvcc.exe"));
     assert!(wine.path(&prefix).join("../../log.jsonl").exists());
     assert_has!(wine.manager("explain --").line(compile).ok().stdout, "rewritten", "sm_75 compute_75");
+    assert_has!(wine.manager("doctor").exits(1).stdout, "has an nvcc, but not the runtime's headers");
+    let runtime = wine.write(&format!(r"{TOOLKIT}\include\cuda_runtime_api.h"), "#define CUDART_VERSION 13000\n");
     assert_has!(wine.manager("doctor").exits(1).stdout, "can't find cl.exe", "vcvars64.bat");
+    fs::remove_file(runtime).unwrap();
 
     let cudnn = wine.write(&format!(r"{TOOLKIT}\include\cudnn.h"), "");
     wine.write(
