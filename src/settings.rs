@@ -66,6 +66,11 @@ pub fn log_path(environment: &Environment) -> Option<PathBuf> {
     }
 }
 
+/// Whether this process is part of a build that `--auto` prepared.
+pub fn is_under_auto(environment: &Environment) -> bool {
+    environment.get(AUTO_VARIABLE).is_some()
+}
+
 pub fn is_offline(environment: &Environment) -> bool {
     is_on("NVCC_SHIM_OFFLINE", environment)
 }

@@ -9,8 +9,13 @@ use crate::mend::HostCompiler;
 use crate::prefix::Ready;
 use crate::pytorch::{ARCH_LIST, Pytorch};
 use crate::report::{self, Preparation};
+use crate::settings::AUTO_VARIABLE;
 use crate::sys::{Environment, quoted, text};
 use crate::toolkit::host::{HostCompilers, Trial};
+
+const SKIPS_COMPILER_CHECK: &str = "TORCH_DONT_CHECK_COMPILER_ABI";
+/// All that `--auto` may set.
+pub const VARIABLES: [&str; 5] = [AUTO_VARIABLE, ARCH_LIST, "CC", "CXX", SKIPS_COMPILER_CHECK];
 
 /// The variables to set, and what to say of each.
 #[derive(Default)]
@@ -52,8 +57,14 @@ impl Adjustments {
             }
             (None, _) => "it was not set".to_owned(),
         };
-        if let Some(list) = abilities.list_for(gpus, &list.unwrap_or_default()) {
+        if let Some(list) = abilities.mended_list(gpus) {
             self.set(ARCH_LIST, list, &why, environment);
+        }
+        for entry in abilities.rejected_specific_entries() {
+            report::say(&format!(
+                "warning: this PyTorch has no {entry}, so its special instructions are off; \
+                 code that needs them will fail"
+            ));
         }
     }
 
@@ -81,7 +92,7 @@ impl Adjustments {
             }
         } else if cfg!(unix) && needs.demands.pytorch.is_some() && pytorch_would_refuse_compiler(ready, cuda, needs) {
             let why = "PyTorch would refuse a compiler that nvcc won't be given";
-            self.set("TORCH_DONT_CHECK_COMPILER_ABI", "1", why, environment);
+            self.set(SKIPS_COMPILER_CHECK, "1", why, environment);
         }
         faults
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
+use super::outputs::Outputs;
 use crate::choose::find::Candidate;
 use crate::prefix::Prefix;
 use crate::sys::{Environment, quoted, text};
@@ -13,15 +13,9 @@ use crate::toolkit::variables;
 
 /// What CMake calls the settings that lead to an nvcc.
 const CMAKE_COMPILERS: [&str; 2] = ["CMAKE_CUDA_COMPILER", "CUDA_NVCC_EXECUTABLE"];
-/// setuptools builds in `build/temp.linux-x86_64/<name>`.
-const DEEPEST_BUILD_FOLDER: usize = 3;
-/// A working folder may hold a whole data set.
-const MOST_ENTRIES: usize = 5000;
-/// A file's time comes from a coarser clock than ours.
-const CLOCK_SLACK: Duration = Duration::from_millis(20);
 
-/// A sentence for each way. `active` is the environment that the command got at `start`.
-pub fn ways_around(command: &[OsString], start: SystemTime, active: &Environment) -> Vec<String> {
+/// A sentence for each way. `active` is the environment that the command got.
+pub fn ways_around(command: &[OsString], outputs: &Outputs, active: &Environment) -> Vec<String> {
     // A setting may stand inside the code of `sh -c`, or in the variable that pip hands to CMake.
     let texts: Vec<String> = command.iter().cloned().chain(active.get("CMAKE_ARGS")).map(text::of).collect();
     let arguments: Vec<&str> =
@@ -36,7 +30,7 @@ pub fn ways_around(command: &[OsString], start: SystemTime, active: &Environment
             format!("the command names another nvcc with {}; leave that out, and give it to --nvcc", quoted(argument))
         })
         .collect();
-    for folder in build_folders(&arguments, start) {
+    for folder in build_folders(&arguments, outputs) {
         let cache = folder.join("CMakeCache.txt");
         let content = text::of_bytes(&fs::read(&cache).unwrap_or_default());
         let mut compilers = content.lines().filter_map(setting).filter(|(name, _)| CMAKE_COMPILERS.contains(name));
@@ -69,34 +63,18 @@ fn is_another(nvcc: &str, active: &Environment) -> bool {
 }
 
 /// The CMake folders that this run used: those that the command names, and those below us that changed.
-fn build_folders(arguments: &[&str], start: SystemTime) -> BTreeSet<PathBuf> {
+fn build_folders(arguments: &[&str], outputs: &Outputs) -> BTreeSet<PathBuf> {
     let has_changed = |folder: &PathBuf| {
-        let times = ["", "CMakeCache.txt", "CMakeFiles", ".ninja_log"]
-            .map(|name| folder.join(name).metadata().and_then(|file| file.modified()));
-        times.into_iter().flatten().any(|time| time + CLOCK_SLACK >= start)
+        ["", "CMakeCache.txt", "CMakeFiles", ".ninja_log"].iter().any(|name| outputs.has_changed(&folder.join(name)))
     };
-    let is_visible_folder = |entry: &walkdir::DirEntry| {
-        entry.file_type().is_dir() && (entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."))
-    };
-    let mut entries_left = MOST_ENTRIES;
-    let mut entries = walkdir::WalkDir::new(".").max_depth(DEEPEST_BUILD_FOLDER).into_iter();
-    let mut below = Vec::new();
-    while let Some(entry) = entries.next().filter(|_| entries_left > 0) {
-        entries_left -= 1;
-        match entry {
-            Ok(entry) if is_visible_folder(&entry) => below.push(entry.into_path()),
-            Ok(entry) if entry.file_type().is_dir() => entries.skip_current_dir(),
-            _ => {}
-        }
-    }
     // The search may have run out before it came to the usual one.
-    below.push("build".into());
+    let below = outputs.folders.iter().cloned().chain(["build".into()]);
 
     let is_configured = |folder: &PathBuf| folder.join("CMakeCache.txt").is_file();
     let named = arguments
         .windows(2)
         .filter(|pair| ["-B", "--build", "-C"].contains(&pair[0]))
         .map(|pair| PathBuf::from(pair[1]));
-    let used = below.into_iter().filter(is_configured).filter(has_changed).chain(named.filter(is_configured));
+    let used = below.filter(is_configured).filter(has_changed).chain(named.filter(is_configured));
     used.flat_map(dunce::canonicalize).collect()
 }

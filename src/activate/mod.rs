@@ -4,10 +4,13 @@ mod auto;
 mod bypass;
 mod conflicts;
 mod host;
+mod inherit;
 mod journal;
+mod outputs;
 mod session;
 mod supervise;
 mod undo;
+mod unloadable;
 
 use std::path::Path;
 

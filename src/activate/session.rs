@@ -8,6 +8,7 @@ use semver::VersionReq;
 use super::auto::Adjustments;
 use super::conflicts::conflicts;
 use super::host::Faults;
+use super::inherit::Inherited;
 use super::{activate, deactivated, is_active, without_our_values};
 use crate::advice::Result;
 use crate::choose::choice::Demands;
@@ -19,7 +20,7 @@ use crate::driver;
 use crate::mend::Mode;
 use crate::prefix::layout::Extras;
 use crate::prefix::{Ready, Source};
-use crate::pytorch::{Packages, find_python};
+use crate::pytorch::Packages;
 use crate::report::wording::DRIVER_SILENT;
 use crate::report::{self, Preparation};
 use crate::settings::{self, Settings};
@@ -34,6 +35,8 @@ pub struct Options {
     pub is_offline: bool,
     pub libraries: Option<Vec<Library>>,
     pub python: Option<PathBuf>,
+    /// For `toolkit install`, after which no `run` need follow.
+    pub stands_alone: bool,
     /// What `run` will start, which shows the Python that the build runs under.
     pub program: Option<OsString>,
 }
@@ -82,7 +85,8 @@ impl Session<'_> {
             Err(_) if self.settings.mode == Mode::Off => return Ok(base),
             found => found?,
         };
-        let ready = match Source::new(&found.compiler, Extras::default(), &base).prepare(false) {
+        let inherited = Inherited::by(&found.compiler, self.environment, &base);
+        let ready = match Source::new(&found.compiler, inherited.extras, &base).prepare(false) {
             // An nvcc that can't describe itself may still compile.
             Err(_) if self.settings.mode == Mode::Off => return Ok(base),
             Err(error) if self.options.program.is_some() && self.settings.mode != Mode::Strict => {
@@ -98,7 +102,7 @@ impl Session<'_> {
         let faults =
             if self.settings.mode == Mode::Off { Faults(Vec::new()) } else { Faults::find(&ready, &memo, &base) };
         faults.hand_to_shim(&ready, true);
-        self.finish(&found, &ready, &faults, Vec::new(), &base)
+        self.finish(&found, &ready, &faults, inherited.variables, &base)
     }
 
     /// Gathers what the choice of a toolkit rests on.
@@ -108,8 +112,10 @@ impl Session<'_> {
         memo: &Memo,
         use_them: impl FnOnce(&Needs<'_>) -> Result<T>,
     ) -> Result<T> {
-        let python = find_python(self.options.python.as_deref(), self.options.program.as_deref(), base)?;
-        let packages = python.as_deref().map(|python| Packages::of(python, memo, base)).unwrap_or_default();
+        let packages = Packages::find(self.options.python.as_deref(), self.options.program.as_deref(), memo, base)?;
+        if let Some(named) = &self.options.python {
+            packages.expect_an_answer(named)?;
+        }
         self.ask_driver(Patience::Long);
         let demands = Demands {
             gpus: self.gpus.at_hand().to_vec(),
@@ -119,9 +125,9 @@ impl Session<'_> {
         };
         use_them(&Needs {
             demands,
-            python: python.as_deref(),
             packages: &packages,
             libraries: self.options.libraries.as_deref(),
+            stands_alone: self.options.stands_alone,
             is_offline: self.options.is_offline || settings::is_offline(base),
             memo,
             environment: base,

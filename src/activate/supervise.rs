@@ -5,6 +5,8 @@ use std::io;
 use std::time::SystemTime;
 
 use super::bypass::ways_around;
+use super::outputs::Outputs;
+use super::unloadable;
 use crate::report::{self, run};
 use crate::sys::{Environment, platform};
 
@@ -29,9 +31,13 @@ pub fn run_and_report(program: &OsStr, arguments: &[OsString], active: &Environm
 
     let mut lines = run::summary(&calls);
     let command = [&[program.to_owned()], arguments].concat();
+    let outputs = Outputs::search(start);
     lines.extend(
-        ways_around(&command, start, active).iter().map(|way| format!("the build went around the shim: {way}")),
+        ways_around(&command, &outputs, active).iter().map(|way| format!("the build went around the shim: {way}")),
     );
+    if !calls.is_empty() {
+        lines.extend(unloadable::warning(&outputs, active));
+    }
     if calls.is_empty() && ended.has_failed() {
         lines.push(
             "the command failed, and never called the shim: it stopped before any compile, or used another nvcc"

@@ -139,7 +139,7 @@ impl Demands {
     pub fn download(&self, installed: &[Installed]) -> Option<Download> {
         let mut releases: Vec<Release> = downloadable().filter(|release| self.would_do(*release)).collect();
         if let Some(own) = self.pytorch.filter(|own| releases.contains(own)) {
-            return Some(Download { lowest: own, highest: Some(own) });
+            return Some(Download::exactly(own));
         }
         let driver_takes = |release: &Release| self.driver.is_none_or(|driver| *release <= driver);
         if releases.iter().any(driver_takes) {
@@ -182,6 +182,10 @@ fn has_gpu(release: Release, gpu: Gpu) -> bool {
 }
 
 impl Download {
+    pub fn exactly(release: Release) -> Self {
+        Self { lowest: release, highest: Some(release) }
+    }
+
     pub fn includes(self, release: Release) -> bool {
         release.major == self.lowest.major
             && self.lowest <= release

@@ -6,6 +6,7 @@ mod choice_tests;
 pub mod fetch;
 pub mod find;
 pub mod installed;
+mod libraries;
 mod needs;
 mod telling;
 

@@ -1,28 +1,27 @@
-//! Carries a choice out: takes the toolkit, and fetches it and its libraries where that is the choice.
+//! Carries a choice out: takes the toolkit, and fetches it where that is the choice.
 
 use std::path::Path;
 
 use super::choice::{Choice, Demands};
-use super::fetch::{self, Fetcher};
+use super::fetch::Fetcher;
 use super::find::{Found, Origin};
 use super::installed::{self, Installed};
 use super::telling::{self, Downloads};
 use crate::advice::{Error, Result};
 use crate::cuda::Library;
-use crate::cuda::OLDEST_DOWNLOAD;
 use crate::pytorch::Packages;
 use crate::report;
 use crate::sys::{Environment, Memo};
 use crate::toolkit::Compiler;
-use crate::toolkit::contents::{LibraryFiles, has_library};
 
 /// What one build needs of a toolkit, and what we may do to get it.
 pub struct Needs<'a> {
     pub demands: Demands,
-    pub python: Option<&'a Path>,
     pub packages: &'a Packages,
     /// From `--libraries`.
     pub libraries: Option<&'a [Library]>,
+    /// The toolkit will be used with no `run` to borrow for it, so a wheel doesn't stand in for a named library.
+    pub stands_alone: bool,
     pub is_offline: bool,
     pub memo: &'a Memo,
     pub environment: &'a Environment,
@@ -44,13 +43,13 @@ impl Chosen {
 
 impl Needs<'_> {
     /// The error says why nothing can be downloaded.
-    fn downloads(&self) -> std::result::Result<Fetcher<'_>, Downloads> {
+    pub(super) fn downloads(&self) -> std::result::Result<Fetcher<'_>, Downloads> {
         if cfg!(windows) {
             Err(Downloads::NotOnWindows)
         } else if self.is_offline {
             Err(Downloads::Offline)
         } else {
-            Ok(Fetcher { python: self.python, environment: self.environment })
+            Ok(Fetcher { python: self.packages.python(), environment: self.environment })
         }
     }
 
@@ -83,6 +82,7 @@ impl Needs<'_> {
             report::say(&format!("warning: CUDA {} {shortfall}", installed.toolkit.release));
         }
         self.fetch_libraries(&installed)?;
+        self.tell_of_libraries_left_out(&installed);
         Ok(installed)
     }
 
@@ -91,7 +91,7 @@ impl Needs<'_> {
         let choice = self.choice(&installed, true);
         tracing::debug!(demands = ?self.demands, ?choice, "chose a toolkit");
         if let (Some(Choice::Download(download)), Some(fetcher)) = (choice, self.fetcher()) {
-            let libraries = self.libraries_to_fetch(true, download.lowest.major, |_| false);
+            let libraries = self.libraries_to_fetch(true, download.lowest.major);
             match fetcher.toolkit(download, &libraries).and_then(|nvcc| self.inspect(&nvcc)) {
                 Ok(fetched) => installed.push(fetched),
                 Err(failure) => downloads = Downloads::Failed(failure),
@@ -106,7 +106,7 @@ impl Needs<'_> {
                 }
                 Ok(self.chosen(toolkit, &installed))
             }
-            (_, downloads) => Err(telling::conflict(&self.demands, &installed, downloads, self.python)),
+            (_, downloads) => Err(telling::conflict(&self.demands, &installed, downloads, self.packages.python())),
         }
     }
 
@@ -122,43 +122,5 @@ impl Needs<'_> {
             builds_own: own,
             installed: toolkit.clone(),
         }
-    }
-
-    /// Those that the build should have, and that neither the toolkit nor Python's wheels do.
-    fn libraries_to_fetch(&self, is_fetched: bool, major: u64, toolkit_has: impl Fn(Library) -> bool) -> Vec<Library> {
-        let mut wanted = match (self.libraries, is_fetched, self.demands.pytorch.is_some()) {
-            (Some(named), ..) => named.to_vec(),
-            (None, true, true) => Library::MATH.to_vec(),
-            (None, true, false) => [&Library::MATH[..], &[Library::Nvrtc]].concat(),
-            // The user's own toolkit gains only what would stop nearly every extension.
-            (None, false, true) => Library::IN_PYTORCHS_HEADERS.to_vec(),
-            (None, false, false) => Vec::new(),
-        };
-        wanted.retain(|library| !toolkit_has(*library) && self.packages.library(*library, major).is_none());
-        wanted
-    }
-
-    /// Fetches the libraries that the toolkit should have and lacks. A toolkit that we fetched takes them in.
-    pub fn fetch_libraries(&self, installed: &Installed) -> Result<()> {
-        let (program, release) = (installed.compiler.identity(), installed.toolkit.release);
-        let lacking =
-            self.libraries_to_fetch(installed.is_fetched, release.major, |library| has_library(program, library));
-        let Some(fetcher) = self.fetcher().filter(|_| !lacking.is_empty() && release >= OLDEST_DOWNLOAD) else {
-            return Ok(());
-        };
-        let files = fetcher.libraries(release, &lacking)?;
-        if installed.is_fetched { fetch::link_into(program, &files) } else { Ok(()) }
-    }
-
-    /// The libraries that the toolkit lacks, and that Python's wheels or an earlier download have.
-    pub fn libraries_to_borrow(&self, installed: &Installed) -> Vec<LibraryFiles> {
-        let release = installed.toolkit.release;
-        let downloaded = fetch::list(self.environment);
-        let find = |library| {
-            let in_a_download = || downloaded.iter().find_map(|item| item.library(library, release));
-            self.packages.library(library, release.major).or_else(in_a_download)
-        };
-        let lacking = Library::ALL.into_iter().filter(|library| !has_library(installed.compiler.identity(), *library));
-        lacking.filter_map(find).collect()
     }
 }

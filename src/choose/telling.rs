@@ -121,6 +121,9 @@ pub fn ways_out(demands: &Demands, installed: &[Installed], python: Option<&Path
 
 /// By name, where the demands lead to one that is too old to fetch.
 fn toolkit_to_install(demands: &Demands) -> String {
+    if let Some(range) = &demands.range {
+        return format!("CUDA {}", range.to_string().trim_start_matches('='));
+    }
     let of_gpus = demands.gpus.iter().filter_map(|gpu| last_with(gpu.cubin().arch));
     let newest = of_gpus.chain(demands.driver).min().filter(|newest| *newest < OLDEST_DOWNLOAD);
     match (demands.pytorch, newest) {

@@ -13,6 +13,7 @@ use crate::cuda::{Fit, Gpu};
 use crate::mend::{Action, Facts, LinkReader, Plan};
 use crate::nvcc::Toolkit;
 use crate::nvcc::{Copier, Edited, LinkArguments};
+use crate::prefix::Prefix;
 use crate::report::run::{SourceLines, places};
 use crate::report::{LogRecord, Outcome, wording};
 use crate::settings::Settings;
@@ -70,9 +71,12 @@ impl Explain {
         let link_reader = LinkReader { read: &read, always: true };
         let memo = Memo::read_only(environment);
         let hosts = HostCompilers { nvcc: &nvcc, release: toolkit.release, memo: &memo, environment };
+        let active = environment.get("CUDA_HOME").and_then(|home| Prefix::at(home.as_ref()));
+        let prefix = active.filter(|prefix| prefix.real_nvcc().as_ref() == Some(&nvcc.path));
+        let toolkit_folders = prefix.as_ref().and_then(|prefix| compile::toolkit_folders(prefix, environment));
         let decision = Decision::make(
             &invocation,
-            Facts { link_reader, ..Facts::new(&toolkit, settings.mode, &gpus) },
+            Facts { link_reader, toolkit_folders, ..Facts::new(&toolkit, settings.mode, &gpus) },
             Some(&hosts),
         );
         let refusal = decision.refusal(|| installed::toolkits(environment));

@@ -48,7 +48,7 @@ impl Toolkit {
                 list(session, needs, json)
             }),
             Self::Install { version, choices } => {
-                let options = Options { cuda: Some(version), ..choices.options() };
+                let options = Options { cuda: Some(version), stands_alone: true, ..choices.options() };
                 with_needs(&options, Memo::new, environment, |_, needs| print_path(&needs.install()?.compiler.path))
             }
             Self::Remove { version } => remove(&version, environment),

@@ -78,7 +78,9 @@ impl Choices {
 }
 
 pub fn parse_range(version: &str) -> std::result::Result<VersionReq, &'static str> {
-    cuda::parse_range(version).ok_or("write it like 12, 12.8 or '>=12.4,<13'")
+    // `124` is a likelier way to write 12.4 than a release of its own.
+    let lacks_its_dot = version.trim().parse::<u64>().is_ok_and(|number| number >= 100);
+    cuda::parse_range(version).filter(|_| !lacks_its_dot).ok_or("write it like 12, 12.8 or '>=12.4,<13'")
 }
 
 fn parse_libraries(list: &str) -> std::result::Result<Libraries, String> {

@@ -20,15 +20,16 @@ use real_nvcc::{probe_or_warn, real_nvcc};
 use crate::advice::{Error, Result};
 use crate::choose::installed;
 use crate::driver;
-use crate::mend::{Facts, LinkReader, Mode};
+use crate::mend::{Facts, LinkReader, Mode, ToolkitFolders};
 use crate::nvcc::{Edited, LinkArguments};
 use crate::prefix::Prefix;
 use crate::report::run::Call;
 use crate::report::{self, Outcome};
-use crate::settings::Settings;
+use crate::settings::{Settings, is_under_auto};
 use crate::sys::Environment;
 use crate::sys::Memo;
 use crate::sys::platform::Copies;
+use crate::toolkit::contents::release_of_folder;
 use crate::toolkit::host::{HostCompilers, ensure_glibc_headers};
 use crate::toolkit::{Chain, Compiler};
 
@@ -39,8 +40,9 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     let (compiler, recorded) = real_nvcc(prefix.as_ref(), environment)?;
     let invocation = invocation(arguments, environment);
     let gpus = driver::known_gpus(settings.gpus.as_ref(), environment)?;
-    let has_host_faults = prefix.as_ref().is_some_and(Prefix::has_host_faults);
-    let is_worth_a_probe = || has_host_faults || invocation.may_name_targets() || !gpus.at_hand().is_empty();
+    // A Makefile's own `-ccbin` is one that no test compile has seen.
+    let doubts_host = prefix.as_ref().is_some_and(|prefix| is_under_auto(environment) || prefix.has_host_faults());
+    let is_worth_a_probe = || doubts_host || invocation.may_name_targets() || !gpus.at_hand().is_empty();
     let toolkit = match recorded {
         None if settings.mode != Mode::Off && is_worth_a_probe() => probe_or_warn(&compiler, environment)?,
         recorded => recorded,
@@ -50,8 +52,9 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
         Some(toolkit) => {
             let read = |link: &LinkArguments| read_link_inputs(link, toolkit, environment);
             let link_reader = LinkReader { read: &read, always: false };
-            let facts = Facts { link_reader, ..Facts::new(toolkit, settings.mode, &gpus) };
-            let memo = has_host_faults.then(|| Memo::new(environment));
+            let toolkit_folders = prefix.as_ref().and_then(|prefix| toolkit_folders(prefix, environment));
+            let facts = Facts { link_reader, toolkit_folders, ..Facts::new(toolkit, settings.mode, &gpus) };
+            let memo = doubts_host.then(|| Memo::new(environment));
             let hosts = memo.as_ref().map(|memo| HostCompilers {
                 nvcc: &compiler,
                 release: toolkit.release,
@@ -77,6 +80,11 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     tracing::debug!(nvcc = ?compiler.path, "starting the real nvcc");
     exec::become_compiler(&compiler.path, &edited.arguments, &invocation.arguments, &environment)
         .map_err(|cause| compiler.cannot_run(&cause))
+}
+
+pub fn toolkit_folders<'a>(prefix: &'a Prefix, environment: &Environment) -> Option<ToolkitFolders<'a>> {
+    (cfg!(unix) && is_under_auto(environment))
+        .then_some(ToolkitFolders { prefix: &prefix.root, release_of: &release_of_folder })
 }
 
 /// Tells of the decision, and gives the command that the real nvcc gets.

@@ -23,7 +23,7 @@ use crate::choose::installed::{self, Installed};
 use crate::cuda::{Gpu, Patience};
 use crate::driver::{Driver, NoAnswer, named_gpus};
 use crate::mend::Mode;
-use crate::pytorch::{Packages, find_python};
+use crate::pytorch::Packages;
 use crate::settings::{self, GPUS_VARIABLE, Settings};
 use crate::sys::Environment;
 use crate::sys::Memo;
@@ -82,8 +82,7 @@ pub fn diagnose(found: Result<Found>, python: Option<&Path>, environment: &Envir
         .and_then(|own| Installed::inspect(own.compiler.clone(), Some(own.origin), &memo, environment).map(|_| own));
     let driver = Driver::ask(Patience::Long, environment);
     let gpus = gpus(&settings, driver.as_ref().ok(), &mut findings);
-    let python = find_python(python, None, environment)?;
-    let packages = python.as_deref().map(|python| Packages::of(python, &memo, environment)).unwrap_or_default();
+    let packages = Packages::find(python, None, &memo, environment)?;
     let (activation, bypass) = activation::check(environment);
     let runs_the_result = |driver: &&Driver| driver.gpus().iter().any(|gpu| gpus.contains(gpu));
     let mut machine = Machine {
@@ -98,7 +97,7 @@ pub fn diagnose(found: Result<Found>, python: Option<&Path>, environment: &Envir
         gpus,
         driver,
         settings,
-        python,
+        python: packages.python().map(Path::to_owned),
         activation,
     };
 

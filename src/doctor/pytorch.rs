@@ -11,7 +11,7 @@ use crate::mend::{self, Action, Facts, Mode};
 use crate::nvcc::{Command, Invocation, Loaded, Toolkit};
 use crate::pytorch::{ARCH_LIST, Abilities};
 use crate::report::wording;
-use crate::settings::AUTO_VARIABLE;
+use crate::settings::is_under_auto;
 use crate::sys::{Environment, quoted, text};
 
 #[derive(Default)]
@@ -83,7 +83,7 @@ fn cannot_run(torch: &Abilities, python: &Path, machine: &Machine) -> Option<Fin
 
 fn bad_list(torch: &Abilities, machine: &Machine, environment: &Environment) -> Option<Finding> {
     let Some(list) = environment.get(ARCH_LIST).map(text::of) else {
-        return Some(with_a_list(guess_fails(torch, machine)?.fix(Remedy::RunAuto), torch, machine, ""));
+        return Some(with_a_list(guess_fails(torch, machine)?.fix(Remedy::RunAuto), torch.list_for(&machine.gpus)));
     };
     if let Some(flags) = &torch.flags {
         return list_fails(torch, &list, flags, &machine.chosen()?.toolkit, machine, environment);
@@ -91,11 +91,14 @@ fn bad_list(torch: &Abilities, machine: &Machine, environment: &Environment) -> 
     let version = &torch.version;
     let message =
         format!("PyTorch {version} rejects {ARCH_LIST}='{list}' with `Unknown CUDA arch`, before nvcc is called");
-    Some(with_a_list(Finding::error("pytorch-rejects-list", message).fix(Remedy::RunAuto), torch, machine, &list))
+    Some(with_a_list(
+        Finding::error("pytorch-rejects-list", message).fix(Remedy::RunAuto),
+        torch.mended_list(&machine.gpus),
+    ))
 }
 
-fn with_a_list(mut finding: Finding, torch: &Abilities, machine: &Machine, rejected: &str) -> Finding {
-    finding.fixes.extend(torch.list_for(&machine.gpus, rejected).map(|list| Remedy::set(ARCH_LIST, list)));
+fn with_a_list(mut finding: Finding, list: Option<String>) -> Finding {
+    finding.fixes.extend(list.map(|list| Remedy::set(ARCH_LIST, list)));
     finding
 }
 
@@ -159,7 +162,7 @@ fn list_fails(
     let invocation = Invocation { arguments, ..Invocation::default() };
     let request = Command::read(&invocation, &toolkit.grammar, &mut |_, _| Loaded::Unread).ok()?.request;
     let is_shielded = machine.is_shielded();
-    let gains_code = is_shielded && (machine.settings.gpus.is_some() || environment.get(AUTO_VARIABLE).is_some());
+    let gains_code = is_shielded && (machine.settings.gpus.is_some() || is_under_auto(environment));
     let gpus = if gains_code { KnownGpus::as_named(&machine.gpus) } else { KnownGpus::as_detected(&machine.gpus) };
     let mode = if is_shielded { machine.settings.mode } else { Mode::Rewrite };
     let plan = mend::plan(&request, Facts::new(toolkit, mode, &gpus));
@@ -184,5 +187,5 @@ fn list_fails(
     // The shim can add code for a GPU only from a target at or below it.
     let with_auto = mend::plan(&request, Facts::new(toolkit, Mode::Rewrite, &KnownGpus::as_named(&machine.gpus)));
     let auto_would_do = matches!(with_auto.action, Action::Rewrite(_)) && with_auto.warnings.is_empty();
-    Some(with_a_list(if auto_would_do { finding.fix(Remedy::RunAuto) } else { finding }, torch, machine, ""))
+    Some(with_a_list(if auto_would_do { finding.fix(Remedy::RunAuto) } else { finding }, torch.list_for(&machine.gpus)))
 }

@@ -14,7 +14,7 @@ use hand_down::handed_down;
 
 use crate::advice::{Error, Result};
 use crate::cuda::{Detected, Gpu, GpuList, KnownGpus, Patience, Release};
-use crate::settings::AUTO_VARIABLE;
+use crate::settings::is_under_auto;
 use crate::sys::Environment;
 use crate::sys::{child, platform, text};
 
@@ -124,7 +124,7 @@ pub fn known_gpus<'a>(list: Option<&GpuList>, environment: &'a Environment) -> R
     let found = detected.as_ref().map_or(&[][..], |detected| &detected.gpus);
     let named = list.map(|list| named_gpus(list, found)).transpose()?;
     let gpus = KnownGpus::new(named, detected, ask);
-    if environment.get(AUTO_VARIABLE).is_none() {
+    if !is_under_auto(environment) {
         return Ok(gpus);
     }
     // What `--auto` found doesn't hold on another host.

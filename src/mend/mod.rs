@@ -7,18 +7,21 @@ mod driver;
 mod glibc;
 mod host_compiler;
 mod link;
+mod other_toolkit;
 mod outcome;
 mod targets;
 
 use std::path::PathBuf;
 
 pub use link::{Link, LinkInput, LinkReader, Obstacle, fit_once_linked};
+pub use other_toolkit::ToolkitFolders;
 pub use outcome::{Action, BlockingInputs, Change, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning};
 
 use crate::cuda::KnownGpus;
 use crate::nvcc::{Request, Toolkit};
 
-const MENDS: [fn(&Request, Facts<'_>) -> Plan; 3] = [targets::mend, host_compiler::mend, glibc::mend];
+const MENDS: [fn(&Request, Facts<'_>) -> Plan; 4] =
+    [targets::mend, host_compiler::mend, glibc::mend, other_toolkit::mend];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -37,13 +40,14 @@ pub struct Facts<'a> {
     pub gpus: &'a KnownGpus<'a>,
     pub link_reader: LinkReader<'a>,
     pub host: &'a HostFacts,
+    pub toolkit_folders: Option<ToolkitFolders<'a>>,
 }
 
 impl<'a> Facts<'a> {
     /// With no files to read, and nothing known against the host compiler.
     pub fn new(toolkit: &'a Toolkit, mode: Mode, gpus: &'a KnownGpus<'a>) -> Self {
         static HEALTHY: HostFacts = HostFacts { compiler: HostCompiler::Stays, glibc_headers: None };
-        Self { toolkit, mode, gpus, link_reader: LinkReader::NO_FILES, host: &HEALTHY }
+        Self { toolkit, mode, gpus, link_reader: LinkReader::NO_FILES, host: &HEALTHY, toolkit_folders: None }
     }
 }
 

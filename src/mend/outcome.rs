@@ -119,6 +119,12 @@ pub enum Change {
         to: PathBuf,
     },
     Glibc,
+    /// `own` went ahead of a folder that belongs to this release.
+    OtherToolkit {
+        folder: PathBuf,
+        release: Release,
+        own: PathBuf,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::ops::Range;
+use std::path::Path;
 
 use super::{Command, FLAG_VARIABLES, Grammar, Invocation, Route, Site};
 use crate::sys::text::os_string;
@@ -143,6 +144,12 @@ fn quote_for_file(argument: &[u8], grammar: &Grammar) -> Vec<u8> {
     }
     let escaped = argument.iter().flat_map(|byte| [is_special(byte).then_some(b'\\'), Some(*byte)]);
     escaped.flatten().collect()
+}
+
+/// An option whose value nvcc splits at each comma outside quotes.
+pub fn list_option(option: &str, item: &Path) -> OsString {
+    let quote = OsStr::new(if item.as_os_str().as_encoded_bytes().contains(&b',') { "\"" } else { "" });
+    OsString::from_iter([OsStr::new(option), quote, item.as_os_str(), quote])
 }
 
 pub fn options_file_argument(path: &OsStr) -> OsString {

@@ -11,6 +11,7 @@ mod name;
 mod output;
 mod read;
 mod request;
+mod search_folder;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -20,7 +21,7 @@ use std::ffi::OsString;
 use std::ops::Range;
 
 pub use arch_macro::ArchMacro;
-pub use edit::{Argument, Copier, Edit, Edited, options_file_argument};
+pub use edit::{Argument, Copier, Edit, Edited, list_option, options_file_argument};
 pub use flag::Flag;
 pub use grammar::Grammar;
 pub use link::LinkArguments;
@@ -28,6 +29,7 @@ pub use name::{Meaning, Name};
 pub use output::Output;
 pub use read::{Loaded, OPTIONS_FILE_LIMIT, Unreadable};
 pub use request::{GLIBC_MEND_FOLDER, Request};
+pub use search_folder::{SearchFolder, Searched};
 pub use toolkit::Toolkit;
 
 /// nvcc reads the first before its arguments, and the second after them.

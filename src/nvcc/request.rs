@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::{ArchMacro, Flag, Grammar, LinkArguments, Output, Site};
+use super::{ArchMacro, Flag, Grammar, LinkArguments, Output, SearchFolder, Searched, Site};
 use crate::sys::text::{self, os_string};
 
 /// Enough to tell which compile a log record is about.
@@ -11,6 +11,8 @@ const SOURCES_KEPT: usize = 32;
 pub const GLIBC_MEND_FOLDER: &str = "glibc-headers-for-nvcc";
 /// With one of these, a host compiler uses other headers than in our test compile.
 const OWN_HEADER_OPTIONS: [&str; 4] = ["-stdlib=", "--gcc-toolchain", "--gcc-install-dir", "--sysroot"];
+/// What `-allow-unsupported-compiler` defines. Some builds define it themselves.
+const SKIPS_COMPILER_CHECK: &str = "__NV_NO_HOST_COMPILER_CHECK";
 const DEVICE_SOURCES: [&str; 3] = [".cu", ".cup", ".ptx"];
 const HOST_SOURCES: [&str; 6] = [".c", ".cc", ".cpp", ".cxx", ".i", ".ii"];
 
@@ -37,6 +39,7 @@ pub struct Request {
     /// Where each `-dlto` stood.
     pub lto_sites: Vec<Site>,
     pub link: LinkArguments,
+    pub search_folders: Vec<SearchFolder>,
     /// `-dlink`
     pub links_only_device_code: bool,
     /// `-nodlink`
@@ -151,7 +154,8 @@ impl Request {
             [b'-', b'D', definition @ ..] => self.note_macros(definition),
             b"-lineinfo" | b"-link" | b"-ltoir" => {}
             [b'-', b'l', names @ ..] => self.note_libraries(names),
-            [b'-', b'L', folders @ ..] => self.link.note_folders(folders),
+            [b'-', b'L', folders @ ..] => self.note_folders(Searched::Libraries, folders, site),
+            [b'-', b'I', folders @ ..] => self.note_folders(Searched::Headers, folders, site),
             [] | [b'-', _, ..] => {}
             input => self.note_input(input),
         }
@@ -165,18 +169,30 @@ impl Request {
         match option {
             b"-ccbin" | b"--compiler-bindir" => self.host_compilers.push((os_string(value), site)),
             b"-Xcompiler" | b"--compiler-options" => {
-                self.has_own_host_headers |=
-                    OWN_HEADER_OPTIONS.iter().any(|option| text::of_bytes(value).contains(option));
+                let options = text::of_bytes(value);
+                self.has_own_host_headers |= OWN_HEADER_OPTIONS.iter().any(|option| options.contains(option));
+                self.allows_unsupported_compiler |= options.contains(SKIPS_COMPILER_CHECK);
             }
-            b"--include-path" => self.has_glibc_mend |= text::of_bytes(value).contains(GLIBC_MEND_FOLDER),
+            b"-I" | b"--include-path" => self.note_folders(Searched::Headers, value, site),
             b"-rdc" | b"--relocatable-device-code" => self.relocatable = value == b"true",
             b"-x" | b"--x" => self.inputs_are_cuda = value == b"cu",
             b"-l" | b"--library" => self.note_libraries(value),
-            b"-L" | b"--library-path" => self.link.note_folders(value),
+            b"-L" | b"--library-path" => self.note_folders(Searched::Libraries, value, site),
             b"-Xnvlink" | b"--nvlink-options" => self.link.has_nvlink_options = true,
             b"-D" | b"--define-macro" => self.note_macros(value),
             _ => {}
         }
+    }
+
+    fn note_folders(&mut self, searched: Searched, folders: &[u8], site: Site) {
+        match searched {
+            Searched::Headers => {
+                let unquoted = folders.strip_suffix(b"\"").unwrap_or(folders);
+                self.has_glibc_mend |= unquoted.ends_with(GLIBC_MEND_FOLDER.as_bytes());
+            }
+            Searched::Libraries => self.link.note_folders(folders),
+        }
+        self.search_folders.extend(SearchFolder::new(searched, folders, site));
     }
 
     fn note_libraries(&mut self, names: &[u8]) {
@@ -201,6 +217,8 @@ impl Request {
     }
 
     fn note_macros(&mut self, definitions: &[u8]) {
+        self.allows_unsupported_compiler |=
+            definitions.split(|byte| b",=".contains(byte)).any(|name| name == SKIPS_COMPILER_CHECK.as_bytes());
         self.arch_macros.extend(ArchMacro::all_in(definitions));
     }
 }

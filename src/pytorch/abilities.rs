@@ -32,6 +32,8 @@ pub struct Abilities {
     pub checks_cuda_major: bool,
     /// What it makes of the user's list. `None` when there is none, or it rejects it.
     pub flags: Option<Vec<String>>,
+    /// Each entry of the user's list, and whether it accepts that one alone.
+    entries: Vec<(String, bool)>,
     accepted: Vec<String>,
 }
 
@@ -96,16 +98,9 @@ impl Abilities {
         Some(Error::new(message).hint(Remedy::other_pytorch(python, build)))
     }
 
-    /// An arch list that this PyTorch accepts, for the GPUs and for what a list that it rejected seems to name.
-    /// With neither, it is for the GPUs that PyTorch itself was built for.
-    pub fn list_for(&self, gpus: &[Gpu], rejected: &str) -> Option<String> {
-        let numbers = rejected.split(|c: char| !c.is_ascii_digit() && c != '.');
-        let mut wanted: Vec<Gpu> = numbers
-            .filter_map(crate::cuda::parse_number)
-            .filter(|number| Gpu::PLAUSIBLE.contains(number))
-            .map(Gpu)
-            .collect();
-        wanted.extend(gpus);
+    /// An arch list that this PyTorch accepts. With no GPUs, it is for those that PyTorch itself was built for.
+    pub fn list_for(&self, gpus: &[Gpu]) -> Option<String> {
+        let mut wanted = gpus.to_vec();
         if wanted.is_empty() {
             wanted.extend(self.own_gpus().filter(|gpu| *gpu >= OLDEST_GPU_TO_GUESS));
         }
@@ -116,4 +111,38 @@ impl Abilities {
         let entries: BTreeSet<Gpu> = wanted.into_iter().filter_map(nearest_accepted).collect();
         (!entries.is_empty()).then(|| text::list(entries, ";") + "+PTX")
     }
+
+    /// The user's list, with the nearest that this PyTorch accepts for each entry that it rejects, and for the GPUs.
+    pub fn mended_list(&self, gpus: &[Gpu]) -> Option<String> {
+        let mut kept: Vec<&str> = self.entries(true).collect();
+        let is_kept = |gpu: &Gpu| kept.iter().any(|entry| gpus_in(entry).any(|named| named == *gpu));
+        let mut wanted: Vec<Gpu> = self.entries(false).flat_map(gpus_in).collect();
+        wanted.extend(gpus.iter().copied().filter(|gpu| !is_kept(gpu)));
+        if wanted.is_empty() && !kept.is_empty() {
+            return Some(kept.join(";"));
+        }
+        let added = self.list_for(&wanted).unwrap_or_default();
+        kept.retain(|entry| !added.split([';', '+']).any(|other| other == *entry));
+        kept.extend(added.split_terminator(';'));
+        (!kept.is_empty()).then(|| kept.join(";"))
+    }
+
+    /// Those such as `12.0a`, which `mended_list` can only replace with a plain one.
+    pub fn rejected_specific_entries(&self) -> impl Iterator<Item = &str> {
+        let is_specific = |entry: &&str| {
+            let number = entry.trim_end_matches("+PTX").strip_suffix(['a', 'f']);
+            number.is_some_and(|number| number.ends_with(|c: char| c.is_ascii_digit()))
+        };
+        self.entries(false).filter(is_specific)
+    }
+
+    fn entries(&self, accepted: bool) -> impl Iterator<Item = &str> {
+        self.entries.iter().filter(move |(_, is_accepted)| *is_accepted == accepted).map(|(entry, _)| entry.as_str())
+    }
+}
+
+/// What an entry of an arch list seems to name, however it is spelled.
+fn gpus_in(entry: &str) -> impl Iterator<Item = Gpu> {
+    let numbers = entry.split(|c: char| !c.is_ascii_digit() && c != '.').filter_map(crate::cuda::parse_number);
+    numbers.filter(|number| Gpu::PLAUSIBLE.contains(number)).map(Gpu)
 }

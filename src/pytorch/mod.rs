@@ -8,7 +8,7 @@ use std::fs;
 use std::path::PathBuf;
 
 pub use abilities::{ARCH_LIST, Abilities};
-pub use python::{Packages, find_python};
+pub use python::Packages;
 
 use crate::cuda::Release;
 
@@ -24,7 +24,7 @@ impl Packages {
     pub fn pytorch(&self) -> Option<Pytorch> {
         let version_file = self.torch.as_ref()?.path().join("version.py");
         let cuda = cuda_release(&fs::read_to_string(&version_file).ok()?)?;
-        Some(Pytorch { python: self.python.clone(), cuda, version_file })
+        Some(Pytorch { python: self.python()?.to_owned(), cuda, version_file })
     }
 }
 

@@ -9,6 +9,7 @@ import importlib.util
 import inspect
 import json
 import os
+import re
 import sys
 from typing import Any
 
@@ -36,6 +37,7 @@ def describe(capabilities: list[str]) -> dict[str, Any]:
         "caps_detected_gpu": "max_supported_sm" in inspect.getsource(cpp_extension._get_cuda_arch_flags),
         "checks_cuda_major": "mismatches the version" in inspect.getsource(cpp_extension),
         "flags": flags_for(users_list) if users_list else None,
+        "entries": [[entry, bool(flags_for(entry))] for entry in re.findall(r"[^\s,;'\"]+", users_list or "")],
         "accepted": [capability for capability in capabilities if flags_for(capability)],
     }
 

@@ -22,31 +22,28 @@ const IN_ENVIRONMENT: &str = if cfg!(windows) { r"Scripts\python.exe" } else { "
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Packages {
     #[serde(skip)]
-    pub(super) python: PathBuf,
+    python: Option<PathBuf>,
     pub(super) torch: Option<Packed>,
     /// The folders of the `nvidia` package, which NVIDIA's wheels share.
     pub(super) nvidia: Vec<Packed>,
     searched: Vec<Packed>,
 }
 
-/// The one that the user names, or that `program` is or runs under, or else the first on PATH.
-///
 /// Links stay unresolved, because a virtual environment's Python is one.
-pub fn find_python(
-    named: Option<&Path>,
-    program: Option<&OsStr>,
-    environment: &Environment,
-) -> Result<Option<PathBuf>> {
-    if let Some(named) = named {
-        let found = [named.to_owned(), named.join(IN_ENVIRONMENT)].into_iter().find(|path| path.is_file());
-        let found = found.and_then(|path| std::path::absolute(path).ok()).or_else(|| environment.find_program(named));
-        return found.map(Some).ok_or_else(|| {
-            Error::new(format!("there is no Python at {}", text::of(named)))
-                .hint("give --python the path of the one that runs your build")
-        });
-    }
-    let on_path = || ["python", "python3"].into_iter().find_map(|name| environment.find_program(name));
-    Ok(program.and_then(|program| python_of(program.as_ref(), environment)).or_else(on_path))
+fn named_python(named: &Path, environment: &Environment) -> Option<PathBuf> {
+    let found = [named.to_owned(), named.join(IN_ENVIRONMENT)].into_iter().find(|path| path.is_file());
+    found.and_then(|path| std::path::absolute(path).ok()).or_else(|| environment.find_program(named))
+}
+
+fn no_python_at(named: &Path) -> Error {
+    Error::new(format!("there is no Python at {}", text::of(named)))
+        .hint("give --python the path of the one that runs your build")
+}
+
+/// Others, such as poetry and conda, run under a Python of their own, and start the build under another.
+fn builds_with_its_own_python(program: &Path) -> bool {
+    let name = text::of(program.file_stem().unwrap_or_default());
+    ["python", "pip", "uv"].contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
 }
 
 fn python_of(program: &Path, environment: &Environment) -> Option<PathBuf> {
@@ -84,8 +81,32 @@ pub(super) fn script_command(python: &Path, script: &str, environment: &Environm
 }
 
 impl Packages {
+    /// Those of the Python that the user names, or that `program` is or runs under, or else of the first on PATH.
+    pub fn find(named: Option<&Path>, program: Option<&OsStr>, memo: &Memo, environment: &Environment) -> Result<Self> {
+        let ask = |python: PathBuf| Self::of(&python, memo, environment);
+        if let Some(named) = named {
+            return named_python(named, environment).map(ask).ok_or_else(|| no_python_at(named));
+        }
+        let of_program = program.map(Path::new).and_then(|program| {
+            let packages = ask(python_of(program, environment)?);
+            (packages.torch.is_some() || builds_with_its_own_python(program)).then_some(packages)
+        });
+        let on_path = || ["python", "python3"].into_iter().find_map(|name| environment.find_program(name));
+        Ok(of_program.or_else(|| on_path().map(ask)).unwrap_or_default())
+    }
+
+    /// `None` where there is no Python.
+    pub fn python(&self) -> Option<&Path> {
+        self.python.as_deref()
+    }
+
+    /// For a Python that the user named, which must work.
+    pub fn expect_an_answer(&self, named: &Path) -> Result<()> {
+        if self.searched.is_empty() { Err(no_python_at(named).detail("that file doesn't run as one")) } else { Ok(()) }
+    }
+
     /// A Python that can't say has none.
-    pub fn of(python: &Path, memo: &Memo, environment: &Environment) -> Self {
+    fn of(python: &Path, memo: &Memo, environment: &Environment) -> Self {
         let ask = || {
             let command = script_command(python, include_str!("locate.py"), environment);
             let packages: Self = child::output(&command, Duration::from_secs(60)).ok()?.last_json()?;
@@ -104,6 +125,6 @@ impl Packages {
             memo.answer("python", &(Packed::new(python), variables, here), || ask().ok_or(())).ok()
         };
         tracing::debug!(?python, ?packages, "looked for PyTorch");
-        Self { python: python.to_owned(), ..packages.unwrap_or_default() }
+        Self { python: Some(python.to_owned()), ..packages.unwrap_or_default() }
     }
 }

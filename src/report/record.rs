@@ -88,6 +88,7 @@ impl LoggedChange {
                 text::of(to),
                 "host-compiler",
             ),
+            Change::OtherToolkit { folder, own, .. } => Self::new(text::of(folder), text::of(own), "other-toolkit"),
             Change::Glibc => Self::new("glibc's newest maths functions".to_owned(), "hidden".to_owned(), "glibc"),
         }
     }

@@ -53,6 +53,9 @@ fn other_change(change: &Change, toolkit: &Toolkit) -> Option<String> {
         Change::HostCompiler { from, to } => {
             Some(format!("CUDA {cuda} fails with {}; using {}", host_compiler(from.as_deref()), text::of(to)))
         }
+        Change::OtherToolkit { folder, release, .. } => {
+            Some(format!("{} is CUDA {release}'s; putting CUDA {cuda}'s folder ahead of it", text::of(folder)))
+        }
         Change::Glibc => {
             Some(format!("CUDA {cuda} clashes with this glibc's newest maths functions; hiding those from it"))
         }

@@ -73,10 +73,16 @@ pub fn has_library(program: &Path, library: Library) -> bool {
 
 /// The release of the runtime's headers. `None` where the toolkit has none.
 pub fn headers_release(program: &Path) -> Option<Release> {
-    let roots = roots(program);
-    let mut headers =
-        roots.iter().flat_map(|root| include_folders(root)).map(|folder| folder.join("cuda_runtime_api.h"));
-    let lines = BufReader::new(headers.find_map(|header| File::open(header).ok())?).lines();
+    roots(program).iter().flat_map(|root| include_folders(root)).find_map(|folder| release_of_headers_in(&folder))
+}
+
+/// That of the toolkit whose `include`, `lib` or `lib64` this is.
+pub fn release_of_folder(folder: &Path) -> Option<Release> {
+    release_of_headers_in(&folder.with_file_name("include"))
+}
+
+fn release_of_headers_in(folder: &Path) -> Option<Release> {
+    let lines = BufReader::new(File::open(folder.join("cuda_runtime_api.h")).ok()?).lines();
     let number = lines
         .map_while(Result::ok)
         .find_map(|line| line.strip_prefix("#define CUDART_VERSION")?.trim().parse().ok())?;

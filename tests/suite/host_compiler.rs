@@ -42,10 +42,23 @@ fn a_command_that_works_or_that_the_user_forces_is_untouched() {
     let machine = machine();
     machine.sandbox.write("main.cpp", "int main() {}");
     let build = "nvcc -c k.cu -ccbin g++-11; nvcc -c main.cpp; nvcc k.o main.o; nvcc -V >/dev/null
-        nvcc -c k.cu -allow-unsupported-compiler";
+        nvcc -c k.cu -allow-unsupported-compiler; nvcc -c k.cu -DA,__NV_NO_HOST_COMPILER_CHECK=1
+        nvcc -c k.cu -Xcompiler -D__NV_NO_HOST_COMPILER_CHECK";
     machine.shell(build).ok();
     assert_eq!(machine.shell(&format!("nvcc-shim run -- sh -ec '{build}'")).ok().stderr, "");
     assert!(machine.sandbox.take_log().is_empty());
+}
+
+/// The default works here, so nothing but the command can show the fault.
+#[test]
+fn auto_mends_a_makefiles_own_missing_compiler_in_its_link_too() {
+    let machine = Machine::new(&["12.4"], "86");
+    machine.sandbox.write("main.cpp", "int main() {}");
+    let build = "sh -ec 'for step in \"-c k.cu\" \"-c main.cpp\" \"k.o main.o\"; do \
+        nvcc -ccbin g++-4.8 -arch=sm_86 $step; done; ./a.out'";
+    assert_has!(machine.shell(build).fails().stderr, "g++-4.8");
+    let told = machine.shell(&format!("nvcc-shim run --auto -- {build}")).ok().stderr;
+    assert_has!(told, "3 times: CUDA 12.4 fails with the host compiler g++-4.8; using /");
 }
 
 #[test]

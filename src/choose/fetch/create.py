@@ -1,6 +1,6 @@
 """Installs conda packages with py-rattler, on a machine that has no conda.
 
-The arguments are py-rattler's folder, a cache, the new prefix, the channel, and the packages.
+The arguments are py-rattler's folder, a cache, the prefix, the channel, and the packages.
 As with conda, progress goes to standard output and a failure to standard error.
 """
 

@@ -4,10 +4,13 @@ mod gcc;
 mod package_manager;
 mod store;
 
+use std::ffi::OsStr;
 use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use package_manager::PackageManager;
+use aho_corasick::AhoCorasick;
+use package_manager::{Created, PackageManager};
 use store::Store;
 pub use store::{Contents, Fetched, is_unfinished, list};
 
@@ -22,8 +25,8 @@ use crate::toolkit::{Compiler, probe};
 
 /// nvcc and the runtime, with no gcc.
 const COMPILER: [&str; 2] = ["cuda-nvcc-impl", "cuda-cudart-dev"];
-/// The stub for `-lcuda`, and `cuda_profiler_api.h`. A mirror that lacks them still serves most builds.
-const EXTRAS: [&str; 2] = ["cuda-driver-dev", "cuda-profiler-api"];
+/// The stub for `-lcuda`, and small headers that many builds include. A mirror that lacks one still serves most.
+const EXTRAS: [&str; 4] = ["cuda-driver-dev", "cuda-profiler-api", "cuda-nvml-dev", "cuda-nvtx-dev"];
 const NVIDIAS_LICENCE: &str = "NVIDIA's licence (https://docs.nvidia.com/cuda/eula)";
 
 pub struct Fetcher<'a> {
@@ -42,40 +45,29 @@ impl Fetcher<'_> {
                 _ => format!("{download} with {} (up to about 1.5 GiB)", text::list(libraries, ", ")),
             };
             let manager = self.announce(&what, NVIDIAS_LICENCE, store)?;
-            let required = [&COMPILER.map(String::from)[..], &packages(libraries, download)].concat();
-            let with_extras = [&required[..], &EXTRAS.map(String::from)].concat();
-            let created = manager.create(&with_extras, store).or_else(|failure| {
-                let lacks_an_extra = EXTRAS.iter().any(|extra| failure.contains(extra));
-                if lacks_an_extra { manager.create(&required, store) } else { Err(failure) }
-            });
-            let created = created.map_err(|failure| manager.failure(&download.to_string(), &failure))?;
+            let required = |releases| [&COMPILER.map(String::from)[..], &packages(libraries, releases)].concat();
+            let failed = |failure: String| manager.failure(&download.to_string(), &failure);
+            let created = manager.create(&required(download), store).map_err(failed)?;
 
             let nvcc = created.root().join("bin").join(NVCC);
             let compiler = Compiler::inspect(&nvcc).map_err(|cause| Error::io("read the download's", &nvcc, &cause))?;
             let cuda = probe(&compiler, self.environment)?.release;
+            add_extras(&manager, &created, &required(Download::exactly(cuda)), store).map_err(failed)?;
             store.publish(&created.root(), Contents::Toolkit { cuda })
         })?;
         Ok(fetched.folder.join("bin").join(NVCC))
     }
 
-    pub fn libraries(&self, cuda: Release, libraries: &[Library]) -> Result<Vec<LibraryFiles>> {
-        let files_of = |library: &Library| list(self.environment).iter().find_map(|item| item.library(*library, cuda));
-        let lacking: Vec<Library> = libraries.iter().copied().filter(|library| files_of(library).is_none()).collect();
-        if !lacking.is_empty() {
-            let contents = Contents::Libraries { cuda, libraries: lacking.clone() };
-            self.once(
-                |other| *other == contents,
-                |store| {
-                    let what = format!("{} for CUDA {cuda}", text::list(&lacking, ", "));
-                    let manager = self.announce(&what, NVIDIAS_LICENCE, store)?;
-                    let packages = packages(&lacking, Download { lowest: cuda, highest: Some(cuda) });
-                    let created =
-                        manager.create(&packages, store).map_err(|failure| manager.failure(&what, &failure))?;
-                    store.publish(&created.root(), contents.clone())
-                },
-            )?;
-        }
-        Ok(libraries.iter().filter_map(files_of).collect())
+    pub fn libraries(&self, cuda: Release, libraries: &[Library]) -> Result<()> {
+        let contents = Contents::Libraries { cuda, libraries: libraries.to_vec() };
+        let fetch = |store: &Store| {
+            let what = format!("{} for CUDA {cuda}", text::list(libraries, ", "));
+            let manager = self.announce(&what, NVIDIAS_LICENCE, store)?;
+            let packages = packages(libraries, Download::exactly(cuda));
+            let created = manager.create(&packages, store).map_err(|failure| manager.failure(&what, &failure))?;
+            store.publish(&created.root(), contents.clone())
+        };
+        self.once(|other| *other == contents, fetch).map(drop)
     }
 
     /// Of many processes that want one thing at once, the first fetches it and the others find it.
@@ -100,6 +92,25 @@ impl Fetcher<'_> {
     }
 }
 
+/// These come second, since a package manager would take an older release to get one that the newest lacks.
+fn add_extras(
+    manager: &PackageManager<'_>,
+    created: &Created,
+    required: &[String],
+    store: &Store,
+) -> std::result::Result<(), String> {
+    let mut extras = EXTRAS.map(String::from).to_vec();
+    while !extras.is_empty() {
+        match manager.update(created, &[required, &extras].concat(), store) {
+            Err(failure) if extras.iter().any(|extra| failure.contains(extra)) => {
+                extras.retain(|extra| !failure.contains(extra));
+            }
+            result => return result,
+        }
+    }
+    Ok(())
+}
+
 /// `cuda-version` holds every other package to one release.
 fn packages(libraries: &[Library], releases: Download) -> Vec<String> {
     let end = match releases.highest {
@@ -108,6 +119,18 @@ fn packages(libraries: &[Library], releases: Download) -> Vec<String> {
     };
     let version = format!("cuda-version>={},<{end}", releases.lowest);
     libraries.iter().map(|library| library.conda_package()).chain([version]).collect()
+}
+
+/// Changes text in the files of a download that is not yet published.
+fn replace_in_files(root: &Path, pattern: &str, old: &OsStr, new: &OsStr) -> io::Result<()> {
+    let finder = AhoCorasick::new([old.as_encoded_bytes()]).map_err(io::Error::other)?;
+    for file in glob(root, pattern) {
+        let content = finder.replace_all_bytes(&fs::read(&file)?, &[new.as_encoded_bytes()]);
+        // It may be a hard link into the package manager's cache.
+        fs::remove_file(&file)?;
+        fs::write(&file, content)?;
+    }
+    Ok(())
 }
 
 /// Makes libraries part of a toolkit that we fetched, so that its own nvcc finds them.

@@ -63,6 +63,13 @@ impl<'a> PackageManager<'a> {
     /// The error is what the package manager printed.
     pub fn create(&self, packages: &[String], store: &Store) -> std::result::Result<Created, String> {
         let created = Created(store.scratch().map_err(|error| error.message)?);
+        self.update(&created, packages, store)?;
+        Ok(created)
+    }
+
+    /// `packages` are all that the environment is to hold.
+    pub fn update(&self, created: &Created, packages: &[String], store: &Store) -> std::result::Result<(), String> {
+        let is_new = !created.root().exists();
         let mut environment = self.environment.clone();
         // The driver that counts may be another machine's, and the choice has weighed it already.
         environment.set("CONDA_OVERRIDE_CUDA", "");
@@ -70,9 +77,10 @@ impl<'a> PackageManager<'a> {
         let mut command = match &self.program {
             Program::Conda(conda) => {
                 let mut command = environment.command(conda);
-                command.args(["create", "--yes", "--override-channels", "--channel"]).arg(self.channel());
+                command.arg(if is_new { "create" } else { "install" });
+                command.args(["--yes", "--override-channels", "--channel"]).arg(self.channel());
                 command.arg("--prefix").arg(created.root());
-                if conda.ends_with("conda") {
+                if is_new && conda.ends_with("conda") {
                     command.arg("--no-default-packages");
                 }
                 command
@@ -86,8 +94,7 @@ impl<'a> PackageManager<'a> {
                 command
             }
         };
-        run(command.args(packages))?;
-        Ok(created)
+        run(command.args(packages))
     }
 
     /// It goes into a folder of ours, and so changes no Python environment.

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::replace_in_files;
 use crate::advice::{Error, Result};
 use crate::cuda::{Library, Release};
 use crate::report;
@@ -125,7 +126,10 @@ impl Store {
     pub fn publish(&self, finished: &Path, contents: Contents) -> Result<Fetched> {
         let folder = self.folder.join(contents.folder_name());
         let marker = text::json(&Marker { format: FORMAT, contents: contents.clone() }) + "\n";
-        match fs::write(finished.join(FETCHED_MARKER), marker).and_then(|()| fs::rename(finished, &folder)) {
+        let published = replace_in_files(finished, "lib/pkgconfig/*.pc", finished.as_os_str(), folder.as_os_str())
+            .and_then(|()| fs::write(finished.join(FETCHED_MARKER), marker))
+            .and_then(|()| fs::rename(finished, &folder));
+        match published {
             // Where the file system has no locks, another process may have been first.
             Err(cause) if !folder.join(FETCHED_MARKER).is_file() => Err(self.cannot_write(&cause)),
             _ => Ok(Fetched { folder, contents }),

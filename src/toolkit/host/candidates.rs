@@ -15,7 +15,7 @@ pub const FETCHED_GCC_PROGRAMS: &str = "host";
 /// Each costs a test compile, once.
 const MOST_CANDIDATES: usize = 16;
 
-/// gcc before clang, and the newest name first.
+/// gcc before clang, and the newest name first. conda's gcc is the last gcc, since it sees no system header.
 pub fn installed(nvcc: &Compiler, environment: &Environment) -> Vec<PathBuf> {
     let condas = format!("{ARCH}-conda-linux-gnu-g++");
     let mut compilers = Vec::new();
@@ -28,7 +28,10 @@ pub fn installed(nvcc: &Compiler, environment: &Environment) -> Vec<PathBuf> {
         compilers.extend(glob(&downloads, &format!("gcc-*/{FETCHED_GCC_PROGRAMS}/g++")));
     }
 
-    compilers.sort_by_key(|compiler| (file_name(compiler).contains("clang"), Reverse(version_in_name(compiler))));
+    compilers.sort_by_key(|compiler| {
+        let name = file_name(compiler);
+        (name.contains("clang"), name == condas, Reverse(version_in_name(compiler)))
+    });
     // A masquerade folder's compilers all lead to ccache, and the real ones are on PATH too.
     let mut seen = BTreeSet::new();
     compilers.retain(|compiler| {

@@ -5,7 +5,7 @@ mod glibc;
 mod trial;
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use candidates::FETCHED_GCC_PROGRAMS;
 pub use glibc::ensure as ensure_glibc_headers;
@@ -41,11 +41,25 @@ pub struct Choice {
 
 impl HostCompilers<'_> {
     pub fn facts_for(&self, request: &Request) -> HostFacts {
-        if cfg!(windows) || !request.compiles_cuda_source() || request.has_own_host_headers {
+        if cfg!(windows) || request.is_query || request.has_own_host_headers {
             return HostFacts::default();
         }
         let name = request.host_compilers.last().map(|(name, _)| name.as_os_str());
-        self.facts(name, request.allows_unsupported_compiler)
+        if request.compiles_cuda_source() {
+            self.facts(name, request.allows_unsupported_compiler)
+        } else if self.is_missing(name) {
+            // A link, or a compile of plain C++, takes any gcc. But there must be one.
+            HostFacts { glibc_headers: None, ..self.facts(name, false) }
+        } else {
+            HostFacts::default()
+        }
+    }
+
+    fn is_missing(&self, name: Option<&OsStr>) -> bool {
+        let name = name.map(OsStr::to_owned).or_else(|| self.environment.get("NVCC_CCBIN"));
+        let name = name.unwrap_or_else(|| "gcc".into());
+        let beside_nvcc = self.nvcc.identity().with_file_name(&name);
+        !Path::new(&name).exists() && !beside_nvcc.exists() && self.environment.find_program(&name).is_none()
     }
 
     /// What a compile with this host compiler needs in order to pass.

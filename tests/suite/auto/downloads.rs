@@ -38,11 +38,23 @@ fn eight_ranks_download_once_and_the_result_can_grow_and_be_removed() {
     machine.assert_holds("8.o", "sm_86 compute_86");
     assert_eq!(stored(&machine), ["cuda-12.6"]);
 
-    let installed = machine.shell("nvcc-shim toolkit install 12 --libraries curand").ok();
+    let toolkit = machine.sandbox.path(STORE).join("cuda-12.6");
+    assert_has!(
+        fs::read_to_string(toolkit.join("lib/pkgconfig/cudart-12.6.pc")).unwrap(),
+        toolkit.display().to_string()
+    );
+
+    // No `run` follows to borrow from a wheel.
+    machine.sandbox.write("site/nvidia/curand/include/curand.h", "");
+    machine.sandbox.write("site/nvidia_curand_cu12-1.dist-info/RECORD", "");
+    let install = "PYTHONPATH=$PWD/site nvcc-shim toolkit install 12";
+    assert_has!(machine.shell(&format!("{install} --offline")).ok().stderr, "add: --libraries curand");
+    assert_has!(machine.shell(&format!("{install} --offline --libraries curand")).exits(1).stderr, "downloads are off");
+    let installed = machine.shell(&format!("{install} --libraries curand")).ok();
     assert_eq!(installed.stdout, format!("{}\n", machine.sandbox.path(STORE).join("cuda-12.6/bin/nvcc").display()));
     assert_has!(installed.stderr, "fetching curand for CUDA 12.6");
-    let uses_curand =
-        "#include <curand.h>\n#include <cuda_profiler_api.h>\nint main() { int v; return curandGetVersion(&v); }";
+    let uses_curand = "#include <curand.h>\n#include <cuda_profiler_api.h>\n#include <nvml.h>\n\
+        int main() { int v; return curandGetVersion(&v); }";
     machine.sandbox.write("main.cu", uses_curand);
     machine.shell("$(nvcc-shim toolkit install 12.6 --libraries curand --offline) main.cu -lcurand -lcuda").ok();
     machine.shell("nvcc-shim run --auto --offline -- nvcc main.cu -arch=sm_86 -lcurand; ./a.out").ok();
@@ -135,4 +147,6 @@ fn a_gcc_is_fetched_where_none_works() {
     assert_eq!((auto.code, &*auto.stdout), (Some(0), "7 1"), "{}", auto.stderr);
     assert_has!(auto.stderr, "fetching gcc 11", "GNU GPL");
     assert_eq!(run("").stdout, "7 1");
+    let link = format!("LD_RUN_PATH=/kept {STORE}/gcc-11/host/g++ -shared -fPIC helper.cpp; readelf -d a.out");
+    assert_has!(machine.shell(&link).ok().stdout, "path: [/kept]");
 }

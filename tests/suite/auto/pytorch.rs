@@ -63,13 +63,16 @@ fn the_arch_list_is_set_only_where_pytorch_would_stop() {
     let machine = Machine::new(&["12.8"], "").with_pytorch();
     for (gpus, list, expected) in [
         ("86", "7.5;8.0", "7.5;8.0"),
-        ("86", "8.0,8.6", "8.0;8.6+PTX"),
+        ("86", "8.0,8.6", "8.0;8.6"),
+        ("86", "sm_80,Turing", "Turing;8.0;8.6+PTX"),
+        ("90", "9.0a;10.3a", "9.0a;10.0+PTX"),
         ("86 121", "", "8.6;12.0+PTX"),
         ("", "", "7.0;7.5;8.0;8.6;9.0+PTX"),
     ] {
         let mut run = machine.shell("nvcc-shim run --auto -- printenv TORCH_CUDA_ARCH_LIST");
         let done = run.env("MOCK_GPUS", gpus).env("TORCH_CUDA_ARCH_LIST", list).ok();
         assert_eq!(done.stdout.trim(), expected);
+        assert_eq!(done.stderr.contains("has no 10.3a, so its special instructions are off"), list.contains("10.3a"));
         let lacks_kernels = done.stderr.contains("has no kernels for GPU 12.1") && done.stderr.contains("cu128 build");
         assert_eq!(lacks_kernels, gpus.contains("121"), "{}", done.stderr);
     }
@@ -91,6 +94,20 @@ fn the_commands_own_python_counts() {
             format!("using CUDA {release}")
         );
     }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_launcher_with_a_python_of_its_own_hides_no_pytorch() {
+    let machine = Machine::new(&["13.0", "12.4"], "86").with_pytorch();
+    let script = machine.sandbox.write("script", format!("#!{}\n", tools::system("python3").display()));
+    for (name, release) in [("poetry", "12.4"), ("pip3.11", "13.0")] {
+        machine.sandbox.install(name, &script);
+        let told = machine.shell(&format!("nvcc-shim run --auto -- ./{name}")).ok().stderr;
+        assert_has!(told, format!("using CUDA {release}"));
+    }
+    let told = machine.shell("nvcc-shim run --auto --python k.cu -- true").exits(1).stderr;
+    assert_has!(told, "there is no Python at k.cu");
 }
 
 /// This PyTorch has limits for 11.2's gcc, but is built for CUDA 12. So the test tells it otherwise.

@@ -92,3 +92,92 @@ fn the_added_headers_bring_no_warnings_and_hide_none_of_the_builds_own() {
         machine.shell(&format!("PYTHONPATH=$PWD/site nvcc-shim run --auto -- {compile}")).ok();
     }
 }
+
+/// A stand-in for a wheel, with a library that can be linked.
+fn write_cublas_wheel(machine: &Machine) {
+    machine.sandbox.write("site/nvidia/cublas/include/cublas_v2.h", "extern \"C\" int borrowed();");
+    machine.sandbox.write("site/nvidia_cublas_cu12-1.dist-info/RECORD", "");
+    machine.sandbox.write("site/nvidia/cublas/lib/cublas.c", "int borrowed(void) { return 0; }");
+    let build = "gcc -shared -fPIC cublas.c -o libcublas.so.12 -Wl,-soname,libcublas.so.12";
+    machine.shell(&format!("cd site/nvidia/cublas/lib; {build}")).ok();
+    machine.sandbox.write("main.cu", "#include <cublas_v2.h>\nint main() { return borrowed(); }");
+}
+
+#[test]
+fn a_plain_run_in_an_active_shell_keeps_what_auto_did() {
+    let machine = Machine::new(&["12.4", "12.8"], "86");
+    write_cublas_wheel(&machine);
+    let activate = "export PYTHONPATH=$PWD/site; eval \"$(nvcc-shim env --auto)\"";
+    machine
+        .shell(&format!(
+            "{activate}; nvcc-shim run -- nvcc main.cu k.cu -gencode arch=compute_75,code=sm_75 -lcublas; ./a.out"
+        ))
+        .ok();
+    machine.shell("nvcc-shim check a.out").ok();
+
+    let other = format!("{activate}; nvcc-shim run --nvcc {} -- nvcc -c main.cu", tools::nvcc("12.8").display());
+    assert_has!(machine.shell(&other).fails().stderr, "cublas_v2.h");
+}
+
+#[test]
+fn a_program_whose_rpath_misses_a_borrowed_library_is_named_with_a_remedy() {
+    let machine = Machine::new(&["12.4"], "86");
+    write_cublas_wheel(&machine);
+    let build = |flags: &str| {
+        let steps = format!("nvcc -c main.cu -arch=sm_86; g++ main.o -lcublas -lcudart {flags}");
+        machine.shell(&format!("PYTHONPATH=$PWD/site nvcc-shim run --auto -- sh -ec '{steps}'")).ok().stderr
+    };
+    assert!(!build("").contains("won't start"));
+    let told = build("-Wl,-rpath,/usr/local/no-cuda/lib64");
+    assert_has!(told, "./a.out won't start", "libcublas.so.12");
+    machine.shell("./a.out").fails();
+    let (_, remedy) = told.trim().rsplit_once("first run: ").unwrap();
+    machine.shell(&format!("{remedy}; ./a.out")).ok();
+}
+
+#[test]
+fn a_cudnn_that_the_user_names_is_not_hidden() {
+    let machine = Machine::new(&["12.4"], "86");
+    machine.sandbox.write("site/nvidia/cudnn/include/cudnn.h", "from the wheel");
+    machine.sandbox.write("site/nvidia_cudnn_cu12-1.dist-info/RECORD", "");
+    machine.sandbox.write("own/include/cudnn.h", "from the user");
+    machine.sandbox.write("show.c", "#include <cudnn.h>");
+    for (variable, expected) in [("UNRELATED=own", "wheel"), ("CUDNN_ROOT=own", "user"), ("CPATH=own/include", "user")]
+    {
+        let show = "sh -c 'gcc -E -I$CUDA_HOME/include -Iown/include show.c'";
+        let shown = machine.shell(&format!("{variable} PYTHONPATH=$PWD/site nvcc-shim run --auto -- {show}")).ok();
+        assert_has!(shown.stdout, format!("from the {expected}"));
+    }
+}
+
+#[test]
+fn a_hard_coded_folder_of_the_toolkit_that_was_left_goes_behind_the_new_ones() {
+    let machine = Machine::new(&["12.4", "13.0"], "120");
+    machine.sandbox.link("old", tools::cuda("12.4").join("targets/x86_64-linux"));
+    let main = "#include <cstdio>\n__global__ void kernel() {}\n\
+        int main() { kernel<<<1, 1>>>(); printf(\"%d\", CUDART_VERSION); }";
+    machine.sandbox.write("main.cu", main);
+    let build = "nvcc main.cu -arch=sm_120 -I $PWD/old/include -L$PWD/old/lib/";
+    machine.shell(&format!("nvcc-shim run --cuda 13 -- {build}")).fails();
+
+    let done = machine.shell(&format!("nvcc-shim run --auto -- {build}; ./a.out")).ok();
+    assert_eq!(done.stdout, "13000");
+    assert_has!(done.stderr, "old/include is CUDA 12.4's; putting CUDA 13.0's", "old/lib is CUDA 12.4's");
+    assert_eq!(machine.sandbox.take_log().pop().unwrap()["changes"][0]["reason"], "other-toolkit");
+
+    let explain = |flags: &str| {
+        let code = format!("nvcc-shim run --auto -- sh -c 'nvcc-shim explain -- -c k.cu -arch=sm_120 {flags}'");
+        machine.shell(&code).ok().stdout
+    };
+    assert_has!(explain("-Iold/include"), "rewritten");
+    assert_has!(explain("-I$CUDA_HOME/include -Iold/include"), "unchanged");
+}
+
+#[test]
+fn a_library_that_is_named_and_cannot_be_fetched_is_told_of() {
+    let machine = Machine::new(&["12.4"], "86");
+    let told = machine.shell("nvcc-shim run --auto --libraries nccl -- true").ok().stderr;
+    assert_has!(told, "warning: cannot fetch nccl: downloads are off");
+    assert_has!(machine.shell("nvcc-shim run --cuda 124 -- true").exits(2).stderr, "like 12, 12.8");
+    assert_has!(machine.shell("nvcc-shim run --cuda 11.8 -- true").exits(1).stderr, "install CUDA 11.8 from");
+}

@@ -1,0 +1,29 @@
+//! What a plain `run` or `env` keeps of an activation that it is inside.
+
+use std::ffi::OsString;
+
+use super::auto::VARIABLES;
+use super::is_active;
+use crate::prefix::Prefix;
+use crate::prefix::layout::Extras;
+use crate::sys::Environment;
+use crate::toolkit::Compiler;
+
+/// The work of `--auto` or `--cuda`. Without it, a build that passes in an active shell would fail under `run`.
+#[derive(Default)]
+pub struct Inherited {
+    pub extras: Extras,
+    pub variables: Vec<(&'static str, OsString)>,
+}
+
+impl Inherited {
+    /// `base` is `active` with the activation taken back. Nothing carries over to another toolkit.
+    pub fn by(compiler: &Compiler, active: &Environment, base: &Environment) -> Self {
+        let home = active.get("CUDA_HOME").filter(|_| is_active(active));
+        let record = home.and_then(|home| Prefix::at(home.as_ref())?.record());
+        let Some(record) = record.filter(|record| record.compiler() == *compiler) else { return Self::default() };
+        let values = VARIABLES.into_iter().filter_map(|name| Some((name, active.get(name)?)));
+        let variables = values.filter(|(name, value)| base.get(name).as_ref() != Some(value)).collect();
+        Self { extras: record.extras, variables }
+    }
+}

@@ -1,0 +1,48 @@
+//! What a build may have made below the working folder.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use walkdir::WalkDir;
+
+use crate::sys::platform;
+
+/// setuptools builds in `build/temp.linux-x86_64/<name>`.
+const DEEPEST: usize = 3;
+/// A working folder may hold a whole data set.
+const MOST_ENTRIES: usize = 5000;
+/// A file's time comes from a coarser clock than ours.
+const CLOCK_SLACK: Duration = Duration::from_millis(20);
+
+pub struct Outputs {
+    pub folders: Vec<PathBuf>,
+    files: Vec<PathBuf>,
+    start: SystemTime,
+}
+
+impl Outputs {
+    /// `start` is when the build began. Hidden folders are left out.
+    pub fn search(start: SystemTime) -> Self {
+        let mut outputs = Self { folders: Vec::new(), files: Vec::new(), start };
+        let is_visible =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let entries = WalkDir::new(".").max_depth(DEEPEST).into_iter().filter_entry(is_visible);
+        for entry in entries.take(MOST_ENTRIES).flatten() {
+            let list = if entry.file_type().is_dir() { &mut outputs.folders } else { &mut outputs.files };
+            list.push(entry.into_path());
+        }
+        outputs
+    }
+
+    pub fn has_changed(&self, path: &Path) -> bool {
+        path.metadata().and_then(|file| file.modified()).is_ok_and(|time| time + CLOCK_SLACK >= self.start)
+    }
+
+    /// Those that changed. A shared library is none, since it may count on what its user has loaded.
+    pub fn programs(&self) -> impl Iterator<Item = &Path> {
+        let is_library = |file: &Path| file.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"));
+        let is_executable = |file: &Path| file.metadata().is_ok_and(|file| platform::is_executable(&file));
+        let files = self.files.iter().map(PathBuf::as_path);
+        files.filter(move |file| !is_library(file) && is_executable(file) && self.has_changed(file))
+    }
+}
