@@ -16,11 +16,12 @@ use crate::advice::Error;
 use crate::cuda::images::{self, Module, Unreadable};
 use crate::sys::text;
 
-const WHEEL_ENDINGS: [&str; 2] = ["whl", "egg"];
+const WHEEL_ENDINGS: [&str; 3] = ["whl", "egg", "jar"];
 /// A file with one of these endings must be readable.
 const IMAGE_ENDINGS: [&str; 3] = ["cubin", "fatbin", "ptx"];
 /// GPU code in formats that have no reader here.
 const UNREAD_ENDINGS: [&str; 3] = ["ltoir", "optixir", "tilebc"];
+const COMPRESSED_ENDINGS: [&str; 4] = ["gz", "xz", "bz2", "zst"];
 const UNKNOWN_FORMAT: &str = "it holds GPU code in a format that check can't read";
 
 #[derive(Default)]
@@ -122,7 +123,13 @@ impl Gathered {
                 .hint("PTX is ASCII text with no byte-order mark, and only comments before its .version"),
             Unreadable::NotBuilt if has_ending(path, &IMAGE_ENDINGS) => damaged("it has no header of its kind"),
             Unreadable::UnknownFormat if !was_named => return self.skip(path, UNKNOWN_FORMAT),
-            Unreadable::NotBuilt | Unreadable::ThinArchive if !was_named => return,
+            Unreadable::ThinArchive if !was_named => {
+                return self.skip(path, "it is a thin archive, which holds only names");
+            }
+            Unreadable::NotBuilt if !was_named && is_compressed_image(path) => {
+                return self.skip(path, "it is compressed");
+            }
+            Unreadable::NotBuilt if !was_named => return,
             Unreadable::NotBuilt => not_built(path),
             Unreadable::UnknownFormat => Error::new(format!("cannot check {name}: {UNKNOWN_FORMAT}"))
                 .hint("build it with -fatbin, or check the program that it goes into"),
@@ -141,13 +148,17 @@ fn has_ending(path: &Path, endings: &[&str]) -> bool {
     path.extension().is_some_and(|found| endings.iter().any(|ending| found.eq_ignore_ascii_case(ending)))
 }
 
+fn is_compressed_image(path: &Path) -> bool {
+    has_ending(path, &COMPRESSED_ENDINGS) && has_ending(&path.with_extension(""), &IMAGE_ENDINGS)
+}
+
 fn is_zip(file: &File) -> bool {
     object::ReadCache::new(file).read_bytes_at(0, wheel::MAGIC.len() as u64) == Ok(wheel::MAGIC)
 }
 
 fn may_hold_gpu_code(path: &Path, start: &[u8]) -> bool {
     let endings = [&IMAGE_ENDINGS[..], &UNREAD_ENDINGS, &WHEEL_ENDINGS].concat();
-    images::may_be_built(start) || has_ending(path, &endings)
+    images::may_be_built(start) || has_ending(path, &endings) || is_compressed_image(path)
 }
 
 fn not_built(path: &Path) -> Error {

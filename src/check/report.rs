@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 
 use crate::advice::Error;
 use crate::cuda::images::Verdict;
-use crate::cuda::{Fit, Gpu};
+use crate::cuda::{Fit, Gpu, Target};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -59,6 +59,17 @@ impl Report {
     pub fn unserved_gpus(&self) -> BTreeSet<Gpu> {
         let judgements = self.files.iter().flat_map(|file| &file.verdicts);
         judgements.filter(|judgement| judgement.is_fault()).map(|judgement| judgement.verdict.gpu).collect()
+    }
+
+    /// Those that a file doesn't serve because all its code is for later ones.
+    pub fn gpus_below_every_target(&self) -> BTreeSet<Gpu> {
+        let mut gpus = BTreeSet::new();
+        for file in &self.files {
+            let lowest = file.images.iter().filter_map(|(name, _)| Some(Target::parse(name)?.arch.number)).min();
+            let faults = file.verdicts.iter().filter(|judgement| judgement.is_fault());
+            gpus.extend(faults.map(|fault| fault.verdict.gpu).filter(|gpu| Some(gpu.0) < lowest));
+        }
+        gpus
     }
 
     pub fn passes(&self) -> bool {

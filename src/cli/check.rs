@@ -37,7 +37,10 @@ impl Check {
             Some(list) => super::gpus::from_list(Some(list), "--gpus", environment)?,
             None => super::gpus::from_settings(&Settings::read(environment)?, environment)?,
         };
-        let report = check::check(&self.paths, gpus.at_any_cost());
+        let report = check::check(&self.paths, gpus.with_patience());
+        if report.gpus.is_empty() && gpus.detected().is_some_and(|detected| detected.timed_out || detected.has_failed) {
+            report::say("warning: the driver doesn't answer, so no GPU is checked for; `nvcc-shim doctor` says more");
+        }
         report.errors.iter().for_each(report::complain);
 
         let mut output = Output::new();
@@ -59,7 +62,17 @@ fn print(report: &Report, output: &mut Output) {
     }
     let unserved = report.unserved_gpus();
     if !unserved.is_empty() {
-        output.line(format!("hint: clean the build, then: {}", Remedy::RunForGpus(unserved.into_iter().collect())));
+        // The shim adds code for a GPU only from a target at or below it.
+        let below = report.gpus_below_every_target();
+        let run = Remedy::RunForGpus(unserved.into_iter().collect());
+        output.line(if below.is_empty() {
+            format!("hint: clean the build, then: {run}")
+        } else {
+            let targets = text::list(below.iter().map(|gpu| gpu.cubin()), " and ");
+            format!(
+                "hint: add {targets} to the build's own targets, which are all for later GPUs; clean it, then: {run}"
+            )
+        });
         output.line("hint: a prebuilt file must be replaced by a build of it for that GPU");
     } else if report.files.is_empty() && report.errors.is_empty() {
         output.line("No file with GPU code was found.");

@@ -12,6 +12,8 @@ pub struct Detected {
     pub driver: Option<Release>,
     /// It gave no answer in time, so there may be GPUs that we don't know of.
     pub timed_out: bool,
+    /// It crashed or gave an error, so likewise.
+    pub has_failed: bool,
 }
 
 /// How long to wait for the driver. Starting it can take many seconds, and it can hang.
@@ -75,8 +77,8 @@ impl<'a> KnownGpus<'a> {
         self.ask_unless_named(Patience::Brief)
     }
 
-    /// For `-arch=native`, where not knowing them fails the build.
-    pub fn for_native(&self) -> &[Gpu] {
+    /// For `-arch=native` and for `check`, where the answer decides the outcome.
+    pub fn with_patience(&self) -> &[Gpu] {
         self.ask_unless_named(Patience::Long)
     }
 

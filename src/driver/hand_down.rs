@@ -24,7 +24,7 @@ pub fn handed_down(environment: &Environment) -> Option<Detected> {
     if gpus == TIMED_OUT {
         return Some(Detected { timed_out: true, ..Detected::default() });
     }
-    Some(Detected { gpus: GpuList::parse(gpus).ok()?.numbered, driver: Release::parse(driver), timed_out: false })
+    Some(Detected { gpus: GpuList::parse(gpus).ok()?.numbered, driver: Release::parse(driver), ..Detected::default() })
 }
 
 /// A job inherits the login node's variables, but not its GPUs.

@@ -85,7 +85,7 @@ impl Driver {
     }
 
     fn detected(&self) -> Detected {
-        Detected { gpus: self.gpus(), driver: self.release(), timed_out: false }
+        Detected { gpus: self.gpus(), driver: self.release(), ..Detected::default() }
     }
 
     /// The newest CUDA whose PTX it can compile.
@@ -114,7 +114,11 @@ pub fn answer_as_driver_child() {
 pub fn known_gpus<'a>(list: Option<&GpuList>, environment: &'a Environment) -> Result<KnownGpus<'a>> {
     let ask = |patience| match Driver::ask(patience, environment) {
         Ok(driver) => driver.detected(),
-        Err(why) => Detected { timed_out: matches!(why, NoAnswer::TimedOut { .. }), ..Detected::default() },
+        Err(why) => Detected {
+            timed_out: matches!(why, NoAnswer::TimedOut { .. }),
+            has_failed: matches!(why, NoAnswer::Error(_) | NoAnswer::Crashed),
+            ..Detected::default()
+        },
     };
     let mut detected = handed_down(environment);
     if list.is_some_and(|list| list.has_native) && detected.as_ref().is_none_or(|detected| detected.timed_out) {

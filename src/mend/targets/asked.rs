@@ -202,7 +202,7 @@ impl Reader<'_> {
         let (supported, gpus) = (&self.facts.toolkit.supported, self.facts.gpus);
         if supported.has_name(&name.text) && gpus.named_by_user().is_empty() {
             let cubins: Vec<Pair> =
-                gpus.for_native().iter().map(|gpu| Pair::of(Arch::plain(gpu.0), Kind::Cubin)).collect();
+                gpus.with_patience().iter().map(|gpu| Pair::of(Arch::plain(gpu.0), Kind::Cubin)).collect();
             if cubins.iter().all(|cubin| supported.has_pair(*cubin)) {
                 return Ok(cubins);
             }
@@ -212,7 +212,7 @@ impl Reader<'_> {
     }
 
     fn native_gpus(&mut self, name: &Name) -> Result<Vec<Gpu>, Stop> {
-        let mut gpus = self.facts.gpus.for_native().to_vec();
+        let mut gpus = self.facts.gpus.with_patience().to_vec();
         if gpus.is_empty() {
             return Err(Stop::Refuse(Refusal::NativeWithoutGpu(name.text.clone())));
         }

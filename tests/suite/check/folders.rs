@@ -49,3 +49,24 @@ fn links_are_followed_and_only_nvidias_libraries_may_run_in_part() {
     assert_eq!(faults(&sandbox, "--gpus 8.6 package"), ["package/lib/libcublas_glue.so"]);
     assert_has!(sandbox.manager("check --gpus none package").ok().stdout, "package/gone: not checked");
 }
+
+#[test]
+fn what_a_folder_holds_in_another_form_is_read_or_named() {
+    let sandbox = Sandbox::new();
+    let build = "set -e; mkdir package; \"$0\" -c -arch=sm_86 k.cu; ar rcT package/thin.a k.o
+        \"$0\" -cubin -arch=sm_86 k.cu; gzip -c k.cubin >package/k.cubin.gz; gzip -c k.cu >package/k.cu.gz
+        python3 -m zipfile -c package/ops.jar k.o";
+    sandbox.shell("sh", &[], build).arg(tools::nvcc("12.4")).env("PATH", std::env::var_os("PATH").unwrap()).ok();
+    let told = sandbox.manager("check --gpus 7.5 package").exits(1).stdout;
+    assert_has!(told, "ops.jar/k.o: holds sm_86", "thin.a: not checked", "k.cubin.gz: not checked");
+    assert!(!told.contains("k.cu.gz"), "{told}");
+    assert_has!(told, "hint: add sm_75 to the build's own targets");
+}
+
+#[test]
+fn a_slow_driver_is_waited_for_and_one_that_fails_is_told_of() {
+    let machine = crate::auto::Machine::new(&["12.4"], "75");
+    machine.shell("nvcc -c k.cu -arch=sm_86").ok();
+    assert_has!(machine.shell("MOCK_FAULT=slow nvcc-shim check k.o").exits(1).stdout, "GPU 7.5: no kernel image");
+    assert_has!(machine.shell("MOCK_FAULT=error nvcc-shim check k.o").ok().stderr, "the driver doesn't answer");
+}
