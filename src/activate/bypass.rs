@@ -8,14 +8,22 @@ use std::path::{Path, PathBuf};
 use super::outputs::Outputs;
 use crate::choose::find::Candidate;
 use crate::prefix::Prefix;
+use crate::sys::platform::NVCC;
 use crate::sys::{Environment, quoted, text};
 use crate::toolkit::variables;
 
 /// What CMake calls the settings that lead to an nvcc.
 const CMAKE_COMPILERS: [&str; 2] = ["CMAKE_CUDA_COMPILER", "CUDA_NVCC_EXECUTABLE"];
 
+const WENT_AROUND: &str = "the build went around the shim";
+
 /// A sentence for each way. `active` is the environment that the command got.
-pub fn ways_around(command: &[OsString], outputs: &Outputs, active: &Environment) -> Vec<String> {
+pub fn ways_around(
+    command: &[OsString],
+    outputs: &Outputs,
+    shim_was_called: bool,
+    active: &Environment,
+) -> Vec<String> {
     // A setting may stand inside the code of `sh -c`, or in the variable that pip hands to CMake.
     let texts: Vec<String> = command.iter().cloned().chain(active.get("CMAKE_ARGS")).map(text::of).collect();
     let arguments: Vec<&str> =
@@ -24,10 +32,16 @@ pub fn ways_around(command: &[OsString], outputs: &Outputs, active: &Environment
     let in_command =
         arguments.iter().filter(|argument| named_nvcc(argument).is_some_and(|nvcc| is_another(nvcc, active)));
     let in_command: BTreeSet<_> = in_command.collect();
+    // The build may have paid no heed to what the command names.
+    let verdict = if shim_was_called { "part of the build may have gone around the shim" } else { WENT_AROUND };
     let mut ways: Vec<String> = in_command
         .iter()
         .map(|argument| {
-            format!("the command names another nvcc with {}; leave that out, and give it to --nvcc", quoted(argument))
+            let remedy = if argument.contains('=') { "leave that out" } else { "write plain `nvcc` there" };
+            format!(
+                "{verdict}: the command names another nvcc with {}; {remedy}, and give it to --nvcc",
+                quoted(argument)
+            )
         })
         .collect();
     for folder in build_folders(&arguments, outputs) {
@@ -35,7 +49,10 @@ pub fn ways_around(command: &[OsString], outputs: &Outputs, active: &Environment
         let content = text::of_bytes(&fs::read(&cache).unwrap_or_default());
         let mut compilers = content.lines().filter_map(setting).filter(|(name, _)| CMAKE_COMPILERS.contains(name));
         if let Some((_, nvcc)) = compilers.find(|(_, nvcc)| is_another(nvcc, active)) {
-            ways.push(format!("{} names another nvcc, {nvcc}; delete that file, and configure again", text::of(cache)));
+            ways.push(format!(
+                "{WENT_AROUND}: {} names another nvcc, {nvcc}; delete that file, and configure again",
+                text::of(cache)
+            ));
         }
     }
     ways
@@ -48,7 +65,9 @@ fn setting(text: &str) -> Option<(&str, &str)> {
 }
 
 fn named_nvcc(argument: &str) -> Option<&str> {
-    let (name, value) = setting(argument.strip_prefix("-D").unwrap_or(argument))?;
+    let Some((name, value)) = setting(argument.strip_prefix("-D").unwrap_or(argument)) else {
+        return Path::new(argument).ends_with(NVCC).then_some(argument);
+    };
     variables::all().chain(CMAKE_COMPILERS).any(|known| known == name).then_some(value)
 }
 

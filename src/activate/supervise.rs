@@ -32,9 +32,7 @@ pub fn run_and_report(program: &OsStr, arguments: &[OsString], active: &Environm
     let mut lines = run::summary(&calls);
     let command = [&[program.to_owned()], arguments].concat();
     let outputs = Outputs::search(start);
-    lines.extend(
-        ways_around(&command, &outputs, active).iter().map(|way| format!("the build went around the shim: {way}")),
-    );
+    lines.extend(ways_around(&command, &outputs, !calls.is_empty(), active));
     if !calls.is_empty() {
         lines.extend(unloadable::warning(&outputs, active));
     }

@@ -55,6 +55,8 @@ fn the_lines_that_a_rewrite_switched_off() {
     assert_eq!(lines("-optf flags"), "fast.cuh:3 op.cu:6-7");
     assert_eq!(lines("-gencode arch=compute_90,code=sm_120"), "");
     assert_eq!(lines("-arch=sm_100"), "");
+    machine.sandbox.write("macro.cuh", "#if __CUDA_ARCH__ >= 1000\n#define STORE(out) (*(out) = 1)\n#endif\n");
+    assert_eq!(lines("-arch=sm_100 -include macro.cuh"), "macro.cuh:2");
 
     assert_has!(
         machine.shell("nvcc-shim explain -- -c op.cu -arch=sm_120").ok().stdout,
@@ -81,6 +83,8 @@ fn a_build_that_goes_around_the_shim() {
     assert_has!(told(&format!("env CUDA_PATH={} true", cuda.display())), "went around the shim", "CUDA_PATH=");
     let in_code = format!("sh -c 'true -DCMAKE_CUDA_COMPILER:FILEPATH={}; false'", nvcc.display());
     assert_has!(told(&in_code), "went around the shim", "-DCMAKE_CUDA_COMPILER", "never called the shim");
+    assert_has!(told(&format!("{} -V", nvcc.display())), "went around the shim", "write plain `nvcc`");
+    assert_has!(told(&format!("env CUDA_PATH={} nvcc -V", cuda.display())), "may have gone around the shim");
     assert_eq!(told("sh -c 'true CUDA_PATH=$CUDA_HOME NVCC=nvcc'"), "");
 
     machine.sandbox.write("old/build/CMakeCache.txt", format!("CMAKE_CUDA_COMPILER:FILEPATH={}\r\n", nvcc.display()));

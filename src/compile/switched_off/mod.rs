@@ -131,7 +131,8 @@ fn compare(command: &[u8], asked: &[Arch], toolkit: &Path, environment: &Environ
     let scratch = tempfile::tempdir().ok()?;
     let start = |(index, macros): (usize, String)| {
         let output = scratch.path().join(format!("{index}.ii"));
-        let code = [command, format!(" -w {macros} -o {}", quoted(&output)).as_bytes()].concat();
+        // With `-dD`, a `#define` counts as a line too.
+        let code = [command, format!(" -w -dD {macros} -o {}", quoted(&output)).as_bytes()].concat();
         Some((Running::start(environment.command("/bin/sh").arg("-c").arg(text::os_string(&code))).ok()?, output))
     };
     let passes: Vec<_> =
