@@ -15,7 +15,7 @@ use crate::toolkit::host::{HostCompilers, Trial};
 
 const SKIPS_COMPILER_CHECK: &str = "TORCH_DONT_CHECK_COMPILER_ABI";
 /// All that `--auto` may set.
-pub const VARIABLES: [&str; 5] = [AUTO_VARIABLE, ARCH_LIST, "CC", "CXX", SKIPS_COMPILER_CHECK];
+pub const VARIABLES: [&str; 6] = [AUTO_VARIABLE, ARCH_LIST, "CC", "CXX", "CUDAHOSTCXX", SKIPS_COMPILER_CHECK];
 
 /// The variables to set, and what to say of each.
 #[derive(Default)]
@@ -94,7 +94,17 @@ impl Adjustments {
             let why = "PyTorch would refuse a compiler that nvcc won't be given";
             self.set(SKIPS_COMPILER_CHECK, "1", why, environment);
         }
+        self.for_cmakes_host_compiler(&faults, environment);
         faults
+    }
+
+    /// CMake stops before nvcc is called for one that is not there.
+    fn for_cmakes_host_compiler(&mut self, faults: &Faults, environment: &Environment) {
+        let Some(named) = environment.get("CUDAHOSTCXX").filter(|name| !environment.has_program(name)) else { return };
+        let fault = faults.0.iter().find(|(choice, _)| choice.name.as_ref() == Some(&named));
+        if let Some(HostCompiler::ReplaceWith(working)) = fault.map(|(_, facts)| &facts.compiler) {
+            self.set("CUDAHOSTCXX", working, &format!("{} is not installed", text::of(&named)), environment);
+        }
     }
 }
 

@@ -1,7 +1,5 @@
 //! Really compiles a tiny kernel, with each host compiler that a build may use and with nvcc's variables.
 
-use std::path::Path;
-
 use super::finding::{Finding, Severity};
 use super::{Machine, build_log};
 use crate::advice::Remedy;
@@ -78,11 +76,11 @@ fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, machine: &Machine) -
     Some(if id == "host-compiler" && machine.demands.pytorch.is_some() { finding } else { finding.fix(Remedy::Run) })
 }
 
-/// The shim could give nvcc another, but a build also runs these two by itself.
+/// The shim could give nvcc another, but a build also looks for these by itself.
 fn not_installed(choice: &Choice, environment: &Environment) -> Option<Finding> {
-    let variable = choice.variable.filter(|variable| ["CC", "CXX"].contains(variable))?;
-    let name = Path::new(choice.name.as_ref()?);
-    (!name.exists() && environment.find_program(name).is_none()).then(|| {
+    let variable = choice.variable.filter(|variable| host::VARIABLES.contains(variable))?;
+    let name = choice.name.as_ref()?;
+    (!environment.has_program(name)).then(|| {
         let message = format!("{variable} names {}, which is not installed", text::of(name));
         Finding::error("host-compiler", message).fix(Remedy::UnsetVariable(variable))
     })

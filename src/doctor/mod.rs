@@ -1,6 +1,7 @@
 //! Finds out why CUDA builds fail here. Each check is one file, and none changes the machine.
 
 mod activation;
+mod arch_lists;
 pub mod build_log;
 mod driver;
 mod finding;
@@ -63,8 +64,14 @@ impl Machine {
     /// Whether the toolkit has every GPU's own target, and no list of targets is at fault.
     pub fn arch_is_not_the_problem(&self, findings: &[Finding]) -> bool {
         let has_all = |chosen: &Installed| self.gpus.iter().all(|gpu| chosen.toolkit.supported.has(gpu.cubin()));
-        let about_targets =
-            ["flags-unsupported", "list-misses-gpu", "list-unsupported", "pytorch-lacks-gpu", "pytorch-rejects-list"];
+        let about_targets = [
+            "flags-unsupported",
+            "list-misses-gpu",
+            "list-unsupported",
+            "pytorch-lacks-gpu",
+            "pytorch-rejects-list",
+            "toolkits-differ",
+        ];
         !self.gpus.is_empty()
             && self.chosen().is_some_and(has_all)
             && !findings.iter().any(|finding| about_targets.contains(&finding.id))
@@ -111,6 +118,7 @@ pub fn diagnose(found: Result<Found>, python: Option<&Path>, environment: &Envir
     findings.extend(driver::failure(&machine));
     if let Some(chosen) = machine.chosen() {
         findings.extend(targets::check(&machine, chosen, environment));
+        findings.extend(arch_lists::check(&machine, &chosen.toolkit, environment));
         findings.extend(driver::too_old(&machine, &chosen.toolkit));
         match headers::of_runtime(&machine, chosen, environment) {
             // No test compile could pass.

@@ -2,16 +2,13 @@
 
 use std::path::Path;
 
+use super::arch_lists::ArchList;
 use super::finding::{Finding, Severity};
 use super::fixes::with_other_toolkit;
 use super::{Machine, from_error};
 use crate::advice::Remedy;
-use crate::cuda::{Fit, Gpu, KnownGpus, PytorchBuild, Release};
-use crate::mend::{self, Action, Facts, Mode};
-use crate::nvcc::{Command, Invocation, Loaded, Toolkit};
+use crate::cuda::{PytorchBuild, Release};
 use crate::pytorch::{ARCH_LIST, Abilities};
-use crate::report::wording;
-use crate::settings::is_under_auto;
 use crate::sys::{Environment, quoted, text};
 
 #[derive(Default)]
@@ -86,7 +83,8 @@ fn bad_list(torch: &Abilities, machine: &Machine, environment: &Environment) -> 
         return Some(with_a_list(guess_fails(torch, machine)?.fix(Remedy::RunAuto), torch.list_for(&machine.gpus)));
     };
     if let Some(flags) = &torch.flags {
-        return list_fails(torch, &list, flags, &machine.chosen()?.toolkit, machine, environment);
+        let arch_list = ArchList { variable: ARCH_LIST, value: &list, flags, better: torch.list_for(&machine.gpus) };
+        return arch_list.fault(&machine.chosen()?.toolkit, machine, environment);
     }
     let version = &torch.version;
     let message =
@@ -147,45 +145,4 @@ fn guess_fails(torch: &Abilities, machine: &Machine) -> Option<Finding> {
     let unknown = driver.gpus().into_iter().find(|gpu| !torch.accepts(cap.map_or(*gpu, |cap| cap.min(*gpu))))?;
     let message = format!("PyTorch {} doesn't know GPU {unknown}, and fails with `Unknown CUDA arch`", torch.version);
     Some(Finding::error("pytorch-rejects-list", message))
-}
-
-/// Plans the flags that PyTorch makes of the list, as the shim would.
-fn list_fails(
-    torch: &Abilities,
-    list: &str,
-    flags: &[String],
-    toolkit: &Toolkit,
-    machine: &Machine,
-    environment: &Environment,
-) -> Option<Finding> {
-    let arguments = flags.iter().map(Into::into).chain(["-c".into(), "kernel.cu".into()]).collect();
-    let invocation = Invocation { arguments, ..Invocation::default() };
-    let request = Command::read(&invocation, &toolkit.grammar, &mut |_, _| Loaded::Unread).ok()?.request;
-    let is_shielded = machine.is_shielded();
-    let gains_code = is_shielded && (machine.settings.gpus.is_some() || is_under_auto(environment));
-    let gpus = if gains_code { KnownGpus::as_named(&machine.gpus) } else { KnownGpus::as_detected(&machine.gpus) };
-    let mode = if is_shielded { machine.settings.mode } else { Mode::Rewrite };
-    let plan = mend::plan(&request, Facts::new(toolkit, mode, &gpus));
-
-    let lacking = format!("{ARCH_LIST}='{list}' has a target that CUDA {} lacks", toolkit.release);
-    let is_unserved = |gpu: &Gpu| plan.fit(*gpu) == Some(Fit::Missing);
-    let unserved: Vec<Gpu> = machine.gpus.iter().copied().filter(is_unserved).collect();
-    let finding = match plan.action {
-        Action::Refuse(_) => Finding::error("list-unsupported", format!("{lacking}, and the shim would refuse it")),
-        _ if !unserved.is_empty() => {
-            let gpus = wording::gpus(&unserved);
-            Finding::error(
-                "list-misses-gpu",
-                format!("{ARCH_LIST}='{list}' builds nothing for {gpus}: expect `no kernel image is available`"),
-            )
-        }
-        Action::Rewrite(_) if !is_shielded => {
-            return Some(Finding::error("list-unsupported", lacking).fix(Remedy::RunAuto).fix(Remedy::Run));
-        }
-        _ => return None,
-    };
-    // The shim can add code for a GPU only from a target at or below it.
-    let with_auto = mend::plan(&request, Facts::new(toolkit, Mode::Rewrite, &KnownGpus::as_named(&machine.gpus)));
-    let auto_would_do = matches!(with_auto.action, Action::Rewrite(_)) && with_auto.warnings.is_empty();
-    Some(with_a_list(if auto_would_do { finding.fix(Remedy::RunAuto) } else { finding }, torch.list_for(&machine.gpus)))
 }

@@ -72,6 +72,11 @@ impl Environment {
         self.programs_named(name).next()
     }
 
+    /// By its path, or on PATH.
+    pub fn has_program(&self, name: &OsStr) -> bool {
+        std::path::Path::new(name).exists() || self.find_program(name).is_some()
+    }
+
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.changes.insert(name.to_owned(), Some(value.into()));
     }

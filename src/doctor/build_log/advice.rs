@@ -14,6 +14,8 @@ use crate::doctor::finding::{Finding, Mends, Severity};
 const RUN_AUTO: &str = "run --auto";
 const RUN: &str = "run";
 const RUN_WITH_LIBRARY: &str = "run --libraries";
+const PYTORCH_FOR_GPU: &str = "PyTorch for {gpu}";
+const PYTORCH_FOR_NVCC: &str = "PyTorch for {nvcc}";
 /// The log doesn't tell which one the build used.
 const PYTHON: &str = "python";
 const NAME_THE_GPU: &str =
@@ -35,16 +37,29 @@ struct Agreement {
     /// `--auto` fetches few libraries for an installed toolkit unless it is told to.
     libraries: Vec<Library>,
     plain_run_will_do: bool,
+    has_cmake_cache: bool,
+    /// The one to install where the log's own has no kernels for the GPU.
+    new_pytorch: Option<PytorchBuild>,
 }
 
 pub fn findings(verdict: &Verdict<'_>) -> Vec<Finding> {
-    let drafts: Vec<_> = verdict.causes.iter().map(|found| Draft::new(found, verdict.ran_under_shim)).collect();
+    let mut drafts: Vec<_> = verdict.causes.iter().map(|found| Draft::new(found, verdict.ran_under_shim)).collect();
+    let new_pytorch = new_pytorch(&drafts);
+    if let Some(build) = &new_pytorch {
+        drafts.iter_mut().for_each(|draft| draft.heed_the_new_pytorch(build));
+    }
     let needs_auto = |draft: &Draft<'_>| draft.fixes.contains(&RUN_AUTO) && !draft.fixes.contains(&RUN);
     let releases = drafts.iter().map(|draft| draft.releases).fold(Releases::ALL, Releases::and);
     let libraries: BTreeSet<Library> = drafts.iter().filter_map(Draft::library).collect();
     let plain_run_will_do =
         !verdict.ran_under_shim && releases == Releases::ALL && libraries.is_empty() && !drafts.iter().any(needs_auto);
-    let agreement = Agreement { releases, libraries: libraries.into_iter().collect(), plain_run_will_do };
+    let agreement = Agreement {
+        releases,
+        libraries: libraries.into_iter().collect(),
+        plain_run_will_do,
+        has_cmake_cache: verdict.has_cmake_cache,
+        new_pytorch,
+    };
 
     let severity = if verdict.succeeded { Severity::Warning } else { Severity::Error };
     let finding = |draft: &Draft<'_>| Finding {
@@ -53,6 +68,14 @@ pub fn findings(verdict: &Verdict<'_>) -> Vec<Finding> {
         ..Finding::new(severity, draft.found.cause.id, &draft.message)
     };
     drafts.iter().map(finding).collect()
+}
+
+fn new_pytorch(drafts: &[Draft<'_>]) -> Option<PytorchBuild> {
+    let with_fix = |fix| drafts.iter().find(|draft| draft.fixes.contains(&fix));
+    let gpu = Gpu(parse_number(value(with_fix(PYTORCH_FOR_GPU)?.found, "gpu"))?);
+    let nvcc = with_fix(PYTORCH_FOR_NVCC).and_then(|draft| read_release(value(draft.found, "nvcc")));
+    // The driver is unknown, and more of them run CUDA 12 than 13.
+    PytorchBuild::that_suits(&[gpu], None, nvcc.max(Some(Release::new(12, 0))))
 }
 
 impl<'a> Draft<'a> {
@@ -108,6 +131,15 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// What the old PyTorch asked of the toolkit no longer holds.
+    fn heed_the_new_pytorch(&mut self, build: &PytorchBuild) {
+        if self.fixes.contains(&PYTORCH_FOR_NVCC) {
+            self.message += &format!(". First install PyTorch's {build} build, which has kernels for the GPU");
+            self.releases = Releases::major_of(build.cuda);
+            self.fixes = vec![RUN_AUTO];
+        }
+    }
+
     fn heed_that_the_shim_was_active(&mut self) {
         if let Some(instead) = &self.found.cause.around
             && self.fixes.contains(&RUN_AUTO)
@@ -130,25 +162,29 @@ fn remedy(fix: &'static str, found: &Match, agreement: &Agreement) -> Option<Rem
     if let Some(arguments) = fix.strip_prefix("pip install ") {
         return Some(Remedy::PipInstall { python: PYTHON.into(), arguments: arguments.to_owned() });
     }
+    let in_a_new_folder = |run: Remedy| {
+        if agreement.has_cmake_cache && !releases.is_empty() {
+            format!("delete CMake's build folder, which keeps the old nvcc, and then: {run}").into()
+        } else {
+            run
+        }
+    };
     match fix {
-        RUN_AUTO | RUN_WITH_LIBRARY => Some(releases.remedy().with_libraries(&agreement.libraries)),
-        RUN => plain_run_will_do.then_some(Remedy::Run),
+        RUN_AUTO | RUN_WITH_LIBRARY => Some(in_a_new_folder(releases.remedy().with_libraries(&agreement.libraries))),
+        RUN => plain_run_will_do.then(|| in_a_new_folder(Remedy::Run)),
         "no build isolation" => Some(Remedy::WithoutBuildIsolation),
         "ptxas for Triton" => {
             let release = target::nearest_release(value(found, "arch"))?;
             (release >= Release::new(12, 0)).then_some(Remedy::TritonPtxasFrom(release))
         }
-        "PyTorch for {nvcc}" | "PyTorch for {gpu}" if releases.must_be_named() => None,
-        "PyTorch for {nvcc}" => {
+        PYTORCH_FOR_NVCC | PYTORCH_FOR_GPU if releases.must_be_named() => None,
+        PYTORCH_FOR_NVCC => {
             let nvcc = read_release(value(found, "nvcc")).filter(|nvcc| nvcc.major >= 12)?;
             let build = PytorchBuild::that_suits(&[], None, Some(nvcc))?;
             (build.cuda.major == nvcc.major).then(|| Remedy::InstallPytorch { python: PYTHON.into(), build })
         }
-        "PyTorch for {gpu}" => {
-            // The driver is unknown, and more of them run CUDA 12 than 13.
-            let gpu = Gpu(parse_number(value(found, "gpu"))?);
-            let build = PytorchBuild::that_suits(&[gpu], None, Some(Release::new(12, 0)))?;
-            Some(Remedy::InstallPytorch { python: PYTHON.into(), build })
+        PYTORCH_FOR_GPU => {
+            Some(Remedy::InstallPytorch { python: PYTHON.into(), build: agreement.new_pytorch.clone()? })
         }
         words => Some(Remedy::Advice(filled(words, found))),
     }

@@ -29,18 +29,19 @@ impl Releases {
         }
     }
 
+    pub fn major_of(pytorch: Release) -> Self {
+        Self { oldest: Release::new(pytorch.major, 0), newest: Release::new(pytorch.major, ANY), ..Self::ALL }
+    }
+
     /// Reads the value of an entry's `cuda` key.
     pub fn parse(text: &str) -> Option<Self> {
         let (relation, release) = text.rsplit_once(' ')?;
         let release = read_release(release)?;
-        let end_of = |major| Release::new(major, ANY);
         match relation {
             "from" => Some(Self::between(Some(release), None)),
-            "before" => Some(Self::between(None, Some(end_of(release.major.checked_sub(1)?)))),
+            "before" => Some(Self::between(None, Some(Release::new(release.major.checked_sub(1)?, ANY)))),
             "exactly" => Some(Self::between(Some(release), Some(release))),
-            "the major of" => {
-                Some(Self { oldest: Release::new(release.major, 0), newest: end_of(release.major), ..Self::ALL })
-            }
+            "the major of" => Some(Self::major_of(release)),
             _ => None,
         }
     }

@@ -19,6 +19,8 @@ pub struct Verdict<'a> {
     /// The first one first.
     pub causes: Vec<&'a Match>,
     pub ran_under_shim: bool,
+    /// A build folder that outlives the build names the nvcc that it used.
+    pub has_cmake_cache: bool,
     /// If so, the build got past its causes, as by leaving CUDA out.
     pub succeeded: bool,
 }
@@ -44,7 +46,8 @@ pub fn verdict(evidence: &Evidence) -> Verdict<'_> {
         _ => LAST_RESORTS.into_iter().find_map(first_of),
     };
     let causes = unknown.into_iter().chain(causes).collect();
-    Verdict { causes, ran_under_shim: matched.contains("under-shim"), succeeded }
+    let has_cmake_cache = matched.contains("cmake-cache");
+    Verdict { causes, ran_under_shim: matched.contains("under-shim"), has_cmake_cache, succeeded }
 }
 
 fn is_known(cause: &Cause) -> bool {

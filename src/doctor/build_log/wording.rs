@@ -120,6 +120,7 @@ impl Wording {
             "path" => "[^:']{0,160}?".to_owned(),
             // What follows is worded alike in CMake's warnings.
             "cmake error" => r"cmakeerrorat.{0,240}?\(message\):".to_owned(),
+            "end" => r"\z".to_owned(),
             "number" => "[0-9]{1,10}".to_owned(),
             "version" => "[0-9][0-9.]{0,16}".to_owned(),
             "place" => r"(?:[a-z_]\([0-9,]{1,16}\)|[a-z_]:[0-9:]{1,16})".to_owned(),

@@ -5,7 +5,7 @@ mod glibc;
 mod trial;
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub use candidates::FETCHED_GCC_PROGRAMS;
 pub use glibc::ensure as ensure_glibc_headers;
@@ -18,7 +18,7 @@ use crate::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Request, Toolkit}
 use crate::sys::{Environment, Memo};
 
 /// Builds pass each of these to nvcc as `-ccbin`.
-const VARIABLES: [&str; 3] = ["CC", "CXX", "CUDAHOSTCXX"];
+pub const VARIABLES: [&str; 3] = ["CC", "CXX", "CUDAHOSTCXX"];
 
 /// Tries host compilers with one toolkit, and keeps the answers.
 pub struct HostCompilers<'a> {
@@ -59,7 +59,7 @@ impl HostCompilers<'_> {
         let name = name.map(OsStr::to_owned).or_else(|| self.environment.get("NVCC_CCBIN"));
         let name = name.unwrap_or_else(|| "gcc".into());
         let beside_nvcc = self.nvcc.identity().with_file_name(&name);
-        !Path::new(&name).exists() && !beside_nvcc.exists() && self.environment.find_program(&name).is_none()
+        !beside_nvcc.exists() && !self.environment.has_program(&name)
     }
 
     /// What a compile with this host compiler needs in order to pass.

@@ -25,7 +25,7 @@ fn arch_lists() {
     let patient = with_pytorch(&["12.4"], "86");
     assert_has!(text(&patient.finds("", &[])["pytorch"]), "2.7.1");
     for (list, finding, better) in
-        [("7.5", "error list-misses-gpu", "8.6+PTX"), ("8.0,8.6", "error pytorch-rejects-list", "'8.0;8.6+PTX'")]
+        [("7.5", "error list-misses-gpu", "8.6+PTX"), ("8.0,8.6", "error pytorch-rejects-list", "'8.0;8.6'")]
     {
         let report = patient.finds(&format!("TORCH_CUDA_ARCH_LIST={list}"), &[finding]);
         assert_eq!(first_fixes(&report)[1], format!("export TORCH_CUDA_ARCH_LIST={better}"));

@@ -194,3 +194,38 @@ fn build_tools_that_find_no_toolkit() {
     let log = run("cmake -S optional -B optional/build 2>&1").ok().stdout;
     assert_has!(sandbox.manager("doctor --log").arg(sandbox.write("build.log", log)).ok().stdout, "no failure");
 }
+
+#[test]
+fn a_shell_or_make_that_gives_up_is_a_failure() {
+    let sandbox = Sandbox::new();
+    let findings = |log: &str| sandbox.manager("doctor --log").arg(sandbox.write("build.log", log)).done();
+    for (log, expected) in [
+        ("nvcc -c k.cu\nKilled\n", "lack of memory"),
+        ("bash: line 1: 19011 Killed                  nvcc -c k.cu\n", "lack of memory"),
+        ("Makefile:2: *** missing separator.  Stop.\n", "first is: Makefile:2: *** missing separator."),
+        ("sh: 1: cmakee: not found\n", "first is: sh: 1: cmakee: not found"),
+        ("sh: 1: ./k.cu: Permission denied\n", "first is: sh: 1: ./k.cu"),
+        ("bash: ./tool: cannot execute binary file: Exec format error\n", "first is: bash: ./tool"),
+        ("make: foo: No such file or directory\nmake: *** [Makefile:2: all] Error 127\n", "first is: make: foo"),
+        ("mingw32-make.exe: *** [all] Error 2\n", "The cause is not in the log"),
+    ] {
+        let done = findings(log);
+        assert_eq!(done.code, Some(1), "{log}");
+        assert_has!(done.stdout, expected);
+    }
+    assert_eq!(findings("sh: 1: git: not found\nnvcc -c k.cu\n").code, Some(0));
+}
+
+#[test]
+fn a_pytorch_that_must_go_decides_the_fix_for_its_mismatch() {
+    let sandbox = Sandbox::new();
+    for (nvcc, pytorch, requirement) in [("13.0", "12.6", "torch>=2.11,"), ("12.8", "11.8", "torch>=2.8,")] {
+        let log = format!(
+            "with CUDA capability sm_120 is not compatible with the current PyTorch installation.\n\
+             The detected CUDA version ({nvcc}) mismatches the version that was used to compile\nPyTorch ({pytorch})."
+        );
+        let told = sandbox.manager("doctor --log").arg(sandbox.write("build.log", log)).exits(1).stdout;
+        assert_has!(told, requirement, "fix: nvcc-shim run --auto -- ");
+        assert_eq!((told.matches("pip install").count(), told.contains("--cuda")), (1, false), "{told}");
+    }
+}

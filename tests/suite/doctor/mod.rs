@@ -227,6 +227,7 @@ fn a_gcc_that_is_too_new() {
     assert_has!(first_message(&report), "g++-11 works");
     patient.finds("nvcc-shim run --", &["note host-compiler"]);
     // nvcc stops at the target, before it gets to the host compiler.
+    patient.gpus = "";
     patient.finds("NVCC_PREPEND_FLAGS=-arch=sm_120", &["error host-compiler", "error flags-unsupported"]);
     patient.finds("NVCC_PREPEND_FLAGS=-arch=sm_120 nvcc-shim run --", &["note host-compiler"]);
 }
@@ -268,8 +269,9 @@ fn settings_and_toolkits_that_cannot_work() {
     patient.finds("CUDA_HOME=/no/cuda", &["warning home-has-no-nvcc"]);
     patient.finds("CUDA_HOME=/no/cuda nvcc-shim run --", &[]);
     patient.finds("NVCC_SHIM_NVCC=/no/nvcc", &["error no-toolkit"]);
-    patient.finds("NVCC_APPEND_FLAGS=-arch=sm_120", &["error flags-unsupported"]);
-    patient.finds("NVCC_APPEND_FLAGS=-arch=sm_120 nvcc-shim run --", &[]);
+    patient.finds("NVCC_APPEND_FLAGS=-arch=sm_120", &["error flags-unsupported", "warning list-misses-gpu"]);
+    patient.finds("NVCC_APPEND_FLAGS=-arch=sm_120 nvcc-shim run --", &["warning list-misses-gpu"]);
+    patient.finds("NVCC_APPEND_FLAGS=-arch=sm_80", &[]);
     patient.finds("NVCC_APPEND_FLAGS='-include missing.h'", &["error compile-fails"]);
     assert_has!(patient.shell("nvcc-shim doctor --python /no/python").exits(1).stderr, "no Python at /no/python");
 

@@ -176,7 +176,7 @@ impl Fault {
     }
 
     #[track_caller]
-    fn see_it_pass(&mut self, code: &str) {
+    pub fn see_it_pass(&mut self, code: &str) {
         if self.passed.insert(code.to_owned()) {
             let output = self.attempt(code).ok().stdout;
             assert!(self.may_download || !output.contains("nvcc-shim: fetching"), "this test is to download nothing");

@@ -1,6 +1,7 @@
 //! Every fix that is printed works. Each test makes a real fault, sees the build fail, types what `doctor`,
 //! `doctor --log` or a refusal printed, and sees the build pass.
 
+mod cmake;
 mod completeness;
 mod downloads;
 mod fault;

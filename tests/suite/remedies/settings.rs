@@ -17,6 +17,10 @@ fn after(setup: &str) -> Fault {
 fn nvccs_own_variables() {
     after("export NVCC_APPEND_FLAGS=-arch=sm_120").doctor("flags-unsupported", &[AUTO, RUN]);
     after("export NVCC_APPEND_FLAGS=-arch=sm_120a").doctor("flags-unsupported", &[Typed("unset NVCC_APPEND_FLAGS")]);
+    Fault::new(Patient::new(&["12.4"], "86"), &compile_for("sm_86"))
+        .after("export NVCC_APPEND_FLAGS=-arch=sm_90")
+        .checked()
+        .doctor("list-misses-gpu", &[Typed("unset NVCC_APPEND_FLAGS")]);
     after("export NVCC_PREPEND_FLAGS='-include missing.h' NVCC_APPEND_FLAGS=-O2")
         .doctor("compile-fails", &[Typed("unset NVCC_PREPEND_FLAGS; unset NVCC_APPEND_FLAGS")]);
 }
@@ -74,4 +78,14 @@ fn a_build_that_goes_around_the_shim() {
     fault(&real).log("unsupported-arch", &[Followed("call the nvcc on PATH", &compile)]);
     fault("/usr/local/cuda/bin/").log("nvcc-not-at-path", &[Followed("to plain `nvcc`", &compile)]);
     fault("env -i ").log("no-toolkit", &[Followed("let the build keep PATH", &compile)]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_cuda_home_that_path_does_not_lead_to() {
+    let home = format!("export CUDA_HOME='{}'", tools::cuda("12.8").display());
+    let fault =
+        |on_path: &[&str]| Fault::new(Patient::new(on_path, "120"), &compile_for("sm_120")).after(&home).checked();
+    fault(&["12.4"]).doctor("toolkits-differ", &[AUTO, RUN]);
+    fault(&[]).doctor("not-on-path", &[AUTO, RUN]);
 }

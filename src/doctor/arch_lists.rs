@@ -1,0 +1,112 @@
+//! Variables that name the targets of every build: PyTorch's, CMake's and nvcc's own.
+
+use super::Machine;
+use super::finding::Finding;
+use crate::advice::Remedy;
+use crate::cuda::{Fit, Gpu, KnownGpus};
+use crate::mend::{self, Action, Facts, Mode, Plan};
+use crate::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Request, Toolkit};
+use crate::report::wording;
+use crate::settings::is_under_auto;
+use crate::sys::{Environment, text};
+
+const CMAKES_LIST: &str = "CUDAARCHS";
+
+pub struct ArchList<'a> {
+    pub variable: &'static str,
+    pub value: &'a str,
+    /// What the build tool makes of it.
+    pub flags: &'a [String],
+    /// A value that would serve the GPUs.
+    pub better: Option<String>,
+}
+
+/// PyTorch's list is checked with PyTorch.
+pub fn check(machine: &Machine, toolkit: &Toolkit, environment: &Environment) -> Vec<Finding> {
+    let of_cmake = environment.get(CMAKES_LIST).map(text::of).and_then(|value| {
+        let mut served = machine.gpus.iter().filter(|gpu| toolkit.supported.has(gpu.cubin())).peekable();
+        let better = served.peek().is_some().then(|| text::list(served.map(|gpu| gpu.0), ";"));
+        let flags: Vec<String> = value.split(';').filter_map(flag_from_cmake).collect();
+        ArchList { variable: CMAKES_LIST, value: &value, flags: &flags, better }.fault(toolkit, machine, environment)
+    });
+    let of_nvcc = FLAG_VARIABLES.into_iter().filter_map(|name| flags_miss_a_gpu(name, toolkit, machine, environment));
+    of_cmake.into_iter().chain(of_nvcc).collect()
+}
+
+/// `None` for a keyword such as `native` or `OFF`.
+fn flag_from_cmake(entry: &str) -> Option<String> {
+    let (arch, kind) = entry.trim().split_once('-').unwrap_or((entry.trim(), ""));
+    let code = match kind {
+        "real" => format!("sm_{arch}"),
+        "virtual" => format!("compute_{arch}"),
+        _ => format!("[compute_{arch},sm_{arch}]"),
+    };
+    arch.starts_with(|c: char| c.is_ascii_digit()).then(|| format!("--generate-code=arch=compute_{arch},code={code}"))
+}
+
+/// Only a warning, since a build may name more targets of its own.
+fn flags_miss_a_gpu(
+    variable: &'static str,
+    toolkit: &Toolkit,
+    machine: &Machine,
+    environment: &Environment,
+) -> Option<Finding> {
+    let variables = [environment.get(variable)?, Default::default()];
+    let request = compile_with(Invocation { variables, ..Invocation::default() }, toolkit)?;
+    let unserved = unserved(&plan_as_here(&request, toolkit, machine, environment), machine);
+    (!request.flags.is_empty() && !unserved.is_empty()).then(|| {
+        let message = format!("{variable} gives every compile targets that don't serve {}", wording::gpus(&unserved));
+        Finding::warning("list-misses-gpu", message).fix(Remedy::UnsetVariable(variable))
+    })
+}
+
+impl ArchList<'_> {
+    pub fn fault(self, toolkit: &Toolkit, machine: &Machine, environment: &Environment) -> Option<Finding> {
+        let Self { variable, value, flags, better } = self;
+        let arguments = flags.iter().map(Into::into).collect();
+        let request = compile_with(Invocation { arguments, ..Invocation::default() }, toolkit);
+        let request = request.filter(|_| !flags.is_empty())?;
+        let plan = plan_as_here(&request, toolkit, machine, environment);
+
+        let lacking = format!("{variable}='{value}' has a target that CUDA {} lacks", toolkit.release);
+        let unserved = unserved(&plan, machine);
+        let mut finding = match plan.action {
+            Action::Refuse(_) => Finding::error("list-unsupported", format!("{lacking}, and the shim would refuse it")),
+            _ if !unserved.is_empty() => {
+                let gpus = wording::gpus(&unserved);
+                Finding::error(
+                    "list-misses-gpu",
+                    format!("{variable}='{value}' builds nothing for {gpus}: expect `no kernel image is available`"),
+                )
+            }
+            Action::Rewrite(_) if !machine.is_shielded() => {
+                return Some(Finding::error("list-unsupported", lacking).fix(Remedy::RunAuto).fix(Remedy::Run));
+            }
+            _ => return None,
+        };
+        // The shim can add code for a GPU only from a target at or below it.
+        let with_auto = mend::plan(&request, Facts::new(toolkit, Mode::Rewrite, &KnownGpus::as_named(&machine.gpus)));
+        if matches!(with_auto.action, Action::Rewrite(_)) && with_auto.warnings.is_empty() {
+            finding.fixes.push(Remedy::RunAuto);
+        }
+        Some(finding.fix(better.map_or(Remedy::UnsetVariable(variable), |list| Remedy::set(variable, list))))
+    }
+}
+
+fn compile_with(mut invocation: Invocation, toolkit: &Toolkit) -> Option<Request> {
+    invocation.arguments.extend(["-c".into(), "kernel.cu".into()]);
+    Some(Command::read(&invocation, &toolkit.grammar, &mut |_, _| Loaded::Unread).ok()?.request)
+}
+
+/// What the active shim would do, or else a plain `run`.
+fn plan_as_here(request: &Request, toolkit: &Toolkit, machine: &Machine, environment: &Environment) -> Plan {
+    let is_shielded = machine.is_shielded();
+    let gains_code = is_shielded && (machine.settings.gpus.is_some() || is_under_auto(environment));
+    let gpus = if gains_code { KnownGpus::as_named(&machine.gpus) } else { KnownGpus::as_detected(&machine.gpus) };
+    let mode = if is_shielded { machine.settings.mode } else { Mode::Rewrite };
+    mend::plan(request, Facts::new(toolkit, mode, &gpus))
+}
+
+fn unserved(plan: &Plan, machine: &Machine) -> Vec<Gpu> {
+    machine.gpus.iter().copied().filter(|gpu| plan.fit(*gpu) == Some(Fit::Missing)).collect()
+}
