@@ -12,9 +12,11 @@ trap 'rm -rf "$work"' EXIT
 export XDG_DATA_HOME=$work XDG_STATE_HOME=$work XDG_CACHE_HOME=$work
 shim=$("$manager" setup --nvcc "$nvcc")/bin/nvcc
 
-for target in -arch=sm_90 -arch=sm_120 -gencode=arch=compute_120,code=sm_120; do
+# The first record goes into an empty log, which takes another path than the later ones.
+for target in -arch=sm_{90,120,120} -gencode=arch=compute_120,code=sm_120; do
   valgrind --quiet --tool=callgrind --demangle=no --compress-strings=no --dump-before=execvp \
-    --callgrind-out-file="$work/calls.%p" "$shim" -O3 -std=c++17 -I/include -DA=1 "$target" --version &>/dev/null
+    --callgrind-out-file="$work/calls.%p" "$shim" -O3 -std=c++17 -I/include -DA=1 -Xcompiler=-fPIC "$target" \
+    --version &>/dev/null
 done
 
 # The hashes in the names differ from build to build, and `$` means something to the linker.
