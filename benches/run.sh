@@ -71,13 +71,16 @@ pytorch() {
 
 readers() {
   local libraries=("$(pytorch)"/lib/python*/site-packages/torch/lib/libtorch_cuda.so)
-  # doctor exits 0 only for a log with no cause in it, which is also the one that it must search longest.
   seq -f '[%.0f/9] /usr/bin/nvcc -c /src/ops/kernel.cu -gencode arch=compute_86,code=sm_86 -O3 -o kernel.o' \
     11000000 >build.log
-  truncate --size 1G build.log
+  seq -f $'/src/ops/kernel.cu(%.0f): error: identifier "x" is undefined\nmake[2]: *** [kernel.o] Error 1' \
+    12000000 >errors.log
+  truncate --size 1G build.log errors.log
   echo "reading large files, once cached"
   table 1 "check libtorch_cuda.so" 5 "$manager" check --gpus none "${libraries[0]}"
-  table 1 "doctor --log, 1 GiB" 1 "$manager" doctor --log build.log
+  # shellcheck disable=SC2016 # The inner shell expands it.
+  WARM_UP=1 table 1 "doctor --log, 1 GiB with no error|doctor --log, 1 GiB of errors" 1 \
+    "$manager" doctor --log build.log :: /bin/sh -c '! "$0" doctor --log errors.log' "$manager"
 }
 
 # A machine with only Python, PyTorch and gcc. The first run needs a network.
