@@ -59,7 +59,7 @@ fn real_packages() -> PathBuf {
 #[ignore = "tests/run.sh remedies"]
 fn a_list_that_pytorch_rejects() {
     with_old_pytorch(Patient::new(&["11.8"], "86").with(LIST, "8.0,8.6"))
-        .doctor("pytorch-rejects-list", &[AUTO, Typed("export TORCH_CUDA_ARCH_LIST='8.0;8.6+PTX'")])
+        .doctor("pytorch-rejects-list", &[AUTO, Typed("export TORCH_CUDA_ARCH_LIST='8.0;8.6'")])
         .log("pytorch-rejects-list", &[AUTO, AskDoctor]);
 }
 
