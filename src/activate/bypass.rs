@@ -72,7 +72,7 @@ fn named_nvcc(argument: &str) -> Option<&str> {
 }
 
 fn is_another(nvcc: &str, active: &Environment) -> bool {
-    let ours = active.get("CUDA_HOME").and_then(|home| Prefix::at(home.as_ref())?.real_nvcc());
+    let ours = Prefix::at_cuda_home(active).and_then(|prefix| prefix.real_nvcc());
     Path::new(nvcc).is_absolute()
         && match Candidate::at(nvcc.as_ref(), active) {
             Candidate::Prefix(prefix) => prefix.real_nvcc() != ours,

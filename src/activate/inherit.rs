@@ -19,8 +19,7 @@ pub struct Inherited {
 impl Inherited {
     /// `base` is `active` with the activation taken back. Nothing carries over to another toolkit.
     pub fn by(compiler: &Compiler, active: &Environment, base: &Environment) -> Self {
-        let home = active.get("CUDA_HOME").filter(|_| is_active(active));
-        let record = home.and_then(|home| Prefix::at(home.as_ref())?.record());
+        let record = is_active(active).then(|| Prefix::at_cuda_home(active)?.record()).flatten();
         let Some(record) = record.filter(|record| record.compiler() == *compiler) else { return Self::default() };
         let values = VARIABLES.into_iter().filter_map(|name| Some((name, active.get(name)?)));
         let variables = values.filter(|(name, value)| base.get(name).as_ref() != Some(value)).collect();

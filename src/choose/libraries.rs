@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::fetch;
+use super::fetch::{self, Fetched};
 use super::installed::Installed;
 use super::needs::Needs;
 use super::telling::Downloads;
@@ -43,8 +43,12 @@ impl Needs<'_> {
         let (program, release) = (installed.compiler.identity(), installed.toolkit.release);
         let mut lacking = self.libraries_to_fetch(installed.is_fetched, release.major);
         lacking.retain(|library| !has_library(program, *library));
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        let earlier = fetch::list(self.environment);
         let mut to_download = lacking.clone();
-        to_download.retain(|library| self.downloaded(*library, release).is_none());
+        to_download.retain(|library| files_in(&earlier, *library, release).is_none());
 
         let cannot = |why: &str| Error::new(format!("cannot fetch {}: {why}", text::list(&to_download, ", ")));
         match self.downloads() {
@@ -65,7 +69,8 @@ impl Needs<'_> {
         if !installed.is_fetched {
             return Ok(());
         }
-        let files: Vec<_> = lacking.into_iter().filter_map(|library| self.downloaded(library, release)).collect();
+        let downloads = fetch::list(self.environment);
+        let files: Vec<_> = lacking.into_iter().filter_map(|library| files_in(&downloads, library, release)).collect();
         fetch::link_into(program, &files)
     }
 
@@ -85,16 +90,17 @@ impl Needs<'_> {
     /// The libraries that the toolkit lacks, and that Python's wheels or an earlier download have.
     pub fn libraries_to_borrow(&self, installed: &Installed) -> Vec<LibraryFiles> {
         let (program, release) = (installed.compiler.identity(), installed.toolkit.release);
+        let downloads = fetch::list(self.environment);
         let is_lacking =
             |library: &Library| !has_library(program, *library) && !has_own_copy(*library, self.environment);
         let find =
-            |library| self.packages.library(library, release.major).or_else(|| self.downloaded(library, release));
+            |library| self.packages.library(library, release.major).or_else(|| files_in(&downloads, library, release));
         Library::ALL.into_iter().filter(is_lacking).filter_map(find).collect()
     }
+}
 
-    fn downloaded(&self, library: Library, release: Release) -> Option<LibraryFiles> {
-        fetch::list(self.environment).iter().find_map(|item| item.library(library, release))
-    }
+fn files_in(downloads: &[Fetched], library: Library, release: Release) -> Option<LibraryFiles> {
+    downloads.iter().find_map(|item| item.library(library, release))
 }
 
 /// Builds search `CUDA_HOME` first, so a borrowed cuDNN would hide the one that the user chose.

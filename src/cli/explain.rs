@@ -71,8 +71,7 @@ impl Explain {
         let link_reader = LinkReader { read: &read, always: true };
         let memo = Memo::read_only(environment);
         let hosts = HostCompilers { nvcc: &nvcc, release: toolkit.release, memo: &memo, environment };
-        let active = environment.get("CUDA_HOME").and_then(|home| Prefix::at(home.as_ref()));
-        let prefix = active.filter(|prefix| prefix.real_nvcc().as_ref() == Some(&nvcc.path));
+        let prefix = Prefix::at_cuda_home(environment).filter(|prefix| prefix.real_nvcc().as_ref() == Some(&nvcc.path));
         let toolkit_folders = prefix.as_ref().and_then(|prefix| compile::toolkit_folders(prefix, environment));
         let decision = Decision::make(
             &invocation,

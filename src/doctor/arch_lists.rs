@@ -93,7 +93,8 @@ impl ArchList<'_> {
     }
 }
 
-fn compile_with(mut invocation: Invocation, toolkit: &Toolkit) -> Option<Request> {
+/// What a compile of one source asks for, given only these flags and variables.
+pub fn compile_with(mut invocation: Invocation, toolkit: &Toolkit) -> Option<Request> {
     invocation.arguments.extend(["-c".into(), "kernel.cu".into()]);
     Some(Command::read(&invocation, &toolkit.grammar, &mut |_, _| Loaded::Unread).ok()?.request)
 }

@@ -1,12 +1,13 @@
 //! Really compiles a tiny kernel, with each host compiler that a build may use and with nvcc's variables.
 
+use super::arch_lists::compile_with;
 use super::finding::{Finding, Severity};
 use super::{Machine, build_log};
 use crate::advice::Remedy;
 use crate::choose::installed::Installed;
 use crate::cuda::KnownGpus;
 use crate::mend::{self, Action, Facts, HostCompiler, Mode};
-use crate::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded};
+use crate::nvcc::{FLAG_VARIABLES, Invocation};
 use crate::prefix::Prefix;
 use crate::report::wording;
 use crate::sys::{Environment, Memo, text};
@@ -67,7 +68,7 @@ fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, machine: &Machine) -
     };
 
     // The shim looks at host compilers only once an activation has seen one fail.
-    let prefix = compilers.environment.get("CUDA_HOME").and_then(|home| Prefix::at(home.as_ref()));
+    let prefix = Prefix::at_cuda_home(compilers.environment);
     if machine.is_shielded() && prefix.is_some_and(|prefix| prefix.has_host_faults()) {
         return Some(Finding::new(Severity::Note, id, format!("{fault}. The shim mends this")).fix(Remedy::RunAuto));
     }
@@ -95,8 +96,7 @@ fn gist(complaint: &str) -> &str {
 /// What the shim would do to a compile that has only the targets in nvcc's variables.
 fn plan_for_variables(machine: &Machine, chosen: &Installed, environment: &Environment) -> Option<Action> {
     let variables = FLAG_VARIABLES.map(|name| environment.get(name).unwrap_or_default());
-    let invocation = Invocation { arguments: vec!["-c".into(), "kernel.cu".into()], variables };
-    let request = Command::read(&invocation, &chosen.toolkit.grammar, &mut |_, _| Loaded::Unread).ok()?.request;
+    let request = compile_with(Invocation { variables, ..Invocation::default() }, &chosen.toolkit)?;
     let gpus = KnownGpus::as_detected(&machine.gpus);
     Some(mend::plan(&request, Facts::new(&chosen.toolkit, Mode::Rewrite, &gpus)).action)
 }

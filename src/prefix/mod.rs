@@ -16,6 +16,7 @@ pub use place::stored;
 pub use record::Record;
 
 use crate::advice::{Error, ErrorKind, Remedy, Result};
+use crate::sys::Environment;
 use crate::sys::platform::NVCC;
 use crate::sys::quoted;
 use crate::sys::text;
@@ -49,6 +50,10 @@ impl Prefix {
     pub fn at(folder: &Path) -> Option<Self> {
         let is_ours = folder.join(MARKER).is_file() || Record::read(&folder.join(RECORD)).is_some();
         is_ours.then(|| Self { root: folder.to_owned() })
+    }
+
+    pub fn at_cuda_home(environment: &Environment) -> Option<Self> {
+        Self::at(environment.get("CUDA_HOME")?.as_ref())
     }
 
     /// The prefix whose `bin` holds this file.

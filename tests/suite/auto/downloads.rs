@@ -45,8 +45,7 @@ fn eight_ranks_download_once_and_the_result_can_grow_and_be_removed() {
     );
 
     // No `run` follows to borrow from a wheel.
-    machine.sandbox.write("site/nvidia/curand/include/curand.h", "");
-    machine.sandbox.write("site/nvidia_curand_cu12-1.dist-info/RECORD", "");
+    machine.write_wheel("curand", "curand.h", "");
     let install = "PYTHONPATH=$PWD/site nvcc-shim toolkit install 12";
     assert_has!(machine.shell(&format!("{install} --offline")).ok().stderr, "add: --libraries curand");
     assert_has!(machine.shell(&format!("{install} --offline --libraries curand")).exits(1).stderr, "downloads are off");

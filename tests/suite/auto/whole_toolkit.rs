@@ -83,8 +83,7 @@ fn environments_that_share_a_toolkit_see_only_their_own_libraries() {
 #[test]
 fn the_added_headers_bring_no_warnings_and_hide_none_of_the_builds_own() {
     let machine = Machine::new(&["12.4"], "86");
-    machine.sandbox.write("site/nvidia/cublas/include/cublas_v2.h", "int borrowed(int unused) { return 0; }");
-    machine.sandbox.write("site/nvidia_cublas_cu12-1.dist-info/RECORD", "");
+    machine.write_wheel("cublas", "cublas_v2.h", "int borrowed(int unused) { return 0; }");
     machine.sandbox.write("own/cuda.h", "#define IS_OWN 0");
     machine.sandbox.write("main.c", "#include <cublas_v2.h>\n#include <cuda.h>\nint main(void) { return IS_OWN; }");
     for compiler in ["gcc", "g++"] {
@@ -95,8 +94,7 @@ fn the_added_headers_bring_no_warnings_and_hide_none_of_the_builds_own() {
 
 /// A stand-in for a wheel, with a library that can be linked.
 fn write_cublas_wheel(machine: &Machine) {
-    machine.sandbox.write("site/nvidia/cublas/include/cublas_v2.h", "extern \"C\" int borrowed();");
-    machine.sandbox.write("site/nvidia_cublas_cu12-1.dist-info/RECORD", "");
+    machine.write_wheel("cublas", "cublas_v2.h", "extern \"C\" int borrowed();");
     machine.sandbox.write("site/nvidia/cublas/lib/cublas.c", "int borrowed(void) { return 0; }");
     let build = "gcc -shared -fPIC cublas.c -o libcublas.so.12 -Wl,-soname,libcublas.so.12";
     machine.shell(&format!("cd site/nvidia/cublas/lib; {build}")).ok();
@@ -138,8 +136,7 @@ fn a_program_whose_rpath_misses_a_borrowed_library_is_named_with_a_remedy() {
 #[test]
 fn a_cudnn_that_the_user_names_is_not_hidden() {
     let machine = Machine::new(&["12.4"], "86");
-    machine.sandbox.write("site/nvidia/cudnn/include/cudnn.h", "from the wheel");
-    machine.sandbox.write("site/nvidia_cudnn_cu12-1.dist-info/RECORD", "");
+    machine.write_wheel("cudnn", "cudnn.h", "from the wheel");
     machine.sandbox.write("own/include/cudnn.h", "from the user");
     machine.sandbox.write("show.c", "#include <cudnn.h>");
     for (variable, expected) in [("UNRELATED=own", "wheel"), ("CUDNN_ROOT=own", "user"), ("CPATH=own/include", "user")]
