@@ -66,7 +66,9 @@ fn each_sample_shows_its_cause_and_no_other() {
             assert!(own_words.all(|words| found[0].message.contains(words)), "{sample}: {found:?}");
             let fixes = fixes(sample).concat();
             assert!(!fixes.is_empty() && !fixes.replace("<your build>", "").contains(" <"), "{fixes}");
-            assert!(!fixes.contains("conda install") && !fixes.contains("-ccbin") && !fixes.contains(" # "), "{fixes}");
+            // Naming packages is fine. A conda command is what goes stale.
+            let fixes = fixes.replace("conda-forge has", "");
+            assert!(!fixes.contains("conda") && !fixes.contains("-ccbin") && !fixes.contains(" # "), "{fixes}");
             // That one is known by how its line starts.
             if cause.name != "error-line" {
                 assert_every_form_reads_alike(sample);

@@ -227,9 +227,12 @@ fn a_gcc_that_is_too_new() {
     assert_has!(first_message(&report), "g++-11 works");
     patient.finds("nvcc-shim run --", &["note host-compiler"]);
     // nvcc stops at the target, before it gets to the host compiler.
-    patient.gpus = "";
-    patient.finds("NVCC_PREPEND_FLAGS=-arch=sm_120", &["error host-compiler", "error flags-unsupported"]);
-    patient.finds("NVCC_PREPEND_FLAGS=-arch=sm_120 nvcc-shim run --", &["note host-compiler"]);
+    patient.finds(
+        "NVCC_PREPEND_FLAGS=-arch=sm_120",
+        &["error host-compiler", "error flags-unsupported", "warning list-misses-gpu"],
+    );
+    patient
+        .finds("NVCC_PREPEND_FLAGS=-arch=sm_120 nvcc-shim run --", &["warning list-misses-gpu", "note host-compiler"]);
 }
 
 #[test]
