@@ -40,7 +40,7 @@ overhead() {
   local flags=(-O3 -std=c++17 --expt-relaxed-constexpr -Xcompiler=-fPIC -lineinfo
     -DFEATURE_{1..17}"=1" -I/opt/project/include/{1..17})
   local passing=("${flags[@]}" -arch=sm_90 --version) rewriting=("${flags[@]}" -arch=sm_120 --version)
-  echo "nvcc <40 flags> --version (the memory is mostly nvcc's own)"
+  echo "nvcc <40 flags> --version (the shim's ratios may be up to 1.20; the memory is mostly nvcc's own)"
   table 2 "direct|C execv wrapper|shim, passing|shim, rewriting and logging|bash wrapper|ccache" 2000 \
     "$nvcc" "${passing[@]}" :: ./c-wrapper "${passing[@]}" :: "$shim" "${passing[@]}" :: "$shim" "${rewriting[@]}" \
     :: ./bash-wrapper "${passing[@]}" :: "$(command -v ccache)" "$nvcc" "${passing[@]}"
@@ -51,7 +51,7 @@ overhead() {
 }
 
 scaling() {
-  # This stand-in ends at once, so that the time and the memory are the shim's own.
+  # This mock nvcc ends at once, so that the time and the memory are the shim's own.
   mkdir -p idle/bin
   touch idle/bin/nvcc.profile
   cc -O2 -DREAL_NVCC="\"$nvcc\"" "$checkout/tests/data/spy.c" -o idle/bin/nvcc

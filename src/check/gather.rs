@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io;
+use std::hint::black_box;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use object::ReadRef;
+use object::ReadCache;
 
 use super::report::Skipped;
 use super::walk::{self, Entry};
-use super::watched_file::WatchedFile;
 use super::wheel::{self, Wheel};
 use super::{BuiltFile, probes};
 use crate::advice::Error;
@@ -65,9 +65,11 @@ impl Gathered {
     }
 
     fn add_path(&mut self, path: &Path, was_named: bool) {
-        match File::open(path) {
-            Ok(file) if has_ending(path, &WHEEL_ENDINGS) || (was_named && is_zip(&file)) => self.add_wheel(path, file),
-            Ok(file) => self.add_file(path, file, was_named),
+        match File::open(path).and_then(|file| Ok((is_zip(&file)?, file))) {
+            Ok((is_zip, file)) if has_ending(path, &WHEEL_ENDINGS) || (was_named && is_zip) => {
+                self.add_wheel(path, file)
+            }
+            Ok((_, file)) => self.add_file(path, file, was_named),
             Err(cause) => self.errors.push(cannot_read(path, &cause)),
         }
     }
@@ -91,13 +93,15 @@ impl Gathered {
 
     /// Of the files that were not named, only those with GPU code are of interest.
     fn add_file(&mut self, path: &Path, file: File, was_named: bool) {
-        let file = WatchedFile::new(file);
+        let file = ReadCache::new(file);
         let contents = match images::read(&file) {
             Err(Unreadable::NotBuilt) if has_ending(path, &UNREAD_ENDINGS) => Err(Unreadable::UnknownFormat),
             Err(Unreadable::NotBuilt) if was_named || has_ending(path, &IMAGE_ENDINGS) => images::read_ptx(&file),
             contents => contents,
         };
-        if let Err(cause) = file.finish() {
+        if matches!(contents, Err(Unreadable::Damaged(_)))
+            && let Err(cause) = confirm_readable(file.into_inner())
+        {
             return self.errors.push(cannot_read(path, &cause));
         }
         match contents {
@@ -152,8 +156,18 @@ fn is_compressed_image(path: &Path) -> bool {
     has_ending(path, &COMPRESSED_ENDINGS) && has_ending(&path.with_extension(""), &IMAGE_ENDINGS)
 }
 
-fn is_zip(file: &File) -> bool {
-    object::ReadCache::new(file).read_bytes_at(0, wheel::MAGIC.len() as u64) == Ok(wheel::MAGIC)
+fn is_zip(file: &File) -> io::Result<bool> {
+    let mut start = Vec::new();
+    file.take(wheel::MAGIC.len() as u64).read_to_end(&mut start)?;
+    Ok(start == wheel::MAGIC)
+}
+
+/// `object` gives the same error for damage as for a failing disk or a lack of memory, so this rules those out.
+fn confirm_readable(mut file: File) -> io::Result<()> {
+    file.rewind()?;
+    let size = io::copy(&mut file, &mut io::sink())?;
+    // The optimiser would drop an allocation that nothing uses.
+    Ok(black_box(&mut Vec::<u8>::new()).try_reserve_exact(size.try_into().unwrap_or(usize::MAX))?)
 }
 
 fn may_hold_gpu_code(path: &Path, start: &[u8]) -> bool {

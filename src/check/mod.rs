@@ -10,7 +10,6 @@ mod nvidia_libraries;
 mod probes;
 mod report;
 mod walk;
-mod watched_file;
 mod wheel;
 
 use std::path::PathBuf;

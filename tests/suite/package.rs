@@ -39,7 +39,8 @@ fn assert_rewrites(sandbox: &Sandbox, bin: &str) {
 #[ignore = "tests/run.sh package"]
 fn cargo_install_from_git() {
     let sandbox = Sandbox::new();
-    with_copy(&sandbox, USUAL_LINKER, "cargo install --locked --git \"file://$PWD/copy\" --root installed");
+    // The package is named because the repository also holds that of the fuzz targets.
+    with_copy(&sandbox, USUAL_LINKER, "cargo install --locked --git \"file://$PWD/copy\" --root installed nvcc-shim");
     assert_rewrites(&sandbox, "installed/bin");
 }
 
