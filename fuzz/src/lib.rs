@@ -107,9 +107,9 @@ pub fn fatbin(input: &[u8]) {
     for contents in [images::read(input), images::read_ptx(input)].into_iter().flatten() {
         assert!(!contents.is_one_image || contents.image_counts().len() == 1);
         for gpu in [Gpu(86), Gpu(87)] {
-            let verdict = contents.verdict(gpu);
-            assert!(verdict.modules() <= contents.modules.len());
-            assert!(!verdict.depends_on_release || gpu == Gpu(87));
+            let coverage = contents.coverage(gpu);
+            assert!(coverage.modules() <= contents.modules.len());
+            assert!(!coverage.depends_on_release || gpu == Gpu(87));
         }
     }
     // A wheel's members are chosen by their first bytes.

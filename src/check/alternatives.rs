@@ -23,7 +23,7 @@ impl Alternatives {
         let mut served = BTreeSet::new();
         for file in files {
             let Some(name) = shared_name(file) else { continue };
-            let running = gpus.iter().filter(|gpu| file.contents.verdict(**gpu).fit != Fit::Missing);
+            let running = gpus.iter().filter(|gpu| file.contents.coverage(**gpu).fit != Fit::Missing);
             served.extend(running.map(|gpu| (name.clone(), *gpu)));
         }
         Self { served }

@@ -13,7 +13,7 @@ use super::walk::{self, Entry};
 use super::wheel::{self, Wheel};
 use super::{BuiltFile, probes};
 use crate::advice::Error;
-use crate::cuda::images::{self, Module, Unreadable};
+use crate::cuda::images::{self, Module, UnreadableBinary};
 use crate::sys::text;
 
 const WHEEL_ENDINGS: [&str; 3] = ["whl", "egg", "jar"];
@@ -95,11 +95,13 @@ impl Gathered {
     fn add_file(&mut self, path: &Path, file: File, was_named: bool) {
         let file = ReadCache::new(file);
         let contents = match images::read(&file) {
-            Err(Unreadable::NotBuilt) if has_ending(path, &UNREAD_ENDINGS) => Err(Unreadable::UnknownFormat),
-            Err(Unreadable::NotBuilt) if was_named || has_ending(path, &IMAGE_ENDINGS) => images::read_ptx(&file),
+            Err(UnreadableBinary::NotBuilt) if has_ending(path, &UNREAD_ENDINGS) => {
+                Err(UnreadableBinary::UnknownFormat)
+            }
+            Err(UnreadableBinary::NotBuilt) if was_named || has_ending(path, &IMAGE_ENDINGS) => images::read_ptx(&file),
             contents => contents,
         };
-        if matches!(contents, Err(Unreadable::Damaged(_)))
+        if matches!(contents, Err(UnreadableBinary::Damaged(_)))
             && let Err(cause) = confirm_readable(file.into_inner())
         {
             return self.errors.push(cannot_read(path, &cause));
@@ -117,27 +119,27 @@ impl Gathered {
         }
     }
 
-    fn add_unreadable(&mut self, path: &Path, why: Unreadable, was_named: bool) {
+    fn add_unreadable(&mut self, path: &Path, why: UnreadableBinary, was_named: bool) {
         let name = text::of(path);
         let damaged =
             |cause: &str| Error::new(format!("{name} is damaged: {cause}")).hint("build or download it again");
         let error = match why {
-            Unreadable::Damaged(cause) => damaged(&cause),
-            Unreadable::NotBuilt if has_ending(path, &["ptx"]) => Error::new(format!("{name} is not PTX"))
+            UnreadableBinary::Damaged(cause) => damaged(&cause),
+            UnreadableBinary::NotBuilt if has_ending(path, &["ptx"]) => Error::new(format!("{name} is not PTX"))
                 .hint("PTX is ASCII text with no byte-order mark, and only comments before its .version"),
-            Unreadable::NotBuilt if has_ending(path, &IMAGE_ENDINGS) => damaged("it has no header of its kind"),
-            Unreadable::UnknownFormat if !was_named => return self.skip(path, UNKNOWN_FORMAT),
-            Unreadable::ThinArchive if !was_named => {
+            UnreadableBinary::NotBuilt if has_ending(path, &IMAGE_ENDINGS) => damaged("it has no header of its kind"),
+            UnreadableBinary::UnknownFormat if !was_named => return self.skip(path, UNKNOWN_FORMAT),
+            UnreadableBinary::ThinArchive if !was_named => {
                 return self.skip(path, "it is a thin archive, which holds only names");
             }
-            Unreadable::NotBuilt if !was_named && is_compressed_image(path) => {
+            UnreadableBinary::NotBuilt if !was_named && is_compressed_image(path) => {
                 return self.skip(path, "it is compressed");
             }
-            Unreadable::NotBuilt if !was_named => return,
-            Unreadable::NotBuilt => not_built(path),
-            Unreadable::UnknownFormat => Error::new(format!("cannot check {name}: {UNKNOWN_FORMAT}"))
+            UnreadableBinary::NotBuilt if !was_named => return,
+            UnreadableBinary::NotBuilt => not_built(path),
+            UnreadableBinary::UnknownFormat => Error::new(format!("cannot check {name}: {UNKNOWN_FORMAT}"))
                 .hint("build it with -fatbin, or check the program that it goes into"),
-            Unreadable::ThinArchive => Error::new(format!("{name} is a thin archive, which holds only names"))
+            UnreadableBinary::ThinArchive => Error::new(format!("{name} is a thin archive, which holds only names"))
                 .hint("check the folder of its objects"),
         };
         self.errors.push(error);

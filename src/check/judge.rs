@@ -3,7 +3,7 @@
 use super::alternatives::Alternatives;
 use super::device_links::{self, Parts};
 use super::{BuiltFile, CheckedFile, Excuse, Judgement, nvidia_libraries};
-use crate::cuda::images::Verdict;
+use crate::cuda::images::Coverage;
 use crate::cuda::{Fit, Gpu};
 use crate::sys::text;
 
@@ -13,8 +13,9 @@ pub fn judge(files: &[BuiltFile], gpus: &[Gpu]) -> Vec<CheckedFile> {
     let mut checked = Vec::new();
     for file in files {
         let contents = parts.complete(&file.contents);
-        let verdicts = gpus.iter().map(|gpu| contents.verdict(*gpu)).filter(|verdict| verdict.modules() > 0);
-        let judgements = verdicts.map(|verdict| Judgement { excuse: excuse(file, &verdict, &alternatives), verdict });
+        let coverages = gpus.iter().map(|gpu| contents.coverage(*gpu)).filter(|coverage| coverage.modules() > 0);
+        let judgements =
+            coverages.map(|coverage| Judgement { excuse: excuse(file, &coverage, &alternatives), coverage });
         checked.push(CheckedFile {
             path: text::of(&file.path),
             images: file.contents.image_counts(),
@@ -24,14 +25,14 @@ pub fn judge(files: &[BuiltFile], gpus: &[Gpu]) -> Vec<CheckedFile> {
     checked
 }
 
-fn excuse(file: &BuiltFile, verdict: &Verdict, alternatives: &Alternatives) -> Option<Excuse> {
-    if verdict.fit != Fit::Missing {
+fn excuse(file: &BuiltFile, coverage: &Coverage, alternatives: &Alternatives) -> Option<Excuse> {
+    if coverage.fit != Fit::Missing {
         None
     } else if device_links::is_kept_intermediate(file) {
         Some(Excuse::Intermediate)
-    } else if alternatives.one_serves(file, verdict.gpu) {
+    } else if alternatives.one_serves(file, coverage.gpu) {
         Some(Excuse::AnotherFileServes)
     } else {
-        nvidia_libraries::excuse(&text::of(file.path.file_name()?), verdict)
+        nvidia_libraries::excuse(&text::of(file.path.file_name()?), coverage)
     }
 }

@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 
 use super::Excuse;
 use crate::cuda::Gpu;
-use crate::cuda::images::Verdict;
+use crate::cuda::images::Coverage;
 
 const NAMES: [&str; 12] = [
     "cublas(Lt|Mp)?",
@@ -34,13 +34,13 @@ static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| {
 const LOWEST_GPUS: [(&[u8], Gpu); 2] = [(b"cusparseLt", Gpu(80)), (b"cufile", Gpu(60))];
 
 /// For a file in which some module has no image for the GPU.
-pub fn excuse(file_name: &str, verdict: &Verdict) -> Option<Excuse> {
+pub fn excuse(file_name: &str, coverage: &Coverage) -> Option<Excuse> {
     let found = FILE_NAME.captures(file_name.as_bytes())?;
     let name = &found["name"];
     // cuFFT keeps its kernels among its data, and its one listed module is empty.
-    if verdict.none < verdict.modules() || name.starts_with(b"cufft") {
+    if coverage.none < coverage.modules() || name.starts_with(b"cufft") {
         Some(Excuse::ChoosesItsKernels)
-    } else if LOWEST_GPUS.iter().any(|(library, lowest)| name == *library && verdict.gpu < *lowest) {
+    } else if LOWEST_GPUS.iter().any(|(library, lowest)| name == *library && coverage.gpu < *lowest) {
         Some(Excuse::OnlyForLaterGpus)
     } else {
         None

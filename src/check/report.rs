@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Serialize, Serializer};
 
 use crate::advice::Error;
-use crate::cuda::images::Verdict;
+use crate::cuda::images::Coverage;
 use crate::cuda::{Fit, Gpu, Target};
 
 #[derive(Serialize)]
@@ -28,7 +28,7 @@ pub struct CheckedFile {
 #[derive(Serialize)]
 pub struct Judgement {
     #[serde(flatten)]
-    pub verdict: Verdict,
+    pub coverage: Coverage,
     pub excuse: Option<Excuse>,
 }
 
@@ -51,14 +51,14 @@ pub struct Skipped {
 
 impl Judgement {
     pub fn is_fault(&self) -> bool {
-        self.verdict.fit == Fit::Missing && self.excuse.is_none()
+        self.coverage.fit == Fit::Missing && self.excuse.is_none()
     }
 }
 
 impl Report {
     pub fn unserved_gpus(&self) -> BTreeSet<Gpu> {
         let judgements = self.files.iter().flat_map(|file| &file.verdicts);
-        judgements.filter(|judgement| judgement.is_fault()).map(|judgement| judgement.verdict.gpu).collect()
+        judgements.filter(|judgement| judgement.is_fault()).map(|judgement| judgement.coverage.gpu).collect()
     }
 
     /// Those that a file doesn't serve because all its code is for later ones.
@@ -67,7 +67,7 @@ impl Report {
         for file in &self.files {
             let lowest = file.images.iter().filter_map(|(name, _)| Some(Target::parse(name)?.arch.number)).min();
             let faults = file.verdicts.iter().filter(|judgement| judgement.is_fault());
-            gpus.extend(faults.map(|fault| fault.verdict.gpu).filter(|gpu| Some(gpu.0) < lowest));
+            gpus.extend(faults.map(|fault| fault.coverage.gpu).filter(|gpu| Some(gpu.0) < lowest));
         }
         gpus
     }

@@ -6,7 +6,7 @@ use super::output::{BAD, GOOD, Output, WARY};
 use crate::advice::{Remedy, Result};
 use crate::check::{self, CheckedFile, Excuse, Judgement, Report};
 use crate::cuda::GpuList;
-use crate::cuda::images::{Route, Verdict};
+use crate::cuda::images::{Coverage, Route};
 use crate::cuda::releases::ORIN_JOINS_ITS_MAJOR;
 use crate::report;
 use crate::settings::Settings;
@@ -88,19 +88,19 @@ fn print_file(file: &CheckedFile, output: &mut Output) {
         output.line(format!("{}: holds {}", file.path, text::list(file.images.iter().map(|(name, _)| name), " ")));
     }
     for judgement in &file.verdicts {
-        output.labelled(style(judgement), &format!("  GPU {}: ", judgement.verdict.gpu), &describe(judgement));
+        output.labelled(style(judgement), &format!("  GPU {}: ", judgement.coverage.gpu), &describe(judgement));
     }
 }
 
 fn style(judgement: &Judgement) -> Style {
-    match judgement.verdict.worst {
+    match judgement.coverage.worst {
         _ if judgement.is_fault() => BAD,
         Route::Cubin => GOOD,
         _ => WARY,
     }
 }
 
-fn describe(Judgement { verdict, excuse }: &Judgement) -> String {
+fn describe(Judgement { coverage, excuse }: &Judgement) -> String {
     let excuse = excuse.map(|excuse| match excuse {
         Excuse::ChoosesItsKernels => "this NVIDIA library chooses its own kernels",
         Excuse::OnlyForLaterGpus => "this NVIDIA library is used only on later GPUs",
@@ -109,23 +109,23 @@ fn describe(Judgement { verdict, excuse }: &Judgement) -> String {
     });
     match excuse {
         Some(excuse) => format!("no fault: {excuse}"),
-        None if verdict.depends_on_release => format!(
+        None if coverage.depends_on_release => format!(
             "depends on the CUDA release that built it, which can't be read: \
              from {ORIN_JOINS_ITS_MAJOR} its cubins serve this GPU; before that, {}",
-            outcome(verdict)
+            outcome(coverage)
         ),
-        None => outcome(verdict),
+        None => outcome(coverage),
     }
 }
 
-fn outcome(verdict: &Verdict) -> String {
-    let &Verdict { native, ptx, none, .. } = verdict;
-    let total = verdict.modules();
+fn outcome(coverage: &Coverage) -> String {
+    let &Coverage { native, ptx, none, .. } = coverage;
+    let total = coverage.modules();
     let through = |code: &str| match native {
         0 => format!("runs through {code}"),
         _ => format!("runs through {code} for {ptx} of {total} kernel modules, and natively for the rest"),
     };
-    match verdict.worst {
+    match coverage.worst {
         Route::Cubin => "runs natively".to_owned(),
         Route::Ptx => through("PTX"),
         Route::TileIr if ptx == 1 => through("Tile IR"),

@@ -8,7 +8,7 @@ use object::ReadCache;
 use object::read::archive::ArchiveFile;
 
 use crate::cuda::Target;
-use crate::cuda::images::{self, Role, Unreadable};
+use crate::cuda::images::{self, Role, UnreadableBinary};
 use crate::mend::LinkInput;
 use crate::nvcc::{LinkArguments, Toolkit};
 use crate::prefix::layout::is_library;
@@ -82,9 +82,9 @@ fn read(path: &Path, follow_thin_archive: bool) -> Result<Code, String> {
             let others = contents.modules.into_iter().filter(|module| module.tile_ir.is_empty());
             others.map(|module| (module.role, module.images)).collect()
         }
-        Err(Unreadable::NotBuilt) => Vec::new(),
-        Err(Unreadable::ThinArchive) if follow_thin_archive => read_thin_archive(path, &file)?,
-        Err(Unreadable::Damaged(cause)) => return Err(cause),
+        Err(UnreadableBinary::NotBuilt) => Vec::new(),
+        Err(UnreadableBinary::ThinArchive) if follow_thin_archive => read_thin_archive(path, &file)?,
+        Err(UnreadableBinary::Damaged(cause)) => return Err(cause),
         Err(_) => return Err("it is not an object or an archive of objects".to_owned()),
     };
     // A library has thousands of sources, and only a few different lists of images.

@@ -18,7 +18,7 @@ const MODULE_IDS: [&str; 2] = ["__nv_module_id", "__nv_mod"];
 pub const MAGIC_SIZE: u64 = 64;
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Unreadable {
+pub enum UnreadableBinary {
     NotBuilt,
     ThinArchive,
     /// GPU code of a kind that has no reader here.
@@ -26,7 +26,7 @@ pub enum Unreadable {
     Damaged(String),
 }
 
-impl From<object::Error> for Unreadable {
+impl From<object::Error> for UnreadableBinary {
     fn from(cause: object::Error) -> Self {
         Self::Damaged(cause.to_string())
     }
@@ -38,36 +38,36 @@ pub fn may_be_built(start: &[u8]) -> bool {
     start.starts_with(b"MZ") || start.starts_with(&fatbin::MAGIC) || FileKind::parse(start).is_ok()
 }
 
-pub fn read<'a>(data: impl ReadRef<'a>) -> Result<Contents, Unreadable> {
+pub fn read<'a>(data: impl ReadRef<'a>) -> Result<Contents, UnreadableBinary> {
     let file = Stretch::whole(data);
     match file.bytes_up_to(0, 8) {
-        b"!<thin>\n" => Err(Unreadable::ThinArchive),
+        b"!<thin>\n" => Err(UnreadableBinary::ThinArchive),
         b"!<arch>\n" => read_archive(file),
         start if start.starts_with(&fatbin::MAGIC) => read_bare_fatbins(file),
         _ => read_object(file),
     }
 }
 
-fn read_fatbins<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Vec<Fatbin>, Unreadable> {
+fn read_fatbins<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Vec<Fatbin>, UnreadableBinary> {
     fatbin::read_all(stretch).map_err(|BadHeader(offset)| {
         let place = stretch.start + offset;
-        Unreadable::Damaged(format!("the fatbin header at byte {place} is cut short or makes no sense"))
+        UnreadableBinary::Damaged(format!("the fatbin header at byte {place} is cut short or makes no sense"))
     })
 }
 
-fn read_bare_fatbins<'a>(file: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unreadable> {
+fn read_bare_fatbins<'a>(file: Stretch<impl ReadRef<'a>>) -> Result<Contents, UnreadableBinary> {
     let modules = read_fatbins(file)?.into_iter().map(|fatbin| fatbin.module);
     Ok(Contents { modules: modules.collect(), is_finished: true, ..Contents::default() })
 }
 
-fn read_archive<'a>(archive: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unreadable> {
+fn read_archive<'a>(archive: Stretch<impl ReadRef<'a>>) -> Result<Contents, UnreadableBinary> {
     let mut contents = Contents::default();
     for member in ArchiveFile::parse(archive)?.members() {
         let member = member?;
         let name = text::of_bytes(member.name());
         let (offset, size) = member.file_range();
         let Some(member) = archive.part(offset, size) else {
-            return Err(Unreadable::Damaged(format!("its member {name} is cut short")));
+            return Err(UnreadableBinary::Damaged(format!("its member {name} is cut short")));
         };
         match read_object(member) {
             Ok(member) => {
@@ -75,8 +75,8 @@ fn read_archive<'a>(archive: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unre
                 contents.part_ids.extend(member.part_ids);
                 contents.linked_ids.extend(member.linked_ids);
             }
-            Err(Unreadable::Damaged(cause)) => {
-                return Err(Unreadable::Damaged(format!("in its member {name}, {cause}")));
+            Err(UnreadableBinary::Damaged(cause)) => {
+                return Err(UnreadableBinary::Damaged(format!("in its member {name}, {cause}")));
             }
             // An archive may hold any file.
             Err(_) => {}
@@ -85,7 +85,7 @@ fn read_archive<'a>(archive: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unre
     Ok(contents)
 }
 
-fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unreadable> {
+fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Contents, UnreadableBinary> {
     let start = stretch.bytes_up_to(0, MAGIC_SIZE);
     if cubin::is_cubin(start) {
         return cubin::read(stretch).map(Contents::of_one_image);
@@ -96,7 +96,7 @@ fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unrea
         Ok(file) => file,
         Err(cause) if is_elf || is_pe => return Err(cause.into()),
         // COFF has only two bytes of magic, which any data may start with.
-        Err(_) => return Err(Unreadable::NotBuilt),
+        Err(_) => return Err(UnreadableBinary::NotBuilt),
     };
 
     let linked = wrappers::linked_addresses(&file)?;
@@ -113,7 +113,7 @@ fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unrea
         // A file of debug information names the section, and has none of its bytes.
         let Some((offset, size)) = section.file_range() else { continue };
         let Some(fatbins) = stretch.part(offset, size) else {
-            return Err(Unreadable::Damaged(format!("its section {name} is cut short")));
+            return Err(UnreadableBinary::Damaged(format!("its section {name} is cut short")));
         };
         for fatbin in read_fatbins(fatbins)? {
             let role = if is_relocatable {

@@ -3,7 +3,7 @@
 use object::{File, Object, ObjectKind, ObjectSection, ReadRef};
 
 use super::bytes::{Stretch, u16_at, u32_at};
-use super::{BuiltBy, Module, Role, Unreadable};
+use super::{BuiltBy, Module, Role, UnreadableBinary};
 use crate::cuda::{Arch, Kind, Release, Suffix};
 
 /// The fields of the ELF header that say what the cubin is for.
@@ -42,11 +42,11 @@ pub fn is_cubin(start: &[u8]) -> bool {
 }
 
 /// An `f` cubin reads as plain: nothing in it differs, and it runs on the same GPUs.
-pub fn read<'a>(cubin: Stretch<impl ReadRef<'a>>) -> Result<Module, Unreadable> {
+pub fn read<'a>(cubin: Stretch<impl ReadRef<'a>>) -> Result<Module, UnreadableBinary> {
     let header = Header::parse(cubin.bytes_up_to(0, Header::SIZE));
-    let header = header.ok_or_else(|| Unreadable::Damaged("its header is cut short".to_owned()))?;
+    let header = header.ok_or_else(|| UnreadableBinary::Damaged("its header is cut short".to_owned()))?;
     if header.abi > Header::NEW_ABI {
-        return Err(Unreadable::UnknownFormat);
+        return Err(UnreadableBinary::UnknownFormat);
     }
     let file = File::parse(cubin)?;
     let section = |name| file.section_by_name(name).map_or(Ok(&[][..]), |section| section.data());

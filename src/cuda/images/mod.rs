@@ -5,17 +5,17 @@
 
 mod bytes;
 mod container;
+mod coverage;
 mod cubin;
 mod fatbin;
 mod ptx;
-mod verdict;
 mod wrappers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use container::{MAGIC_SIZE, Unreadable, may_be_built, read};
+pub use container::{MAGIC_SIZE, UnreadableBinary, may_be_built, read};
+pub use coverage::{Coverage, Route};
 pub use ptx::read_ptx;
-pub use verdict::{Route, Verdict};
 
 use crate::cuda::{Arch, Release, Target};
 

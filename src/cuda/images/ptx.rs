@@ -3,31 +3,31 @@
 use object::ReadRef;
 
 use super::bytes::Stretch;
-use super::{Contents, Module, Unreadable};
+use super::{Contents, Module, UnreadableBinary};
 use crate::cuda::{Kind, Target};
 
 /// Only comments can stand before the directives.
 const LONGEST_START: u64 = 1 << 20;
 
-pub fn read_ptx<'a>(data: impl ReadRef<'a>) -> Result<Contents, Unreadable> {
+pub fn read_ptx<'a>(data: impl ReadRef<'a>) -> Result<Contents, UnreadableBinary> {
     let start = String::from_utf8_lossy(Stretch::whole(data).bytes_up_to(0, LONGEST_START));
     let code = without_comments(&start);
     let mut tokens = code.split(|c: char| c.is_ascii_whitespace() || c == ',').filter(|token| !token.is_empty());
     if tokens.next() != Some(".version") {
-        return Err(Unreadable::NotBuilt);
+        return Err(UnreadableBinary::NotBuilt);
     }
     // NVRTC ends its output with one. The driver stops at the first.
     if start.trim_end_matches(['\0', '\r', '\n']).contains('\0') {
-        return Err(Unreadable::Damaged("it has a zero byte before its end".to_owned()));
+        return Err(UnreadableBinary::Damaged("it has a zero byte before its end".to_owned()));
     }
     let _version = tokens.next();
     if tokens.next() != Some(".target") {
-        return Err(Unreadable::Damaged("no .target follows its .version".to_owned()));
+        return Err(UnreadableBinary::Damaged("no .target follows its .version".to_owned()));
     }
     // Beside the arch stand options, such as `debug`.
     let mut specifiers = tokens.take_while(|token| !token.starts_with('.'));
     let target = specifiers.find_map(Target::parse);
-    let target = target.ok_or_else(|| Unreadable::Damaged("its .target names no GPU".to_owned()))?;
+    let target = target.ok_or_else(|| UnreadableBinary::Damaged("its .target names no GPU".to_owned()))?;
     Ok(Contents::of_one_image(Module { images: vec![target.arch.target(Kind::Ptx)], ..Module::default() }))
 }
 
@@ -51,7 +51,7 @@ fn without_comments(mut text: &str) -> String {
 mod tests {
     use super::*;
 
-    fn target(text: &str) -> Result<String, Unreadable> {
+    fn target(text: &str) -> Result<String, UnreadableBinary> {
         read_ptx(text.as_bytes()).map(|contents| contents.modules[0].images[0].to_string())
     }
 
@@ -70,12 +70,12 @@ mod tests {
     #[test]
     fn other_text_gets_no_target() {
         for text in ["", "// .version 8.0\n", "/* .version 8.0 .target sm_80", "\u{feff}.version 8.0 .target sm_80"] {
-            assert_eq!(target(text), Err(Unreadable::NotBuilt), "{text}");
+            assert_eq!(target(text), Err(UnreadableBinary::NotBuilt), "{text}");
         }
         for text in
             [".version 8.0", ".version 8.0\n.target debug\n.entry sm_80", ".version 8.0 .target sm_80 \0 .entry"]
         {
-            assert!(matches!(target(text), Err(Unreadable::Damaged(_))), "{text}");
+            assert!(matches!(target(text), Err(UnreadableBinary::Damaged(_))), "{text}");
         }
     }
 }

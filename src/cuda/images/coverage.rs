@@ -36,7 +36,7 @@ impl Route {
 
 /// How many of a file's modules run on one GPU, and how.
 #[derive(Debug, PartialEq, Eq, Serialize)]
-pub struct Verdict {
+pub struct Coverage {
     pub gpu: Gpu,
     /// That of the worst module.
     pub fit: Fit,
@@ -49,20 +49,20 @@ pub struct Verdict {
     pub worst: Route,
 }
 
-impl Verdict {
+impl Coverage {
     pub fn modules(&self) -> usize {
         self.native + self.ptx + self.none
     }
 }
 
 impl Contents {
-    pub fn verdict(&self, gpu: Gpu) -> Verdict {
+    pub fn coverage(&self, gpu: Gpu) -> Coverage {
         let routes = self.routes(Question { gpu, assumed: BEFORE_CUDA_13 });
         let hoped_for = self.routes(Question { gpu, assumed: ORIN_JOINS_ITS_MAJOR });
         let worst_of = |routes: &[Route]| routes.iter().copied().min().unwrap_or(Route::Cubin);
         let count = |fit| routes.iter().filter(|route| route.fit() == fit).count();
         let worst = worst_of(&routes);
-        Verdict {
+        Coverage {
             gpu,
             fit: worst.fit(),
             native: count(Fit::Native),
