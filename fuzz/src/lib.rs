@@ -107,7 +107,8 @@ pub fn fatbin(input: &[u8]) {
     for contents in [images::read(input), images::read_ptx(input)].into_iter().flatten() {
         assert!(!contents.is_one_image || contents.image_counts().len() == 1);
         for gpu in [Gpu(86), Gpu(87)] {
-            let coverage = contents.coverage(gpu);
+            let coverage = contents.coverage(images::Destination { gpu, driver: Some(Release::new(12, 2)) });
+            assert!(coverage.too_new <= coverage.none);
             assert!(coverage.modules() <= contents.modules.len());
             assert!(!coverage.depends_on_release || gpu == Gpu(87));
         }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::bytes::{Captures, Regex};
 
 use super::BuiltFile;
+use crate::cuda::images::Destination;
 use crate::cuda::{Fit, Gpu};
 
 /// A number in a path, with what makes it a target's name.
@@ -19,12 +20,13 @@ pub struct Alternatives {
 }
 
 impl Alternatives {
-    pub fn among(files: &[BuiltFile], gpus: &[Gpu]) -> Self {
+    pub fn among(files: &[BuiltFile], destinations: &[Destination]) -> Self {
         let mut served = BTreeSet::new();
         for file in files {
             let Some(name) = shared_name(file) else { continue };
-            let running = gpus.iter().filter(|gpu| file.contents.coverage(**gpu).fit != Fit::Missing);
-            served.extend(running.map(|gpu| (name.clone(), *gpu)));
+            let coverages = destinations.iter().map(|destination| file.contents.coverage(*destination));
+            let running = coverages.filter(|coverage| coverage.fit != Fit::Missing);
+            served.extend(running.map(|coverage| (name.clone(), coverage.gpu)));
         }
         Self { served }
     }
@@ -39,7 +41,7 @@ fn shared_name(file: &BuiltFile) -> Option<Vec<u8>> {
     if !file.contents.is_one_image {
         return None;
     }
-    let own_number = file.contents.modules.first()?.images.first()?.arch.number.to_string();
+    let own_number = file.contents.modules.first()?.targets().next()?.arch.number.to_string();
     let unless_a_target = |found: &Captures<'_>| {
         let is_target = found.name("prefix").is_some() || &found["number"] == own_number.as_bytes();
         if is_target { Vec::new() } else { found[0].to_vec() }

@@ -6,10 +6,10 @@ use std::hint::black_box;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use object::ReadCache;
+use object::{ReadCache, ReadRef};
 
 use super::report::Skipped;
-use super::walk::{self, Entry};
+use super::walk::{self, FoundPath};
 use super::wheel::{self, Wheel};
 use super::{BuiltFile, probes};
 use crate::advice::Error;
@@ -19,8 +19,10 @@ use crate::sys::text;
 const WHEEL_ENDINGS: [&str; 3] = ["whl", "egg", "jar"];
 /// A file with one of these endings must be readable.
 const IMAGE_ENDINGS: [&str; 3] = ["cubin", "fatbin", "ptx"];
-/// GPU code in formats that have no reader here.
+/// A file with one of these endings holds GPU code in a format that has no reader here.
 const UNREAD_ENDINGS: [&str; 3] = ["ltoir", "optixir", "tilebc"];
+/// A file with one of these endings may be something else, such as a linker script.
+const HOST_ENDINGS: [&str; 8] = ["a", "o", "so", "lib", "obj", "dll", "pyd", "exe"];
 const COMPRESSED_ENDINGS: [&str; 4] = ["gz", "xz", "bz2", "zst"];
 const UNKNOWN_FORMAT: &str = "it holds GPU code in a format that check can't read";
 
@@ -51,12 +53,12 @@ impl Gathered {
         let mut probe_folders = BTreeSet::new();
         for entry in walk::entries(folder, seen) {
             match entry {
-                Entry::File(path) => match probes::folder_of(&path, folder) {
+                FoundPath::File(path) => match probes::folder_of(&path, folder) {
                     Some(probes) => _ = probe_folders.insert(probes.to_owned()),
                     None => self.add_path(&path, false),
                 },
-                Entry::DanglingLink(path) => self.skip(&path, "it is a link that leads nowhere"),
-                Entry::Unreadable(path, cause) => self.errors.push(cannot_read(&path, &cause)),
+                FoundPath::DanglingLink(path) => self.skip(&path, "it is a link that leads nowhere"),
+                FoundPath::Unreadable(path, cause) => self.errors.push(cannot_read(&path, &cause)),
             }
         }
         for probes in probe_folders {
@@ -91,7 +93,7 @@ impl Gathered {
         }
     }
 
-    /// Of the files that were not named, only those with GPU code are of interest.
+    /// A file that was not named is of interest only if it holds GPU code.
     fn add_file(&mut self, path: &Path, file: File, was_named: bool) {
         let file = ReadCache::new(file);
         let contents = match images::read(&file) {
@@ -101,6 +103,12 @@ impl Gathered {
             Err(UnreadableBinary::NotBuilt) if was_named || has_ending(path, &IMAGE_ENDINGS) => images::read_ptx(&file),
             contents => contents,
         };
+        let contents = contents.map_err(|why| match why {
+            UnreadableBinary::NotBuilt if (was_named || has_host_ending(path)) && starts_like_built(&file) => {
+                UnreadableBinary::Damaged("it is cut short".to_owned())
+            }
+            why => why,
+        });
         if matches!(contents, Err(UnreadableBinary::Damaged(_)))
             && let Err(cause) = confirm_readable(file.into_inner())
         {
@@ -154,6 +162,17 @@ fn has_ending(path: &Path, endings: &[&str]) -> bool {
     path.extension().is_some_and(|found| endings.iter().any(|ending| found.eq_ignore_ascii_case(ending)))
 }
 
+/// A shared library's version may follow its ending, as in `libops.so.1`.
+fn has_host_ending(path: &Path) -> bool {
+    let name = text::of(path.file_name().unwrap_or_default());
+    has_ending(name.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()).as_ref(), &HOST_ENDINGS)
+}
+
+fn starts_like_built(file: &ReadCache<File>) -> bool {
+    let start = file.len().and_then(|size| file.read_bytes_at(0, size.min(images::MAGIC_SIZE)));
+    start.is_ok_and(images::starts_like_built)
+}
+
 fn is_compressed_image(path: &Path) -> bool {
     has_ending(path, &COMPRESSED_ENDINGS) && has_ending(&path.with_extension(""), &IMAGE_ENDINGS)
 }
@@ -174,7 +193,8 @@ fn confirm_readable(mut file: File) -> io::Result<()> {
 
 fn may_hold_gpu_code(path: &Path, start: &[u8]) -> bool {
     let endings = [&IMAGE_ENDINGS[..], &UNREAD_ENDINGS, &WHEEL_ENDINGS].concat();
-    images::may_be_built(start) || has_ending(path, &endings) || is_compressed_image(path)
+    let may_be_cut_short = has_host_ending(path) && images::starts_like_built(start);
+    images::may_be_built(start) || may_be_cut_short || has_ending(path, &endings) || is_compressed_image(path)
 }
 
 fn not_built(path: &Path) -> Error {

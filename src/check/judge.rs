@@ -1,19 +1,20 @@
-//! From what the files hold to a judgement of each, in the light of the others.
+//! Judges each file by what it holds, in the light of the other files.
 
 use super::alternatives::Alternatives;
 use super::device_links::{self, Parts};
 use super::{BuiltFile, CheckedFile, Excuse, Judgement, nvidia_libraries};
-use crate::cuda::images::Coverage;
-use crate::cuda::{Fit, Gpu};
+use crate::cuda::Fit;
+use crate::cuda::images::{Coverage, Destination};
 use crate::sys::text;
 
-pub fn judge(files: &[BuiltFile], gpus: &[Gpu]) -> Vec<CheckedFile> {
+pub fn judge(files: &[BuiltFile], destinations: &[Destination]) -> Vec<CheckedFile> {
     let parts = Parts::among(files);
-    let alternatives = Alternatives::among(files, gpus);
+    let alternatives = Alternatives::among(files, destinations);
     let mut checked = Vec::new();
     for file in files {
         let contents = parts.complete(&file.contents);
-        let coverages = gpus.iter().map(|gpu| contents.coverage(*gpu)).filter(|coverage| coverage.modules() > 0);
+        let coverages = destinations.iter().map(|destination| contents.coverage(*destination));
+        let coverages = coverages.filter(|coverage| coverage.modules() > 0);
         let judgements =
             coverages.map(|coverage| Judgement { excuse: excuse(file, &coverage, &alternatives), coverage });
         checked.push(CheckedFile {

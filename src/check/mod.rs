@@ -16,19 +16,24 @@ use std::path::PathBuf;
 
 pub use report::{CheckedFile, Excuse, Judgement, Report};
 
-use crate::cuda::Gpu;
-use crate::cuda::images::Contents;
+use crate::cuda::images::{Destination, GpuCode};
 
 /// A file that could be read.
 struct BuiltFile {
-    /// A wheel counts as a folder.
+    /// In this path, a wheel counts as a folder.
     path: PathBuf,
-    /// By the user, and not only found in a folder.
+    /// The user named the file itself, and not only a folder that holds it.
     was_named: bool,
-    contents: Contents,
+    contents: GpuCode,
 }
 
-pub fn check(paths: &[PathBuf], gpus: &[Gpu]) -> Report {
+pub fn check(paths: &[PathBuf], destinations: &[Destination]) -> Report {
     let gather::Gathered { files, skipped, errors } = gather::gather(paths);
-    Report { gpus: gpus.to_vec(), files: judge::judge(&files, gpus), errors, skipped }
+    Report {
+        gpus: destinations.iter().map(|destination| destination.gpu).collect(),
+        driver: destinations.iter().find_map(|destination| destination.driver),
+        files: judge::judge(&files, destinations),
+        errors,
+        skipped,
+    }
 }

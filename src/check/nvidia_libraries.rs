@@ -1,4 +1,4 @@
-//! NVIDIA's libraries that hold modules for each GPU and load only those that fit. NCCL is not one.
+//! NVIDIA's libraries that hold modules for each GPU and load only those that fit. NCCL is not among them.
 
 use std::sync::LazyLock;
 
@@ -23,17 +23,17 @@ const NAMES: [&str; 12] = [
     "nvjpeg(2k)?",
 ];
 
-/// As in `libcublas.so.12`, `libcublas_static.a`, `cublas64_12.dll`, and auditwheel's `libcublas-1a2b3c4d.so.12`.
+/// Matches `libcublas.so.12`, `libcublas_static.a`, `cublas64_12.dll`, and auditwheel's `libcublas-1a2b3c4d.so.12`.
 static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let names = NAMES.join("|");
     let variant = "(_static[a-z0-9_]*|(64)?_[0-9]+)?(-[0-9a-f]{8,})?";
     Regex::new(&format!(r"(?-u)^(lib)?(?<name>{names}){variant}\.(so[.0-9]*|a|dll)$")).expect("the pattern is fixed")
 });
 
-/// The lowest GPU of the libraries that a framework brings for every GPU, and calls only on some.
+/// A framework brings these libraries for every GPU, and calls each only from the GPU beside it upwards.
 const LOWEST_GPUS: [(&[u8], Gpu); 2] = [(b"cusparseLt", Gpu(80)), (b"cufile", Gpu(60))];
 
-/// For a file in which some module has no image for the GPU.
+/// Gives the excuse, if there is one, for a file in which some module doesn't run on the GPU.
 pub fn excuse(file_name: &str, coverage: &Coverage) -> Option<Excuse> {
     let found = FILE_NAME.captures(file_name.as_bytes())?;
     let name = &found["name"];

@@ -1,5 +1,5 @@
-//! The folders where build systems test the compiler. What they build there is for nvcc's default
-//! target, and is no part of the project.
+//! The folders where build systems test the compiler. What a build system builds there is for
+//! nvcc's default target, and is no part of the project.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! What `check` found. This is also its JSON.
+//! What `check` found. These types are also its JSON.
 
 use std::collections::BTreeSet;
 
@@ -6,11 +6,13 @@ use serde::{Serialize, Serializer};
 
 use crate::advice::Error;
 use crate::cuda::images::Coverage;
-use crate::cuda::{Fit, Gpu, Target};
+use crate::cuda::{Fit, Gpu, Release, Target};
 
 #[derive(Serialize)]
 pub struct Report {
     pub gpus: Vec<Gpu>,
+    /// This machine's driver, if any GPU was judged with it.
+    pub driver: Option<Release>,
     pub files: Vec<CheckedFile>,
     #[serde(serialize_with = "as_messages")]
     pub errors: Vec<Error>,
@@ -42,7 +44,7 @@ pub enum Excuse {
     Intermediate,
 }
 
-/// Something that may hold GPU code, and that has no verdict.
+/// A file or folder that may hold GPU code, and that has no verdict.
 #[derive(Serialize)]
 pub struct Skipped {
     pub path: String,
@@ -55,25 +57,38 @@ impl Judgement {
     }
 }
 
+impl CheckedFile {
+    fn faults(&self) -> impl Iterator<Item = &Coverage> {
+        self.verdicts.iter().filter(|judgement| judgement.is_fault()).map(|judgement| &judgement.coverage)
+    }
+}
+
 impl Report {
-    pub fn unserved_gpus(&self) -> BTreeSet<Gpu> {
-        let judgements = self.files.iter().flat_map(|file| &file.verdicts);
-        judgements.filter(|judgement| judgement.is_fault()).map(|judgement| judgement.coverage.gpu).collect()
+    fn faults(&self) -> impl Iterator<Item = &Coverage> {
+        self.files.iter().flat_map(CheckedFile::faults)
     }
 
-    /// Those that a file doesn't serve because all its code is for later ones.
+    pub fn gpus_without_image(&self) -> BTreeSet<Gpu> {
+        self.faults().filter(|fault| fault.without_image() > 0).map(|fault| fault.gpu).collect()
+    }
+
+    /// The oldest driver that would load every file, where this machine's is too old.
+    pub fn needed_driver(&self) -> Option<Release> {
+        self.faults().filter_map(|fault| Some(fault.needs_driver?.release)).max()
+    }
+
+    /// The GPUs that some file doesn't serve because all its code is for later GPUs.
     pub fn gpus_below_every_target(&self) -> BTreeSet<Gpu> {
         let mut gpus = BTreeSet::new();
         for file in &self.files {
             let lowest = file.images.iter().filter_map(|(name, _)| Some(Target::parse(name)?.arch.number)).min();
-            let faults = file.verdicts.iter().filter(|judgement| judgement.is_fault());
-            gpus.extend(faults.map(|fault| fault.coverage.gpu).filter(|gpu| Some(gpu.0) < lowest));
+            gpus.extend(file.faults().map(|fault| fault.gpu).filter(|gpu| Some(gpu.0) < lowest));
         }
         gpus
     }
 
     pub fn passes(&self) -> bool {
-        self.errors.is_empty() && self.unserved_gpus().is_empty()
+        self.errors.is_empty() && self.faults().next().is_none()
     }
 }
 

@@ -1,4 +1,4 @@
-//! The files in a folder, through links, and each only once.
+//! Lists the files in a folder, following links and giving each file only once.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -6,25 +6,25 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-pub enum Entry {
+pub enum FoundPath {
     File(PathBuf),
     DanglingLink(PathBuf),
     Unreadable(PathBuf, io::Error),
 }
 
 /// `seen` holds the real paths that have been given already, since a library and the links to it are one file.
-pub fn entries(folder: &Path, seen: &mut BTreeSet<PathBuf>) -> Vec<Entry> {
+pub fn entries(folder: &Path, seen: &mut BTreeSet<PathBuf>) -> Vec<FoundPath> {
     let real_folder = dunce::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
     let is_new = |entry: &walkdir::DirEntry| {
         let Ok(real) = dunce::canonicalize(entry.path()) else { return true };
-        // A link to a folder above would bring in all that lies beside this one.
+        // A link to a folder above would bring in all that lies beside this folder.
         let leads_up = entry.depth() > 0 && real_folder.starts_with(&real);
         !leads_up && seen.insert(real)
     };
     let mut entries = Vec::new();
     for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_new) {
         match entry {
-            Ok(entry) if entry.file_type().is_file() => entries.push(Entry::File(entry.into_path())),
+            Ok(entry) if entry.file_type().is_file() => entries.push(FoundPath::File(entry.into_path())),
             Ok(_) => {}
             Err(cause) if cause.loop_ancestor().is_some() => {}
             Err(cause) => entries.push(failure(cause.path().unwrap_or(folder).to_owned(), cause.into())),
@@ -33,10 +33,10 @@ pub fn entries(folder: &Path, seen: &mut BTreeSet<PathBuf>) -> Vec<Entry> {
     entries
 }
 
-fn failure(path: PathBuf, cause: io::Error) -> Entry {
+fn failure(path: PathBuf, cause: io::Error) -> FoundPath {
     if path.is_symlink() && cause.kind() != io::ErrorKind::PermissionDenied {
-        Entry::DanglingLink(path)
+        FoundPath::DanglingLink(path)
     } else {
-        Entry::Unreadable(path, cause)
+        FoundPath::Unreadable(path, cause)
     }
 }

@@ -37,8 +37,8 @@ impl<'a> Wheel<'a> {
         self.archive.len()
     }
 
-    /// The member's path below the wheel's, and its content. `None` where `is_wanted` rejects that
-    /// path and the first bytes.
+    /// Gives the member's path below the wheel's, and its content. Gives `None` where `is_wanted` rejects
+    /// that path and the first bytes.
     pub fn unpack(&mut self, index: usize, is_wanted: fn(&Path, &[u8]) -> bool) -> Result<Option<(PathBuf, File)>> {
         let member = self.archive.by_index(index).map_err(|cause| cannot_unpack(self.path, cause))?;
         if !member.is_file() {

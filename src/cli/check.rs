@@ -5,9 +5,9 @@ use anstyle::Style;
 use super::output::{BAD, GOOD, Output, WARY};
 use crate::advice::{Remedy, Result};
 use crate::check::{self, CheckedFile, Excuse, Judgement, Report};
-use crate::cuda::GpuList;
-use crate::cuda::images::{Coverage, Route};
+use crate::cuda::images::{Coverage, Destination, DriverFeature, DriverNeed, LoadRoute};
 use crate::cuda::releases::ORIN_JOINS_ITS_MAJOR;
+use crate::cuda::{GpuList, KnownGpus, Patience};
 use crate::report;
 use crate::settings::Settings;
 use crate::sys::{Environment, text};
@@ -37,7 +37,9 @@ impl Check {
             Some(list) => super::gpus::from_list(Some(list), "--gpus", environment)?,
             None => super::gpus::from_settings(&Settings::read(environment)?, environment)?,
         };
-        let report = check::check(&self.paths, gpus.with_patience());
+        // A list of numbers may be meant for other machines, whose drivers are not known.
+        let is_for_this_machine = self.gpus.as_ref().is_none_or(|list| list.has_native);
+        let report = check::check(&self.paths, &destinations(&gpus, is_for_this_machine));
         if report.gpus.is_empty() && gpus.detected().is_some_and(|detected| detected.timed_out || detected.has_failed) {
             report::say("warning: the driver doesn't answer, so no GPU is checked for; `nvcc-shim doctor` says more");
         }
@@ -53,6 +55,16 @@ impl Check {
     }
 }
 
+/// This machine's driver counts only for the GPUs that this machine has.
+fn destinations(gpus: &KnownGpus<'_>, is_for_this_machine: bool) -> Vec<Destination> {
+    if is_for_this_machine {
+        gpus.ask(Patience::Long);
+    }
+    let here = gpus.detected().filter(|_| is_for_this_machine);
+    let driver_of = |gpu| here.filter(|here| here.gpus.contains(&gpu))?.driver;
+    gpus.at_hand().iter().map(|&gpu| Destination { gpu, driver: driver_of(gpu) }).collect()
+}
+
 fn print(report: &Report, output: &mut Output) {
     for file in &report.files {
         print_file(file, output);
@@ -60,7 +72,11 @@ fn print(report: &Report, output: &mut Output) {
     for skipped in &report.skipped {
         output.line(format!("{}: not checked: {}", skipped.path, skipped.reason));
     }
-    let unserved = report.unserved_gpus();
+    if let (Some(driver), Some(needed)) = (report.driver, report.needed_driver()) {
+        output.line(format!("hint: this driver is for CUDA {driver}; clean the build, then: {}", Remedy::RunAuto));
+        output.line(format!("hint: or update the driver to one for CUDA {needed} or later"));
+    }
+    let unserved = report.gpus_without_image();
     if !unserved.is_empty() {
         // The shim adds code for a GPU only from a target at or below it.
         let below = report.gpus_below_every_target();
@@ -95,7 +111,7 @@ fn print_file(file: &CheckedFile, output: &mut Output) {
 fn style(judgement: &Judgement) -> Style {
     match judgement.coverage.worst {
         _ if judgement.is_fault() => BAD,
-        Route::Cubin => GOOD,
+        LoadRoute::Cubin => GOOD,
         _ => WARY,
     }
 }
@@ -119,21 +135,43 @@ fn describe(Judgement { coverage, excuse }: &Judgement) -> String {
 }
 
 fn outcome(coverage: &Coverage) -> String {
-    let &Coverage { native, ptx, none, .. } = coverage;
+    let &Coverage { native, ptx, .. } = coverage;
     let total = coverage.modules();
     let through = |code: &str| match native {
         0 => format!("runs through {code}"),
         _ => format!("runs through {code} for {ptx} of {total} kernel modules, and natively for the rest"),
     };
     match coverage.worst {
-        Route::Cubin => "runs natively".to_owned(),
-        Route::Ptx => through("PTX"),
-        Route::TileIr if ptx == 1 => through("Tile IR"),
-        Route::TileIr => through("Tile IR or PTX"),
-        Route::LtoIr => "runs only if its link asks for this GPU, since the driver can't compile LTO IR".to_owned(),
-        Route::Missing if none == total => "no kernel image".to_owned(),
-        Route::Missing => {
-            format!("only {} of {total} kernel modules would run; no kernel image for {none}", native + ptx)
+        LoadRoute::Cubin => "runs natively".to_owned(),
+        LoadRoute::Ptx => through("PTX"),
+        LoadRoute::TileIr if ptx == 1 => through("Tile IR"),
+        LoadRoute::TileIr => through("Tile IR or PTX"),
+        LoadRoute::LtoIr => "runs only if its link asks for this GPU, since the driver can't compile LTO IR".to_owned(),
+        LoadRoute::Missing => failure(coverage),
+    }
+}
+
+fn failure(coverage: &Coverage) -> String {
+    let &Coverage { native, ptx, too_new, needs_driver, .. } = coverage;
+    let (total, without_image) = (coverage.modules(), coverage.without_image());
+    match needs_driver.map(driver_fault) {
+        None if without_image == total => "no kernel image".to_owned(),
+        Some(fault) if too_new == total => format!("the driver is too old: {fault}"),
+        fault => {
+            let share = format!("only {} of {total} kernel modules would run", native + ptx);
+            let no_image = (without_image > 0).then(|| format!("no kernel image for {without_image}"));
+            let old_driver = fault.map(|fault| format!("the driver is too old for {too_new}: {fault}"));
+            text::list([Some(share), no_image, old_driver].into_iter().flatten(), "; ")
         }
     }
+}
+
+fn driver_fault(DriverNeed { release, because }: DriverNeed) -> String {
+    let code = match because {
+        DriverFeature::CudaMajor => format!("code from CUDA {}", release.major),
+        DriverFeature::Zstd => "code that is compressed with zstd (-compress-mode=size or balance)".to_owned(),
+        DriverFeature::TileIr => "Tile IR".to_owned(),
+        DriverFeature::PtxVersion => "this PTX".to_owned(),
+    };
+    format!("{code} needs a driver for CUDA {release}")
 }

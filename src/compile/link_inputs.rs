@@ -80,7 +80,8 @@ fn read(path: &Path, follow_thin_archive: bool) -> Result<Code, String> {
         Ok(contents) => {
             // Tile IR is to tile kernels what PTX is to the others, and nvcc builds it for the same numbers.
             let others = contents.modules.into_iter().filter(|module| module.tile_ir.is_empty());
-            others.map(|module| (module.role, module.images)).collect()
+            let others = others.filter(|module| module.role != Role::Unused);
+            others.map(|module| (module.role, module.targets().collect())).collect()
         }
         Err(UnreadableBinary::NotBuilt) => Vec::new(),
         Err(UnreadableBinary::ThinArchive) if follow_thin_archive => read_thin_archive(path, &file)?,

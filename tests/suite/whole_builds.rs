@@ -1,6 +1,6 @@
 //! Seeded builds of a whole program: compile, archive, device link and link, with and without LTO. What the shim
-//! says is held against what `cuobjdump` finds in the program. `DIFFERENTIAL_SEED` and `DIFFERENTIAL_BUILDS` widen
-//! the search.
+//! says is held against what `cuobjdump` finds in the program, and so is what `check` says. `DIFFERENTIAL_SEED` and
+//! `DIFFERENTIAL_BUILDS` widen the search.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -22,6 +22,8 @@ const KERNELS: [&str; 2] = ["_Z5firstPi", "_Z6secondPi"];
 /// None is a Tegra part, so the rules for what runs where are the simple ones below.
 const GPUS: [u16; 5] = [75, 80, 86, 90, 120];
 const ASKED: [u16; 8] = [75, 80, 86, 86, 90, 120, 120, 130];
+/// The host compiler's level decides which records of a device link reach the program.
+const LEVELS: [&str; 5] = ["", "-O0", "-O1", "-O2", "-O3"];
 const LINKS_PER_BUILD: usize = 3;
 
 /// What `cuobjdump` finds in a program: the number and the text of each image.
@@ -115,7 +117,7 @@ impl Build<'_> {
             Style::Separate => format!("-dc {}", rng.choice(plain).unwrap()),
             Style::Optimised => format!("-dc {}", rng.choice(optimised).unwrap()),
         };
-        flags.replace('N', &number.to_string())
+        format!("{} {}", flags.replace('N', &number.to_string()), rng.choice(LEVELS).unwrap())
     }
 
     fn compile(&mut self, rng: &mut Rng) {
@@ -143,7 +145,8 @@ impl Build<'_> {
         let lto = if self.style == Style::Optimised { "-dlto" } else { "" };
         let has_own_device_link = self.style != Style::Whole && rng.bool();
         let output = if has_own_device_link { "-dlink -o linked.o" } else { "-o program" };
-        let line = format!("first.o {inputs} {lto} {} {output}", targets.replace('N', &number.to_string()));
+        let level = rng.choice(LEVELS).unwrap();
+        let line = format!("first.o {inputs} {level} {lto} {} {output}", targets.replace('N', &number.to_string()));
 
         let mut explain = self.with_gpus(self.sandbox.manager("explain --json --nvcc"));
         let explained = explain.arg(&self.nvcc).arg("--").line(&line).ok().json();
@@ -173,6 +176,8 @@ impl Build<'_> {
         assert!(!said.contains("the driver compiles") || program.runs_on(linked_for), "{story}");
         let said_to_run = &list(&explained["runs_on"]["native"]) | &list(&explained["runs_on"]["ptx"]);
         for gpu in GPUS {
+            let checked = self.sandbox.manager(&format!("check --gpus {} program", dotted(gpu))).done();
+            assert_eq!(checked.code, Some(i32::from(!program.runs_on(gpu))), "{}{story}", checked.stdout);
             assert_eq!(said_to_run.contains(&dotted(gpu)), program.runs_on(gpu), "GPU {gpu}, {story}");
             assert!(!warns_of(said, gpu) || !program.runs_on(gpu), "GPU {gpu}, {story}");
         }

@@ -33,7 +33,7 @@ impl<'a, R: ReadRef<'a>> Stretch<R> {
         Self { file, start: 0, size: file.len().unwrap_or(0) }
     }
 
-    /// `None` where it would reach past the end.
+    /// Gives `None` where the part would reach past the end.
     pub fn part(self, offset: u64, size: u64) -> Option<Self> {
         let end = offset.checked_add(size)?;
         (end <= self.size).then(|| Self { file: self.file, start: self.start + offset, size })
@@ -44,7 +44,7 @@ impl<'a, R: ReadRef<'a>> Stretch<R> {
         self.file.read_bytes_at(part.start, part.size).ok()
     }
 
-    /// Fewer than `size` where the stretch ends first.
+    /// Gives fewer than `size` bytes where the stretch ends first.
     pub fn bytes_up_to(self, offset: u64, size: u64) -> &'a [u8] {
         self.bytes(offset, size.min(self.size.saturating_sub(offset))).unwrap_or_default()
     }

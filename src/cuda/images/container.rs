@@ -6,7 +6,7 @@ use object::{FileKind, Object, ObjectKind, ObjectSection, ReadRef};
 
 use super::bytes::Stretch;
 use super::fatbin::{self, BadHeader, Fatbin};
-use super::{Contents, Module, Role, cubin, wrappers};
+use super::{GpuCode, Module, Role, cubin, wrappers};
 use crate::sys::text;
 
 /// Each section's name, then what is left of it in a Windows program.
@@ -17,11 +17,16 @@ const MODULE_IDS: [&str; 2] = ["__nv_module_id", "__nv_mod"];
 /// How many of a file's first bytes tell its kind.
 pub const MAGIC_SIZE: u64 = 64;
 
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
+/// The last two are the machines that a COFF object starts with: x86-64 and Arm64.
+const MAGICS: [&[u8]; 6] = [ELF_MAGIC, ARCHIVE_MAGIC, &fatbin::MAGIC, b"MZ", b"\x64\x86", b"\x64\xaa"];
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum UnreadableBinary {
     NotBuilt,
     ThinArchive,
-    /// GPU code of a kind that has no reader here.
+    /// The file holds GPU code of a kind that has no reader here.
     UnknownFormat,
     Damaged(String),
 }
@@ -34,35 +39,43 @@ impl From<object::Error> for UnreadableBinary {
 
 /// Whether `read` could find anything in a file that starts so.
 pub fn may_be_built(start: &[u8]) -> bool {
-    // A Windows program says what it is only further on.
-    start.starts_with(b"MZ") || start.starts_with(&fatbin::MAGIC) || FileKind::parse(start).is_ok()
+    MAGICS.iter().any(|magic| start.starts_with(magic)) || FileKind::parse(start).is_ok()
 }
 
-pub fn read<'a>(data: impl ReadRef<'a>) -> Result<Contents, UnreadableBinary> {
+/// Whether a file's first bytes, however few, are those of a built file.
+pub fn starts_like_built(start: &[u8]) -> bool {
+    MAGICS.iter().any(|magic| start.starts_with(magic) || magic.starts_with(start))
+}
+
+pub fn read<'a>(data: impl ReadRef<'a>) -> Result<GpuCode, UnreadableBinary> {
     let file = Stretch::whole(data);
     match file.bytes_up_to(0, 8) {
         b"!<thin>\n" => Err(UnreadableBinary::ThinArchive),
-        b"!<arch>\n" => read_archive(file),
+        ARCHIVE_MAGIC => read_archive(file),
         start if start.starts_with(&fatbin::MAGIC) => read_bare_fatbins(file),
         _ => read_object(file),
     }
 }
 
-fn read_fatbins<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Vec<Fatbin>, UnreadableBinary> {
+fn read_fatbins<'a, R: ReadRef<'a>>(stretch: Stretch<R>) -> Result<Vec<Fatbin<R>>, UnreadableBinary> {
     fatbin::read_all(stretch).map_err(|BadHeader(offset)| {
         let place = stretch.start + offset;
         UnreadableBinary::Damaged(format!("the fatbin header at byte {place} is cut short or makes no sense"))
     })
 }
 
-fn read_bare_fatbins<'a>(file: Stretch<impl ReadRef<'a>>) -> Result<Contents, UnreadableBinary> {
+fn read_bare_fatbins<'a>(file: Stretch<impl ReadRef<'a>>) -> Result<GpuCode, UnreadableBinary> {
     let modules = read_fatbins(file)?.into_iter().map(|fatbin| fatbin.module);
-    Ok(Contents { modules: modules.collect(), is_finished: true, ..Contents::default() })
+    Ok(GpuCode { modules: modules.collect(), is_finished: true, ..GpuCode::default() })
 }
 
-fn read_archive<'a>(archive: Stretch<impl ReadRef<'a>>) -> Result<Contents, UnreadableBinary> {
-    let mut contents = Contents::default();
-    for member in ArchiveFile::parse(archive)?.members() {
+fn read_archive<'a>(archive: Stretch<impl ReadRef<'a>>) -> Result<GpuCode, UnreadableBinary> {
+    let mut contents = GpuCode::default();
+    let file = ArchiveFile::parse(archive)?;
+    if lacks_indexed_members(&file, archive.size) {
+        return Err(UnreadableBinary::Damaged("it is cut short".to_owned()));
+    }
+    for member in file.members() {
         let member = member?;
         let name = text::of_bytes(member.name());
         let (offset, size) = member.file_range();
@@ -85,12 +98,19 @@ fn read_archive<'a>(archive: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unre
     Ok(contents)
 }
 
-fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Contents, UnreadableBinary> {
+/// An archive states no size of its own, so only its index shows a cut that splits no member.
+fn lacks_indexed_members<'a>(archive: &ArchiveFile<'a, impl ReadRef<'a>>, size: u64) -> bool {
+    archive
+        .symbols()
+        .map_or(true, |symbols| symbols.into_iter().flatten().flatten().any(|symbol| symbol.offset().0 >= size))
+}
+
+fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<GpuCode, UnreadableBinary> {
     let start = stretch.bytes_up_to(0, MAGIC_SIZE);
     if cubin::is_cubin(start) {
-        return cubin::read(stretch).map(Contents::of_one_image);
+        return cubin::read(stretch).map(GpuCode::of_one_image);
     }
-    let is_elf = start.starts_with(b"\x7fELF");
+    let is_elf = start.starts_with(ELF_MAGIC);
     let is_pe = matches!(FileKind::parse(stretch), Ok(FileKind::Pe32 | FileKind::Pe64));
     let file = match object::File::parse(stretch) {
         Ok(file) => file,
@@ -99,8 +119,8 @@ fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unrea
         Err(_) => return Err(UnreadableBinary::NotBuilt),
     };
 
-    let linked = wrappers::linked_addresses(&file)?;
-    let mut contents = Contents { is_finished: file.kind() != ObjectKind::Relocatable, ..Contents::default() };
+    let registered = wrappers::read(&file)?;
+    let mut contents = GpuCode { is_finished: file.kind() != ObjectKind::Relocatable, ..GpuCode::default() };
     for section in file.sections() {
         let name = section.name().unwrap_or_default();
         if MODULE_IDS.contains(&name) {
@@ -116,10 +136,15 @@ fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unrea
             return Err(UnreadableBinary::Damaged(format!("its section {name} is cut short")));
         };
         for fatbin in read_fatbins(fatbins)? {
+            let address = section.address().wrapping_add(fatbin.offset);
             let role = if is_relocatable {
                 Role::Relocatable
-            } else if linked.contains(&section.address().wrapping_add(fatbin.offset)) {
+            } else if registered.by_device_links.contains(&address) {
                 Role::Linked
+            } else if !registered.by_sources.contains(&address) && fatbin.looks_empty() {
+                // An optimising host compiler drops the wrapper of a link that had nothing to link. A fatbin
+                // with code and no wrapper still counts, since a program can load it through the driver.
+                Role::Unused
             } else {
                 Role::Whole
             };
@@ -130,7 +155,7 @@ fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<Contents, Unrea
 }
 
 /// Each part holds its id as a C string. A device link holds `def ID` for each part that it took.
-fn add_module_ids(section: &[u8], contents: &mut Contents) {
+fn add_module_ids(section: &[u8], contents: &mut GpuCode) {
     for entry in section.split(|byte| *byte == 0).filter(|entry| !entry.is_empty()) {
         match entry.strip_prefix(b"def ") {
             Some(id) => contents.linked_ids.insert(text::of_bytes(id)),

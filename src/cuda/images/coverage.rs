@@ -1,26 +1,34 @@
-//! Whether a file's modules run on a GPU.
+//! Whether a file's modules run on a GPU, with its driver.
 
 use serde::Serialize;
 
-use super::{BuiltBy, Contents, Module, Role};
+use super::{BuiltBy, DriverNeed, GpuCode, Image, Module, Role};
 use crate::cuda::releases::ORIN_JOINS_ITS_MAJOR;
 use crate::cuda::{Arch, Fit, Gpu, Kind, Release};
 
-/// Stands for any release before that change.
+/// Every release before CUDA 13 has the same rules for what runs where, so this one represents them all.
 const BEFORE_CUDA_13: Release = Release::new(12, 9);
 
-/// The image by which a module reaches a GPU, worst first.
+/// Where a file is meant to run.
+#[derive(Clone, Copy, Debug)]
+pub struct Destination {
+    pub gpu: Gpu,
+    /// An unknown driver is taken to be new enough.
+    pub driver: Option<Release>,
+}
+
+/// The kind of image by which a module reaches a GPU, worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Route {
+pub enum LoadRoute {
     Missing,
-    /// Only a link can use this. The driver can't.
+    /// Only a link can use LTO IR. The driver can't.
     LtoIr,
     TileIr,
     Ptx,
     Cubin,
 }
 
-impl Route {
+impl LoadRoute {
     fn fit(self) -> Fit {
         match self {
             Self::Missing => Fit::Missing,
@@ -28,110 +36,158 @@ impl Route {
             Self::Cubin => Fit::Native,
         }
     }
-
-    fn for_the_driver(self) -> Self {
-        if self == Self::LtoIr { Self::Missing } else { self }
-    }
 }
 
 /// How many of a file's modules run on one GPU, and how.
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct Coverage {
     pub gpu: Gpu,
-    /// That of the worst module.
+    /// The fit of the worst module.
     pub fit: Fit,
     pub native: usize,
     pub ptx: usize,
     pub none: usize,
-    /// The file doesn't say which release built it, and a new one would give a better `fit`.
+    /// How many of the modules under `none` have an image for the GPU that the driver is too old to load.
+    pub too_new: usize,
+    /// The oldest driver that would load all of those modules.
+    pub needs_driver: Option<DriverNeed>,
+    /// The file doesn't say which release built it, and a new release would give a better `fit`.
     pub depends_on_release: bool,
     #[serde(skip)]
-    pub worst: Route,
+    pub worst: LoadRoute,
 }
 
 impl Coverage {
     pub fn modules(&self) -> usize {
         self.native + self.ptx + self.none
     }
+
+    /// How many modules would not run with any driver.
+    pub fn without_image(&self) -> usize {
+        self.none - self.too_new
+    }
 }
 
-impl Contents {
-    pub fn coverage(&self, gpu: Gpu) -> Coverage {
-        let routes = self.routes(Question { gpu, assumed: BEFORE_CUDA_13 });
-        let hoped_for = self.routes(Question { gpu, assumed: ORIN_JOINS_ITS_MAJOR });
-        let worst_of = |routes: &[Route]| routes.iter().copied().min().unwrap_or(Route::Cubin);
-        let count = |fit| routes.iter().filter(|route| route.fit() == fit).count();
-        let worst = worst_of(&routes);
+impl GpuCode {
+    pub fn coverage(&self, Destination { gpu, driver }: Destination) -> Coverage {
+        let loads = self.loads(Question { gpu, assumed: BEFORE_CUDA_13 });
+        let hoped_for = self.loads(Question { gpu, assumed: ORIN_JOINS_ITS_MAJOR });
+        let worst_of = |loads: &[Load]| loads.iter().map(|load| load.route_with(driver)).min();
+        let count = |fit| loads.iter().filter(|load| load.route_with(driver).fit() == fit).count();
+        let worst = worst_of(&loads).unwrap_or(LoadRoute::Cubin);
+        let unmet: Vec<DriverNeed> = loads.iter().filter_map(|load| load.unmet_need(driver)).collect();
         Coverage {
             gpu,
             fit: worst.fit(),
             native: count(Fit::Native),
             ptx: count(Fit::Ptx),
             none: count(Fit::Missing),
-            depends_on_release: worst_of(&hoped_for).fit() > worst.fit(),
+            too_new: unmet.len(),
+            needs_driver: unmet.into_iter().max(),
+            depends_on_release: worst_of(&hoped_for).is_some_and(|hoped| hoped.fit() > worst.fit()),
             worst,
         }
     }
 
-    /// One for each module that the driver would load.
-    fn routes(&self, question: Question) -> Vec<Route> {
+    /// Gives a `Load` for each module that the driver would load.
+    fn loads(&self, question: Question) -> Vec<Load> {
         let with_code = |role| self.with_role(role).filter(|module| module.has_code());
         let alone = |module: &Module| {
-            let route = question.route(module, module.built_by);
-            if self.is_finished { route.for_the_driver() } else { route }
+            let load = question.load(module, module.built_by);
+            match module.role {
+                _ if self.is_finished => load.by_the_driver(),
+                // A device link is still to come, and the driver will get what that link writes.
+                Role::Relocatable => Load { need: None, ..load },
+                _ => load,
+            }
         };
         let parts: Vec<&Module> = with_code(Role::Relocatable).collect();
         let links: Vec<&Module> = self.with_role(Role::Linked).collect();
 
-        let mut routes: Vec<Route> = with_code(Role::Whole).map(alone).collect();
+        let mut loads: Vec<Load> = with_code(Role::Whole).map(alone).collect();
         if links.is_empty() {
-            routes.extend(parts.into_iter().map(alone));
+            loads.extend(parts.into_iter().map(alone));
         } else if !parts.is_empty() {
-            routes.extend(links.into_iter().map(|link| question.route_of_link(link, &parts)));
+            loads.extend(links.into_iter().map(|link| question.load_of_link(link, &parts)));
         } else if !self.linked_ids.is_empty() {
             // The parts were stripped, or are in other files.
-            routes.extend(links.into_iter().map(alone));
+            loads.extend(links.into_iter().map(alone));
         }
         // What remains is a link that had nothing to link. Its empty cubin is never loaded.
-        routes
+        loads
+    }
+}
+
+/// How one module reaches a GPU, and the driver that this takes.
+#[derive(Clone, Copy)]
+struct Load {
+    route: LoadRoute,
+    need: Option<DriverNeed>,
+}
+
+impl Load {
+    const MISSING: Self = Self { route: LoadRoute::Missing, need: None };
+
+    fn by_the_driver(self) -> Self {
+        if self.route == LoadRoute::LtoIr { Self::MISSING } else { self }
+    }
+
+    fn unmet_need(self, driver: Option<Release>) -> Option<DriverNeed> {
+        self.need.filter(|need| driver.is_some_and(|driver| driver < need.release))
+    }
+
+    /// The driver picks an image by its target, and tries no other if it can't load that image.
+    fn route_with(self, driver: Option<Release>) -> LoadRoute {
+        if self.unmet_need(driver).is_some() { LoadRoute::Missing } else { self.route }
     }
 }
 
 #[derive(Clone, Copy)]
 struct Question {
     gpu: Gpu,
-    /// The release of a module that doesn't name its own.
+    /// The release to assume for a module that doesn't name its own.
     assumed: Release,
 }
 
 impl Question {
-    fn route(self, module: &Module, built_by: BuiltBy) -> Route {
-        let release = match built_by {
-            BuiltBy::Release(release) => release,
-            BuiltBy::BeforeCuda13 => BEFORE_CUDA_13,
-            BuiltBy::Unknown => self.assumed,
+    fn load(self, module: &Module, built_by: BuiltBy) -> Load {
+        let (release, toolkit_need) = match built_by {
+            BuiltBy::Release(release) => (release, Some(DriverNeed::of_toolkit(release.major))),
+            BuiltBy::BeforeCuda13 => (BEFORE_CUDA_13, None),
+            BuiltBy::Unknown => (self.assumed, None),
         };
         // Every kind of IR reaches the GPUs that PTX of its number does.
         let compiles = |arch: Arch| self.gpu.can_run(arch.target(Kind::Ptx));
-        let of_images = module.images.iter().map(|image| match image.kind {
-            Kind::Cubin if self.gpu.fit_from(release, [*image]) == Fit::Native => Route::Cubin,
-            Kind::Ptx if compiles(image.arch) => Route::Ptx,
-            Kind::Lto if compiles(image.arch) => Route::LtoIr,
-            _ => Route::Missing,
+        let of_images = module.images.iter().filter_map(|&Image { target, need }| {
+            let load = match target.kind {
+                Kind::Cubin if self.gpu.fit_from(release, [target]) == Fit::Native => {
+                    Load { route: LoadRoute::Cubin, need: need.max(toolkit_need) }
+                }
+                Kind::Ptx if compiles(target.arch) => Load { route: LoadRoute::Ptx, need },
+                Kind::Lto if compiles(target.arch) => Load { route: LoadRoute::LtoIr, need: None },
+                _ => return None,
+            };
+            Some((load, target.arch))
         });
-        let of_tile_ir = module.tile_ir.iter().filter(|arch| compiles(**arch)).map(|_| Route::TileIr);
-        of_images.chain(of_tile_ir).max().unwrap_or(Route::Missing)
+        let through_tile_ir = Load { route: LoadRoute::TileIr, need: Some(DriverNeed::TILE_IR) };
+        let of_tile_ir = module.tile_ir.iter().filter(|arch| compiles(**arch)).map(|arch| (through_tile_ir, *arch));
+        let best = of_images.chain(of_tile_ir).max_by_key(|(load, arch)| (load.route, *arch));
+        best.map_or(Load::MISSING, |(load, _)| load)
     }
 
-    fn route_of_link(self, link: &Module, parts: &[&Module]) -> Route {
+    fn load_of_link(self, link: &Module, parts: &[&Module]) -> Load {
         // nvlink only warns of a part that has nothing for a target, and leaves its kernels out.
-        // Its own release decides which parts it takes.
-        let took_every_part = parts.iter().all(|part| self.route(part, link.built_by) != Route::Missing);
-        if took_every_part && self.route(link, link.built_by) == Route::Cubin {
-            return Route::Cubin;
+        // The release of nvlink decides which parts it takes.
+        let took_every_part = parts.iter().all(|part| self.load(part, link.built_by).route != LoadRoute::Missing);
+        let linked = self.load(link, link.built_by);
+        if took_every_part && linked.route == LoadRoute::Cubin {
+            return linked;
         }
         // With no cubin that fits, the driver links the parts itself, if it can load them all.
-        let of_parts = parts.iter().map(|part| self.route(part, part.built_by).for_the_driver());
-        of_parts.fold(Route::Ptx, Route::min)
+        let of_parts: Vec<Load> = parts.iter().map(|part| self.load(part, part.built_by).by_the_driver()).collect();
+        match of_parts.iter().map(|load| load.route).fold(LoadRoute::Ptx, LoadRoute::min) {
+            LoadRoute::Missing => Load::MISSING,
+            route => Load { route, need: of_parts.iter().filter_map(|load| load.need).max() },
+        }
     }
 }

@@ -1,9 +1,9 @@
 //! A cubin: an ELF file for the GPU. Where its target and its release stand differs between two ABIs.
 
-use object::{File, Object, ObjectKind, ObjectSection, ReadRef};
+use object::{File, Object, ObjectKind, ObjectSection, ReadRef, SectionKind};
 
 use super::bytes::{Stretch, u16_at, u32_at};
-use super::{BuiltBy, Module, Role, UnreadableBinary};
+use super::{BuiltBy, Image, Module, Role, UnreadableBinary};
 use crate::cuda::{Arch, Kind, Release, Suffix};
 
 /// The fields of the ELF header that say what the cubin is for.
@@ -17,7 +17,7 @@ impl Header {
     const SIZE: u64 = 64;
     const MACHINE_CUDA: u16 = 190;
     const CLASS_32_BIT: u8 = 1;
-    /// Written for every target from CUDA 13.0, and for `sm_100` and later before that.
+    /// CUDA 13.0 and later write this ABI for every target. Earlier releases write it for `sm_100` and later.
     const NEW_ABI: u8 = 8;
 
     fn parse(bytes: &[u8]) -> Option<Self> {
@@ -30,7 +30,7 @@ impl Header {
         if self.abi < Self::NEW_ABI { lowest.into() } else { second.into() }
     }
 
-    /// Up to CUDA 12.9.
+    /// Releases up to CUDA 12.9 mark an `a` target with this flag.
     fn has_chip_flag(&self) -> bool {
         let flag = if self.abi < Self::NEW_ABI { 0x800 } else { 0x8 };
         self.flags & flag != 0
@@ -56,10 +56,14 @@ pub fn read<'a>(cubin: Stretch<impl ReadRef<'a>>) -> Result<Module, UnreadableBi
     let release = if header.abi < Header::NEW_ABI { Some(header.version) } else { noted_release(section(NOTE)?) };
     Ok(Module {
         role: if file.kind() == ObjectKind::Relocatable { Role::Relocatable } else { Role::Whole },
-        images: vec![Arch { number: header.number(), suffix }.target(Kind::Cubin)],
+        images: vec![Image { target: Arch { number: header.number(), suffix }.target(Kind::Cubin), need: None }],
         built_by: release.map_or(BuiltBy::Unknown, built_by),
         ..Module::default()
     })
+}
+
+pub fn has_no_functions<'a>(cubin: Stretch<impl ReadRef<'a>>) -> bool {
+    File::parse(cubin).is_ok_and(|file| file.sections().all(|section| section.kind() != SectionKind::Text))
 }
 
 /// 132 is CUDA 13.2.
@@ -67,7 +71,7 @@ fn built_by(number: u32) -> BuiltBy {
     BuiltBy::Release(Release::new((number / 10).into(), (number % 10).into()))
 }
 
-/// From CUDA 13.0.
+/// CUDA 13.0 and later name their release in this section.
 const NOTE: &str = ".note.nv.cuinfo";
 
 /// After the note's header and its owner's name come its version, the virtual arch, and the release.
@@ -75,8 +79,8 @@ fn noted_release(note: &[u8]) -> Option<u32> {
     u16_at(note, 28).map(u32::from)
 }
 
-/// From CUDA 13.0. Each attribute is a format, a name, and a 16-bit value, which in one format is the
-/// size of the data that follows.
+/// CUDA 13.0 and later mark an `a` target with an attribute. Each attribute is a format, a name, and a 16-bit
+/// value, which in one format is the size of the data that follows.
 fn has_chip_attribute(mut attributes: &[u8]) -> bool {
     const SIZED_FORMAT: u8 = 4;
     const CHIP_ATTRIBUTE: u8 = 9;

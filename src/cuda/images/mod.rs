@@ -1,4 +1,4 @@
-//! The GPU code in built files, read from its headers. Those are never compressed.
+//! The GPU code in built files, read from headers, which are never compressed.
 //!
 //! An image is one piece of code for one target. A fatbin holds the images of one source file or one
 //! device link, and a host file holds any number of fatbins.
@@ -7,14 +7,16 @@ mod bytes;
 mod container;
 mod coverage;
 mod cubin;
+mod driver_need;
 mod fatbin;
 mod ptx;
 mod wrappers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use container::{MAGIC_SIZE, UnreadableBinary, may_be_built, read};
-pub use coverage::{Coverage, Route};
+pub use container::{MAGIC_SIZE, UnreadableBinary, may_be_built, read, starts_like_built};
+pub use coverage::{Coverage, Destination, LoadRoute};
+pub use driver_need::{DriverFeature, DriverNeed};
 pub use ptx::read_ptx;
 
 use crate::cuda::{Arch, Release, Target};
@@ -23,21 +25,30 @@ use crate::cuda::{Arch, Release, Target};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Module {
     pub role: Role,
-    pub images: Vec<Target>,
+    pub images: Vec<Image>,
     /// Tile IR has no target name of its own: nvcc builds it for a `compute_N`.
     pub tile_ir: Vec<Arch>,
     pub has_unknown_images: bool,
     pub built_by: BuiltBy,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Image {
+    pub target: Target,
+    /// What the image's own format asks of the driver.
+    pub need: Option<DriverNeed>,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Role {
     #[default]
     Whole,
-    /// From separate compilation, and not yet linked.
+    /// The module comes from separate compilation, and is material for a device link.
     Relocatable,
-    /// The cubins that a device link made.
+    /// The module holds the cubins that a device link made.
     Linked,
+    /// The module holds the empty cubins of a device link that had nothing to link, and nothing loads it.
+    Unused,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,26 +59,31 @@ pub enum BuiltBy {
     Unknown,
 }
 
+/// The GPU code in one file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Contents {
+pub struct GpuCode {
     pub modules: Vec<Module>,
-    /// A program or a shared library, which no later link can add code to.
+    /// The file is a program or a shared library, which no later link can add code to.
     pub is_finished: bool,
-    /// A cubin or a PTX file, which can hold only one target.
+    /// The file is a cubin or a PTX file, which can hold only one target.
     pub is_one_image: bool,
     /// nvcc's names for the separately compiled sources in the file.
     pub part_ids: BTreeSet<String>,
-    /// Those of the sources that its device links took in.
+    /// nvcc's names for the sources that the file's device links took in.
     pub linked_ids: BTreeSet<String>,
 }
 
 impl Module {
+    pub fn targets(&self) -> impl Iterator<Item = Target> {
+        self.images.iter().map(|image| image.target)
+    }
+
     pub fn has_code(&self) -> bool {
         !self.images.is_empty() || !self.tile_ir.is_empty()
     }
 }
 
-impl Contents {
+impl GpuCode {
     fn of_one_image(module: Module) -> Self {
         let is_finished = module.role == Role::Whole;
         Self { modules: vec![module], is_finished, is_one_image: true, ..Self::default() }
@@ -78,7 +94,7 @@ impl Contents {
         let mut targets: BTreeMap<Target, usize> = BTreeMap::new();
         let mut tile_ir: BTreeMap<Arch, usize> = BTreeMap::new();
         for module in &self.modules {
-            module.images.iter().for_each(|target| *targets.entry(*target).or_default() += 1);
+            module.targets().for_each(|target| *targets.entry(target).or_default() += 1);
             module.tile_ir.iter().for_each(|arch| *tile_ir.entry(*arch).or_default() += 1);
         }
         let targets = targets.into_iter().map(|(target, count)| (target.to_string(), count));

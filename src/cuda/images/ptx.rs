@@ -3,24 +3,24 @@
 use object::ReadRef;
 
 use super::bytes::Stretch;
-use super::{Contents, Module, UnreadableBinary};
+use super::{DriverNeed, GpuCode, Image, Module, UnreadableBinary};
 use crate::cuda::{Kind, Target};
 
 /// Only comments can stand before the directives.
 const LONGEST_START: u64 = 1 << 20;
 
-pub fn read_ptx<'a>(data: impl ReadRef<'a>) -> Result<Contents, UnreadableBinary> {
+pub fn read_ptx<'a>(data: impl ReadRef<'a>) -> Result<GpuCode, UnreadableBinary> {
     let start = String::from_utf8_lossy(Stretch::whole(data).bytes_up_to(0, LONGEST_START));
     let code = without_comments(&start);
     let mut tokens = code.split(|c: char| c.is_ascii_whitespace() || c == ',').filter(|token| !token.is_empty());
     if tokens.next() != Some(".version") {
         return Err(UnreadableBinary::NotBuilt);
     }
-    // NVRTC ends its output with one. The driver stops at the first.
+    // NVRTC ends its output with a zero byte. The driver stops reading at the first such byte.
     if start.trim_end_matches(['\0', '\r', '\n']).contains('\0') {
         return Err(UnreadableBinary::Damaged("it has a zero byte before its end".to_owned()));
     }
-    let _version = tokens.next();
+    let need = tokens.next().and_then(need_of_version);
     if tokens.next() != Some(".target") {
         return Err(UnreadableBinary::Damaged("no .target follows its .version".to_owned()));
     }
@@ -28,7 +28,13 @@ pub fn read_ptx<'a>(data: impl ReadRef<'a>) -> Result<Contents, UnreadableBinary
     let mut specifiers = tokens.take_while(|token| !token.starts_with('.'));
     let target = specifiers.find_map(Target::parse);
     let target = target.ok_or_else(|| UnreadableBinary::Damaged("its .target names no GPU".to_owned()))?;
-    Ok(Contents::of_one_image(Module { images: vec![target.arch.target(Kind::Ptx)], ..Module::default() }))
+    let image = Image { target: target.arch.target(Kind::Ptx), need };
+    Ok(GpuCode::of_one_image(Module { images: vec![image], ..Module::default() }))
+}
+
+fn need_of_version(version: &str) -> Option<DriverNeed> {
+    let (major, minor) = version.split_once('.')?;
+    Some(DriverNeed::of_ptx(major.parse().ok()?, minor.parse().ok()?))
 }
 
 fn without_comments(mut text: &str) -> String {
@@ -39,7 +45,7 @@ fn without_comments(mut text: &str) -> String {
         let (comment, end) = match (after.strip_prefix('/'), after.strip_prefix('*')) {
             (Some(comment), _) => (comment, "\n"),
             (_, Some(comment)) => (comment, "*/"),
-            // A division, so the directives are behind us.
+            // This slash is a division, so the directives are behind us.
             _ => return code,
         };
         text = comment.split_once(end).map_or("", |(_, rest)| rest);
@@ -52,7 +58,7 @@ mod tests {
     use super::*;
 
     fn target(text: &str) -> Result<String, UnreadableBinary> {
-        read_ptx(text.as_bytes()).map(|contents| contents.modules[0].images[0].to_string())
+        read_ptx(text.as_bytes()).map(|contents| contents.modules[0].images[0].target.to_string())
     }
 
     #[test]

@@ -1,4 +1,5 @@
-//! The records by which host code registers each fatbin. Only they tell which fatbins a device link made.
+//! The records by which host code registers each fatbin. Only these wrappers tell which fatbins a device link
+//! made, and which fatbins the CUDA runtime never sees.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +12,7 @@ const SECTION: [&str; 2] = [".nvFatBinSegment", ".nvFatBi"];
 
 struct Wrapper {
     version: u32,
-    /// Before relocation.
+    /// The address as the file has it, before relocation.
     fatbin_address: u64,
 }
 
@@ -27,38 +28,44 @@ impl Wrapper {
     }
 }
 
-/// The addresses of the fatbins that device links made.
-pub fn linked_addresses<'a, R: ReadRef<'a>>(file: &File<'a, R>) -> object::Result<BTreeSet<u64>> {
-    let section = file.sections().find(|section| section.name().is_ok_and(|name| SECTION.contains(&name)));
-    let Some(section) = section else { return Ok(BTreeSet::new()) };
+/// The addresses of the fatbins that have a wrapper.
+#[derive(Default)]
+pub struct Registered {
+    pub by_device_links: BTreeSet<u64>,
+    pub by_sources: BTreeSet<u64>,
+}
 
-    // Each pointer to a linked fatbin, by its own address.
-    let mut pointers = BTreeMap::new();
+pub fn read<'a, R: ReadRef<'a>>(file: &File<'a, R>) -> object::Result<Registered> {
+    let mut registered = Registered::default();
+    let section = file.sections().find(|section| section.name().is_ok_and(|name| SECTION.contains(&name)));
+    let Some(section) = section else { return Ok(registered) };
+
+    // A relocation names a wrapper by the address of its pointer.
+    let mut wrappers = BTreeMap::new();
     let bytes = section.data()?;
     for offset in (0..bytes.len()).step_by(Wrapper::ALIGNMENT) {
-        if let Some(wrapper) = Wrapper::parse(&bytes[offset..])
-            && wrapper.version == Wrapper::LINKED_VERSION
-        {
-            let place = section.address().wrapping_add((offset + Wrapper::ADDRESS_OFFSET) as u64);
-            pointers.insert(place, wrapper.fatbin_address);
+        if let Some(wrapper) = Wrapper::parse(&bytes[offset..]) {
+            wrappers.insert(section.address().wrapping_add((offset + Wrapper::ADDRESS_OFFSET) as u64), wrapper);
         }
-    }
-    // A large library has megabytes of relocations.
-    if pointers.is_empty() {
-        return Ok(BTreeSet::new());
     }
 
     if file.kind() == ObjectKind::Relocatable {
         for (place, relocation) in section.relocations() {
             let base = symbol_address(file, &relocation).unwrap_or(0);
-            pointers.entry(place).and_modify(|pointer| relocate(pointer, base, &relocation));
+            wrappers.entry(place).and_modify(|wrapper| relocate(&mut wrapper.fatbin_address, base, &relocation));
         }
     } else {
         for (place, relocation) in file.dynamic_relocations().into_iter().flatten() {
-            pointers.entry(place).and_modify(|pointer| relocate(pointer, 0, &relocation));
+            wrappers.entry(place).and_modify(|wrapper| relocate(&mut wrapper.fatbin_address, 0, &relocation));
         }
     }
-    Ok(pointers.into_values().collect())
+    for Wrapper { version, fatbin_address } in wrappers.into_values() {
+        match version {
+            Wrapper::LINKED_VERSION => registered.by_device_links.insert(fatbin_address),
+            _ => registered.by_sources.insert(fatbin_address),
+        };
+    }
+    Ok(registered)
 }
 
 fn symbol_address<'a, R: ReadRef<'a>>(file: &File<'a, R>, relocation: &Relocation) -> Option<u64> {

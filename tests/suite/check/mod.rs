@@ -1,5 +1,8 @@
 //! `check`, on real output.
 
+mod cut_short;
+mod drivers;
+mod empty_links;
 mod folders;
 mod formats;
 
