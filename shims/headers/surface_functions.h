@@ -1,0 +1,3 @@
+// In CUDA 12 this header declared no function. The functions for surface objects come with the runtime.
+#pragma once
+#include <cuda_runtime_api.h>
