@@ -24,6 +24,7 @@ mod links;
 mod log;
 mod loops;
 mod objects;
+mod old_names;
 mod options_files;
 mod outputs;
 mod package;
