@@ -3,20 +3,25 @@
 //!
 //! The modules are layers, which `docs/architecture.md` describes and `tests/layers.rs` keeps.
 
-pub mod activate;
 pub mod advice;
+pub mod apply;
 pub mod check;
-pub mod choose;
 pub mod cli;
 pub mod compile;
 pub mod cuda;
+pub mod diagnose;
 pub mod doctor;
 pub mod driver;
+pub mod facts;
 pub mod mend;
 pub mod nvcc;
 pub mod prefix;
 pub mod pytorch;
 pub mod report;
+pub mod resolve;
+pub mod run;
 pub mod settings;
 pub mod sys;
 pub mod toolkit;
+pub mod undo;
+pub mod variables;

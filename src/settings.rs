@@ -8,13 +8,7 @@ use crate::cuda::GpuList;
 use crate::mend::Mode;
 use crate::sys::Environment;
 use crate::sys::{folders, text};
-
-pub const GPUS_VARIABLE: &str = "NVCC_SHIM_GPUS";
-/// Set by `--auto`, for the compiles below it.
-pub const AUTO_VARIABLE: &str = "_NVCC_SHIM_AUTO";
-pub const LOG_VARIABLE: &str = "NVCC_SHIM_LOG";
-pub const MODE_VARIABLE: &str = "NVCC_SHIM_MODE";
-pub const NVCC_VARIABLE: &str = "NVCC_SHIM_NVCC";
+use crate::variables;
 
 #[derive(Debug, Default)]
 pub struct Settings {
@@ -27,13 +21,13 @@ pub struct Settings {
 impl Settings {
     pub fn read(environment: &Environment) -> Result<Self> {
         let value = |name| environment.get(name).map(text::of);
-        let mode = value(MODE_VARIABLE).map_or(Ok(Mode::default()), |name| parse_mode(&name))?;
+        let mode = value(variables::MODE).map_or(Ok(Mode::default()), |name| parse_mode(&name))?;
         // `off` is the way out of any trouble, so nothing else may fail under it.
-        let gpus = value(GPUS_VARIABLE).filter(|_| mode != Mode::Off);
+        let gpus = value(variables::GPUS).filter(|_| mode != Mode::Off);
         Ok(Self {
             mode,
             gpus: gpus.map(|list| parse_gpus(&list)).transpose()?,
-            quiet: is_on("NVCC_SHIM_QUIET", environment),
+            quiet: is_on(variables::QUIET, environment),
         })
     }
 }
@@ -58,7 +52,7 @@ fn parse_gpus(list: &str) -> Result<GpuList> {
 
 /// `None` when the log is off, or there is nowhere to keep it.
 pub fn log_path(environment: &Environment) -> Option<PathBuf> {
-    let value = environment.get(LOG_VARIABLE);
+    let value = environment.get(variables::LOG);
     match value.as_deref().map_or(Some(true), as_switch) {
         Some(true) => Some(folders::state(environment)?.join("log.jsonl")),
         Some(false) => None,
@@ -68,11 +62,11 @@ pub fn log_path(environment: &Environment) -> Option<PathBuf> {
 
 /// Whether this process is part of a build that `--auto` prepared.
 pub fn is_under_auto(environment: &Environment) -> bool {
-    environment.get(AUTO_VARIABLE).is_some()
+    environment.get(variables::AUTO).is_some()
 }
 
 pub fn is_offline(environment: &Environment) -> bool {
-    is_on("NVCC_SHIM_OFFLINE", environment)
+    is_on(variables::OFFLINE, environment)
 }
 
 fn is_on(name: &str, environment: &Environment) -> bool {

@@ -9,21 +9,24 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// Top first. A module may use only those in the rows below its own.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 15] = [
     &["cli"],
-    &["compile", "doctor", "check"],
-    &["activate"],
-    &["choose"],
-    &["prefix", "pytorch"],
+    &["run", "compile", "doctor", "check"],
+    &["apply"],
+    &["facts"],
+    &["prefix", "pytorch", "undo"],
     &["toolkit", "driver", "report"],
     &["settings"],
+    &["diagnose"],
+    &["resolve"],
     &["mend"],
     &["nvcc"],
     &["advice"],
     &["cuda"],
+    &["variables"],
     &["sys"],
 ];
-const PURE: [&str; 4] = ["mend", "nvcc", "advice", "cuda"];
+const PURE: [&str; 6] = ["diagnose", "resolve", "mend", "nvcc", "advice", "cuda"];
 /// The parts of `sys` that only handle text.
 const PURE_IN_SYS: [&str; 3] = ["text", "quoted", "shell"];
 
@@ -100,5 +103,13 @@ fn only_cli_knows_clap_and_only_one_file_reads_the_processs_variables() {
     for Source { path, module, code } in sources() {
         assert!(module == "cli" || !code.contains("clap"), "{path:?}");
         assert!(path.ends_with("sys/environment.rs") || !reads_variables.is_match(&code), "{path:?}");
+    }
+}
+
+#[test]
+fn our_variables_are_named_in_one_file() {
+    let names_one = Regex::new(r#""_?NVCC_SHIM_[A-Z_]+""#).unwrap();
+    for Source { path, module, code } in sources() {
+        assert!(module == "variables" || !names_one.is_match(&code), "{path:?}");
     }
 }

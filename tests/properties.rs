@@ -11,8 +11,8 @@ use proptest::test_runner::{Config, RngSeed};
 
 use nvcc_shim::cuda::Kind;
 use nvcc_shim::cuda::Release;
+use nvcc_shim::cuda::history::{known_gpus, twin};
 use nvcc_shim::cuda::images::Role;
-use nvcc_shim::cuda::releases::{known_gpus, twin};
 use nvcc_shim::cuda::{Fit, Gpu, KnownGpus, Supported, Target};
 use nvcc_shim::mend::{Action, Facts, LinkInput, LinkReader, Mode, Passed, Plan, Warning, fit_once_linked, plan};
 use nvcc_shim::nvcc::Toolkit;

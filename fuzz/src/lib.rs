@@ -5,7 +5,8 @@ use std::ffi::OsString;
 
 use nvcc_shim::cuda::{Gpu, Kind, KnownGpus, Supported};
 use nvcc_shim::cuda::{Release, images};
-use nvcc_shim::doctor::build_log;
+use nvcc_shim::diagnose::diagnose;
+use nvcc_shim::doctor::log;
 use nvcc_shim::mend::{Action, Facts, Mode, Passed, plan};
 use nvcc_shim::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Toolkit};
 use nvcc_shim::sys::text::os_string;
@@ -94,12 +95,13 @@ pub fn help(input: &[u8]) {
 }
 
 pub fn build_log(input: &[u8]) {
-    let Ok(findings) = build_log::findings(input) else { return };
+    let read = |bytes: &[u8]| diagnose(bytes).map(|found| log::findings(&found, Default::default));
+    let Ok(findings) = read(input) else { return };
     assert!(findings.iter().all(|finding| !finding.fixes.is_empty()));
     if let Ok(text) = str::from_utf8(input) {
         let marked = format!("\u{feff}{}", text.strip_prefix('\u{feff}').unwrap_or(text));
         let as_utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        assert_eq!(build_log::findings(&as_utf16[..]).ok(), Some(findings));
+        assert_eq!(read(&as_utf16[..]).ok(), Some(findings));
     }
 }
 

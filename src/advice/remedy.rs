@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
 
-use crate::cuda::releases::{first_with, last_with};
-use crate::cuda::{Arch, Gpu, Library, OLDEST_DOWNLOAD, PytorchBuild, Release};
+use crate::cuda::history::{first_with, last_with};
+use crate::cuda::{Arch, Catalogue, Gpu, Part, PytorchBuild, Release, Releases};
 use crate::sys::{quoted, shell, text};
 
 /// Stands for the user's own command.
@@ -17,12 +17,11 @@ const BUILD: &str = "<your build>";
 pub enum Remedy {
     Run,
     RunAuto,
-    /// A version or a range of them. CUDA 12.0 and newer can be fetched.
-    RunWithCuda(String),
+    RunWithCuda(Releases),
     /// For libraries that a toolkit lacks.
     RunWithLibraries {
-        libraries: Vec<Library>,
-        cuda: Option<String>,
+        libraries: Vec<Part>,
+        cuda: Option<Releases>,
     },
     RunWithNvcc {
         release: Release,
@@ -31,7 +30,7 @@ pub enum Remedy {
     RunForGpus(Vec<Gpu>),
     Activate,
     SetVariable {
-        name: &'static str,
+        name: String,
         value: String,
     },
     UnsetVariable(&'static str),
@@ -56,8 +55,8 @@ pub enum Remedy {
 }
 
 impl Remedy {
-    pub fn set(name: &'static str, value: impl Into<String>) -> Self {
-        Self::SetVariable { name, value: value.into() }
+    pub fn set(name: &str, value: impl Into<String>) -> Self {
+        Self::SetVariable { name: name.to_owned(), value: value.into() }
     }
 
     /// `build` is what `PytorchBuild::that_suits` gave.
@@ -74,23 +73,22 @@ impl Remedy {
 
     /// A way to a toolkit that has this arch. `None` where we know of none.
     pub fn toolkit_with(arch: Arch) -> Option<Self> {
-        Some(match (first_with(arch), last_with(arch)) {
-            (Some(first), Some(last)) if first > OLDEST_DOWNLOAD => Self::RunWithCuda(format!(">={first},<={last}")),
-            (_, Some(last)) => Self::toolkit_up_to(last),
-            (first, None) => Self::RunWithCuda(format!(">={}", first?)),
-        })
+        let (first, last) = (first_with(arch), last_with(arch));
+        // A limit that every download meets would only lengthen the command.
+        let oldest = first.filter(|first| last.is_none() || *first > Catalogue::oldest_to_fetch());
+        first.or(last).map(|_| Self::toolkit_in(Releases::between(oldest, last)))
     }
 
-    pub fn toolkit_up_to(last: Release) -> Self {
-        if last < OLDEST_DOWNLOAD {
-            Self::Advice(format!("install CUDA {last} or older from NVIDIA's archive, and name it with --nvcc"))
+    pub fn toolkit_in(releases: Releases) -> Self {
+        if releases.end <= Catalogue::oldest_to_fetch() {
+            Self::Advice(format!("install {} from NVIDIA's archive, and name it with --nvcc", releases.in_words()))
         } else {
-            Self::RunWithCuda(format!("<={last}"))
+            Self::RunWithCuda(releases)
         }
     }
 
     /// Has a `run --auto` fetch these too.
-    pub fn with_libraries(self, libraries: &[Library]) -> Self {
+    pub fn with_libraries(self, libraries: &[Part]) -> Self {
         let libraries = libraries.to_vec();
         match self {
             _ if libraries.is_empty() => self,
@@ -122,9 +120,9 @@ impl fmt::Display for Remedy {
         match self {
             Self::Run => write!(f, "nvcc-shim run -- {BUILD}"),
             Self::RunAuto => write!(f, "nvcc-shim run --auto -- {BUILD}"),
-            Self::RunWithCuda(version) => write!(f, "nvcc-shim run --auto --cuda {} -- {BUILD}", quoted(version)),
+            Self::RunWithCuda(cuda) => write!(f, "nvcc-shim run --auto --cuda {} -- {BUILD}", quoted(cuda.as_typed())),
             Self::RunWithLibraries { libraries, cuda } => {
-                let cuda = cuda.as_ref().map(|version| format!(" --cuda {}", quoted(version))).unwrap_or_default();
+                let cuda = cuda.map(|cuda| format!(" --cuda {}", quoted(cuda.as_typed()))).unwrap_or_default();
                 write!(f, "nvcc-shim run --auto{cuda} --libraries {} -- {BUILD}", text::list(libraries, ","))
             }
             Self::RunWithNvcc { nvcc, .. } => write!(f, "nvcc-shim run --nvcc {} -- {BUILD}", quoted(nvcc)),

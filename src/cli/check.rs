@@ -2,11 +2,11 @@ use std::path::PathBuf;
 
 use anstyle::Style;
 
-use super::output::{BAD, GOOD, Output, WARY};
+use super::output::{BAD, GOOD, Printer, WARY};
 use crate::advice::{Remedy, Result};
 use crate::check::{self, CheckedFile, Excuse, Judgement, Report};
 use crate::cuda::images::{Coverage, Destination, DriverFeature, DriverNeed, LoadRoute};
-use crate::cuda::releases::ORIN_JOINS_ITS_MAJOR;
+use crate::cuda::history::ORIN_JOINS_ITS_MAJOR;
 use crate::cuda::{GpuList, KnownGpus, Patience};
 use crate::report;
 use crate::settings::Settings;
@@ -45,7 +45,7 @@ impl Check {
         }
         report.errors.iter().for_each(report::complain);
 
-        let mut output = Output::new();
+        let mut output = Printer::new();
         if self.json {
             output.line(text::json(&report));
         } else {
@@ -65,7 +65,7 @@ fn destinations(gpus: &KnownGpus<'_>, is_for_this_machine: bool) -> Vec<Destinat
     gpus.at_hand().iter().map(|&gpu| Destination { gpu, driver: driver_of(gpu) }).collect()
 }
 
-fn print(report: &Report, output: &mut Output) {
+fn print(report: &Report, output: &mut Printer) {
     for file in &report.files {
         print_file(file, output);
     }
@@ -97,7 +97,7 @@ fn print(report: &Report, output: &mut Output) {
     }
 }
 
-fn print_file(file: &CheckedFile, output: &mut Output) {
+fn print_file(file: &CheckedFile, output: &mut Printer) {
     if file.images.is_empty() {
         output.line(format!("{}: holds no fatbin with GPU code", file.path));
     } else {

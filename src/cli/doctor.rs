@@ -1,20 +1,25 @@
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::output::{BAD, GOOD, Output, WARY};
+use super::output::{BAD, GOOD, Printer, WARY};
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::{Error, Result};
 use crate::cuda::{Fit, Gpu};
-use crate::doctor::build_log::{Compression, Unreadable};
-use crate::doctor::{self, Activation, Diagnosis, Finding, Machine, Mends, Severity, build_log};
+use crate::diagnose::{Diagnosis, Mends, diagnose};
+use crate::doctor::compression::{Compression, MAGIC_LENGTH};
+use crate::doctor::{self, Activation, Checkup, Finding, Severity};
 use crate::driver::Driver;
 use crate::nvcc::Toolkit;
-use crate::report::wording;
+use crate::resolve::Machine;
+use crate::run::{Options, Session};
+use crate::settings::Settings;
 use crate::sys::Environment;
+use crate::sys::Memo;
 use crate::sys::{quoted, text};
+use crate::undo::deactivated;
 
 /// Name the cause of failing CUDA builds, and the fix. Changes nothing
 #[derive(clap::Args)]
@@ -35,9 +40,9 @@ pub struct Doctor {
 
 impl Doctor {
     pub fn run(self, environment: &Environment) -> Result<i32> {
-        let mut output = Output::new();
+        let mut output = Printer::new();
         let findings = if let Some(log) = &self.log {
-            let findings = read_log(log)?;
+            let findings = doctor::log::findings(&read_log(log)?, || self.machine(environment).unwrap_or_default());
             if self.json {
                 output.line(text::json(&json!({ "findings": findings })));
             } else {
@@ -45,7 +50,7 @@ impl Doctor {
             }
             findings
         } else {
-            let diagnosis = doctor::diagnose(self.toolkit.find(environment), self.python.as_deref(), environment)?;
+            let diagnosis = doctor::examine(self.toolkit.find(environment), self.python.as_deref(), environment)?;
             if self.json {
                 output.line(as_json(&diagnosis))
             } else {
@@ -55,31 +60,41 @@ impl Doctor {
         };
         output.finish(i32::from(findings.iter().any(|finding| finding.severity == Severity::Error)))
     }
+
+    /// The facts that `run --auto` would go by.
+    fn machine(&self, environment: &Environment) -> Result<Machine> {
+        let options = Options { nvcc: self.toolkit.nvcc.clone(), python: self.python.clone(), ..Options::default() };
+        let settings = Settings::read(environment)?;
+        let gpus = crate::driver::known_gpus(settings.gpus.as_ref(), environment)?;
+        let session = Session { options: &options, settings: &settings, gpus: &gpus, environment };
+        Ok(session.survey(&Memo::read_only(environment), &deactivated(environment))?.machine)
+    }
 }
 
-fn read_log(path: &Path) -> Result<Vec<Finding>> {
-    let findings = if path == "-" {
-        build_log::findings(io::stdin().lock())
-    } else {
-        File::open(path).map_err(Unreadable::Io).and_then(build_log::findings)
+fn read_log(path: &Path) -> Result<Diagnosis> {
+    let cannot_read = |cause: io::Error| {
+        Error::io("read", path, &cause).hint("save the build's output with: <your build> >build.log 2>&1")
     };
-    findings.map_err(|why| match why {
-        Unreadable::Io(cause) => {
-            Error::io("read", path, &cause).hint("save the build's output with: <your build> >build.log 2>&1")
+    let mut log: Box<dyn Read> =
+        if path == "-" { Box::new(io::stdin().lock()) } else { Box::new(File::open(path).map_err(cannot_read)?) };
+    let mut start = Vec::new();
+    log.by_ref().take(MAGIC_LENGTH).read_to_end(&mut start).map_err(cannot_read)?;
+    match Compression::of(&start) {
+        None => diagnose(start.chain(log)).map_err(cannot_read),
+        Some(Compression { name, unpack }) if path == "-" => {
+            Err(Error::new(format!("the log is compressed with {name}"))
+                .hint(format!("unpack it first, with {unpack}")))
         }
-        Unreadable::Compressed(Compression { name, unpack }) if path == "-" => {
-            Error::new(format!("the log is compressed with {name}")).hint(format!("unpack it first, with {unpack}"))
-        }
-        Unreadable::Compressed(Compression { name, unpack }) => {
+        Some(Compression { name, unpack }) => {
             // `./` keeps a name that starts with a dash from being read as an option.
             let file = quoted(Path::new(".").join(path));
-            Error::new(format!("{} is compressed with {name}", text::of(path)))
-                .hint(format!("{unpack} {file} | nvcc-shim doctor --log -"))
+            let error = Error::new(format!("{} is compressed with {name}", text::of(path)));
+            Err(error.hint(format!("{unpack} {file} | nvcc-shim doctor --log -")))
         }
-    })
+    }
 }
 
-fn print_findings(findings: &[Finding], when_none: &str, output: &mut Output) {
+fn print_findings(findings: &[Finding], when_none: &str, output: &mut Printer) {
     if findings.is_empty() {
         output.labelled(GOOD, when_none, "");
     }
@@ -102,33 +117,37 @@ fn print_findings(findings: &[Finding], when_none: &str, output: &mut Output) {
     }
 }
 
-/// The one that a build would use comes first.
+/// The toolkit that a build would use comes first.
 fn toolkits(machine: &Machine) -> impl Iterator<Item = (&Toolkit, Option<String>)> {
-    machine.toolkits.iter().map(|installed| (&installed.toolkit, installed.origin.map(|origin| origin.to_string())))
+    machine
+        .toolkits
+        .iter()
+        .map(|installed| (&installed.toolkit, installed.found_by.map(|found_by| found_by.to_string())))
 }
 
-fn print(Diagnosis { machine, pytorch, findings }: &Diagnosis, output: &mut Output) {
+fn print(Checkup { exam, pytorch, findings }: &Checkup, output: &mut Printer) {
+    let machine = &exam.machine;
     print_findings(findings, "No problem was found.", output);
-    if let Some(chosen) = machine.chosen().filter(|_| machine.arch_is_not_the_problem(findings)) {
+    if let Some(chosen) = machine.builds_own().filter(|_| exam.arch_is_not_the_problem(findings)) {
         output.line(format!(
             "The arch is not the problem: CUDA {} builds for {}.",
             chosen.toolkit.release,
-            wording::gpus(&machine.gpus)
+            Gpu::in_words(&machine.gpus)
         ));
     }
 
     output.line("");
-    let named = machine.settings.gpus.as_ref().map(|_| match &machine.gpus[..] {
+    let named = exam.settings.gpus.as_ref().map(|_| match &machine.gpus[..] {
         [] => "no GPU, from NVCC_SHIM_GPUS".to_owned(),
-        named => format!("{}, from NVCC_SHIM_GPUS", wording::gpus(named)),
+        named => format!("{}, from NVCC_SHIM_GPUS", Gpu::in_words(named)),
     });
-    let shim = match machine.activation {
+    let shim = match exam.activation {
         Activation::Active => "active",
         Activation::Bypassed => "set up, but bypassed",
         Activation::Inactive => "not active here; `nvcc-shim run` activates it for one command",
     };
     output.fields(&[
-        ("Driver:", machine.driver.as_ref().map_or_else(|why| format!("no GPU is known: {why}"), describe)),
+        ("Driver:", exam.driver.as_ref().map_or_else(|why| format!("no GPU is known: {why}"), describe)),
         ("For:", named.unwrap_or_default()),
         ("Shim:", shim.to_owned()),
         ("PyTorch:", pytorch.clone()),
@@ -159,8 +178,8 @@ fn toolkits_against_gpus(machine: &Machine) -> Vec<Vec<String>> {
         };
         let (release, nvcc) = (toolkit.release, text::of(&toolkit.nvcc));
         rows.push(match chosen_by {
-            Some(origin) => {
-                row(format!("* {release}"), &cell, format!("{nvcc}  (a build would use this, from {origin})"))
+            Some(found_by) => {
+                row(format!("* {release}"), &cell, format!("{nvcc}  (a build would use this, from {found_by})"))
             }
             None => row(format!("  {release}"), &cell, nvcc),
         });
@@ -168,20 +187,21 @@ fn toolkits_against_gpus(machine: &Machine) -> Vec<Vec<String>> {
     rows
 }
 
-fn as_json(Diagnosis { machine, pytorch, findings }: &Diagnosis) -> String {
+fn as_json(Checkup { exam, pytorch, findings }: &Checkup) -> String {
+    let machine = &exam.machine;
     let toolkits = toolkits(machine).map(|(toolkit, chosen_by)| {
         let fits = machine.gpus.iter().map(|gpu| (gpu.to_string(), json!(toolkit.supported.best_fit(*gpu))));
         let fits: serde_json::Map<_, _> = fits.collect();
         json!({ "nvcc": text::of(&toolkit.nvcc), "cuda": toolkit.release, "chosen_by": chosen_by, "gpus": fits })
     });
-    let driver = machine.driver.as_ref().ok().map(|driver| {
+    let driver = exam.driver.as_ref().ok().map(|driver| {
         let devices: Vec<_> =
             driver.devices.iter().map(|device| json!({ "name": device.name, "gpu": device.gpu() })).collect();
         json!({ "cuda": driver.release().map(|release| release.to_string()), "devices": devices })
     });
     text::json(&json!({
         "findings": findings,
-        "shim": machine.activation,
+        "shim": exam.activation,
         "driver": driver,
         "gpus": machine.gpus,
         "toolkits": toolkits.collect::<Vec<_>>(),

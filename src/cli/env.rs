@@ -2,12 +2,13 @@ use std::io::IsTerminal;
 
 use super::output::print_raw;
 use super::toolkit_choice::Activation;
-use crate::activate::{self, Session};
 use crate::advice::{Error, Remedy, Result};
 use crate::report;
+use crate::run::Session;
 use crate::settings::Settings;
 use crate::sys::Environment;
 use crate::sys::shell::Shell;
+use crate::undo;
 
 /// Print the code that puts the shim in front of nvcc in your shell
 #[derive(clap::Args)]
@@ -54,7 +55,8 @@ impl Env {
             ShellName::Cmd => Shell::Cmd,
         };
         let changed = if self.undo {
-            activate::deactivated(environment)
+            undo::expect_our_format(environment)?;
+            undo::deactivated(environment)
         } else {
             let settings = Settings::read(environment)?;
             let gpus = super::gpus::from_settings(&settings, environment)?;

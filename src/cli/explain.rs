@@ -3,13 +3,13 @@ use std::ffi::OsString;
 
 use serde::Serialize;
 
-use super::output::Output;
+use super::output::Printer;
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::{Error, Result};
-use crate::choose::installed;
 use crate::compile::{self, Decision, switched_off};
-use crate::cuda::releases::known_gpus;
+use crate::cuda::history::known_gpus;
 use crate::cuda::{Fit, Gpu};
+use crate::facts::installed;
 use crate::mend::{Action, Facts, LinkReader, Plan};
 use crate::nvcc::Toolkit;
 use crate::nvcc::{Copier, Edited, LinkArguments};
@@ -94,14 +94,18 @@ impl Explain {
         let runnable = decision.edited(&mut |_, content| copies.add(content)).ok().filter(|_| refusal.is_none());
         let switched_off = runnable.map(|edited| switched_off::find(&decision, &edited, &nvcc, environment));
         let explanation = Explanation {
-            runs_on: if refusal.is_some() { RunsOn::default() } else { RunsOn::of(&decision.plan, gpus.at_any_cost()) },
+            runs_on: if refusal.is_some() {
+                RunsOn::default()
+            } else {
+                RunsOn::of(&decision.plan, gpus.after_a_brief_wait())
+            },
             record,
             switched_off: switched_off.unwrap_or_default(),
             arguments: edited.arguments.iter().map(|argument| text::of(argument.text(&invocation.arguments))).collect(),
             variables: edited.variables.iter().map(|(name, value)| (*name, text::of(value))).collect(),
         };
 
-        let mut output = Output::new();
+        let mut output = Printer::new();
         if self.json {
             output.line(text::json(&explanation));
         } else {
@@ -133,7 +137,7 @@ impl RunsOn {
 }
 
 impl Explanation {
-    fn print(&self, decision: &Decision<'_>, toolkit: &Toolkit, output: &mut Output) {
+    fn print(&self, decision: &Decision<'_>, toolkit: &Toolkit, output: &mut Printer) {
         let mut rows = vec![
             ("nvcc:", format!("{} (CUDA {})", text::of(&toolkit.nvcc), toolkit.release.in_full())),
             ("outcome:", self.record.outcome.to_string()),

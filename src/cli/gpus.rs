@@ -2,12 +2,13 @@
 
 use crate::advice::Result;
 use crate::cuda::{GpuList, KnownGpus};
-use crate::settings::{GPUS_VARIABLE, Settings};
+use crate::settings::Settings;
 use crate::sys::Environment;
+use crate::variables;
 use crate::{driver, report};
 
 pub fn from_settings<'a>(settings: &Settings, environment: &'a Environment) -> Result<KnownGpus<'a>> {
-    from_list(settings.gpus.as_ref(), GPUS_VARIABLE, environment)
+    from_list(settings.gpus.as_ref(), variables::GPUS, environment)
 }
 
 /// Also warns of a doubtful list. `source` is where it was typed.

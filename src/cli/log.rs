@@ -1,4 +1,4 @@
-use super::output::Output;
+use super::output::Printer;
 use crate::advice::{Error, Result};
 use crate::report::{self, LogRecord, log, summary};
 use crate::settings;
@@ -28,7 +28,7 @@ impl Log {
         let skipped = self.count.map_or(0, |count| reading.records.len().saturating_sub(count));
         let records = &reading.records[skipped..];
 
-        let mut output = Output::new();
+        let mut output = Printer::new();
         if self.summary {
             for tally in summary::tally(records.iter().flat_map(|(_, record)| summary::topics(record))) {
                 output.line(if self.json { text::json(&tally) } else { tally.line() });
@@ -60,7 +60,7 @@ impl Log {
     }
 }
 
-fn print(record: &LogRecord, output: &mut Output) {
+fn print(record: &LogRecord, output: &mut Printer) {
     let what = if record.sources.is_empty() { "a command".to_owned() } else { record.sources.join(" ") };
     output.line(format!("{}  {}  {what} in {}", record.time, record.outcome, record.cwd));
     record.message.lines().for_each(|line| output.line(format!("  {line}")));

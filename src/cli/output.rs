@@ -15,12 +15,12 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
 const BOLD: Style = Style::new().bold();
 
-pub struct Output {
+pub struct Printer {
     stream: BufWriter<anstream::AutoStream<io::Stdout>>,
     failure: Option<io::Error>,
 }
 
-impl Output {
+impl Printer {
     pub fn new() -> Self {
         Self { stream: BufWriter::new(anstream::stdout()), failure: None }
     }
@@ -71,7 +71,7 @@ pub fn print_path(path: &Path) -> Result<i32> {
     if !io::stdout().is_terminal() {
         return print_raw(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat());
     }
-    let mut output = Output::new();
+    let mut output = Printer::new();
     output.line(text::of(path));
     output.finish(0)
 }

@@ -5,7 +5,7 @@ use crate::advice::{Error, Result};
 use crate::prefix::{Prefix, stored};
 use crate::sys::Environment;
 use crate::sys::text;
-use crate::{activate, report};
+use crate::{report, undo};
 
 /// Remove a prefix. Its toolkit is not touched
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ impl Remove {
             "warning: programs built with a prefix may load libraries from it; \
              rebuild them, or bring it back with `nvcc-shim setup`",
         );
-        if activate::is_active(environment) {
+        if undo::is_active(environment) {
             report::say("this shell still has the shim active; `nvcc-shim env --undo` prints the code that ends that");
         }
         Ok(exit_code)

@@ -3,10 +3,10 @@ use std::io;
 use std::path::Path;
 
 use super::toolkit_choice::Activation;
-use crate::activate::{Options, Session, run_and_report};
 use crate::advice::{Error, ErrorKind, Result};
 use crate::mend::Mode;
 use crate::report;
+use crate::run::{Options, Session, run_and_report};
 use crate::settings::Settings;
 use crate::sys::{Environment, platform};
 

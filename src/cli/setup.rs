@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use super::output::print_path;
 use super::toolkit_choice::ToolkitChoice;
-use crate::activate;
 use crate::advice::Result;
 use crate::prefix::layout::Extras;
 use crate::prefix::{Prefix, Source};
-use crate::settings::NVCC_VARIABLE;
 use crate::sys::Environment;
+use crate::undo;
+use crate::variables;
 
 /// Make or refresh a prefix for CUDA_HOME to point to, and print its path
 #[derive(clap::Args)]
@@ -23,20 +23,20 @@ pub struct Setup {
 impl Setup {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         // A prefix that exists keeps its toolkit, unless the user names one.
-        let names_none = self.toolkit.nvcc.is_none() && environment.get(NVCC_VARIABLE).is_none();
+        let names_none = self.toolkit.nvcc.is_none() && environment.get(variables::NVCC).is_none();
         let existing =
             self.prefix.as_deref().and_then(Prefix::at).filter(|prefix| names_none && prefix.real_nvcc().is_some());
         let compiler = match existing {
             Some(prefix) => prefix.compiler()?,
             None => self.toolkit.find(environment)?.compiler,
         };
-        let inactive = activate::deactivated(environment);
+        let inactive = undo::deactivated(environment);
         let source = Source::new(&compiler, Extras::default(), &inactive);
         let ready = match &self.prefix {
             Some(folder) => source.prepare_at(folder)?,
             None => source.prepare(true)?,
         };
-        activate::check_host_compilers(&ready, &inactive);
+        crate::apply::check_host_compilers(&ready, &inactive);
         print_path(&ready.prefix.root)
     }
 }

@@ -1,15 +1,16 @@
-use semver::VersionReq;
 use serde_json::json;
 
-use super::output::{Output, print_path};
+use super::output::{Printer, print_path};
 use super::toolkit_choice::{Choices, parse_range};
-use crate::activate::{Options, Session, deactivated};
 use crate::advice::{Error, Result};
-use crate::choose::choice::Choice;
-use crate::choose::installed::{self, Installed};
-use crate::choose::{Needs, fetch};
+use crate::apply::{self, Obtained};
+use crate::cuda::Releases;
+use crate::facts::{Survey, downloads};
+use crate::resolve::{Choice, Installed, resolve, shortfall};
+use crate::run::{Options, Session};
 use crate::settings::Settings;
 use crate::sys::{Environment, Memo, text};
+use crate::undo::deactivated;
 use crate::{prefix, report};
 
 /// List CUDA toolkits, fetch one, or remove one that was fetched
@@ -29,7 +30,7 @@ pub enum Toolkit {
     Install {
         /// 12, 12.8, or a range such as '>=12.4,<13'
         #[arg(value_parser = parse_range)]
-        version: VersionReq,
+        version: Releases,
         #[command(flatten)]
         choices: Choices,
     },
@@ -37,47 +38,73 @@ pub enum Toolkit {
     Remove {
         /// 12, 12.8, or a range; '*' is all that was fetched
         #[arg(value_parser = parse_range)]
-        version: VersionReq,
+        version: Releases,
     },
 }
 
 impl Toolkit {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         match self {
-            Self::List { json } => with_needs(&Options::default(), Memo::read_only, environment, |session, needs| {
-                list(session, needs, json)
+            Self::List { json } => with_survey(&Options::default(), Memo::read_only, environment, |session, survey| {
+                list(session, &survey, json)
             }),
             Self::Install { version, choices } => {
-                let options = Options { cuda: Some(version), stands_alone: true, ..choices.options() };
-                with_needs(&options, Memo::new, environment, |_, needs| print_path(&needs.install()?.compiler.path))
+                with_survey(&Options { cuda: Some(version), ..choices.options() }, Memo::new, environment, install)
             }
-            Self::Remove { version } => remove(&version, environment),
+            Self::Remove { version } => remove(version, environment),
         }
     }
 }
 
-fn with_needs(
+fn with_survey(
     options: &Options,
     memo: fn(&Environment) -> Memo,
     environment: &Environment,
-    act: impl FnOnce(&Session<'_>, &Needs<'_>) -> Result<i32>,
+    act: impl FnOnce(&Session<'_>, Survey<'_>) -> Result<i32>,
 ) -> Result<i32> {
     let settings = Settings::read(environment)?;
     let gpus = super::gpus::from_settings(&settings, environment)?;
     let session = Session { options, settings: &settings, gpus: &gpus, environment };
-    session.with_needs(&deactivated(environment), &memo(environment), |needs| act(&session, needs))
+    act(&session, session.survey(&memo(environment), &deactivated(environment))?)
 }
 
-fn list(session: &Session<'_>, needs: &Needs<'_>, as_json: bool) -> Result<i32> {
-    let installed = installed::all(session.own_toolkit()?, needs.memo, needs.environment);
-    let choice = needs.choice(&installed, true);
-    let is_chosen = |toolkit: &Installed| {
-        choice.and_then(Choice::installed).is_some_and(|chosen| chosen.compiler == toolkit.compiler)
-    };
-    let download = if let Some(Choice::Download(download)) = choice { Some(download) } else { None };
-    let shortfall = |toolkit: &Installed| needs.demands.shortfall(toolkit).map(|shortfall| shortfall.to_string());
+fn install(session: &Session<'_>, mut survey: Survey<'_>) -> Result<i32> {
+    survey.machine.toolkits.retain(|installed| installed.is_fetched);
+    survey.machine.toolkits.iter_mut().for_each(|installed| installed.found_by = None);
+    // The toolkit may be used with no `run` to borrow for it, so a wheel can't replace a library that is named.
+    if session.options.libraries.is_some() {
+        survey.machine.spare_parts.retain(|spare| !spare.is_a_wheel);
+    }
+    let requirements = survey.machine.requirements(session.options.requirements());
+    let Obtained { installed, mut parts, .. } = apply::obtain(&mut survey, &requirements, session.catalogue())?;
+    if let Some(unmet) = installed.unmet(&survey.machine, &requirements).first() {
+        report::say(&format!("warning: CUDA {} {}", installed.release(), shortfall(&installed, unmet)));
+    }
+    parts.retain(|part| survey.machine.spare(*part, installed.release()).is_some_and(|spare| spare.is_a_wheel));
+    if !parts.is_empty() {
+        report::say(&format!(
+            "--auto and --cuda borrow the libraries that Python's wheels have; \
+             to use this toolkit without those options, add: --libraries {}",
+            text::list(parts, ",")
+        ));
+    }
+    print_path(&installed.toolkit.nvcc)
+}
 
-    let mut output = Output::new();
+fn list(session: &Session<'_>, survey: &Survey<'_>, as_json: bool) -> Result<i32> {
+    let (machine, catalogue) = (&survey.machine, session.catalogue());
+    let (installed, requirements) = (&machine.toolkits, machine.requirements([]));
+    let choice = resolve(machine, &requirements, &catalogue).ok().map(|resolution| resolution.toolkit);
+    let is_chosen =
+        |toolkit: &Installed| choice.and_then(Choice::installed).is_some_and(|chosen| std::ptr::eq(chosen, toolkit));
+    let download = choice.filter(|choice| choice.installed().is_none());
+    // A toolkit that the user named leaves every other one unwanted, which is no shortfall of theirs.
+    let unordered: Vec<_> =
+        requirements.iter().filter(|required| required.need != crate::resolve::Need::BuildsOwn).cloned().collect();
+    let shortfall =
+        |toolkit: &Installed| toolkit.unmet(machine, &unordered).first().map(|unmet| shortfall(toolkit, unmet));
+
+    let mut output = Printer::new();
     if as_json {
         let describe = |toolkit: &Installed| {
             json!({
@@ -89,13 +116,14 @@ fn list(session: &Session<'_>, needs: &Needs<'_>, as_json: bool) -> Result<i32> 
             })
         };
         let toolkits: Vec<_> = installed.iter().map(describe).collect();
-        output
-            .line(text::json(&json!({ "toolkits": toolkits, "download": download.map(|download| download.range()) })));
+        output.line(text::json(
+            &json!({ "toolkits": toolkits, "download": download.map(|download| download.releases().to_string()) }),
+        ));
         return output.finish(0);
     }
 
     let mut rows = vec![["  CUDA", "from", "nvcc", ""].map(String::from).to_vec()];
-    for toolkit in &installed {
+    for toolkit in installed {
         rows.push(vec![
             format!("{} {}", if is_chosen(toolkit) { '*' } else { ' ' }, toolkit.toolkit.release),
             if toolkit.is_fetched { "fetched" } else { "installed" }.to_owned(),
@@ -109,17 +137,17 @@ fn list(session: &Session<'_>, needs: &Needs<'_>, as_json: bool) -> Result<i32> 
         output.table(&rows)
     }
     output.line(match (choice, download) {
-        (_, Some(download)) => format!("--auto would fetch {download}."),
+        (_, Some(download)) => format!("--auto would {}.", download.action()),
         (Some(_), None) => "--auto would take the one marked *.".to_owned(),
         (None, None) => "--auto would find none that suits; `nvcc-shim doctor` says why.".to_owned(),
     });
     output.finish(0)
 }
 
-fn remove(range: &VersionReq, environment: &Environment) -> Result<i32> {
-    let mut fetched = fetch::list(environment);
+fn remove(range: Releases, environment: &Environment) -> Result<i32> {
+    let mut fetched = downloads::list(environment);
     // A gcc belongs to no one release.
-    fetched.retain(|item| item.contents.cuda().map_or(*range == VersionReq::STAR, |cuda| cuda.is_in(range)));
+    fetched.retain(|item| item.contents.cuda().map_or(range == Releases::ALL, |cuda| range.contains(cuda)));
     if fetched.is_empty() {
         return Err(Error::new(format!("nvcc-shim has fetched no CUDA that matches {range}, and removes no other"))
             .hint("`nvcc-shim toolkit list` shows which were fetched"));

@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use semver::VersionReq;
-
-use crate::activate::{self, Options};
 use crate::advice::Result;
-use crate::choose::find::Found;
-use crate::cuda::{self, Library};
+use crate::cuda::{Part, Releases};
+use crate::facts::find::{self, Found};
+use crate::run::Options;
 use crate::sys::{Environment, text};
 
 #[derive(clap::Args)]
@@ -19,7 +17,7 @@ pub struct ToolkitChoice {
 
 impl ToolkitChoice {
     pub fn find(&self, environment: &Environment) -> Result<Found> {
-        activate::builds_own(self.nvcc.as_deref(), environment)
+        find::builds_own(self.nvcc.as_deref(), environment)
     }
 }
 
@@ -33,7 +31,7 @@ pub struct Activation {
     toolkit: ToolkitChoice,
     /// Use this CUDA, and fetch it if it isn't installed: 12, 12.8, or a range such as '>=12.4,<13'
     #[arg(long, value_name = "VERSION", value_parser = parse_range, conflicts_with = "nvcc")]
-    cuda: Option<VersionReq>,
+    cuda: Option<Releases>,
     #[command(flatten)]
     choices: Choices,
 }
@@ -44,7 +42,7 @@ pub struct Choices {
     #[arg(long)]
     offline: bool,
     /// What to fetch where the toolkit and Python's wheels lack it: all, none, or some of cublas, cudnn, cufft, curand,
-    /// cusolver, cusparse, nccl and nvrtc [default: the math libraries]
+    /// cusolver, cusparse, nccl, nvrtc, npp, nvjpeg, cupti, nvtx, nvml, cuobjdump and nvdisasm [default: the math libraries]
     #[arg(long, value_name = "LIST", value_parser = parse_libraries)]
     libraries: Option<Libraries>,
     /// The Python that the build runs under [default: the command's own, or the one on PATH]
@@ -53,16 +51,12 @@ pub struct Choices {
 }
 
 #[derive(Clone)]
-struct Libraries(Vec<Library>);
+struct Libraries(Vec<Part>);
 
 impl Activation {
     pub fn options(&self) -> Options {
-        let options = Options {
-            nvcc: self.toolkit.nvcc.clone(),
-            cuda: self.cuda.clone(),
-            is_auto: self.auto,
-            ..self.choices.options()
-        };
+        let options =
+            Options { nvcc: self.toolkit.nvcc.clone(), cuda: self.cuda, is_auto: self.auto, ..self.choices.options() };
         if !options.is_auto && options.cuda.is_none() && (options.libraries.is_some() || options.python.is_some()) {
             crate::report::say("warning: --libraries and --python do nothing without --auto or --cuda");
         }
@@ -77,14 +71,14 @@ impl Choices {
     }
 }
 
-pub fn parse_range(version: &str) -> std::result::Result<VersionReq, &'static str> {
+pub fn parse_range(version: &str) -> std::result::Result<Releases, &'static str> {
     // `124` is a likelier way to write 12.4 than a release of its own.
     let lacks_its_dot = version.trim().parse::<u64>().is_ok_and(|number| number >= 100);
-    cuda::parse_range(version).filter(|_| !lacks_its_dot).ok_or("write it like 12, 12.8 or '>=12.4,<13'")
+    Releases::parse(version).filter(|_| !lacks_its_dot).ok_or("write it like 12, 12.8 or '>=12.4,<13'")
 }
 
 fn parse_libraries(list: &str) -> std::result::Result<Libraries, String> {
-    Library::parse_list(list).map(Libraries).map_err(|name| {
-        format!("'{}' is not all, none, or one of {}", text::printable(&name), text::list(Library::ALL, ", "))
+    Part::parse_list(list).map(Libraries).map_err(|name| {
+        format!("'{}' is not all, none, or one of {}", text::printable(&name), text::list(Part::all(), ", "))
     })
 }

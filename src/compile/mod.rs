@@ -18,8 +18,8 @@ pub use link_inputs::read_link_inputs;
 use real_nvcc::{probe_or_warn, real_nvcc};
 
 use crate::advice::{Error, Result};
-use crate::choose::installed;
 use crate::driver;
+use crate::facts::installed;
 use crate::mend::{Facts, LinkReader, Mode, ToolkitFolders};
 use crate::nvcc::{Edited, LinkArguments};
 use crate::prefix::Prefix;

@@ -1,7 +1,7 @@
 //! Finds the nvcc that the shim stands in front of.
 
 use crate::advice::{ErrorKind, Result};
-use crate::choose::find;
+use crate::facts::find;
 use crate::nvcc::Toolkit;
 use crate::prefix::Prefix;
 use crate::report;

@@ -1,11 +1,12 @@
 //! Tells of one compile, on stderr and in the log.
 
 use super::Decision;
-use crate::activate;
 use crate::mend::Warning;
 use crate::report::{self, LogRecord, Outcome, log, wording};
-use crate::settings::{self, GPUS_VARIABLE, Settings};
+use crate::settings::{self, Settings};
 use crate::sys::{Environment, text};
+use crate::undo;
+use crate::variables;
 
 pub fn tell(decision: &Decision<'_>, record: &LogRecord, settings: &Settings, environment: &Environment) {
     let (quiet, is_refused) = (settings.quiet, record.outcome == Outcome::Refused);
@@ -23,8 +24,8 @@ pub fn tell(decision: &Decision<'_>, record: &LogRecord, settings: &Settings, en
         lines.extend(shown.map(|warning| wording::warning(warning, plan, toolkit)));
     }
     // A build may read any stderr as nvcc's, so this only joins what is said anyway. `run` and `env` have said it.
-    if (is_refused || !lines.is_empty()) && !activate::is_active(environment) {
-        let doubts = settings.gpus.iter().flat_map(|list| list.doubts(GPUS_VARIABLE));
+    if (is_refused || !lines.is_empty()) && !undo::is_active(environment) {
+        let doubts = settings.gpus.iter().flat_map(|list| list.doubts(variables::GPUS));
         lines.extend(doubts.map(|doubt| format!("warning: {doubt}")));
     }
     if let Some(path) = settings::log_path(environment)

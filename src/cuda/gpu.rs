@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::releases::{ORIN, ORIN_JOINS_ITS_MAJOR, is_tegra, known_gpus, twin};
+use super::history::{ORIN, ORIN_JOINS_ITS_MAJOR, is_tegra, known_gpus, twin};
 use super::{Arch, Kind, Release, Suffix, Target};
 
 /// A compute capability as nvcc numbers it: 8.6 is 86.
@@ -28,6 +28,11 @@ impl Gpu {
     /// Whether a CUDA release that we know of has it.
     pub fn is_known(self) -> bool {
         known_gpus().any(|known| known == self)
+    }
+
+    /// `GPU 8.6`, or `GPUs 8.6, 12.0`.
+    pub fn in_words(gpus: &[Self]) -> String {
+        format!("GPU{} {}", if gpus.len() == 1 { "" } else { "s" }, crate::sys::text::list(gpus, ", "))
     }
 
     /// The target that a build for this GPU asks for.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::releases::is_release_and_no_gpu;
+use super::history::is_release_and_no_gpu;
 use super::{Gpu, parse_number};
 use crate::sys::text;
 
@@ -39,6 +39,11 @@ impl GpuList {
             return Err(text.to_owned());
         }
         Ok(Self { numbered: numbered.into_iter().collect(), has_native })
+    }
+
+    /// The GPUs that a list names, with any other word in it skipped.
+    pub fn gpus_among(text: &str) -> impl Iterator<Item = Gpu> {
+        text.split(SEPARATORS).filter_map(|word| parse_gpu(word.trim_matches(['"', '\''])))
     }
 
     /// A sentence for each number that is likelier a CUDA version. `source` is where the list was typed.

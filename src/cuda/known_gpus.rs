@@ -73,12 +73,12 @@ impl<'a> KnownGpus<'a> {
         self.named.as_ref().or(self.detected().map(|detected| &detected.gpus)).map_or(&[], Vec::as_slice)
     }
 
-    pub fn at_any_cost(&self) -> &[Gpu] {
+    pub fn after_a_brief_wait(&self) -> &[Gpu] {
         self.ask_unless_named(Patience::Brief)
     }
 
-    /// For `-arch=native` and for `check`, where the answer decides the outcome.
-    pub fn with_patience(&self) -> &[Gpu] {
+    /// For `-arch=native`, where the answer decides the outcome.
+    pub fn after_a_long_wait(&self) -> &[Gpu] {
         self.ask_unless_named(Patience::Long)
     }
 

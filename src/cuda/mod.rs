@@ -1,21 +1,25 @@
 //! Targets, GPUs, releases, fatbins, and what runs on what. Nothing here touches the machine.
 
+mod catalogue;
 mod gpu;
 mod gpu_list;
+pub mod history;
 pub mod images;
 mod known_gpus;
-mod libraries;
+mod parts;
 mod pytorch_builds;
 mod release;
-pub mod releases;
+mod releases;
 mod supported;
 mod target;
 
+pub use catalogue::{Catalogue, Closed, Source};
 pub use gpu::{Fit, Gpu, parse_number};
 pub use gpu_list::GpuList;
 pub use known_gpus::{Detected, KnownGpus, Patience};
-pub use libraries::Library;
+pub use parts::{Group, Part};
 pub use pytorch_builds::PytorchBuild;
-pub use release::{OLDEST_DOWNLOAD, Release, parse_range};
+pub use release::Release;
+pub use releases::Releases;
 pub use supported::Supported;
 pub use target::{Arch, Kind, Pair, Suffix, Target};

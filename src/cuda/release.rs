@@ -3,11 +3,8 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-use semver::{Comparator, Version, VersionReq};
+use semver::{Comparator, Version};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
-/// conda-forge has no compiler before this.
-pub const OLDEST_DOWNLOAD: Release = Release::new(12, 0);
 
 /// Releases compare by major and minor alone, as drivers and PyTorch compare them: 12.4.131 is 12.4.
 /// The default is older than any.
@@ -53,21 +50,6 @@ impl Release {
             _ => 16,
         }
     }
-
-    pub fn is_in(self, range: &VersionReq) -> bool {
-        range.matches(&self.in_full())
-    }
-}
-
-/// Reads `12`, `12.8` or a semver range such as `>=12.4, <13`.
-pub fn parse_range(text: &str) -> Option<VersionReq> {
-    let text = text.trim();
-    // To semver, a bare `12.8` means that or any later 12.
-    let is_bare = text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-    let mut range = VersionReq::parse(&if is_bare { format!("={text}") } else { text.to_owned() }).ok()?;
-    // The toolkit that is sold as 12.8.1 has nvcc 12.8.93.
-    range.comparators.iter_mut().for_each(|comparator| comparator.patch = None);
-    Some(range)
 }
 
 impl Ord for Release {
@@ -111,25 +93,6 @@ impl<'de> Deserialize<'de> for Release {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn ranges() {
-        let releases =
-            ["11.8.89", "12.4.131", "12.8.93", "12.9.86", "13.0.88"].map(|text| Release::parse(text).unwrap());
-        for (text, expected) in [
-            ("12", "12.4 12.8 12.9"),
-            (" 12.8\r\n", "12.8"),
-            ("12.8.1", "12.8"),
-            ("12.x", "12.4 12.8 12.9"),
-            (">=12.8", "12.8 12.9 13.0"),
-            (">=12, <=12.8", "12.4 12.8"),
-        ] {
-            let range = parse_range(text).unwrap();
-            let matching = releases.into_iter().filter(|release| release.is_in(&range));
-            assert_eq!(crate::sys::text::list(matching, " "), expected, "{text}");
-        }
-        assert_eq!(["", "cu128", "12,8x"].map(parse_range), [None, None, None]);
-    }
 
     #[test]
     fn the_patch_is_kept_and_not_compared() {

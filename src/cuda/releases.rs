@@ -1,86 +1,140 @@
-//! Facts about GPUs and CUDA releases, as plain data.
-//!
-//! The history feeds hints only. What a toolkit supports always comes from its own nvcc.
+//! A range of CUDA releases: what `--cuda` names, what a build needs, and what a download may be.
 
-use super::{Arch, Gpu, Release, Suffix};
+use std::fmt;
 
-/// Cubins neither come to these chips from others of their major, nor go the other way.
-const TEGRA: [u16; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
+use semver::{Op, VersionReq};
+use serde::{Deserialize, Serialize};
 
-/// From this release, the cubins that serve 8.6 also serve Orin, though it is a Tegra part.
-pub const ORIN_JOINS_ITS_MAJOR: Release = Release::new(13, 2);
-pub const ORIN: Gpu = Gpu(87);
+use super::Release;
 
-/// One chip under its names before and after CUDA 13.0.
-const TWINS: [(u16, u16); 1] = [(101, 110)];
-
-/// Number, first release with it, last release with it.
-const HISTORY: [(u16, Option<Release>, Option<Release>); 29] = [
-    (13, None, Some(Release::new(6, 5))),
-    (20, None, Some(Release::new(8, 0))),
-    (21, None, Some(Release::new(8, 0))),
-    (30, None, Some(Release::new(10, 2))),
-    (32, None, Some(Release::new(10, 2))),
-    (35, None, Some(Release::new(11, 8))),
-    (37, None, Some(Release::new(11, 8))),
-    (50, None, Some(Release::new(12, 9))),
-    (52, None, Some(Release::new(12, 9))),
-    (53, None, Some(Release::new(12, 9))),
-    (60, Some(Release::new(8, 0)), Some(Release::new(12, 9))),
-    (61, Some(Release::new(8, 0)), Some(Release::new(12, 9))),
-    (62, Some(Release::new(8, 0)), Some(Release::new(12, 9))),
-    (70, Some(Release::new(9, 0)), Some(Release::new(12, 9))),
-    (72, Some(Release::new(9, 1)), Some(Release::new(12, 9))),
-    (75, Some(Release::new(10, 0)), None),
-    (80, Some(Release::new(11, 0)), None),
-    (86, Some(Release::new(11, 1)), None),
-    (87, Some(Release::new(11, 4)), None),
-    (88, Some(Release::new(13, 0)), None),
-    (89, Some(Release::new(11, 8)), None),
-    (90, Some(Release::new(11, 8)), None),
-    (100, Some(Release::new(12, 8)), None),
-    (101, Some(Release::new(12, 8)), Some(Release::new(12, 9))),
-    (103, Some(Release::new(12, 9)), None),
-    (107, Some(Release::new(13, 4)), None),
-    (110, Some(Release::new(13, 0)), None),
-    (120, Some(Release::new(12, 8)), None),
-    (121, Some(Release::new(12, 9)), None),
-];
-
-/// The lowest number that takes each suffix, and the release that brought the suffix.
-const SUFFIXES: [(Suffix, u16, Release); 2] =
-    [(Suffix::Chip, 90, Release::new(12, 0)), (Suffix::Family, 100, Release::new(12, 9))];
-
-/// Each major, and its last minor. That of the current major is the highest that reads as a GPU.
-const LAST_MINORS: [(u16, u16); 5] = [(9, 2), (10, 2), (11, 8), (12, 9), (13, 9)];
-
-pub fn is_release_and_no_gpu(gpu: Gpu) -> bool {
-    let is_release = LAST_MINORS.iter().any(|(major, last_minor)| gpu.0 / 10 == *major && gpu.0 % 10 <= *last_minor);
-    is_release && !gpu.is_known()
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Releases {
+    pub oldest: Release,
+    /// The first release that is too new.
+    pub end: Release,
 }
 
-pub fn is_tegra(number: u16) -> bool {
-    TEGRA.contains(&number)
-}
+impl Releases {
+    pub const ALL: Self = Self { oldest: Release::new(0, 0), end: Release::new(u64::MAX, 0) };
 
-pub fn twin(number: u16) -> Option<u16> {
-    let both_ways = TWINS.into_iter().flat_map(|(old, new)| [(old, new), (new, old)]);
-    both_ways.into_iter().find(|(from, _)| *from == number).map(|(_, to)| to)
-}
+    pub fn between(oldest: Option<Release>, newest: Option<Release>) -> Self {
+        let after = |newest: Release| Release::new(newest.major, newest.minor.saturating_add(1));
+        Self { oldest: oldest.unwrap_or(Self::ALL.oldest), end: newest.map_or(Self::ALL.end, after) }
+    }
 
-pub fn known_gpus() -> impl Iterator<Item = Gpu> {
-    HISTORY.into_iter().map(|(number, ..)| Gpu(number))
-}
+    pub fn exactly(release: Release) -> Self {
+        Self::between(Some(release), Some(release))
+    }
 
-pub fn first_with(arch: Arch) -> Option<Release> {
-    let (_, first, _) = HISTORY.into_iter().find(|row| row.0 == arch.number)?;
-    match SUFFIXES.into_iter().find(|row| row.0 == arch.suffix) {
-        Some((_, lowest, _)) if arch.number < lowest => None,
-        Some((_, _, since)) => first.max(Some(since)),
-        None => first,
+    pub fn major(major: u64) -> Self {
+        Self { oldest: Release::new(major, 0), end: Release::new(major.saturating_add(1), 0) }
+    }
+
+    /// Reads `12`, `12.8` or a semver range such as `>=12.4, <13`. A patch is ignored, because the toolkit that is
+    /// sold as 12.8.1 has nvcc 12.8.93.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim();
+        // To semver, a bare `12.8` means that or any later 12.
+        let is_bare = text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+        let range = VersionReq::parse(&if is_bare { format!("={text}") } else { text.to_owned() }).ok()?;
+        let limits = range.comparators.iter().map(|limit| {
+            let major = Self::major(limit.major);
+            let named = limit.minor.map_or(major, |minor| Self::exactly(Release::new(limit.major, minor)));
+            match limit.op {
+                Op::Greater => Self { oldest: named.end, ..Self::ALL },
+                Op::GreaterEq => Self { oldest: named.oldest, ..Self::ALL },
+                Op::Less => Self { end: named.oldest, ..Self::ALL },
+                Op::LessEq => Self { end: named.end, ..Self::ALL },
+                Op::Caret => Self { end: major.end, ..named },
+                _ => named,
+            }
+        });
+        Some(limits.fold(Self::ALL, Self::and))
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self { oldest: self.oldest.max(other.oldest), end: self.end.min(other.end) }
+    }
+
+    pub fn contains(self, release: Release) -> bool {
+        (self.oldest..self.end).contains(&release)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.oldest >= self.end
+    }
+
+    /// `None` where the range ends with a major, or never.
+    fn newest(self) -> Option<Release> {
+        Some(Release::new(self.end.major, self.end.minor.checked_sub(1)?))
+    }
+
+    /// The shortest value for `--cuda`.
+    pub fn as_typed(self) -> String {
+        if self == Self::major(self.oldest.major) { self.oldest.major.to_string() } else { self.to_string() }
+    }
+
+    /// The words for a download that may be any of these releases.
+    pub fn as_download(self) -> String {
+        match self.newest() {
+            Some(newest) if newest == self.oldest => format!("CUDA {newest}"),
+            Some(newest) => format!("the newest CUDA from {} to {newest}", self.oldest),
+            None => format!("the newest CUDA {}", self.oldest.major),
+        }
+    }
+
+    pub fn in_words(self) -> String {
+        let oldest = self.oldest;
+        let newest =
+            self.newest().map_or_else(|| self.end.major.saturating_sub(1).to_string(), |last| last.to_string());
+        match (oldest == Self::ALL.oldest, self.end == Self::ALL.end) {
+            _ if self == Self::exactly(oldest) || self == Self::major(oldest.major) => format!("CUDA {newest}"),
+            (true, true) => "any CUDA".to_owned(),
+            (true, false) => format!("CUDA {newest} or older"),
+            (false, true) => format!("CUDA {oldest} or newer"),
+            (false, false) => format!("CUDA {oldest} to {newest}"),
+        }
     }
 }
 
-pub fn last_with(arch: Arch) -> Option<Release> {
-    HISTORY.into_iter().find(|row| row.0 == arch.number)?.2
+/// As `--cuda` takes it.
+impl fmt::Display for Releases {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lower = (self.oldest != Self::ALL.oldest).then(|| format!(">={}", self.oldest));
+        let upper = (self.end != Self::ALL.end)
+            .then(|| self.newest().map_or_else(|| format!("<{}", self.end.major), |newest| format!("<={newest}")));
+        match (lower, upper) {
+            _ if *self == Self::exactly(self.oldest) => self.oldest.fmt(f),
+            (Some(lower), Some(upper)) => write!(f, "{lower},{upper}"),
+            (lower, upper) => f.write_str(&lower.or(upper).unwrap_or_else(|| "*".to_owned())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_is_read_and_written_as_the_flag_takes_it() {
+        for (text, typed, words) in [
+            ("12", "12", "CUDA 12"),
+            ("12.x", "12", "CUDA 12"),
+            (" 12.8\r\n", "12.8", "CUDA 12.8"),
+            ("12.8.1", "12.8", "CUDA 12.8"),
+            ("~12.8", "12.8", "CUDA 12.8"),
+            ("^12.8", ">=12.8,<13", "CUDA 12.8 to 12"),
+            (">12.8", ">=12.9", "CUDA 12.9 or newer"),
+            (">12", ">=13.0", "CUDA 13.0 or newer"),
+            (">=12, <=12.8", ">=12.0,<=12.8", "CUDA 12.0 to 12.8"),
+            ("<=12", "<13", "CUDA 12 or older"),
+            ("*", "*", "any CUDA"),
+        ] {
+            let range = Releases::parse(text).unwrap();
+            assert_eq!((&*range.as_typed(), &*range.in_words()), (typed, words), "{text}");
+            assert_eq!(Releases::parse(typed), Some(range));
+        }
+        assert_eq!(["", "cu128", "12,8x"].map(Releases::parse), [None; 3]);
+        assert!(Releases::parse("12.8").unwrap().contains(Release::parse("12.8.93").unwrap()));
+    }
 }

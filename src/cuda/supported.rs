@@ -1,6 +1,6 @@
 //! The targets that one nvcc accepts.
 
-use super::releases::{is_tegra, twin};
+use super::history::{is_tegra, twin};
 use super::{Arch, Fit, Gpu, Kind, Pair, Target};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,6 +25,12 @@ impl Supported {
         supported.keywords.sort_unstable();
         supported.keywords.dedup();
         supported
+    }
+
+    pub fn from_targets(targets: impl IntoIterator<Item = Target>) -> Self {
+        let mut targets: Vec<Target> = targets.into_iter().collect();
+        targets.sort_unstable();
+        Self { targets, keywords: Vec::new() }
     }
 
     pub fn names(&self) -> impl Iterator<Item = String> {

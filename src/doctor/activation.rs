@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
+use super::Id;
 use super::finding::Finding;
-use crate::activate;
 use crate::advice::Remedy;
-use crate::choose::find::{Candidate, named_by, on_path};
+use crate::facts::find::{Candidate, named_by, on_path};
 use crate::sys::Environment;
 use crate::sys::text;
-use crate::toolkit::variables;
+use crate::toolkit::build_variables;
+use crate::undo;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -25,10 +26,10 @@ pub fn check(environment: &Environment) -> (Activation, Option<Finding>) {
     let on_path: Vec<_> =
         on_path(environment).map(identify).filter(|(candidate, _)| !matches!(candidate, Candidate::Cache)).collect();
     let named: Vec<_> =
-        variables::all().filter_map(|name| Some((name, identify(named_by(name, environment)?)))).collect();
+        build_variables::all().filter_map(|name| Some((name, identify(named_by(name, environment)?)))).collect();
     let is_set_up =
         on_path.iter().chain(named.iter().map(|(_, identified)| identified)).any(|(candidate, _)| is_ours(candidate));
-    if !is_set_up && !activate::is_active(environment) {
+    if !is_set_up && !undo::is_active(environment) {
         return (Activation::Inactive, None);
     }
 
@@ -44,6 +45,6 @@ pub fn check(environment: &Environment) -> (Activation, Option<Finding>) {
         return (Activation::Active, None);
     }
     let finding =
-        Finding::warning("shim-bypassed", format!("builds can bypass the shim: {}", ways_around.join(", and ")));
+        Finding::warning(Id::ShimBypassed, format!("builds can bypass the shim: {}", ways_around.join(", and ")));
     (Activation::Bypassed, Some(finding.fix(Remedy::Activate).fix(Remedy::Run)))
 }

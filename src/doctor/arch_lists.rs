@@ -1,16 +1,15 @@
 //! Variables that name the targets of every build: PyTorch's, CMake's and nvcc's own.
 
-use super::Machine;
+use super::Examination;
+use super::Id;
 use super::finding::Finding;
 use crate::advice::Remedy;
 use crate::cuda::{Fit, Gpu, KnownGpus};
+use crate::facts::CMAKES_ARCH_LIST;
 use crate::mend::{self, Action, Facts, Mode, Plan};
 use crate::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Request, Toolkit};
-use crate::report::wording;
 use crate::settings::is_under_auto;
 use crate::sys::{Environment, text};
-
-const CMAKES_LIST: &str = "CUDAARCHS";
 
 pub struct ArchList<'a> {
     pub variable: &'static str,
@@ -22,14 +21,14 @@ pub struct ArchList<'a> {
 }
 
 /// PyTorch's list is checked with PyTorch.
-pub fn check(machine: &Machine, toolkit: &Toolkit, environment: &Environment) -> Vec<Finding> {
-    let of_cmake = environment.get(CMAKES_LIST).map(text::of).and_then(|value| {
-        let mut served = machine.gpus.iter().filter(|gpu| toolkit.supported.has(gpu.cubin())).peekable();
+pub fn check(exam: &Examination, toolkit: &Toolkit, environment: &Environment) -> Vec<Finding> {
+    let of_cmake = environment.get(CMAKES_ARCH_LIST).map(text::of).and_then(|value| {
+        let mut served = exam.machine.gpus.iter().filter(|gpu| toolkit.supported.has(gpu.cubin())).peekable();
         let better = served.peek().is_some().then(|| text::list(served.map(|gpu| gpu.0), ";"));
         let flags: Vec<String> = value.split(';').filter_map(flag_from_cmake).collect();
-        ArchList { variable: CMAKES_LIST, value: &value, flags: &flags, better }.fault(toolkit, machine, environment)
+        ArchList { variable: CMAKES_ARCH_LIST, value: &value, flags: &flags, better }.fault(toolkit, exam, environment)
     });
-    let of_nvcc = FLAG_VARIABLES.into_iter().filter_map(|name| flags_miss_a_gpu(name, toolkit, machine, environment));
+    let of_nvcc = FLAG_VARIABLES.into_iter().filter_map(|name| flags_miss_a_gpu(name, toolkit, exam, environment));
     of_cmake.into_iter().chain(of_nvcc).collect()
 }
 
@@ -48,44 +47,48 @@ fn flag_from_cmake(entry: &str) -> Option<String> {
 fn flags_miss_a_gpu(
     variable: &'static str,
     toolkit: &Toolkit,
-    machine: &Machine,
+    exam: &Examination,
     environment: &Environment,
 ) -> Option<Finding> {
     let variables = [environment.get(variable)?, Default::default()];
     let request = compile_with(Invocation { variables, ..Invocation::default() }, toolkit)?;
-    let unserved = unserved(&plan_as_here(&request, toolkit, machine, environment), machine);
+    let unserved = unserved(&plan_as_here(&request, toolkit, exam, environment), exam);
     (!request.flags.is_empty() && !unserved.is_empty()).then(|| {
-        let message = format!("{variable} gives every compile targets that don't serve {}", wording::gpus(&unserved));
-        Finding::warning("list-misses-gpu", message).fix(Remedy::UnsetVariable(variable))
+        let message = format!("{variable} gives every compile targets that don't serve {}", Gpu::in_words(&unserved));
+        Finding::warning(Id::ListMissesGpu, message).fix(Remedy::UnsetVariable(variable))
     })
 }
 
 impl ArchList<'_> {
-    pub fn fault(self, toolkit: &Toolkit, machine: &Machine, environment: &Environment) -> Option<Finding> {
+    pub fn fault(self, toolkit: &Toolkit, exam: &Examination, environment: &Environment) -> Option<Finding> {
         let Self { variable, value, flags, better } = self;
         let arguments = flags.iter().map(Into::into).collect();
         let request = compile_with(Invocation { arguments, ..Invocation::default() }, toolkit);
         let request = request.filter(|_| !flags.is_empty())?;
-        let plan = plan_as_here(&request, toolkit, machine, environment);
+        let plan = plan_as_here(&request, toolkit, exam, environment);
 
         let lacking = format!("{variable}='{value}' has a target that CUDA {} lacks", toolkit.release);
-        let unserved = unserved(&plan, machine);
+        let unserved = unserved(&plan, exam);
         let mut finding = match plan.action {
-            Action::Refuse(_) => Finding::error("list-unsupported", format!("{lacking}, and the shim would refuse it")),
+            Action::Refuse(_) => {
+                Finding::error(Id::ListUnsupported, format!("{lacking}, and the shim would refuse it"))
+            }
             _ if !unserved.is_empty() => {
-                let gpus = wording::gpus(&unserved);
+                let gpus = Gpu::in_words(&unserved);
                 Finding::error(
-                    "list-misses-gpu",
+                    Id::ListMissesGpu,
                     format!("{variable}='{value}' builds nothing for {gpus}: expect `no kernel image is available`"),
                 )
             }
-            Action::Rewrite(_) if !machine.is_shielded() => {
-                return Some(Finding::error("list-unsupported", lacking).fix(Remedy::RunAuto).fix(Remedy::Run));
+            // With no GPU known, the list's entries are requirements, and the resolver has told of those.
+            Action::Rewrite(_) if !exam.is_shielded() && !exam.machine.gpus.is_empty() => {
+                return Some(Finding::error(Id::ListUnsupported, lacking).fix(Remedy::RunAuto).fix(Remedy::Run));
             }
             _ => return None,
         };
         // The shim can add code for a GPU only from a target at or below it.
-        let with_auto = mend::plan(&request, Facts::new(toolkit, Mode::Rewrite, &KnownGpus::as_named(&machine.gpus)));
+        let with_auto =
+            mend::plan(&request, Facts::new(toolkit, Mode::Rewrite, &KnownGpus::as_named(&exam.machine.gpus)));
         if matches!(with_auto.action, Action::Rewrite(_)) && with_auto.warnings.is_empty() {
             finding.fixes.push(Remedy::RunAuto);
         }
@@ -100,14 +103,15 @@ pub fn compile_with(mut invocation: Invocation, toolkit: &Toolkit) -> Option<Req
 }
 
 /// What the active shim would do, or else a plain `run`.
-fn plan_as_here(request: &Request, toolkit: &Toolkit, machine: &Machine, environment: &Environment) -> Plan {
-    let is_shielded = machine.is_shielded();
-    let gains_code = is_shielded && (machine.settings.gpus.is_some() || is_under_auto(environment));
-    let gpus = if gains_code { KnownGpus::as_named(&machine.gpus) } else { KnownGpus::as_detected(&machine.gpus) };
-    let mode = if is_shielded { machine.settings.mode } else { Mode::Rewrite };
+fn plan_as_here(request: &Request, toolkit: &Toolkit, exam: &Examination, environment: &Environment) -> Plan {
+    let is_shielded = exam.is_shielded();
+    let gains_code = is_shielded && (exam.settings.gpus.is_some() || is_under_auto(environment));
+    let gpus =
+        if gains_code { KnownGpus::as_named(&exam.machine.gpus) } else { KnownGpus::as_detected(&exam.machine.gpus) };
+    let mode = if is_shielded { exam.settings.mode } else { Mode::Rewrite };
     mend::plan(request, Facts::new(toolkit, mode, &gpus))
 }
 
-fn unserved(plan: &Plan, machine: &Machine) -> Vec<Gpu> {
-    machine.gpus.iter().copied().filter(|gpu| plan.fit(*gpu) == Some(Fit::Missing)).collect()
+fn unserved(plan: &Plan, exam: &Examination) -> Vec<Gpu> {
+    exam.machine.gpus.iter().copied().filter(|gpu| plan.fit(*gpu) == Some(Fit::Missing)).collect()
 }

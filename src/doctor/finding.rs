@@ -1,8 +1,10 @@
 //! Something that is wrong, and the command that mends it.
 
 use serde::Serialize;
+use strum::{EnumIter, IntoStaticStr};
 
 use crate::advice::Remedy;
+use crate::diagnose::Mends;
 
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -14,17 +16,43 @@ pub enum Severity {
     Note,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Mends {
-    Yes,
-    Sometimes,
-    No,
+/// The findings about a machine. Scripts read their names, which stay when the wording changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, EnumIter)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Id {
+    BadSetting,
+    CompileFails,
+    CompileNotTried,
+    DriverFails,
+    DriverTooOld,
+    FlagsUnsupported,
+    GlibcTooNew,
+    GpuTooNew,
+    GpuTooOld,
+    HomeHasNoNvcc,
+    HostCompiler,
+    IncompleteToolkit,
+    ListMissesGpu,
+    ListUnsupported,
+    MissingHeader,
+    NoNinja,
+    NoToolkit,
+    NotOnPath,
+    NvccIsALink,
+    PytorchCudaMismatch,
+    PytorchLacksGpu,
+    PytorchNeedsList,
+    PytorchNotChecked,
+    PytorchRejectsList,
+    PytorchWithoutCuda,
+    ShimBypassed,
+    ToolkitShadowed,
+    ToolkitsDiffer,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Finding {
-    /// For scripts: it stays when the wording changes.
+    /// An `Id`, or the id of a cause in a log.
     pub id: &'static str,
     pub severity: Severity,
     pub message: String,
@@ -40,20 +68,16 @@ impl Finding {
         Self { id, severity, message: message.into(), fixes: Vec::new(), shim_mends: None }
     }
 
-    pub fn error(id: &'static str, message: impl Into<String>) -> Self {
-        Self::new(Severity::Error, id, message)
+    pub fn error(id: Id, message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, id.into(), message)
     }
 
-    pub fn warning(id: &'static str, message: impl Into<String>) -> Self {
-        Self::new(Severity::Warning, id, message)
+    pub fn warning(id: Id, message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, id.into(), message)
     }
 
     pub fn fix(mut self, remedy: impl Into<Remedy>) -> Self {
         self.fixes.push(remedy.into());
         self
-    }
-
-    pub fn mends(self, mends: Mends) -> Self {
-        Self { shim_mends: Some(mends), ..self }
     }
 }

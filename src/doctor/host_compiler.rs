@@ -1,29 +1,30 @@
 //! Really compiles a tiny kernel, with each host compiler that a build may use and with nvcc's variables.
 
+use super::Id;
 use super::arch_lists::compile_with;
 use super::finding::{Finding, Severity};
-use super::{Machine, build_log};
+use super::{Examination, log};
 use crate::advice::Remedy;
-use crate::choose::installed::Installed;
 use crate::cuda::KnownGpus;
+use crate::diagnose::diagnose;
 use crate::mend::{self, Action, Facts, HostCompiler, Mode};
 use crate::nvcc::{FLAG_VARIABLES, Invocation};
 use crate::prefix::Prefix;
 use crate::report::wording;
+use crate::resolve::Installed;
 use crate::sys::{Environment, Memo, text};
 use crate::toolkit::host::{self, Choice, HostCompilers, Trial};
 
-pub fn check(machine: &Machine, chosen: &Installed, memo: &Memo, environment: &Environment) -> Vec<Finding> {
-    let compilers = HostCompilers { nvcc: &chosen.compiler, release: chosen.toolkit.release, memo, environment };
+pub fn check(exam: &Examination, chosen: &Installed, memo: &Memo, environment: &Environment) -> Vec<Finding> {
+    let compilers = HostCompilers { nvcc: &chosen.compiler(), release: chosen.toolkit.release, memo, environment };
     let choices = host::in_use(&chosen.toolkit, environment);
-    let mut findings: Vec<Finding> =
-        choices.iter().filter_map(|choice| fault_of(choice, &compilers, machine)).collect();
+    let mut findings: Vec<Finding> = choices.iter().filter_map(|choice| fault_of(choice, &compilers, exam)).collect();
     findings.dedup();
     let message =
         format!("{} asks every compile for a target that this nvcc lacks", set_variables(environment).join(" or "));
-    let bad_target = Finding::error("flags-unsupported", message);
-    match plan_for_variables(machine, chosen, environment) {
-        Some(Action::Rewrite(_)) if machine.is_shielded() => {}
+    let bad_target = Finding::error(Id::FlagsUnsupported, message);
+    match plan_for_variables(exam, chosen, environment) {
+        Some(Action::Rewrite(_)) if exam.is_shielded() => {}
         Some(Action::Rewrite(_)) => findings.push(bad_target.fix(Remedy::RunAuto).fix(Remedy::Run)),
         Some(Action::Refuse(_)) => findings.extend(unset_variables(environment).map(|unset| bad_target.fix(unset))),
         _ if findings.is_empty() => findings.extend(compile_as_a_build_would(&compilers)),
@@ -32,7 +33,7 @@ pub fn check(machine: &Machine, chosen: &Installed, memo: &Memo, environment: &E
     findings
 }
 
-fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, machine: &Machine) -> Option<Finding> {
+fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, exam: &Examination) -> Option<Finding> {
     if let Some(finding) = not_installed(choice, compilers.environment) {
         return Some(finding);
     }
@@ -43,25 +44,25 @@ fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, machine: &Machine) -
     let (id, fault) = match compilers.trial(choice.name.as_deref(), choice.is_forced).ok()? {
         Trial::Works => return None,
         Trial::NeedsGlibcMend => {
-            ("glibc-too-new", format!("this glibc's maths declarations clash with the headers of CUDA {cuda}"))
+            (Id::GlibcTooNew, format!("this glibc's maths declarations clash with the headers of CUDA {cuda}"))
         }
         Trial::Rejected(_) if choice.is_forced => {
             let message = format!("CUDA {cuda} fails with {compiler}, even with -allow-unsupported-compiler");
             let advice =
                 format!("take -allow-unsupported-compiler out of nvcc's variables, and then: {}", Remedy::RunAuto);
-            return Some(Finding::error("host-compiler", message).fix(advice));
+            return Some(Finding::error(Id::HostCompiler, message).fix(advice));
         }
         Trial::Rejected(why) => match compilers.facts(choice.name.as_deref(), false).compiler {
             HostCompiler::ReplaceWith(working) => {
                 let (why, working) = (gist(&why), text::of(working));
-                ("host-compiler", format!("CUDA {cuda} fails with {compiler} ({why}); {working} works"))
+                (Id::HostCompiler, format!("CUDA {cuda} fails with {compiler} ({why}); {working} works"))
             }
             _ => {
                 let why = gist(&why);
                 let message =
                     format!("CUDA {cuda} fails with {compiler} ({why}), and with every other that is installed");
-                let mut finding = Finding::error("host-compiler", message);
-                finding.fixes.extend(machine.may_download.then_some(Remedy::RunAuto));
+                let mut finding = Finding::error(Id::HostCompiler, message);
+                finding.fixes.extend(exam.catalogue.closed.is_none().then_some(Remedy::RunAuto));
                 return Some(finding.fix(format!("{}, and then: {}", Remedy::install_gcc(cuda), Remedy::RunAuto)));
             }
         },
@@ -69,12 +70,14 @@ fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, machine: &Machine) -
 
     // The shim looks at host compilers only once an activation has seen one fail.
     let prefix = Prefix::at_cuda_home(compilers.environment);
-    if machine.is_shielded() && prefix.is_some_and(|prefix| prefix.has_host_faults()) {
-        return Some(Finding::new(Severity::Note, id, format!("{fault}. The shim mends this")).fix(Remedy::RunAuto));
+    if exam.is_shielded() && prefix.is_some_and(|prefix| prefix.has_host_faults()) {
+        return Some(
+            Finding::new(Severity::Note, id.into(), format!("{fault}. The shim mends this")).fix(Remedy::RunAuto),
+        );
     }
     let finding = Finding::error(id, fault).fix(Remedy::RunAuto);
     // PyTorch checks the compiler's version by itself, and only `--auto` gets past that.
-    Some(if id == "host-compiler" && machine.demands.pytorch.is_some() { finding } else { finding.fix(Remedy::Run) })
+    Some(if id == Id::HostCompiler && exam.machine.pytorch.is_some() { finding } else { finding.fix(Remedy::Run) })
 }
 
 /// The shim could give nvcc another, but a build also looks for these by itself.
@@ -83,7 +86,7 @@ fn not_installed(choice: &Choice, environment: &Environment) -> Option<Finding> 
     let name = choice.name.as_ref()?;
     (!environment.has_program(name)).then(|| {
         let message = format!("{variable} names {}, which is not installed", text::of(name));
-        Finding::error("host-compiler", message).fix(Remedy::UnsetVariable(variable))
+        Finding::error(Id::HostCompiler, message).fix(Remedy::UnsetVariable(variable))
     })
 }
 
@@ -94,10 +97,10 @@ fn gist(complaint: &str) -> &str {
 }
 
 /// What the shim would do to a compile that has only the targets in nvcc's variables.
-fn plan_for_variables(machine: &Machine, chosen: &Installed, environment: &Environment) -> Option<Action> {
+fn plan_for_variables(exam: &Examination, chosen: &Installed, environment: &Environment) -> Option<Action> {
     let variables = FLAG_VARIABLES.map(|name| environment.get(name).unwrap_or_default());
     let request = compile_with(Invocation { variables, ..Invocation::default() }, &chosen.toolkit)?;
-    let gpus = KnownGpus::as_detected(&machine.gpus);
+    let gpus = KnownGpus::as_detected(&exam.machine.gpus);
     Some(mend::plan(&request, Facts::new(&chosen.toolkit, Mode::Rewrite, &gpus)).action)
 }
 
@@ -108,17 +111,18 @@ fn compile_as_a_build_would(compilers: &HostCompilers<'_>) -> Option<Finding> {
         Err(cause) => {
             let message = format!("a test compile did not finish: {cause}");
             return Some(
-                Finding::warning("compile-not-tried", message).fix("point TMPDIR at a folder with free space"),
+                Finding::warning(Id::CompileNotTried, message).fix("point TMPDIR at a folder with free space"),
             );
         }
     };
-    let causes = build_log::findings(output.text().as_bytes()).unwrap_or_default();
+    let causes =
+        diagnose(output.text().as_bytes()).map(|found| log::findings(&found, Default::default)).unwrap_or_default();
     if let Some(cause) =
         causes.into_iter().find(|cause| ["no-msvc", "host-compiler"].contains(&cause.id) && cfg!(windows))
     {
         return Some(Finding { shim_mends: None, ..cause });
     }
-    let finding = Finding::error("compile-fails", format!("a tiny kernel fails to compile: {}", output.complaint()));
+    let finding = Finding::error(Id::CompileFails, format!("a tiny kernel fails to compile: {}", output.complaint()));
     Some(match unset_variables(compilers.environment).filter(|_| compilers.trial(None, false) == Ok(Trial::Works)) {
         Some(unset) => finding.fix(unset),
         None => finding.fix("install this toolkit again, or build with another: `nvcc-shim toolkit list` shows them"),

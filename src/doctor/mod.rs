@@ -2,58 +2,65 @@
 
 mod activation;
 mod arch_lists;
-pub mod build_log;
+pub mod compression;
 mod driver;
 mod finding;
 mod fixes;
-mod headers;
 mod host_compiler;
+pub mod log;
 mod paths;
 mod pytorch;
-mod targets;
+mod shadowed;
+pub mod toolkit;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use activation::Activation;
-pub use finding::{Finding, Mends, Severity};
+pub use finding::{Finding, Id, Severity};
 
 use crate::advice::{Error, Result};
-use crate::choose::choice::Demands;
-use crate::choose::find::Found;
-use crate::choose::installed::{self, Installed};
-use crate::cuda::{Gpu, Patience};
+use crate::cuda::{Catalogue, Gpu, Part, Patience};
 use crate::driver::{Driver, NoAnswer, named_gpus};
+use crate::facts::find::Found;
+use crate::facts::{Survey, search_path};
 use crate::mend::Mode;
 use crate::pytorch::Packages;
-use crate::settings::{self, GPUS_VARIABLE, Settings};
-use crate::sys::Environment;
-use crate::sys::Memo;
+use crate::resolve::{Installed, Machine, Need, Requirement, Resolution, resolve};
+use crate::settings::{self, Settings};
+use crate::sys::{Environment, Memo};
+use crate::variables;
 
-pub struct Machine {
+/// What the checks go by: the resolver's input as `--auto` would have it, and what only `doctor` finds out.
+pub struct Examination {
+    pub machine: Machine,
+    pub requirements: Vec<Requirement>,
+    pub catalogue: Catalogue,
+    pub packages: Packages,
     pub driver: std::result::Result<Driver, NoAnswer>,
-    /// Those in `NVCC_SHIM_GPUS`, or else the driver's.
-    pub gpus: Vec<Gpu>,
     pub settings: Settings,
-    /// The build's own first, then the newest.
-    pub toolkits: Vec<Installed>,
-    pub python: Option<PathBuf>,
-    /// What `--auto` would choose a toolkit by.
-    pub demands: Demands,
-    pub may_download: bool,
     pub activation: Activation,
+    /// The parts whose headers a build finds through its own variables.
+    pub parts_on_search_path: Vec<Part>,
+    /// Whether `setup.py` refuses an nvcc of another major. `None` where no PyTorch can build.
+    pub pytorch_checks_major: Option<bool>,
 }
 
-pub struct Diagnosis {
-    pub machine: Machine,
+pub struct Checkup {
+    pub exam: Examination,
     /// What is known of PyTorch, in a few words.
     pub pytorch: String,
     pub findings: Vec<Finding>,
 }
 
-impl Machine {
-    /// The toolkit that a build would use.
-    pub fn chosen(&self) -> Option<&Installed> {
-        self.toolkits.first().filter(|toolkit| toolkit.origin.is_some())
+impl Examination {
+    /// What `--auto` would do. `None` for a conflict.
+    pub fn resolution(&self) -> Option<Resolution<'_>> {
+        resolve(&self.machine, &self.requirements, &self.catalogue).ok()
+    }
+
+    /// Whether the user has named the toolkit.
+    fn is_settled(&self) -> bool {
+        self.requirements.iter().any(|requirement| requirement.need == Need::BuildsOwn)
     }
 
     /// Whether every build goes through a shim that may rewrite.
@@ -63,76 +70,80 @@ impl Machine {
 
     /// Whether the toolkit has every GPU's own target, and no list of targets is at fault.
     pub fn arch_is_not_the_problem(&self, findings: &[Finding]) -> bool {
-        let has_all = |chosen: &Installed| self.gpus.iter().all(|gpu| chosen.toolkit.supported.has(gpu.cubin()));
+        let has_all =
+            |chosen: &Installed| self.machine.gpus.iter().all(|gpu| chosen.toolkit.supported.has(gpu.cubin()));
         let about_targets = [
-            "flags-unsupported",
-            "list-misses-gpu",
-            "list-unsupported",
-            "pytorch-lacks-gpu",
-            "pytorch-rejects-list",
-            "toolkits-differ",
+            Id::FlagsUnsupported,
+            Id::ListMissesGpu,
+            Id::ListUnsupported,
+            Id::PytorchLacksGpu,
+            Id::PytorchRejectsList,
+            Id::ToolkitsDiffer,
         ];
-        !self.gpus.is_empty()
-            && self.chosen().is_some_and(has_all)
-            && !findings.iter().any(|finding| about_targets.contains(&finding.id))
+        !self.machine.gpus.is_empty()
+            && self.machine.builds_own().is_some_and(has_all)
+            && !findings.iter().any(|finding| about_targets.map(<&str>::from).contains(&finding.id))
     }
 }
 
-pub fn diagnose(found: Result<Found>, python: Option<&Path>, environment: &Environment) -> Result<Diagnosis> {
+pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Environment) -> Result<Checkup> {
     let mut findings = Vec::new();
     let settings = Settings::read(environment).unwrap_or_else(|error| {
-        findings.push(from_error("bad-setting", error));
+        findings.push(from_error(Id::BadSetting, error));
         Settings::default()
     });
     let memo = Memo::read_only(environment);
-    let own = found
-        .and_then(|own| Installed::inspect(own.compiler.clone(), Some(own.origin), &memo, environment).map(|_| own));
+    let own = found.and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), &memo, environment));
     let driver = Driver::ask(Patience::Long, environment);
     let gpus = gpus(&settings, driver.as_ref().ok(), &mut findings);
     let packages = Packages::find(python, None, &memo, environment)?;
     let (activation, bypass) = activation::check(environment);
     let runs_the_result = |driver: &&Driver| driver.gpus().iter().any(|gpu| gpus.contains(gpu));
-    let mut machine = Machine {
-        demands: Demands {
-            gpus: gpus.clone(),
-            driver: driver.as_ref().ok().filter(runs_the_result).and_then(Driver::release),
-            pytorch: packages.pytorch().map(|pytorch| pytorch.cuda),
-            range: None,
-        },
-        toolkits: installed::all(own.as_ref().ok().cloned(), &memo, environment),
-        may_download: cfg!(unix) && !settings::is_offline(environment),
-        gpus,
+    let limit = driver.as_ref().ok().filter(runs_the_result).and_then(Driver::release);
+    let Survey { machine, packages, .. } = Survey::take(own.clone().ok(), &gpus, limit, packages, &memo, environment);
+    let is_on_search_path =
+        |part: &Part| part.header().is_some_and(|header| search_path::folder_with(header, environment).is_some());
+    let mut exam = Examination {
+        requirements: Vec::new(),
+        catalogue: Catalogue::for_this_platform(settings::is_offline(environment)),
+        parts_on_search_path: Part::all().filter(is_on_search_path).collect(),
+        pytorch_checks_major: None,
+        machine,
+        packages,
         driver,
         settings,
-        python: packages.python().map(Path::to_owned),
         activation,
     };
-
     // This comes first, since every other fix must suit the PyTorch that the user is told to install.
-    let pytorch = pytorch::check(&machine, environment);
-    machine.demands.pytorch = pytorch.replacement.or(machine.demands.pytorch);
+    let pytorch = pytorch::check(&exam, environment);
+    exam.machine.pytorch = pytorch.replacement.or(exam.machine.pytorch);
+    exam.pytorch_checks_major = pytorch.checks_cuda_major;
+    exam.requirements = exam.machine.requirements([]);
+    tracing::debug!(requirements = ?exam.requirements, resolution = ?exam.resolution().map(|found| found.toolkit.action()), "examining");
 
-    findings.extend(own.err().map(|error| fixes::no_toolkit(error, &machine)));
+    findings.extend(own.err().map(|error| fixes::no_toolkit(error, &exam)));
     findings.extend(bypass);
-    findings.extend(paths::check(&machine, environment));
-    findings.extend(driver::failure(&machine));
-    if let Some(chosen) = machine.chosen() {
-        findings.extend(targets::check(&machine, chosen, environment));
-        findings.extend(arch_lists::check(&machine, &chosen.toolkit, environment));
-        findings.extend(driver::too_old(&machine, &chosen.toolkit));
-        match headers::of_runtime(&machine, chosen, environment) {
-            // No test compile could pass.
-            Some(finding) => findings.push(finding),
-            None => findings.extend(host_compiler::check(&machine, chosen, &memo, environment)),
+    findings.extend(paths::check(&exam, environment));
+    findings.extend(driver::failure(&exam));
+    if let Some(own) = exam.machine.builds_own() {
+        let shortfalls = toolkit::shortfalls(&exam);
+        let has = |id: Id| shortfalls.iter().any(|finding| finding.id == <&str>::from(id));
+        let (can_compile, lacks_parts) = (!has(Id::IncompleteToolkit), has(Id::MissingHeader));
+        findings.extend(shortfalls);
+        findings.extend(shadowed::check(&exam, own, environment));
+        findings.extend(arch_lists::check(&exam, &own.toolkit, environment));
+        findings.extend(driver::lacks_only_ptx(&exam, own));
+        if can_compile {
+            findings.extend(host_compiler::check(&exam, own, &memo, environment));
         }
-        findings.extend(headers::for_pytorch(&machine, chosen, &packages, environment));
+        findings.extend(paths::headers_hidden_from_pytorch(&exam, own, environment).filter(|_| !lacks_parts));
     }
     // Another PyTorch is the first thing to install.
     let place = if pytorch.replacement.is_some() { 0 } else { findings.len() };
     findings.splice(place..place, pytorch.findings);
-    fixes::make_agree(&mut findings, &machine);
+    fixes::make_agree(&mut findings, &exam);
     findings.sort_by_key(|finding| finding.severity);
-    Ok(Diagnosis { machine, pytorch: pytorch.summary, findings })
+    Ok(Checkup { exam, pytorch: pytorch.summary, findings })
 }
 
 fn gpus(settings: &Settings, driver: Option<&Driver>, findings: &mut Vec<Finding>) -> Vec<Gpu> {
@@ -140,14 +151,14 @@ fn gpus(settings: &Settings, driver: Option<&Driver>, findings: &mut Vec<Finding
     let Some(list) = &settings.gpus else { return detected };
     let fix = "set NVCC_SHIM_GPUS to those, or unset it";
     findings
-        .extend(list.doubts(GPUS_VARIABLE).into_iter().map(|doubt| Finding::warning("bad-setting", doubt).fix(fix)));
+        .extend(list.doubts(variables::GPUS).into_iter().map(|doubt| Finding::warning(Id::BadSetting, doubt).fix(fix)));
     named_gpus(list, &detected).unwrap_or_else(|error| {
-        findings.push(from_error("bad-setting", error));
+        findings.push(from_error(Id::BadSetting, error));
         list.numbered.clone()
     })
 }
 
-fn from_error(id: &'static str, error: Error) -> Finding {
+fn from_error(id: Id, error: Error) -> Finding {
     let message = [vec![error.message], error.details].concat().join("; ");
     Finding { fixes: error.hints, ..Finding::error(id, message) }
 }

@@ -2,70 +2,88 @@
 
 use std::path::Path;
 
+use super::Id;
 use super::finding::{Finding, Severity};
-use super::{Activation, Machine};
+use super::{Activation, Examination};
 use crate::advice::Remedy;
-use crate::choose::find::{Candidate, Origin, named_by, on_path};
-use crate::choose::installed::Installed;
 use crate::cuda::Gpu;
+use crate::facts::find::{Candidate, named_by, on_path};
+use crate::facts::search_path;
+use crate::resolve::FoundBy;
+use crate::resolve::Installed;
 use crate::sys::platform::NVCC;
 use crate::sys::{Environment, text};
-use crate::toolkit::variables;
+use crate::toolkit::build_variables;
+use crate::toolkit::contents::{RUNTIME_HEADER, root_of};
 
-pub fn check(machine: &Machine, environment: &Environment) -> Vec<Finding> {
-    if machine.activation != Activation::Inactive {
+pub fn check(exam: &Examination, environment: &Environment) -> Vec<Finding> {
+    if exam.activation != Activation::Inactive {
         return Vec::new();
     }
     let mut findings = Vec::new();
-    findings.extend(home_without_nvcc(machine, environment));
-    findings.extend(variables::COMMANDS.into_iter().filter_map(|name| missing_command(name, environment)));
+    findings.extend(home_without_nvcc(exam, environment));
+    findings.extend(build_variables::COMMANDS.into_iter().filter_map(|name| missing_command(name, environment)));
     findings.extend(link_on_path(environment));
     // A toolkit that the user named for the shim is not expected to be any build's own.
-    if let Some(chosen) = machine.chosen().filter(|chosen| !chosen.origin.is_some_and(Origin::is_users_choice)) {
-        findings.extend(cmakes_toolkit_is_worse(chosen, machine, environment));
+    if let Some(chosen) =
+        exam.machine.builds_own().filter(|chosen| !chosen.found_by.is_some_and(FoundBy::is_users_choice))
+    {
+        findings.extend(cmakes_toolkit_is_worse(chosen, exam, environment));
         findings.extend(not_on_path(chosen, environment));
     }
     findings.into_iter().map(|finding| finding.fix(Remedy::RunAuto).fix(Remedy::Run)).collect()
 }
 
 /// PyTorch takes the first of these variables that is set, and never falls back to PATH.
-fn home_without_nvcc(machine: &Machine, environment: &Environment) -> Option<Finding> {
-    let (name, home) = variables::HOMES.into_iter().find_map(|name| Some((name, named_by(name, environment)?)))?;
+fn home_without_nvcc(exam: &Examination, environment: &Environment) -> Option<Finding> {
+    let (name, home) =
+        build_variables::HOMES.into_iter().find_map(|name| Some((name, named_by(name, environment)?)))?;
     let nvcc = Path::new("bin").join(NVCC);
     if home.join(&nvcc).is_file() {
         return None;
     }
-    let (severity, builds) = match machine.demands.pytorch {
+    let (severity, builds) = match exam.machine.pytorch {
         Some(_) => (Severity::Error, "PyTorch's builds"),
         None => (Severity::Warning, "builds that read it"),
     };
     let message = format!("{name} is {}, which holds no {}, so {builds} fail", text::of(home), text::of(nvcc));
-    Some(Finding::new(severity, "home-has-no-nvcc", message))
+    Some(Finding::new(severity, Id::HomeHasNoNvcc.into(), message))
+}
+
+/// nvcc finds the runtime's headers by itself, but PyTorch gives the host compiler only the toolkit's `include`.
+pub fn headers_hidden_from_pytorch(exam: &Examination, own: &Installed, environment: &Environment) -> Option<Finding> {
+    let is_in_home = root_of(own.compiler().identity()).join("include").join(RUNTIME_HEADER).is_file();
+    let is_hidden =
+        own.headers.is_some() && !is_in_home && search_path::folder_with(RUNTIME_HEADER, environment).is_none();
+    let message = format!("this toolkit keeps {RUNTIME_HEADER} where PyTorch doesn't look for it");
+    (exam.machine.pytorch.is_some() && is_hidden)
+        .then(|| Finding::error(Id::MissingHeader, message).fix(Remedy::RunAuto).fix(Remedy::Run))
 }
 
 fn missing_command(name: &str, environment: &Environment) -> Option<Finding> {
     let nvcc =
         named_by(name, environment).filter(|nvcc| matches!(Candidate::at(nvcc, environment), Candidate::Nothing))?;
     let message = format!("{name} names {}, which isn't there, so builds that read it fail", text::of(nvcc));
-    Some(Finding::warning("home-has-no-nvcc", message))
+    Some(Finding::warning(Id::HomeHasNoNvcc, message))
 }
 
 /// PyTorch reads `CUDA_HOME`. CMake reads `CUDACXX` and then PATH, and most Makefiles only PATH.
-fn cmakes_toolkit_is_worse(chosen: &Installed, machine: &Machine, environment: &Environment) -> Option<Finding> {
+fn cmakes_toolkit_is_worse(chosen: &Installed, exam: &Examination, environment: &Environment) -> Option<Finding> {
     let ways = [("CUDACXX", named_by("CUDACXX", environment)), ("PATH", on_path(environment).next())];
     ways.into_iter().find_map(|(way, nvcc)| {
         let Candidate::Compiler(compiler) = Candidate::at(&nvcc?, environment) else { return None };
-        let other = &machine.toolkits.iter().find(|other| other.compiler.identity() == compiler.identity())?.toolkit;
-        let (ours, origin) = (&chosen.toolkit, chosen.origin?);
+        let other =
+            &exam.machine.toolkits.iter().find(|other| other.compiler().identity() == compiler.identity())?.toolkit;
+        let (ours, found_by) = (&chosen.toolkit, chosen.found_by?);
         let is_lost = |gpu: &&Gpu| ours.supported.has(gpu.cubin()) && !other.supported.has(gpu.cubin());
         let facts = format!(
-            "{origin} leads to CUDA {}, but CMake and others take CUDA {} from {way}",
+            "{found_by} leads to CUDA {}, but CMake and others take CUDA {} from {way}",
             ours.release, other.release
         );
-        match machine.gpus.iter().find(is_lost) {
-            Some(gpu) => Some(Finding::error("toolkits-differ", format!("{facts}, which lacks GPU {gpu}"))),
+        match exam.machine.gpus.iter().find(is_lost) {
+            Some(gpu) => Some(Finding::error(Id::ToolkitsDiffer, format!("{facts}, which lacks GPU {gpu}"))),
             // A newer one is told of as shadowed.
-            None => (other.release < ours.release).then(|| Finding::warning("toolkits-differ", facts)),
+            None => (other.release < ours.release).then(|| Finding::warning(Id::ToolkitsDiffer, facts)),
         }
     })
 }
@@ -73,7 +91,7 @@ fn cmakes_toolkit_is_worse(chosen: &Installed, machine: &Machine, environment: &
 fn not_on_path(chosen: &Installed, environment: &Environment) -> Option<Finding> {
     on_path(environment).next().is_none().then(|| {
         let nvcc = text::of(&chosen.toolkit.nvcc);
-        Finding::warning("not-on-path", format!("{nvcc} is not on PATH, so a build that calls plain `nvcc` fails"))
+        Finding::warning(Id::NotOnPath, format!("{nvcc} is not on PATH, so a build that calls plain `nvcc` fails"))
     })
 }
 
@@ -85,6 +103,6 @@ fn link_on_path(environment: &Environment) -> Option<Finding> {
     (is_nvcc_itself && !link.with_file_name("nvcc.profile").is_file()).then(|| {
         let (link, real) = (text::of(&link), text::of(&compiler.path));
         let message = format!("{link} is a link to {real}, and through a link nvcc can't find its headers and tools");
-        Finding::error("nvcc-is-a-link", message)
+        Finding::error(Id::NvccIsALink, message)
     })
 }

@@ -2,96 +2,98 @@
 
 use std::path::Path;
 
+use super::Id;
 use super::arch_lists::ArchList;
 use super::finding::{Finding, Severity};
-use super::fixes::with_other_toolkit;
-use super::{Machine, from_error};
+use super::{Examination, from_error};
 use crate::advice::Remedy;
 use crate::cuda::{PytorchBuild, Release};
 use crate::pytorch::{ARCH_LIST, Abilities};
 use crate::sys::{Environment, quoted, text};
 
 #[derive(Default)]
-pub struct Verdict {
+pub struct Examined {
     /// Which PyTorch was seen, in a few words.
     pub summary: String,
     pub findings: Vec<Finding>,
     /// The CUDA release of the build that must take its place.
     pub replacement: Option<Release>,
+    /// Whether `setup.py` refuses an nvcc of another major. `None` where this PyTorch can't build at all.
+    pub checks_cuda_major: Option<bool>,
 }
 
-pub fn check(machine: &Machine, environment: &Environment) -> Verdict {
-    let only = |summary: String| Verdict { summary, ..Verdict::default() };
-    let Some(python) = &machine.python else { return only("no Python is on PATH".to_owned()) };
+pub fn check(exam: &Examination, environment: &Environment) -> Examined {
+    let only = |summary: String| Examined { summary, ..Examined::default() };
+    let Some(python) = exam.packages.python() else { return only("no Python is on PATH".to_owned()) };
     let shown = quoted(python);
-    let torch = match Abilities::ask(python, &machine.gpus, environment) {
+    let torch = match Abilities::ask(python, &exam.machine.gpus, environment) {
         Ok(Some(torch)) => torch,
         Ok(None) => return only(format!("not installed for {shown}")),
         Err(cause) => {
-            let finding = Finding::warning("pytorch-not-checked", format!("PyTorch could not be checked: {cause}"))
+            let finding = Finding::warning(Id::PytorchNotChecked, format!("PyTorch could not be checked: {cause}"))
                 .fix(format!("see why with: {shown} -c \"import torch.utils.cpp_extension\""));
-            return Verdict { findings: vec![finding], ..only(format!("not known for {shown}")) };
+            return Examined { findings: vec![finding], ..only(format!("not known for {shown}")) };
         }
     };
 
     let built_with = torch.cuda.map_or_else(|| "without CUDA".to_owned(), |cuda| format!("with CUDA {cuda}"));
-    let mut verdict = only(format!("{} {built_with}, for {shown}", torch.version));
-    verdict.findings.extend(torch.cuda.and_then(|_| no_ninja(python, environment)));
-    match cannot_run(&torch, python, machine) {
+    let mut examined = only(format!("{} {built_with}, for {shown}", torch.version));
+    examined.findings.extend(torch.cuda.and_then(|_| no_ninja(python, environment)));
+    match cannot_run(&torch, python, exam) {
         // What this one thinks of the toolkit and the arch list says nothing of the next.
         Some(finding) => {
             if let (Severity::Error, [Remedy::InstallPytorch { build, .. }]) = (finding.severity, &finding.fixes[..]) {
-                verdict.replacement = Some(build.cuda);
+                examined.replacement = Some(build.cuda);
             }
-            verdict.findings.push(finding);
+            examined.findings.push(finding);
         }
-        None => verdict.findings.extend(other_major(&torch, machine).into_iter().chain(bad_list(
-            &torch,
-            machine,
-            environment,
-        ))),
+        None => {
+            examined.checks_cuda_major = Some(torch.checks_cuda_major);
+            examined.findings.extend(bad_list(&torch, exam, environment));
+        }
     }
-    verdict
+    examined
 }
 
 /// The faults that only another build of PyTorch mends.
-fn cannot_run(torch: &Abilities, python: &Path, machine: &Machine) -> Option<Finding> {
-    let (driver, toolkit) = (machine.demands.driver, machine.chosen().map(|chosen| chosen.toolkit.release));
-    if let Some(problem) = torch.lack_of_kernels(&machine.gpus, python, driver, toolkit) {
-        return Some(from_error("pytorch-lacks-gpu", problem));
+fn cannot_run(torch: &Abilities, python: &Path, exam: &Examination) -> Option<Finding> {
+    let (driver, toolkit) = (exam.machine.driver, exam.machine.builds_own().map(|chosen| chosen.toolkit.release));
+    if let Some(problem) = torch.lack_of_kernels(&exam.machine.gpus, python, driver, toolkit) {
+        return Some(from_error(Id::PytorchLacksGpu, problem));
     }
     let version = &torch.version;
     let mut finding = match (torch.cuda, driver) {
         (None, _) => Finding::new(
-            if machine.gpus.is_empty() { Severity::Warning } else { Severity::Error },
-            "pytorch-without-cuda",
+            if exam.machine.gpus.is_empty() { Severity::Warning } else { Severity::Error },
+            Id::PytorchWithoutCuda.into(),
             format!("PyTorch {version} was built without CUDA, so it can't build or run a CUDA extension"),
         ),
         (Some(cuda), Some(driver)) if driver.major < cuda.major => Finding::error(
-            "driver-too-old",
+            Id::DriverTooOld,
             format!("PyTorch was built with CUDA {cuda}, and the driver supports CUDA {driver}, so it sees no GPU"),
         ),
         _ => return None,
     };
-    let build = PytorchBuild::that_suits(&machine.gpus, driver, toolkit);
+    let build = PytorchBuild::that_suits(&exam.machine.gpus, driver, toolkit);
     finding.message.extend(build.as_ref().map(|build| format!(". Its {build} build suits this machine")));
     Some(finding.fix(Remedy::other_pytorch(python, build)))
 }
 
-fn bad_list(torch: &Abilities, machine: &Machine, environment: &Environment) -> Option<Finding> {
+fn bad_list(torch: &Abilities, exam: &Examination, environment: &Environment) -> Option<Finding> {
     let Some(list) = environment.get(ARCH_LIST).map(text::of) else {
-        return Some(with_a_list(guess_fails(torch, machine)?.fix(Remedy::RunAuto), torch.list_for(&machine.gpus)));
+        return Some(with_a_list(guess_fails(torch, exam)?.fix(Remedy::RunAuto), torch.list_for(&exam.machine.gpus)));
     };
     if let Some(flags) = &torch.flags {
-        let arch_list = ArchList { variable: ARCH_LIST, value: &list, flags, better: torch.list_for(&machine.gpus) };
-        return arch_list.fault(&machine.chosen()?.toolkit, machine, environment);
+        let arch_list =
+            ArchList { variable: ARCH_LIST, value: &list, flags, better: torch.list_for(&exam.machine.gpus) };
+        return arch_list.fault(&exam.machine.builds_own()?.toolkit, exam, environment);
     }
     let version = &torch.version;
     let message =
         format!("PyTorch {version} rejects {ARCH_LIST}='{list}' with `Unknown CUDA arch`, before nvcc is called");
     Some(with_a_list(
-        Finding::error("pytorch-rejects-list", message).fix(Remedy::RunAuto),
-        torch.mended_list(&machine.gpus),
+        Finding::error(Id::PytorchRejectsList, message).fix(Remedy::RunAuto),
+        torch.mended_list(&exam.machine.gpus),
     ))
 }
 
@@ -115,34 +117,19 @@ fn no_ninja(python: &Path, environment: &Environment) -> Option<Finding> {
     } else {
         Remedy::Both(Box::new([install, Remedy::PrependToPath(folder.to_owned())]))
     };
-    Some(Finding::error("no-ninja", "ninja is not on PATH, and PyTorch needs it to load an extension").fix(fix))
-}
-
-fn other_major(torch: &Abilities, machine: &Machine) -> Option<Finding> {
-    let (cuda, nvcc) = (torch.cuda?, machine.chosen()?.toolkit.release);
-    let facts = format!("PyTorch was built with CUDA {cuda} and nvcc is CUDA {nvcc}");
-    let risk = "what it builds then runs with two CUDA runtimes";
-    let finding = if torch.checks_cuda_major {
-        Finding::error(
-            "pytorch-cuda-mismatch",
-            format!("{facts}, so `setup.py` and pip stop. `load()` doesn't check, and {risk}"),
-        )
-    } else {
-        Finding::warning("pytorch-cuda-mismatch", format!("{facts}. This PyTorch doesn't check, and {risk}"))
-    };
-    (cuda.major != nvcc.major).then(|| with_other_toolkit(finding, machine))
+    Some(Finding::error(Id::NoNinja, "ninja is not on PATH, and PyTorch needs it to load an extension").fix(fix))
 }
 
 /// With no list, PyTorch takes the GPUs that it sees.
-fn guess_fails(torch: &Abilities, machine: &Machine) -> Option<Finding> {
-    let Ok(driver) = &machine.driver else {
+fn guess_fails(torch: &Abilities, exam: &Examination) -> Option<Finding> {
+    let Ok(driver) = &exam.driver else {
         let message = format!(
             "with no GPU and no {ARCH_LIST}, PyTorch fails with `IndexError` unless the project names its targets"
         );
-        return Some(Finding::warning("pytorch-needs-list", message));
+        return Some(Finding::warning(Id::PytorchNeedsList, message));
     };
     let cap = torch.own_gpus().max().filter(|_| torch.caps_detected_gpu);
     let unknown = driver.gpus().into_iter().find(|gpu| !torch.accepts(cap.map_or(*gpu, |cap| cap.min(*gpu))))?;
     let message = format!("PyTorch {} doesn't know GPU {unknown}, and fails with `Unknown CUDA arch`", torch.version);
-    Some(Finding::error("pytorch-rejects-list", message))
+    Some(Finding::error(Id::PytorchRejectsList, message))
 }

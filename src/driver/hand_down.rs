@@ -2,9 +2,8 @@
 
 use crate::cuda::{Detected, GpuList, Release};
 use crate::sys::{Environment, platform, text};
+use crate::variables;
 
-/// Holds the GPUs, the driver's release, and where they were seen from, with `@` between.
-const VARIABLE: &str = "_NVCC_SHIM_DETECTED";
 const TIMED_OUT: &str = "silent";
 
 /// The variable, and its value.
@@ -14,11 +13,11 @@ pub fn hand_down(detected: &Detected, environment: &Environment) -> (&'static st
         [] => "none".to_owned(),
         gpus => text::list(gpus, ","),
     };
-    (VARIABLE, format!("{gpus}@{}@{}", text::list(detected.driver, ""), viewpoint(environment)))
+    (variables::DETECTED, format!("{gpus}@{}@{}", text::list(detected.driver, ""), viewpoint(environment)))
 }
 
 pub fn handed_down(environment: &Environment) -> Option<Detected> {
-    let answer = environment.get(VARIABLE)?;
+    let answer = environment.get(variables::DETECTED)?;
     let (gpus, rest) = answer.to_str()?.split_once('@')?;
     let (driver, _) = rest.split_once('@').filter(|(_, seen_from)| *seen_from == viewpoint(environment))?;
     if gpus == TIMED_OUT {

@@ -17,12 +17,11 @@ use crate::cuda::{Detected, Gpu, GpuList, KnownGpus, Patience, Release};
 use crate::settings::is_under_auto;
 use crate::sys::Environment;
 use crate::sys::{child, platform, text};
+use crate::variables;
 
 const BRIEF_WAIT: Duration = Duration::from_secs(5);
 /// With many GPUs and no persistence mode, the driver starts each in turn.
 const LONG_WAIT: Duration = Duration::from_secs(45);
-/// Makes this program the child that loads the driver.
-const CHILD_VARIABLE: &str = "_NVCC_SHIM_ASK_DRIVER";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Driver {
@@ -72,7 +71,7 @@ impl Driver {
     pub fn ask(patience: Patience, environment: &Environment) -> std::result::Result<Self, NoAnswer> {
         let limit = if patience == Patience::Long { LONG_WAIT } else { BRIEF_WAIT };
         let output = platform::own_executable()
-            .and_then(|program| child::output(environment.command(program).env(CHILD_VARIABLE, "1"), limit));
+            .and_then(|program| child::output(environment.command(program).env(variables::ASK_DRIVER, "1"), limit));
         let answer = match output {
             Ok(output) => output.last_json().unwrap_or(Err(NoAnswer::Crashed)),
             Err(cause) if cause.kind() == io::ErrorKind::TimedOut => {
@@ -102,7 +101,7 @@ impl Driver {
 }
 
 pub fn is_driver_child(environment: &Environment) -> bool {
-    environment.get(CHILD_VARIABLE).is_some()
+    environment.get(variables::ASK_DRIVER).is_some()
 }
 
 pub fn answer_as_driver_child() {
@@ -132,7 +131,7 @@ pub fn known_gpus<'a>(list: Option<&GpuList>, environment: &'a Environment) -> R
         return Ok(gpus);
     }
     // What `--auto` found doesn't hold on another host.
-    gpus.at_any_cost();
+    gpus.after_a_brief_wait();
     Ok(gpus.under_auto())
 }
 

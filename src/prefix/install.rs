@@ -37,8 +37,8 @@ impl Ready {
             Ok(path)
         };
         write_below(&self.prefix.root).or_else(|cause: io::Error| {
-            let mut stand_ins = folders::stand_ins(environment).into_iter();
-            write_below(&stand_ins.find(|folder| platform::claim_private_folder(folder).is_ok()).ok_or(cause)?)
+            let mut fallbacks = folders::fallbacks(environment).into_iter();
+            write_below(&fallbacks.find(|folder| platform::claim_private_folder(folder).is_ok()).ok_or(cause)?)
         })
     }
 }

@@ -40,7 +40,7 @@ impl Prefix {
         let mut entries = walkdir::WalkDir::new(&self.root).min_depth(1).into_iter();
         while let Some(entry) = entries.next() {
             let Some(entry) = entry.ok().filter(|entry| is_link(entry.path())) else { continue };
-            // On Windows, a copy may stand in for a link.
+            // On Windows, a copy may take the place of a link.
             if entry.file_type().is_dir() {
                 entries.skip_current_dir();
             }

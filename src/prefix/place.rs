@@ -10,7 +10,7 @@ const PREFIXES: &str = "prefixes";
 /// A folder that could hold a prefix.
 pub struct Place {
     base: PathBuf,
-    is_stand_in: bool,
+    is_fallback: bool,
 }
 
 impl Place {
@@ -23,7 +23,7 @@ impl Place {
         if !platform::can_execute_in(&self.base) {
             return Err(noexec(&self.base));
         }
-        let claimed = if self.is_stand_in { platform::claim_private_folder(&self.base) } else { Ok(()) };
+        let claimed = if self.is_fallback { platform::claim_private_folder(&self.base) } else { Ok(()) };
         claimed.map_err(|cause| format!("cannot use {}: {cause}", text::of(&self.base)))
     }
 }
@@ -39,9 +39,9 @@ pub fn needs_quotes(path: &Path) -> bool {
 
 /// Best first, and with the reason where the user's data folder is not the first.
 pub fn places(nvcc: &Path, environment: &Environment) -> (Vec<Place>, Option<String>) {
-    let data = folders::data(environment).map(|base| Place { base, is_stand_in: false });
-    let stand_ins = folders::stand_ins(environment).into_iter().map(|base| Place { base, is_stand_in: true });
-    let mut places: Vec<Place> = data.into_iter().chain(stand_ins).collect();
+    let data = folders::data(environment).map(|base| Place { base, is_fallback: false });
+    let fallbacks = folders::fallbacks(environment).into_iter().map(|base| Place { base, is_fallback: true });
+    let mut places: Vec<Place> = data.into_iter().chain(fallbacks).collect();
 
     // A build that copes with the real nvcc's path copes with ours, and a folder that the user named is theirs to pick.
     let may_move = !needs_quotes(nvcc) && environment.absolute_path("XDG_DATA_HOME").is_none();

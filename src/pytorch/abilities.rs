@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::Pytorch;
 use super::python::script_command;
 use crate::advice::{Error, Remedy};
-use crate::cuda::releases::{is_tegra, known_gpus};
+use crate::cuda::history::{is_tegra, known_gpus};
 use crate::cuda::{Fit, Gpu, Kind, PytorchBuild, Release, Target};
-use crate::report::wording;
 use crate::sys::text::{self, Packed};
 use crate::sys::{Environment, Memo, Stamp, child};
 
@@ -90,7 +89,7 @@ impl Abilities {
             return None;
         }
         let (version, images) = (&self.version, self.images.join(" "));
-        let lacking = wording::gpus(&lacking);
+        let lacking = Gpu::in_words(&lacking);
         let mut message =
             format!("PyTorch {version} has no kernels for {lacking}, only {images}; no shim can mend that");
         let build = PytorchBuild::that_suits(gpus, driver, toolkit.or(self.cuda));

@@ -10,7 +10,8 @@ use std::path::PathBuf;
 pub use abilities::{ARCH_LIST, Abilities};
 pub use python::Packages;
 
-use crate::cuda::Release;
+use crate::advice::Remedy;
+use crate::cuda::{PytorchBuild, Release};
 
 /// A CUDA build of PyTorch, as far as its files tell. Importing it would take seconds.
 #[derive(Clone, Debug)]
@@ -21,6 +22,11 @@ pub struct Pytorch {
 }
 
 impl Packages {
+    /// The command that puts this build in place of the user's PyTorch. `None` where there is no Python.
+    pub fn install_pytorch(&self, build: PytorchBuild) -> Option<Remedy> {
+        Some(Remedy::other_pytorch(self.python()?, Some(build)))
+    }
+
     pub fn pytorch(&self) -> Option<Pytorch> {
         let version_file = self.torch.as_ref()?.path().join("version.py");
         let cuda = cuda_release(&fs::read_to_string(&version_file).ok()?)?;

@@ -1,29 +1,46 @@
-//! The libraries that NVIDIA's wheels bring to a Python.
+//! The parts of CUDA that NVIDIA's wheels bring to a Python.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Packages;
-use crate::cuda::Library;
+use crate::cuda::{Part, Releases};
+use crate::resolve::{PartFiles, SparePart};
 use crate::sys::glob;
-use crate::sys::text::Packed;
-use crate::toolkit::contents::LibraryFiles;
+use crate::sys::text::{self, Packed};
 
 impl Packages {
-    /// Only a library that was built for this major of CUDA.
-    pub fn library(&self, library: Library, major: u64) -> Option<LibraryFiles> {
-        self.nvidia.iter().map(Packed::path).find_map(|nvidia| {
-            // From CUDA 13, most wheels share one folder that names the major.
-            let shared = || LibraryFiles::below(&nvidia.join(format!("cu{major}")), library);
-            let Some(own) = own_folder(nvidia, &library.wheel(), major) else { return shared() };
-            let mut files = LibraryFiles::below(&own, library).or_else(shared)?;
-            files.lib.extend(own_folder(nvidia, "nvjitlink", major).map(|folder| Packed::new(folder.join("lib"))));
-            Some(files)
-        })
+    pub fn wheels(&self) -> Vec<SparePart> {
+        self.nvidia.iter().flat_map(|nvidia| parts_below(nvidia.path())).collect()
     }
 }
 
-/// The folder is the same for each major, so only the wheel's name tells which it holds.
-fn own_folder(nvidia: &Path, wheel: &str, major: u64) -> Option<PathBuf> {
-    let records = glob(nvidia.parent()?, &format!("nvidia_{wheel}_cu{major}-*.dist-info"));
-    (!records.is_empty()).then(|| nvidia.join(wheel))
+fn parts_below(nvidia: &Path) -> Vec<SparePart> {
+    let spare = |files, major| SparePart { files, releases: Releases::major(major), is_a_wheel: true };
+    let name_of = |path: &Path| text::of(path.file_name().unwrap_or_default());
+    // A wheel's folder is the same for each major, so only the wheel's name tells which major it holds.
+    let records = glob(nvidia.parent().unwrap_or(nvidia), "nvidia_*_cu*.dist-info");
+    let majors_of = |wheel: &str| -> Vec<u64> {
+        let start = format!("nvidia_{wheel}_cu");
+        records
+            .iter()
+            .filter_map(|record| name_of(record).strip_prefix(&start)?.split('-').next()?.parse().ok())
+            .collect()
+    };
+
+    let mut spares = Vec::new();
+    let nvjitlink = majors_of("nvjitlink");
+    for part in Part::all() {
+        for major in majors_of(part.wheel()) {
+            let Some(mut files) = PartFiles::below(&nvidia.join(part.wheel()), part) else { continue };
+            files.lib.extend(nvjitlink.contains(&major).then(|| Packed::new(nvidia.join("nvjitlink").join("lib"))));
+            spares.push(spare(files, major));
+        }
+    }
+    // From CUDA 13, most wheels share one folder that names the major.
+    for folder in glob(nvidia, "cu*") {
+        if let Ok(major) = name_of(&folder)["cu".len()..].parse() {
+            spares.extend(Part::all().filter_map(|part| Some(spare(PartFiles::below(&folder, part)?, major))));
+        }
+    }
+    spares
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::wording::{DRIVER_SILENT, changes, gpus, needs, unreadable};
+use super::wording::{DRIVER_SILENT, changes, needs, unreadable};
 use crate::advice::{Error, Remedy};
 use crate::cuda::{Fit, Gpu, Kind, Target};
 use crate::mend::{Plan, Reason, Refusal, Warning};
@@ -50,7 +50,7 @@ pub fn refusal_error(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternat
             .detail("It means this machine's GPUs, and none is known.")
             .hint("name the GPUs that the result is for, such as with NVCC_SHIM_GPUS=8.6"),
         Refusal::LosesGpus(lost) => lacking_with_remedies(lost[0].cubin())
-            .detail(format!("A rewrite would build, but would not run on {}.", gpus(lost)))
+            .detail(format!("A rewrite would build, but would not run on {}.", Gpu::in_words(lost)))
             .hint("if the result is for another machine, name its GPUs in NVCC_SHIM_GPUS, or set NVCC_SHIM_MODE=force"),
         Refusal::Strict => {
             let mut error = held_back(plan, toolkit);

@@ -10,9 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::summary::tally;
 use super::{LogRecord, Outcome};
 use crate::sys::{Environment, text};
+use crate::variables;
 
-/// Names the file that gains a line for each call of the shim.
-pub const VARIABLE: &str = "_NVCC_SHIM_REPORT";
 const MOST_KINDS: usize = 12;
 const MOST_FILES: usize = 8;
 const MOST_STRETCHES: usize = 6;
@@ -28,12 +27,12 @@ pub struct Call {
 }
 
 pub fn is_wanted(environment: &Environment) -> bool {
-    environment.get(VARIABLE).is_some()
+    environment.get(variables::REPORT).is_some()
 }
 
 /// The file is never made here: once the run has ended, nobody would read or remove it.
 pub fn send(call: &Call, environment: &Environment) {
-    let Some(path) = environment.get(VARIABLE) else { return };
+    let Some(path) = environment.get(variables::REPORT) else { return };
     let sent = File::options()
         .append(true)
         .open(path)

@@ -4,9 +4,10 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::sys::{Environment, text};
+use crate::variables;
 
 pub fn start_tracing(environment: &Environment) {
-    let Some(filter) = environment.get("NVCC_SHIM_TRACE").map(text::of) else { return };
+    let Some(filter) = environment.get(variables::TRACE).map(text::of) else { return };
     match filter.parse::<Targets>() {
         Ok(targets) => {
             let printer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);

@@ -7,8 +7,8 @@
 use std::ffi::OsStr;
 
 use crate::advice::Remedy;
-use crate::cuda::releases::{first_with, last_with};
-use crate::cuda::{Fit, Gpu, Suffix, Target};
+use crate::cuda::history::{first_with, last_with};
+use crate::cuda::{Fit, Gpu, Releases, Suffix, Target};
 use crate::mend::{BlockingInputs, Change, Obstacle, Passed, Plan, Reason, TargetChange, Warning, fit_once_linked};
 use crate::nvcc::Toolkit;
 use crate::nvcc::{OPTIONS_FILE_LIMIT, Unreadable};
@@ -25,10 +25,6 @@ pub fn images(names: &[impl ToString]) -> String {
         (false, false) => format!("{} + PTX", text::list(others, ", ")),
         _ => names.join(", "),
     }
-}
-
-pub fn gpus(gpus: &[Gpu]) -> String {
-    format!("GPU{} {}", if gpus.len() == 1 { "" } else { "s" }, text::list(gpus, ", "))
 }
 
 /// A line for each change. Targets that met the same fate share one.
@@ -124,28 +120,28 @@ pub fn warning(warning: &Warning, plan: &Plan, toolkit: &Toolkit) -> String {
             format!("warning: CUDA {cuda} has no {target}, so the result has none of its code for {left_out}")
         }
         Warning::LosesGpus(lost) => {
-            format!("warning: the result will not run on {}. {}", gpus(lost), needs(lost[0].cubin(), toolkit))
+            format!("warning: the result will not run on {}. {}", Gpu::in_words(lost), needs(lost[0].cubin(), toolkit))
         }
         Warning::WontRun(unserved) => format!(
             "warning: the result will not run on {}, and CUDA {cuda} can add nothing to this command that would; \
              expect a `no kernel image` error",
-            gpus(unserved)
+            Gpu::in_words(unserved)
         ),
         Warning::BlockedByInputs(blocking) => blocked_by_inputs(blocking),
         Warning::UnreadInput { gpus: in_doubt, input, cause } => format!(
             "warning: the result runs on {} only if every input has PTX, and {input} can't be read ({cause})",
-            gpus(in_doubt)
+            Gpu::in_words(in_doubt)
         ),
         Warning::FitsNoDetectedGpu(detected) => format!(
             "the result will not run on this machine's {}. If it is meant to, set NVCC_SHIM_GPUS={} and build again",
-            gpus(detected),
+            Gpu::in_words(detected),
             text::list(detected, ",")
         ),
         Warning::DriverTooOld { driver, gpus: through_ptx } => format!(
             "warning: the result will not run on {} here: it has only CUDA {cuda}'s PTX for that, \
              and the driver supports CUDA {driver}. Try: {}",
-            gpus(through_ptx),
-            Remedy::toolkit_up_to(*driver)
+            Gpu::in_words(through_ptx),
+            Remedy::toolkit_in(Releases::between(None, Some(*driver)))
         ),
         Warning::DriverSilent => format!("warning: {DRIVER_SILENT}"),
         Warning::NoHostCompiler => format!(
@@ -163,7 +159,7 @@ fn blocked_by_inputs(blocking: &BlockingInputs) -> String {
     if blocking.inputs.len() > MOST_NAMED {
         inputs += &format!(" and {} more", blocking.inputs.len() - MOST_NAMED);
     }
-    let (gpus, holds) = (gpus(&blocking.gpus), text::list(&blocking.holds, ", "));
+    let (gpus, holds) = (Gpu::in_words(&blocking.gpus), text::list(&blocking.holds, ", "));
     let fault = format!("code in {inputs} was built only for {holds}");
     match blocking.obstacle {
         Obstacle::NoPtx => format!(

@@ -10,13 +10,13 @@ const OUTPUT_LIMIT: usize = 8 << 20;
 /// How long a child's pipes may be silent before we look whether it has ended.
 const SILENCE: Duration = Duration::from_millis(100);
 
-pub struct Output {
+pub struct Finished {
     pub succeeded: bool,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
 
-impl Output {
+impl Finished {
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&[&self.stdout[..], &self.stderr].join(&b'\n')).into_owned()
     }
@@ -59,7 +59,7 @@ impl Running {
         exec.detached().start().map(Self)
     }
 
-    pub fn finish(self, limit: Duration) -> io::Result<Output> {
+    pub fn finish(self, limit: Duration) -> io::Result<Finished> {
         let Self(mut job) = self;
         let deadline = Instant::now() + limit;
         let mut pipes = job.communicate()?.limit_time(SILENCE).limit_size(OUTPUT_LIMIT);
@@ -80,11 +80,11 @@ impl Running {
         };
         // The status is lost when our caller left SIGCHLD ignored.
         let is_lost = status.code().is_none() && status.signal().is_none();
-        Ok(Output { succeeded: status.success() || is_lost, stdout, stderr })
+        Ok(Finished { succeeded: status.success() || is_lost, stdout, stderr })
     }
 }
 
-pub fn output(command: &Command, limit: Duration) -> io::Result<Output> {
+pub fn output(command: &Command, limit: Duration) -> io::Result<Finished> {
     Running::start(command)?.finish(limit)
 }
 
@@ -92,7 +92,7 @@ pub fn output(command: &Command, limit: Duration) -> io::Result<Output> {
 mod tests {
     use super::*;
 
-    fn shell(code: &str, seconds: u64) -> io::Result<Output> {
+    fn shell(code: &str, seconds: u64) -> io::Result<Finished> {
         output(Command::new("/bin/sh").args(["-c", code]), Duration::from_secs(seconds))
     }
 

@@ -17,7 +17,7 @@ pub fn cache(environment: &Environment) -> Option<PathBuf> {
 }
 
 /// Where to keep what belongs in the data folder, when that can't hold it. Best first, and not yet made.
-pub fn stand_ins(environment: &Environment) -> Vec<PathBuf> {
+pub fn fallbacks(environment: &Environment) -> Vec<PathBuf> {
     let mut bases = vec![std::env::temp_dir()];
     if cfg!(unix) {
         bases.push("/var/tmp".into());
@@ -26,10 +26,16 @@ pub fn stand_ins(environment: &Environment) -> Vec<PathBuf> {
     bases.iter().filter_map(|base| Some(platform::private_folder_in(&std::path::absolute(base).ok()?))).collect()
 }
 
-/// The folders that may hold what we keep: the data folder, and those of its stand-ins that were needed.
+/// The folders that may hold what we keep: the data folder, and those of its fallbacks that were needed.
 pub fn in_use(environment: &Environment) -> Vec<PathBuf> {
     let is_ours = |folder: &PathBuf| folder.exists() && platform::claim_private_folder(folder).is_ok();
-    data(environment).into_iter().chain(stand_ins(environment).into_iter().filter(is_ours)).collect()
+    data(environment).into_iter().chain(fallbacks(environment).into_iter().filter(is_ours)).collect()
+}
+
+/// The data folder, or else the first fallback, whichever is first to suit. A fallback is made, and private.
+pub fn first_that_suits(environment: &Environment, suits: impl Fn(&PathBuf) -> bool) -> Option<PathBuf> {
+    let is_claimed = |folder: &PathBuf| platform::claim_private_folder(folder).is_ok();
+    data(environment).filter(&suits).or_else(|| fallbacks(environment).into_iter().filter(&suits).find(is_claimed))
 }
 
 pub const DOWNLOADS: &str = "toolkits";

@@ -5,15 +5,14 @@ use std::path::{Path, PathBuf};
 use crate::advice::{Error, ErrorKind};
 use crate::sys::Environment;
 use crate::sys::text;
-
-const VARIABLE: &str = "_NVCC_SHIM_CHAIN";
+use crate::variables;
 
 #[derive(Debug, Default)]
 pub struct Chain(Vec<PathBuf>);
 
 impl Chain {
     pub fn read(environment: &Environment) -> Self {
-        let packed = environment.get(VARIABLE).map(text::of).unwrap_or_default();
+        let packed = environment.get(variables::CHAIN).map(text::of).unwrap_or_default();
         Self(packed.split_terminator(',').map(|path| text::unpack(path).into()).collect())
     }
 
@@ -31,7 +30,7 @@ impl Chain {
         let Self(mut paths) = Self::read(environment);
         paths.extend(std::env::current_exe());
         paths.push(wrapper.to_owned());
-        environment.set(VARIABLE, text::list(paths.iter().map(text::pack), ","));
+        environment.set(variables::CHAIN, text::list(paths.iter().map(text::pack), ","));
     }
 
     pub fn loop_error(&self) -> Error {

@@ -4,39 +4,40 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use crate::cuda::{Library, Release};
+use crate::cuda::{Part, Release};
+use crate::resolve::PartFiles;
 use crate::sys::glob;
 use crate::sys::text::Packed;
 
 /// In the top folder of anything that we downloaded.
 pub const FETCHED_MARKER: &str = ".nvcc-shim-fetched";
 
-/// Where one library's files are.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LibraryFiles {
-    pub library: Library,
-    pub include: Packed,
-    /// The last may be another library's, which this one loads.
-    pub lib: Vec<Packed>,
-}
+/// The header that shows the runtime's headers to be there, and that names their release.
+pub const RUNTIME_HEADER: &str = "cuda_runtime_api.h";
 
-impl LibraryFiles {
+impl PartFiles {
     /// `root` is laid out like a toolkit, a conda environment or one of NVIDIA's wheels.
-    pub fn below(root: &Path, library: Library) -> Option<Self> {
-        let include = include_folders(root).find(|folder| folder.join(library.header()).is_file())?;
+    pub fn below(root: &Path, part: Part) -> Option<Self> {
+        Self::among(root, &include_folders(root).collect::<Vec<_>>(), part)
+    }
+
+    fn among(root: &Path, include_folders: &[PathBuf], part: Part) -> Option<Self> {
+        let Some(header) = part.header() else {
+            let program = root.join("bin").join(part.program()?).with_extension(std::env::consts::EXE_EXTENSION);
+            return program.is_file().then(|| Self { part, folder: Packed::new(root.join("bin")), lib: Vec::new() });
+        };
+        let include = include_folders.iter().find(|folder| folder.join(header).is_file())?;
         let lib = ["lib", "lib64"].into_iter().map(|name| include.with_file_name(name)).find(|lib| lib.is_dir());
-        Some(Self { library, lib: lib.into_iter().map(Packed::new).collect(), include: Packed::new(include) })
+        Some(Self { part, lib: lib.into_iter().map(Packed::new).collect(), folder: Packed::new(include) })
     }
 
     /// cuSPARSE, cuSOLVER and cuFFT load nvJitLink, so that comes with them.
     pub fn owns(&self, file_name: &str) -> bool {
-        self.library.owns(file_name) || file_name.starts_with("libnvJitLink.so")
+        self.part.owns(file_name) || file_name.starts_with("libnvJitLink.so")
     }
 }
 
-fn include_folders(root: &Path) -> impl Iterator<Item = PathBuf> {
+fn include_folders(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     glob(root, "targets/*/include").into_iter().chain([root.join("include")])
 }
 
@@ -63,12 +64,16 @@ fn roots(program: &Path) -> Vec<PathBuf> {
     [root.to_owned()].into_iter().chain(elsewhere.into_iter().flatten()).collect()
 }
 
-/// Whether a build with this toolkit finds the library with no help.
-pub fn has_library(program: &Path, library: Library) -> bool {
-    let in_system =
-        || ["", "*-linux-gnu/"].map(|folder| glob("/usr/include".as_ref(), &(folder.to_owned() + &library.header())));
-    roots(program).iter().any(|root| LibraryFiles::below(root, library).is_some())
-        || (library.is_sold_apart() && in_system().iter().flatten().any(|header| header.is_file()))
+/// The parts that a build with this toolkit finds with no help.
+pub fn parts_of(program: &Path) -> Vec<Part> {
+    let places: Vec<_> =
+        roots(program).into_iter().map(|root| (include_folders(&root).collect::<Vec<_>>(), root)).collect();
+    let systems = [vec!["/usr/include".into()], glob("/usr/include".as_ref(), "*-linux-gnu")].concat();
+    let has = |part: &Part| {
+        places.iter().any(|(folders, root)| PartFiles::among(root, folders, *part).is_some())
+            || (part.is_sold_apart() && PartFiles::among("/usr".as_ref(), &systems, *part).is_some())
+    };
+    Part::all().filter(has).collect()
 }
 
 /// The release of the runtime's headers. `None` where the toolkit has none.
@@ -81,8 +86,8 @@ pub fn release_of_folder(folder: &Path) -> Option<Release> {
     release_of_headers_in(&folder.with_file_name("include"))
 }
 
-fn release_of_headers_in(folder: &Path) -> Option<Release> {
-    let lines = BufReader::new(File::open(folder.join("cuda_runtime_api.h")).ok()?).lines();
+pub fn release_of_headers_in(folder: &Path) -> Option<Release> {
+    let lines = BufReader::new(File::open(folder.join(RUNTIME_HEADER)).ok()?).lines();
     let number = lines
         .map_while(Result::ok)
         .find_map(|line| line.strip_prefix("#define CUDART_VERSION")?.trim().parse().ok())?;

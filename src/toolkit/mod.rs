@@ -1,11 +1,11 @@
 //! One real toolkit: what its nvcc is, what it holds, and which host compilers it works with.
 
+pub mod build_variables;
 mod chain;
 mod compiler;
 pub mod contents;
 pub mod host;
 mod probe;
-pub mod variables;
 
 pub use chain::Chain;
 pub use compiler::{Compiler, is_compiler_cache};

@@ -11,7 +11,7 @@ use crate::cuda::{Release, Supported};
 use crate::nvcc::help::{parse_help, parse_version};
 use crate::nvcc::{FLAG_VARIABLES, Toolkit};
 use crate::sys::Environment;
-use crate::sys::child::{Output, Running};
+use crate::sys::child::{Finished, Running};
 use crate::sys::quoted;
 use crate::sys::text;
 use crate::sys::{Memo, Stamp};
@@ -54,7 +54,7 @@ fn ask(compiler: &Compiler, environment: &Environment) -> Result<Answer> {
     let (help, version) = (finish(compiler, help), finish(compiler, version));
     let (help, version) = (help?, version?);
 
-    let failure = |option: &str, missing: &str, output: &Output| {
+    let failure = |option: &str, missing: &str, output: &Finished| {
         let what = if output.succeeded { format!("printed no {missing}") } else { "failed".to_owned() };
         Error::new(format!("cannot tell what {} supports: `nvcc {option}` {what}", text::of(&compiler.path)))
             .detail(output.complaint())
@@ -89,6 +89,6 @@ fn start(compiler: &Compiler, arguments: &[&str], environment: &Environment) -> 
     Running::start(compiler.command(&environment).args(arguments)).map_err(|cause| compiler.cannot_run(&cause))
 }
 
-fn finish(compiler: &Compiler, running: Running) -> Result<Output> {
+fn finish(compiler: &Compiler, running: Running) -> Result<Finished> {
     running.finish(DEADLINE).map_err(|cause| compiler.cannot_run(&cause).kind(ErrorKind::Failure))
 }

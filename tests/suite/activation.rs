@@ -208,6 +208,8 @@ fn a_run_with_no_path_still_finds_programs() {
 fn undoing_nothing_changes_nothing() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.manager("env --undo").ok().stdout, "");
-    let forged = sandbox.manager("env --undo").env("_NVCC_SHIM_UNDO", "1,$(id):new:0,PATH:was:zz,,:").ok();
+    // In base64: [["$(id)",{"replaced":{"ours":0,"before":"x"}}]]
+    let steps = "2,W1siJChpZCkiLHsicmVwbGFjZWQiOnsib3VycyI6MCwiYmVmb3JlIjoieCJ9fV1d";
+    let forged = sandbox.manager("env --undo").env("_NVCC_SHIM_UNDO", steps).ok();
     assert_eq!(forged.stdout, "unset _NVCC_SHIM_UNDO;\n");
 }

@@ -84,13 +84,11 @@ fn a_prefix_outside_the_home_keeps_it_out_of_a_program() {
 
 /// `_NVCC_SHIM_UNDO` is as the first release set it.
 #[test]
-fn a_shell_that_the_first_release_activated_can_be_undone() {
+fn a_shell_that_the_first_release_activated_is_told_to_start_afresh() {
     let sandbox = Sandbox::new();
-    let mut undo = sandbox.manager("env --undo");
-    undo.env_clear().env("PATH", "/p q/bin:/usr/bin").env("CUDA_HOME", "a").env("CUDACXX", "a");
-    let steps = "1,PATH:added:/p~20q/bin,CUDA_HOME:was:af63dc4c8601ec8c:/opt/cuda~2012,CUDACXX:new:af63dc4c8601ec8c";
-    assert_eq!(
-        undo.env("_NVCC_SHIM_UNDO", steps).ok().stdout,
-        "unset CUDACXX;\nexport CUDA_HOME='/opt/cuda 12';\nexport PATH='/usr/bin';\nunset _NVCC_SHIM_UNDO;\n"
-    );
+    for line in ["env --undo", "env"] {
+        let done = sandbox.manager(line).env("_NVCC_SHIM_UNDO", "1,PATH:added:/p~20q/bin").exits(1);
+        assert_eq!(done.stdout, "");
+        assert_has!(done.stderr, "open a new terminal");
+    }
 }

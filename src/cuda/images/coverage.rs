@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{BuiltBy, DriverNeed, GpuCode, Image, Module, Role};
-use crate::cuda::releases::ORIN_JOINS_ITS_MAJOR;
+use crate::cuda::history::ORIN_JOINS_ITS_MAJOR;
 use crate::cuda::{Arch, Fit, Gpu, Kind, Release};
 
 /// Every release before CUDA 13 has the same rules for what runs where, so this one represents them all.

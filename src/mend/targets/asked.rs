@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Facts, Passed, Reason, Refusal, Stop, Subject, TargetChange};
-use crate::cuda::releases::is_tegra;
+use crate::cuda::history::is_tegra;
 use crate::cuda::{Arch, Gpu, Kind, Pair, Supported, Target};
 use crate::nvcc::{Flag, Meaning, Name, Output, Request};
 
@@ -202,7 +202,7 @@ impl Reader<'_> {
         let (supported, gpus) = (&self.facts.toolkit.supported, self.facts.gpus);
         if supported.has_name(&name.text) && gpus.named_by_user().is_empty() {
             let cubins: Vec<Pair> =
-                gpus.with_patience().iter().map(|gpu| Pair::of(Arch::plain(gpu.0), Kind::Cubin)).collect();
+                gpus.after_a_long_wait().iter().map(|gpu| Pair::of(Arch::plain(gpu.0), Kind::Cubin)).collect();
             if cubins.iter().all(|cubin| supported.has_pair(*cubin)) {
                 return Ok(cubins);
             }
@@ -212,7 +212,7 @@ impl Reader<'_> {
     }
 
     fn native_gpus(&mut self, name: &Name) -> Result<Vec<Gpu>, Stop> {
-        let mut gpus = self.facts.gpus.with_patience().to_vec();
+        let mut gpus = self.facts.gpus.after_a_long_wait().to_vec();
         if gpus.is_empty() {
             return Err(Stop::Refuse(Refusal::NativeWithoutGpu(name.text.clone())));
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::draft::Draft;
 use super::{Facts, Reason, Subject, TargetChange, Warning};
-use crate::cuda::releases::is_tegra;
+use crate::cuda::history::is_tegra;
 use crate::cuda::{Fit, Gpu, Kind, Pair, Supported, Target};
 use crate::mend::{BlockingInputs, Link, Obstacle};
 use crate::nvcc::Request;

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::asked::Asked;
 use super::draft::Draft;
 use super::{Facts, Mode, Passed, Reason, Refusal, Stop, Subject, TargetChange, Warning};
-use crate::cuda::releases::twin;
+use crate::cuda::history::twin;
 use crate::cuda::{Arch, Gpu, Kind, Pair, Suffix, Supported, Target};
 use crate::nvcc::{Output, Request};
 

@@ -64,7 +64,7 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
         tracing::debug!("nvcc would reject them");
         draft = mapping::map(&asked, request, facts)?;
         if asked.used_native || draft.drops_or_raises() {
-            gpus = facts.gpus.at_any_cost();
+            gpus = facts.gpus.after_a_brief_wait();
         }
         draft.ensure_ptx();
         draft.serve(gpus, facts.toolkit);

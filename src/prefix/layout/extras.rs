@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{Layout, names};
-use crate::toolkit::contents::LibraryFiles;
+use crate::resolve::PartFiles;
 
 /// For the compiler's search paths. They hold only CUDA's files, and are not the prefix's own `include` and `lib`,
 /// because CMake leaves a folder that the compiler searches anyway out of a program's `RUNPATH`.
@@ -15,7 +15,7 @@ pub const SEARCH_LIBRARIES: &str = "search/libraries";
 /// Each different value gets a prefix of its own, so that no environment sees another's libraries.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extras {
-    pub borrowed: Vec<LibraryFiles>,
+    pub borrowed: Vec<PartFiles>,
     pub has_search_folders: bool,
 }
 
@@ -27,7 +27,8 @@ impl Extras {
     /// A wheel's folder may hold the runtime's headers too. Those never come, since they must match nvcc.
     pub(super) fn borrow(&self, layout: &mut Layout, include: &Path, lib: &Path) {
         for files in &self.borrowed {
-            layout.join_entries(include, files.include.path(), |name| files.owns(name));
+            let place = if files.part.program().is_some() { Path::new("bin") } else { include };
+            layout.join_entries(place, files.folder.path(), |name| files.owns(name));
             files.lib.iter().for_each(|folder| layout.join_entries(lib, folder.path(), |name| files.owns(name)));
         }
     }

@@ -25,10 +25,10 @@ pub fn is_the_fault(output: &str) -> bool {
 /// The folder for `-I`. It may not exist yet.
 pub fn folder(environment: &Environment) -> Option<PathBuf> {
     let has_it = |base: &PathBuf| base.join(GLIBC_MEND_FOLDER).join(HEADER).is_file();
-    let data = folders::data(environment).filter(|data| has_it(data) || platform::can_write_in(data));
-    let stand_in =
-        || folders::stand_ins(environment).into_iter().find(|folder| platform::claim_private_folder(folder).is_ok());
-    Some(data.or_else(stand_in)?.join(GLIBC_MEND_FOLDER))
+    Some(
+        folders::first_that_suits(environment, |base| has_it(base) || platform::can_write_in(base))?
+            .join(GLIBC_MEND_FOLDER),
+    )
 }
 
 pub fn ensure(folder: &Path) -> io::Result<()> {

@@ -78,7 +78,7 @@ impl HostCompilers<'_> {
     }
 
     fn replacement(&self, rejected: Option<&OsStr>) -> Option<(PathBuf, Trial)> {
-        // No compiler for this machine can stand in for one that builds for another.
+        // No compiler for this machine can replace one that builds for another.
         if rejected.is_some_and(|name| candidates::is_for_another_machine(name, self.environment)) {
             return None;
         }

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{HostCompilers, glibc};
 use crate::nvcc::FLAG_VARIABLES;
-use crate::settings::MODE_VARIABLE;
-use crate::sys::child::{self, Output};
+use crate::sys::child::{self, Finished};
 use crate::sys::text::Packed;
 use crate::sys::{Environment, Stamp};
+use crate::variables;
 
 /// CUDA 11.5 accepts gcc 11, and then fails in its `<functional>`.
 const KERNEL: &str = "#include <cstdlib>\n#include <functional>\n__global__ void kernel(int *out) { *out = 1; }\n";
@@ -66,16 +66,16 @@ impl HostCompilers<'_> {
     }
 
     /// With nvcc's variables as the user has them, and nothing mended.
-    pub fn compile_with_users_flags(&self) -> io::Result<Output> {
+    pub fn compile_with_users_flags(&self) -> io::Result<Finished> {
         self.compile_kernel(&[], self.environment.clone())
     }
 
-    fn compile_kernel(&self, options: &[&OsStr], mut environment: Environment) -> io::Result<Output> {
+    fn compile_kernel(&self, options: &[&OsStr], mut environment: Environment) -> io::Result<Finished> {
         let scratch = tempfile::tempdir()?;
         let (source, object) = (scratch.path().join("kernel.cu"), scratch.path().join("kernel.o"));
         fs::write(&source, KERNEL)?;
         // A shim behind a wrapper would change the answer.
-        environment.set(MODE_VARIABLE, "off");
+        environment.set(variables::MODE, "off");
         environment.set("LC_ALL", "C");
         child::output(
             self.nvcc.command(&environment).arg("-c").arg(source).arg("-o").arg(object).args(options),

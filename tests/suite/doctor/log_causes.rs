@@ -1,7 +1,7 @@
-//! The reader of build logs, on the samples in `causes.txt` and on logs that hold several causes or none.
+//! The reader of build logs, on the samples of each cause and on logs that hold several causes or none.
 
-use nvcc_shim::doctor::build_log::{self, CAUSES};
-use nvcc_shim::doctor::{Finding, Severity};
+use nvcc_shim::diagnose::{CAUSES, diagnose};
+use nvcc_shim::doctor::{self, Finding, Severity};
 
 use crate::assert_has;
 
@@ -30,7 +30,7 @@ fn saved_forms(log: &str) -> Vec<(&'static str, Vec<u8>)> {
 }
 
 fn findings(log: impl AsRef<[u8]>) -> Vec<Finding> {
-    build_log::findings(log.as_ref()).unwrap()
+    doctor::log::findings(&diagnose(log.as_ref()).unwrap(), Default::default)
 }
 
 fn ids(log: &str) -> Vec<&'static str> {
@@ -61,7 +61,7 @@ fn each_sample_shows_its_cause_and_no_other() {
     for cause in CAUSES.iter() {
         for sample in &cause.samples {
             let found = findings(sample);
-            assert_eq!(ids(sample), [cause.id], "{sample}");
+            assert_eq!(ids(sample), [cause.id()], "{sample}");
             let mut own_words = cause.means.split(['{', '}']).step_by(2);
             assert!(own_words.all(|words| found[0].message.contains(words)), "{sample}: {found:?}");
             let fixes = fixes(sample).concat();
@@ -72,7 +72,7 @@ fn each_sample_shows_its_cause_and_no_other() {
             // That one is known by how its line starts.
             if cause.name != "error-line" {
                 assert_every_form_reads_alike(sample);
-                assert_eq!(ids(&sample.to_uppercase()), [cause.id], "{sample}");
+                assert_eq!(ids(&sample.to_uppercase()), [cause.id()], "{sample}");
             }
         }
     }
@@ -82,7 +82,7 @@ fn each_sample_shows_its_cause_and_no_other() {
 fn the_manual_lists_every_id() {
     let manual = std::fs::read_to_string(crate::support::checkout().join("docs/build-logs.md")).unwrap();
     for cause in CAUSES.iter().filter(|cause| !cause.is_clue()) {
-        assert_has!(manual, &format!("`{}`", cause.id));
+        assert_has!(manual, &format!("`{}`", cause.id()));
     }
 }
 
@@ -109,11 +109,11 @@ fn the_fixes_on_one_screen_agree() {
     assert_eq!(fixes(ARCH), [format!("{auto} | {plain}")]);
     assert_eq!(fixes(&[ARCH, GCC].concat()), [auto, auto]);
     let libraries = "k.cu:1:10: fatal error: curand.h: No such file or directory\nld: cannot find -lcublas\n";
-    let with_all = "nvcc-shim run --auto --cuda 12.8 --libraries cublas,curand -- <your build>";
+    let with_all = "nvcc-shim run --auto --cuda '>=12.8' --libraries cublas,curand -- <your build>";
     assert_eq!(fixes(&[ARCH, libraries, WANTS_12_8].concat()), [with_all; 4]);
     for (log, first) in [
-        ([ARCH, REMOVED_IN_13].concat(), "nvcc-shim run --auto --cuda 12 -- <your build>"),
-        ([GCC, REMOVED_IN_13, WANTS_12_8].concat(), "nvcc-shim run --auto --cuda 12.8 -- <your build>"),
+        ([ARCH, REMOVED_IN_13].concat(), "nvcc-shim run --auto --cuda '<13' -- <your build>"),
+        ([GCC, REMOVED_IN_13, WANTS_12_8].concat(), "nvcc-shim run --auto --cuda '>=12.8,<13' -- <your build>"),
         ([REMOVED_IN_13, REMOVED_IN_12].concat(), "install CUDA 11.8 from"),
         ([REMOVED_IN_12, WANTS_12_8].concat(), "no one toolkit will do"),
     ] {
@@ -136,8 +136,8 @@ fn a_fix_names_a_release_that_can_be_had() {
         (mismatch("10.1", "11.8"), "install CUDA 11.8 from"),
         (mismatch("12.4", "11.8"), "| python -m pip install --force-reinstall 'torch>=2.8,<2.11'"),
         (mismatch("11.8", "12.1"), "nvcc-shim run --auto -- "),
-        (ARCH.replace("120", "120a"), "--cuda 12.8 --"),
-        (ARCH.replace("nvcc fatal   :", "nvcc-shim: error:").replace("120", "61"), "--cuda 12.9 --"),
+        (ARCH.replace("120", "120a"), "--cuda '>=12.8' --"),
+        (ARCH.replace("nvcc fatal   :", "nvcc-shim: error:").replace("120", "61"), "--cuda '>=8.0,<=12.9' --"),
         ("PTXASError: Value 'sm_121a' is not defined for option 'gpu-name'".into(), "toolkit install 12.9"),
         (format!("{lacking}\nno kernel image is available"), "pip install --force-reinstall 'torch>=2.7,<2.8'"),
     ] {

@@ -5,7 +5,7 @@ use std::fs;
 
 use nvcc_shim::advice::Remedy;
 use nvcc_shim::cuda::{Gpu, PytorchBuild, Release};
-use nvcc_shim::doctor::build_log::CAUSES;
+use nvcc_shim::diagnose::CAUSES;
 use regex::Regex;
 
 use crate::assert_has;
@@ -105,7 +105,7 @@ fn every_kind_of_command() {
     let one_of_each = [
         Remedy::Run,
         Remedy::RunAuto,
-        Remedy::RunWithCuda("12".into()),
+        Remedy::RunWithCuda(nvcc_shim::cuda::Releases::major(12)),
         Remedy::RunWithLibraries { libraries: Vec::new(), cuda: None },
         Remedy::RunWithNvcc { release, nvcc: "nvcc".into() },
         Remedy::RunForGpus(vec![Gpu(86)]),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use nvcc_shim::doctor::build_log::Cause;
+use nvcc_shim::diagnose::Cause;
 use serde_json::Value;
 
 use crate::assert_has;
@@ -116,7 +116,7 @@ impl Fault {
         self.try_each(&printed, expected)
     }
 
-    /// Tries the fixes that `doctor --log` gives for an entry of `causes.txt`.
+    /// Tries the fixes that `doctor --log` gives for a cause.
     #[track_caller]
     pub fn log(&mut self, cause: &str, expected: &[Fix<'_>]) -> &mut Self {
         let (output, cause) = (self.see_it_fail(), Cause::named(cause));
@@ -125,7 +125,7 @@ impl Fault {
         report["log"] = output.into();
         let is_the_cause = |finding: &Value| {
             let mut own_words = cause.means.split(['{', '}']).step_by(2);
-            finding["id"] == cause.id && own_words.all(|words| text(&finding["message"]).contains(words))
+            finding["id"] == cause.id() && own_words.all(|words| text(&finding["message"]).contains(words))
         };
         self.try_each(&fixes_of(&report, is_the_cause), expected)
     }

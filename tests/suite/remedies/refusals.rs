@@ -36,7 +36,7 @@ fn a_target_for_one_chip() {
     under_the_shim(with_a_newer_toolkit("120"), &compile_for("sm_120a"))
         .checked()
         .hints("'sm_120a'", &[Typed("--auto --cuda '>=12.8' --"), INSTALLED, forced])
-        .log("refused", &[Typed("--auto --cuda 12.8 --"), Followed("`nvcc-shim log -n 1`", by_hint)]);
+        .log("refused", &[Typed("--auto --cuda '>=12.8' --"), Followed("`nvcc-shim log -n 1`", by_hint)]);
 }
 
 #[test]

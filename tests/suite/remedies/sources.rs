@@ -6,7 +6,7 @@ use super::{AUTO, COMPILE, compile_for, script};
 use crate::doctor::Patient;
 use crate::support::tools;
 
-const WITH_12_8: Fix<'_> = Typed("run --auto --cuda 12.8 --");
+const WITH_12_8: Fix<'_> = Typed("run --auto --cuda '>=12.8' --");
 const PORTED: Fix<'_> = NotRun("use a version of the project", "that is other source");
 
 fn of_source(patient: Patient, source: &str, build: &str) -> Fault {
@@ -37,7 +37,7 @@ fn a_project_that_asks_nvcc_first() {
     fault(is_12_8, "RuntimeError: CUDA 12.8 or higher is required for compute capability 12.0.")
         .log("projects-own-check", &[WITH_12_8]);
     fault(is_12_8, "CUDA 12.4 does not match the version torch was compiled with 12.8, unable to compile")
-        .log("projects-pytorch-check", &[WITH_12_8]);
+        .log("projects-pytorch-check", &[Typed("run --auto --cuda 12.8 --")]);
     fault(
         "nvcc --list-gpu-code | grep -q sm_$CUDA_COMPUTE_CAP",
         "nvcc cannot target gpu arch 120. Available nvcc targets",
@@ -49,9 +49,9 @@ fn a_project_that_asks_nvcc_first() {
 #[ignore = "tests/run.sh remedies"]
 fn what_a_later_toolkit_removed() {
     of_source(Patient::new(&["12.4"], "").with_installed("11.8"), "texture<float, 1> samples;", COMPILE)
-        .log("removed-from-cuda-12", &[Typed("run --auto --cuda 11 --"), PORTED]);
+        .log("removed-from-cuda-12", &[Typed("run --auto --cuda '<12' --"), PORTED]);
     let under_13 = |source| of_source(Patient::new(&["13.0"], "").with_installed("12.4"), source, COMPILE);
-    let fixes = [Typed("run --auto --cuda 12 --"), PORTED];
+    let fixes = [Typed("run --auto --cuda '<13' --"), PORTED];
     under_13("int main() { cudaThreadSynchronize(); }").log("removed-from-cuda-13", &fixes);
     under_13("int rate(cudaDeviceProp gpu) { return gpu.clockRate; }").log("member-removed-from-cuda-13", &fixes);
 }
@@ -114,6 +114,6 @@ fn the_runtime_in_a_host_link() {
 fn the_driver_in_a_host_link() {
     let stubs = "export LIBRARY_PATH=$CUDA_HOME/targets/x86_64-linux/lib/stubs";
     host_program("cuInit", "-lcuda")
-        .log("missing-driver-library", &[Followed("targets/x86_64-linux/lib/stubs", stubs)]);
+        .log("missing-driver-library", &[AUTO, Followed("targets/x86_64-linux/lib/stubs", stubs)]);
     host_program("cuInit", "").after(stubs).log("driver-not-linked", &[Followed("add -lcuda", "export MORE=-lcuda")]);
 }

@@ -1,0 +1,111 @@
+//! The environment in which every build finds the prefix's nvcc.
+
+use std::path::Path;
+
+use super::journal::Journal;
+use crate::advice::Result;
+use crate::prefix::layout::{DLL_FOLDERS, SEARCH_HEADERS, SEARCH_LIBRARIES, STATIC_LIBRARIES};
+use crate::prefix::{Prefix, Ready};
+use crate::settings::{self};
+use crate::sys::Environment;
+use crate::sys::platform::NVCC;
+use crate::toolkit::build_variables::{self, CommandValue};
+use crate::toolkit::is_compiler_cache;
+use crate::variables;
+
+/// What `execvp` searches when there is no PATH.
+const DEFAULT_PATH: &str = "/bin:/usr/bin";
+
+/// `base` has no earlier activation in it, so that doing this twice changes nothing.
+pub fn activate(ready: &Ready, cache_key: Option<&Path>, base: &Environment) -> Result<Journal> {
+    let prefix = &ready.prefix;
+    let mut journal = Journal::new(base.clone());
+
+    if cfg!(unix) && base.get("PATH").is_none() {
+        journal.replace("PATH", [prefix.bin().as_os_str(), DEFAULT_PATH.as_ref()].join(":".as_ref()));
+    } else {
+        let position = place_on_path(base);
+        for folder in
+            DLL_FOLDERS.map(|name| prefix.bin().join(name)).iter().filter(|folder| cfg!(windows) && folder.is_dir())
+        {
+            journal.insert("PATH", position, folder)?;
+        }
+        journal.insert("PATH", position, &prefix.bin())?;
+    }
+    for name in build_variables::all() {
+        redirect(&mut journal, name, prefix);
+    }
+    if base.get("CCACHE_PATH").is_some() {
+        journal.insert("CCACHE_PATH", 0, &prefix.bin())?;
+    }
+    // CMake searches these before PATH.
+    if base.entries("CMAKE_PREFIX_PATH").iter().any(|folder| folder.join("bin").join(NVCC).is_file()) {
+        journal.insert("CMAKE_PREFIX_PATH", 0, &prefix.root)?;
+    }
+    if ready.record.needs_library_path {
+        journal.insert("LIBRARY_PATH", usize::MAX, &prefix.root.join(STATIC_LIBRARIES))?;
+    }
+    if ready.record.extras.has_search_folders {
+        add_search_folders(&mut journal, prefix)?;
+    }
+    if let Some(key) = cache_key {
+        journal.insert("CCACHE_EXTRAFILES", 0, key)?;
+    }
+    // Compiles run in other folders, some of which don't outlast the build.
+    if let Some(Ok(log)) = settings::log_path(base).filter(|log| log.is_relative()).map(std::path::absolute) {
+        journal.replace(variables::LOG, log);
+    }
+    Ok(journal)
+}
+
+/// For a build that looks for CUDA only where there is none, and for an nvcc that doesn't know what was borrowed.
+fn add_search_folders(journal: &mut Journal, prefix: &Prefix) -> Result<()> {
+    if cfg!(windows) {
+        return journal.insert("INCLUDE", usize::MAX, &prefix.root.join("include"));
+    }
+    let libraries = prefix.root.join(SEARCH_LIBRARIES);
+    // Not `CPATH`, which goes ahead of a build's own `-isystem`, and brings the headers' warnings to its `-Werror`.
+    for name in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
+        journal.insert(name, usize::MAX, &prefix.root.join(SEARCH_HEADERS))?;
+    }
+    journal.insert("LIBRARY_PATH", usize::MAX, &libraries)?;
+    journal.insert("LIBRARY_PATH", usize::MAX, &libraries.join("stubs"))?;
+    // The linker writes this into a program that was given no `-rpath`.
+    journal.insert("LD_RUN_PATH", usize::MAX, &libraries)
+}
+
+/// First, but behind a compiler cache that had the name `nvcc`: it calls us, and keeps caching.
+fn place_on_path(environment: &Environment) -> usize {
+    let entries = environment.entries("PATH");
+    let holders =
+        entries.iter().enumerate().map(|(index, folder)| (index, folder.join(NVCC))).filter(|(_, nvcc)| nvcc.is_file());
+    let caches = holders.take_while(|(_, nvcc)| nvcc.is_absolute() && is_compiler_cache(nvcc, environment));
+    let behind_caches = caches.last().map_or(0, |(index, _)| index + 1);
+    // A relative entry ahead of us could hold an nvcc in another working folder.
+    entries.iter().take(behind_caches).position(|folder| folder.is_relative()).map_or(behind_caches, |_| 0)
+}
+
+fn redirect(journal: &mut Journal, name: &'static str, prefix: &Prefix) {
+    let value = journal.environment.get(name);
+    if !build_variables::COMMANDS.contains(&name) {
+        match value {
+            // The other folders hold the parts that the one with nvcc lacks.
+            Some(list) if build_variables::folders_in(name, &list).len() > 1 => {
+                let separator = if list.as_encoded_bytes().contains(&b';') { ";" } else { ":" };
+                journal.replace(name, [prefix.root.as_os_str(), &list].join(separator.as_ref()));
+            }
+            None if !build_variables::HOMES.contains(&name) => {}
+            _ => journal.replace(name, &prefix.root),
+        }
+        return;
+    }
+    match value.map(|value| CommandValue::parse(&value)) {
+        Some(Some(command)) if !is_compiler_cache(&command.nvcc, &journal.environment) => {
+            journal.replace(name, command.with_nvcc(&prefix.shim()));
+        }
+        // CMake has other places to look before PATH. Setting the others would override the
+        // flags in a Makefile's `NVCC ?= nvcc -flags`.
+        None if name == "CUDACXX" => journal.replace(name, prefix.shim()),
+        _ => {}
+    }
+}

@@ -1,0 +1,123 @@
+//! What `--auto` does for PyTorch and the host compiler, once the toolkit is chosen.
+
+use std::ffi::OsString;
+
+use super::fetch::Fetcher;
+use super::host::Faults;
+use crate::cuda::Release;
+use crate::facts::Survey;
+use crate::mend::HostCompiler;
+use crate::prefix::Ready;
+use crate::pytorch::{ARCH_LIST, Pytorch};
+use crate::report::{self, Preparation};
+use crate::sys::{Environment, quoted, text};
+use crate::toolkit::host::{HostCompilers, Trial};
+use crate::variables;
+
+const SKIPS_COMPILER_CHECK: &str = "TORCH_DONT_CHECK_COMPILER_ABI";
+/// All that `--auto` may set.
+pub const VARIABLES: [&str; 6] = [variables::AUTO, ARCH_LIST, "CC", "CXX", "CUDAHOSTCXX", SKIPS_COMPILER_CHECK];
+
+/// The variables to set, and what to say of each.
+#[derive(Default)]
+pub struct Adjustments {
+    pub variables: Vec<(&'static str, OsString)>,
+    pub told: Vec<Preparation>,
+}
+
+impl Adjustments {
+    fn set(&mut self, name: &'static str, value: impl Into<OsString>, why: &str, environment: &Environment) {
+        let value = value.into();
+        tracing::debug!(name, ?value, why, "--auto sets a variable");
+        self.told.push(Preparation {
+            reason: "variable",
+            from: format!("{name}={}", environment.get(name).map(quoted).unwrap_or_default()),
+            to: format!("{name}={}", quoted(&value)),
+            message: format!("setting {name}={}: {why}", quoted(&value)),
+        });
+        self.variables.push((name, value));
+    }
+
+    /// PyTorch stops before nvcc is called for a list that it rejects, or for none where it sees no GPU.
+    pub fn for_pytorch(&mut self, pytorch: &Pytorch, survey: &Survey<'_>) {
+        let (gpus, environment) = (&survey.machine.gpus, survey.environment);
+        let abilities = match pytorch.abilities(gpus, survey.memo, environment) {
+            Ok(abilities) => abilities,
+            Err(cause) => {
+                return report::say(&format!("warning: PyTorch can't be imported, so it is not checked: {cause}"));
+            }
+        };
+        if let Some(problem) = abilities.lack_of_kernels(gpus, &pytorch.python, survey.machine.driver, None) {
+            report::warn(&problem);
+        }
+        let list = environment.get(ARCH_LIST).map(text::of);
+        let why = match (&list, &abilities.flags) {
+            (Some(_), Some(_)) => return,
+            (Some(list), None) => format!("PyTorch would reject '{list}'"),
+            (None, _) if gpus.is_empty() => {
+                "no GPU is known; name yours in NVCC_SHIM_GPUS for a shorter build".to_owned()
+            }
+            (None, _) => "it was not set".to_owned(),
+        };
+        if let Some(list) = abilities.mended_list(gpus) {
+            self.set(ARCH_LIST, list, &why, environment);
+        }
+        for entry in abilities.rejected_specific_entries() {
+            report::say(&format!(
+                "warning: this PyTorch has no {entry}, so its special instructions are off; \
+                 code that needs them will fail"
+            ));
+        }
+    }
+
+    /// Fetches a gcc where none works, and gives the faults that are left for the shim to mend.
+    pub fn for_host_compiler(&mut self, ready: &Ready, cuda: Release, may_fetch: bool, survey: &Survey<'_>) -> Faults {
+        let environment = survey.environment;
+        let find = || Faults::find(ready, survey.memo, environment);
+        let mut faults = find();
+        if may_fetch && faults.one_without_a_remedy().is_some() {
+            match (Fetcher { python: survey.packages.python(), environment }).gcc(cuda) {
+                Ok(_) => faults = find(),
+                Err(failure) => report::warn(&failure),
+            }
+        }
+
+        let replacement = faults.0.iter().find_map(|(_, facts)| match &facts.compiler {
+            HostCompiler::ReplaceWith(working) => Some(working),
+            _ => None,
+        });
+        if let Some(working) = replacement.filter(|_| !has_compiler(environment)) {
+            for (name, program) in [("CC", working.with_file_name("gcc")), ("CXX", working.clone())] {
+                if environment.get(name).is_none() && program.is_file() {
+                    self.set(name, program, "there is no C++ compiler on PATH", environment);
+                }
+            }
+        } else if cfg!(unix) && survey.machine.pytorch.is_some() && pytorch_would_refuse_compiler(ready, cuda, survey) {
+            let why = "PyTorch would refuse a compiler that nvcc won't be given";
+            self.set(SKIPS_COMPILER_CHECK, "1", why, environment);
+        }
+        self.for_cmakes_host_compiler(&faults, environment);
+        faults
+    }
+
+    /// CMake fails before it calls nvcc when `CUDAHOSTCXX` names a missing compiler.
+    fn for_cmakes_host_compiler(&mut self, faults: &Faults, environment: &Environment) {
+        let Some(named) = environment.get("CUDAHOSTCXX").filter(|name| !environment.has_program(name)) else { return };
+        let fault = faults.0.iter().find(|(choice, _)| choice.name.as_ref() == Some(&named));
+        if let Some(HostCompiler::ReplaceWith(working)) = fault.map(|(_, facts)| &facts.compiler) {
+            self.set("CUDAHOSTCXX", working, &format!("{} is not installed", text::of(&named)), environment);
+        }
+    }
+}
+
+/// PyTorch checks the version of its own C++ compiler against the toolkit's limit, whatever nvcc is given.
+fn pytorch_would_refuse_compiler(ready: &Ready, release: Release, survey: &Survey<'_>) -> bool {
+    let Survey { memo, environment, .. } = *survey;
+    let compiler = environment.get("CXX").unwrap_or_else(|| "c++".into());
+    let compilers = HostCompilers { nvcc: &ready.record.compiler(), release, memo, environment };
+    matches!(compilers.trial(Some(&compiler), false), Ok(Trial::Rejected(_)))
+}
+
+fn has_compiler(environment: &Environment) -> bool {
+    environment.get("CXX").is_some() || ["c++", "g++"].iter().any(|name| environment.find_program(name).is_some())
+}

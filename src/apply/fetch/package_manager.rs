@@ -1,0 +1,173 @@
+//! Runs the user's own conda, so that their mirrors and proxies apply; or else `py-rattler`.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::fs;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use super::Failure;
+use super::store::Store;
+use crate::advice::{Error, Result};
+use crate::sys::{Environment, folders, text};
+use crate::variables;
+
+const DEFAULT_CHANNEL: &str = "conda-forge";
+/// Its interface still changes from one minor to the next.
+const RATTLER: &str = "py-rattler>=0.22,<0.31";
+const RATTLER_FOLDER: &str = ".py-rattler-0.30";
+const LINES_OF_A_FAILURE: usize = 8;
+
+pub struct PackageManager<'a> {
+    program: Program,
+    environment: &'a Environment,
+}
+
+enum Program {
+    Conda(PathBuf),
+    /// The Python that runs it.
+    Rattler(PathBuf),
+}
+
+/// A new conda environment that is not yet in the store.
+pub struct Created(TempDir);
+
+impl Created {
+    pub fn root(&self) -> PathBuf {
+        self.0.path().join("root")
+    }
+}
+
+impl<'a> PackageManager<'a> {
+    pub fn find(python: Option<&Path>, environment: &'a Environment) -> Result<Self> {
+        let on_path = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| environment.find_program(name));
+        // In an activated shell each is a function, and these say where its program is.
+        let mut named = ["MAMBA_EXE", "CONDA_EXE"].into_iter().filter_map(|name| environment.absolute_path(name));
+        let conda = on_path.or_else(|| named.find(|program| program.is_file())).map(Program::Conda);
+        let program = conda.or_else(|| python.map(|python| Program::Rattler(python.to_owned()))).ok_or_else(|| {
+            Error::new("cannot download: there is no micromamba, mamba, conda or Python")
+                .hint("put one of them on PATH, or name a Python with --python")
+        })?;
+        Ok(Self { program, environment })
+    }
+
+    fn channel(&self) -> OsString {
+        let Some(named) = self.environment.get(variables::CHANNEL) else { return DEFAULT_CHANNEL.into() };
+        let named = text::os_string(named.as_encoded_bytes().trim_ascii());
+        // A package manager would take a relative path for a channel's name.
+        dunce::canonicalize(&named).map_or(named, PathBuf::into_os_string)
+    }
+
+    /// The error is what the package manager printed.
+    pub fn create(&self, packages: &[String], store: &Store) -> std::result::Result<Created, String> {
+        let created = Created(store.scratch().map_err(|error| error.message)?);
+        self.update(&created, packages, store)?;
+        Ok(created)
+    }
+
+    /// `packages` are all that the environment is to hold.
+    pub fn update(&self, created: &Created, packages: &[String], store: &Store) -> std::result::Result<(), String> {
+        let is_new = !created.root().exists();
+        let mut environment = self.environment.clone();
+        // The driver that counts may be another machine's, and the choice has weighed it already.
+        environment.set("CONDA_OVERRIDE_CUDA", "");
+        environment.set("CONDA_REGISTER_ENVS", "false");
+        let mut command = match &self.program {
+            Program::Conda(conda) => {
+                let mut command = environment.command(conda);
+                command.arg(if is_new { "create" } else { "install" });
+                command.args(["--yes", "--override-channels", "--channel"]).arg(self.channel());
+                command.arg("--prefix").arg(created.root());
+                if is_new && conda.ends_with("conda") {
+                    command.arg("--no-default-packages");
+                }
+                command
+            }
+            Program::Rattler(python) => {
+                let cache = folders::cache(&environment).unwrap_or_else(|| created.0.path().to_owned());
+                let rattler = self.install_rattler(python, store)?;
+                let mut command = environment.command(python);
+                command.args(["-I", "-B", "-c", include_str!("create.py")]).arg(rattler);
+                command.arg(cache.join("conda")).arg(created.root()).arg(self.channel());
+                command
+            }
+        };
+        run(command.args(packages))
+    }
+
+    /// It goes into a folder of ours, and so changes no Python environment.
+    fn install_rattler(&self, python: &Path, store: &Store) -> std::result::Result<PathBuf, String> {
+        let folder = store.folder.join(RATTLER_FOLDER);
+        if folder.is_dir() {
+            return Ok(folder);
+        }
+        let scratch = store.scratch().map_err(|error| error.message)?;
+        let new = scratch.path().join("packages");
+        let mut environment = self.environment.clone();
+        // Each of these would make pip refuse `--target`.
+        environment.set("PIP_USER", "0");
+        environment.set("PIP_REQUIRE_VIRTUALENV", "0");
+        let install = |command: &mut Command| {
+            run(command.args(["--quiet", "--only-binary", ":all:", RATTLER, "--target"]).arg(&new))
+        };
+
+        // An environment that uv made has no pip.
+        install(environment.command(python).args(["-m", "pip", "install"])).or_else(|failure| {
+            let Some(uv) = environment.find_program("uv") else { return Err(failure) };
+            install(environment.command(uv).args(["pip", "install", "--python"]).arg(python))
+        })?;
+        match fs::rename(&new, &folder) {
+            Err(cause) if !folder.is_dir() => Err(store.cannot_write(&cause).message),
+            _ => Ok(folder),
+        }
+    }
+
+    pub fn failure(&self, what: &str, output: &str) -> Failure {
+        let lines: Vec<&str> = output.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+        let last_lines = &lines[lines.len().saturating_sub(LINES_OF_A_FAILURE)..];
+        let mut error = Error::new(format!("cannot fetch {what} from {self}"));
+        error.details.extend(last_lines.iter().map(|line| line.chars().take(300).collect::<String>()));
+        let lacks_package =
+            ["No candidates", "does not exist", "PackagesNotFound"].iter().any(|sign| output.contains(sign));
+        let error = if ["No space left", "Disk quota"].iter().any(|sign| output.contains(sign)) {
+            error.hint("free some space, or set XDG_DATA_HOME to a folder that has it")
+        } else if self.environment.get(variables::CHANNEL).is_some() {
+            error.hint(format!("check NVCC_SHIM_CHANNEL, or unset it to use {DEFAULT_CHANNEL}"))
+        } else if lacks_package {
+            error.hint("the channel has no such package; if you named the release, name another")
+        } else {
+            error.hint(format!("check the network, or name a mirror of {DEFAULT_CHANNEL} in NVCC_SHIM_CHANNEL"))
+        };
+        Failure { error, lacks_package }
+    }
+}
+
+/// The channel's address is left out, since it can hold a token.
+impl fmt::Display for PackageManager<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_named = self.environment.get(variables::CHANNEL).is_some();
+        let program = match &self.program {
+            Program::Conda(conda) => text::of(conda.file_name().unwrap_or_default()),
+            Program::Rattler(_) => "py-rattler".to_owned(),
+        };
+        write!(f, "{} with {program}", if is_named { variables::CHANNEL } else { DEFAULT_CHANNEL })
+    }
+}
+
+/// Progress shows on a terminal, and never on our standard output.
+fn run(command: &mut Command) -> std::result::Result<(), String> {
+    #[cfg(unix)]
+    crate::sys::platform::end_with_us(command);
+    tracing::debug!(program = ?command.get_program(), "starting a package manager");
+    let progress = if io::stderr().is_terminal() { io::stderr().into() } else { Stdio::null() };
+    let output = command.stdin(Stdio::null()).stdout(progress).output();
+    let output = output.map_err(|cause| format!("{}: {cause}", text::of(command.get_program())))?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let printed = anstream::adapter::strip_bytes(&output.stderr).into_vec();
+    Err(format!("{}\n({})", text::of_bytes(&printed), output.status))
+}

@@ -1,0 +1,15 @@
+//! Carries a resolution out: downloads, the parts that a prefix borrows, and the variables of a build.
+
+mod activation;
+mod adjustments;
+pub mod fetch;
+mod host;
+mod journal;
+mod parts;
+mod toolkit;
+
+pub use activation::activate;
+pub use adjustments::{Adjustments, VARIABLES};
+pub use host::{Faults, check_host_compilers};
+pub use parts::to_borrow;
+pub use toolkit::{Obtained, obtain};

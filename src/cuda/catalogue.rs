@@ -1,0 +1,90 @@
+//! What can be fetched: the releases, and where each can be had. `parts.rs` has their parts.
+
+use std::fmt;
+
+use super::{Release, Releases};
+
+/// Each major, with the minors that NVIDIA has published.
+const PUBLISHED: [(u64, &[u64]); 3] =
+    [(11, &[0, 1, 2, 3, 4, 5, 6, 7, 8]), (12, &[0, 1, 2, 3, 4, 5, 6, 8, 9]), (13, &[0, 1, 2, 3, 4, 5])];
+
+/// Each source with the oldest release that it has. The first that has a release is used.
+const SOURCES: [(Source, Release); 1] = [(Source::CondaForge, Release::new(12, 0))];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    CondaForge,
+}
+
+/// Why a catalogue offers nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closed {
+    Offline,
+    OnWindows,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Catalogue {
+    pub closed: Option<Closed>,
+    /// The releases whose toolkits have been asked for already, so that no download is tried twice.
+    withdrawn: Vec<Releases>,
+    /// Likewise for parts.
+    has_withdrawn_parts: bool,
+}
+
+impl Catalogue {
+    pub fn for_this_platform(is_offline: bool) -> Self {
+        let closed = if cfg!(windows) { Some(Closed::OnWindows) } else { is_offline.then_some(Closed::Offline) };
+        Self { closed, ..Self::default() }
+    }
+
+    /// Oldest first.
+    pub fn published() -> impl DoubleEndedIterator<Item = Release> {
+        PUBLISHED.into_iter().flat_map(|(major, minors)| minors.iter().map(move |minor| Release::new(major, *minor)))
+    }
+
+    pub fn newest_known() -> Release {
+        Self::published().next_back().unwrap_or_default()
+    }
+
+    pub fn oldest_to_fetch() -> Release {
+        SOURCES.into_iter().map(|(_, oldest)| oldest).min().unwrap_or_default()
+    }
+
+    /// A release that is later than all we know is taken to exist, since a user or a PyTorch has named it.
+    pub fn source_of(&self, release: Release) -> Option<Source> {
+        let exists = release > Self::newest_known() || Self::published().any(|published| published == release);
+        let (source, _) = SOURCES.into_iter().find(|(_, oldest)| *oldest <= release)?;
+        (exists && self.closed.is_none()).then_some(source)
+    }
+
+    pub fn source_of_toolkit(&self, release: Release) -> Option<Source> {
+        self.source_of(release).filter(|_| !self.withdrawn.iter().any(|range| range.contains(release)))
+    }
+
+    pub fn source_of_parts(&self, release: Release) -> Option<Source> {
+        self.source_of(release).filter(|_| !self.has_withdrawn_parts)
+    }
+
+    pub fn withdraw_toolkits(&mut self, releases: Releases) {
+        self.withdrawn.push(releases);
+    }
+
+    pub fn withdraw_parts(&mut self) {
+        self.has_withdrawn_parts = true;
+    }
+
+    /// The catalogue as it would be with downloads on.
+    pub fn opened(&self) -> Self {
+        Self { closed: None, ..self.clone() }
+    }
+}
+
+impl fmt::Display for Closed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Offline => "downloads are off",
+            Self::OnWindows => "nvcc-shim fetches nothing on Windows",
+        })
+    }
+}

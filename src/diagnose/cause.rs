@@ -1,0 +1,150 @@
+//! The entries of the files in `causes/`. `docs/causes.md` describes their keys.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::needs::Needs;
+use super::wording::{Values, Wording};
+
+/// Where two entries match the same text, the first has it. So a special case stands above the general one.
+const FILES: [&str; 10] = [
+    include_str!("causes/clues.toml"),
+    include_str!("causes/targets.toml"),
+    include_str!("causes/no-toolkit.toml"),
+    include_str!("causes/parts.toml"),
+    include_str!("causes/host.toml"),
+    include_str!("causes/pytorch.toml"),
+    include_str!("causes/releases.toml"),
+    include_str!("causes/source.toml"),
+    include_str!("causes/links.toml"),
+    include_str!("causes/last-resorts.toml"),
+];
+
+pub static CAUSES: LazyLock<Vec<Cause>> = LazyLock::new(|| {
+    #[derive(Deserialize)]
+    struct File {
+        cause: Vec<Cause>,
+    }
+    FILES
+        .iter()
+        .flat_map(|file| toml::from_str::<File>(file).expect("a test reads every file of causes").cause)
+        .collect()
+});
+
+/// An entry that means nothing is only a clue, for other entries to name.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cause {
+    pub name: String,
+    id: Option<String>,
+    wordings: Vec<Spelled>,
+    /// The entries whose wordings this one has too.
+    like: Vec<String>,
+    pub(super) with: Vec<String>,
+    pub(super) unless: Vec<String>,
+    /// For each of the entry's own placeholders, the words that it stands for.
+    pub(super) words: BTreeMap<String, String>,
+    pub means: String,
+    pub(super) needs: Option<Needs>,
+    pub mends: Option<Mends>,
+    pub fixes: Vec<Fix>,
+    /// What to do instead, where the build already ran under the shim and so must have gone around it.
+    pub around: Option<String>,
+    /// Logs that show this cause and no other.
+    pub samples: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Spelled {
+    Plain(String),
+    /// The other keys are values that the wording stands for.
+    WithValues {
+        text: String,
+        #[serde(flatten)]
+        values: Values,
+    },
+}
+
+/// Whether the shim alone mends a cause, under plain `run`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mends {
+    Yes,
+    Sometimes,
+    No,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fix {
+    /// With the flags that the needs of the whole log call for.
+    RunAuto,
+    Run,
+    NoBuildIsolation,
+    PtxasForTriton,
+    PytorchForGpu,
+    PytorchForNvcc,
+    PipInstall(String),
+    Set(String, String),
+    Say(String),
+}
+
+impl Cause {
+    pub fn named(name: &str) -> &'static Self {
+        CAUSES.iter().find(|cause| cause.name == name).expect("a test checks the names of causes")
+    }
+
+    /// The finding's id, which several causes may share.
+    pub fn id(&self) -> &str {
+        self.id.as_ref().unwrap_or(&self.name)
+    }
+
+    pub fn is_clue(&self) -> bool {
+        self.means.is_empty()
+    }
+
+    pub(super) fn wordings(&'static self) -> impl Iterator<Item = Wording> {
+        let lent = self.like.iter().flat_map(|name| &Self::named(name).wordings);
+        self.wordings.iter().chain(lent).map(|spelled| match spelled {
+            Spelled::Plain(text) => Wording::new(text, Values::new(), &self.words),
+            Spelled::WithValues { text, values } => Wording::new(text, values.clone(), &self.words),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_entry_is_whole() {
+        for cause in CAUSES.iter() {
+            let name = &cause.name;
+            assert!(std::ptr::eq(Cause::named(name), cause), "{name} is there twice");
+            for other in cause.like.iter().chain(&cause.with).chain(&cause.unless) {
+                assert!(CAUSES.iter().any(|entry| entry.name == *other), "{name} names {other}");
+            }
+            assert!(cause.is_clue() || !(cause.samples.is_empty() || cause.fixes.is_empty()), "{name}");
+        }
+    }
+
+    #[test]
+    fn every_wording_gives_the_values_that_its_entry_prints() {
+        for cause in CAUSES.iter() {
+            let printed = format!("{} {:?} {:?}", cause.means, cause.fixes, cause.needs);
+            let names = printed.split('{').skip(1).map(|rest| rest.split('}').next().unwrap());
+            let names: Vec<_> = names.filter(|name| *name != "line").collect();
+            for wording in cause.wordings() {
+                let (pattern, given) = (wording.regex(), wording.values(b""));
+                assert!(wording.key().len() >= 5, "{pattern} would be tried all over a log");
+                for name in &names {
+                    let is_read = pattern.capture_names().any(|captured| captured == Some(name));
+                    assert!(is_read || given.contains_key(*name), "{}: {pattern} has no {name}", cause.name);
+                }
+            }
+        }
+    }
+}

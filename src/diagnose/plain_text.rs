@@ -1,0 +1,46 @@
+//! A log as a terminal would show it: decoded, and without colour codes.
+
+use std::io::{self, Read};
+
+use anstream::adapter::StripBytes;
+use encoding_rs::{Decoder, UTF_8};
+
+pub const CHUNK: usize = 256 << 10;
+
+pub struct PlainText<R> {
+    log: R,
+    /// A byte order mark switches it to UTF-16.
+    decoder: Decoder,
+    /// It also drops NULs, which leaves the ASCII of UTF-16 that has no mark.
+    stripper: StripBytes,
+}
+
+impl<R: Read> PlainText<R> {
+    pub fn new(log: R) -> Self {
+        Self { log, decoder: UTF_8.new_decoder(), stripper: StripBytes::new() }
+    }
+
+    /// Adds the next chunk to `text`, and tells whether it was the last.
+    pub fn read_into(&mut self, text: &mut String) -> io::Result<bool> {
+        let mut bytes = Vec::with_capacity(CHUNK);
+        let is_last = self.log.by_ref().take(CHUNK as u64).read_to_end(&mut bytes)? < CHUNK;
+        let mut decoded = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        let _ = self.decoder.decode_to_string(&bytes, &mut decoded, is_last);
+        // A log that was pasted from a web page has no-break spaces.
+        let decoded = decoded.replace('\u{a0}', " ");
+
+        // The stripper is not shown line breaks, since a log that was wrapped can have one inside a colour code.
+        for line in decoded.split_inclusive('\n') {
+            let (content, start) = (line.trim_end_matches(['\r', '\n']), text.len());
+            text.extend(self.stripper.strip_next(content.as_bytes()).map(String::from_utf8_lossy));
+            if line.ends_with('\n') {
+                // A code that never ends would hide the rest of the log.
+                if text.len() == start && !content.is_empty() && !content.contains('\x1b') {
+                    self.stripper = StripBytes::new();
+                }
+                text.push('\n');
+            }
+        }
+        Ok(is_last)
+    }
+}

@@ -1,0 +1,82 @@
+//! Decides which of a log's matches are its causes.
+
+use std::collections::BTreeSet;
+
+use super::cause::{CAUSES, Cause};
+use super::search::{Evidence, Match};
+use super::target;
+
+const MOST_CAUSES: usize = 16;
+/// What is reported when no cause is known, the most telling first.
+const LAST_RESORTS: [&str; 5] =
+    [COMPILERS_ERROR, "cmake-cannot-use-nvcc", "error-line", BUILD_STOPPED, "trace-of-a-failure"];
+const COMPILERS_ERROR: &str = "other-error";
+const BUILD_STOPPED: &str = "cause-not-in-log";
+/// A known wording this close after `file.cu(7): error:` is the text of that error.
+const SAME_MESSAGE: usize = 120;
+
+pub struct Diagnosis {
+    /// The first one first.
+    pub causes: Vec<Match>,
+    pub ran_under_shim: bool,
+    /// A build folder that outlives the build names the nvcc that it used.
+    pub has_cmake_cache: bool,
+    /// If so, the build got past its causes, as by leaving CUDA out.
+    pub succeeded: bool,
+}
+
+pub fn diagnosis(evidence: Evidence) -> Diagnosis {
+    let matched: BTreeSet<&str> = evidence.matches.iter().map(|found| &*found.cause.name).collect();
+    let standing = standing(&evidence.matches, &matched);
+    let first_of = |name: &str| standing.iter().copied().find(|found| found.cause.name == name);
+    let succeeded = evidence.ends_well && !matched.contains(BUILD_STOPPED);
+
+    let mut seen = BTreeSet::new();
+    let mut causes = standing.clone();
+    causes.retain(|found| is_known(found.cause) && seen.insert(identity(found)));
+    causes.truncate(MOST_CAUSES);
+
+    // An unknown error after a known cause most often follows from it. One before it doesn't.
+    let first_known = evidence.matches.iter().find(|found| is_known(found.cause));
+    let unknown = match first_known {
+        _ if succeeded => None,
+        Some(known) if !causes.is_empty() => {
+            first_of(COMPILERS_ERROR).filter(|error| error.place.end + SAME_MESSAGE < known.place.start)
+        }
+        _ => LAST_RESORTS.into_iter().find_map(first_of),
+    };
+    let causes = unknown.into_iter().chain(causes).cloned().collect();
+    let has_cmake_cache = matched.contains("cmake-cache");
+    Diagnosis { causes, ran_under_shim: matched.contains("under-shim"), has_cmake_cache, succeeded }
+}
+
+fn is_known(cause: &Cause) -> bool {
+    !cause.is_clue() && !LAST_RESORTS.contains(&&*cause.name)
+}
+
+/// The matches of the entries that apply. Where two overlap, the entry that comes first has the text.
+fn standing<'a>(matches: &'a [Match], matched: &BTreeSet<&str>) -> Vec<&'a Match> {
+    let mut standing: Vec<&Match> = Vec::new();
+    for cause in CAUSES.iter().filter(|cause| applies(cause, matched)) {
+        if cause.is_clue() && cause.name != "harmless" {
+            continue;
+        }
+        let is_free = |found: &&Match| {
+            standing.iter().all(|other| other.place.end <= found.place.start || found.place.end <= other.place.start)
+        };
+        let own: Vec<_> = matches.iter().filter(|found| found.cause.name == cause.name).filter(is_free).collect();
+        standing.extend(own);
+    }
+    standing.sort_by_key(|found| found.place.start);
+    standing
+}
+
+fn applies(cause: &Cause, matched: &BTreeSet<&str>) -> bool {
+    let other_applies = |name: &String| applies(Cause::named(name), matched);
+    matched.contains(&*cause.name) && cause.with.iter().all(other_applies) && !cause.unless.iter().any(other_applies)
+}
+
+/// An entry is one cause, or one for each arch and each release that it is about.
+fn identity(found: &Match) -> (&'static str, Option<String>, Option<&String>) {
+    (&found.cause.name, found.values.get("arch").map(|name| target::identity(name)), found.values.get("release"))
+}

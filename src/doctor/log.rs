@@ -1,0 +1,222 @@
+//! `doctor --log`: words each cause of a log, with fixes that agree with those of the other causes.
+
+use std::collections::BTreeSet;
+
+use super::finding::{Finding, Severity};
+use crate::advice::Remedy;
+use crate::cuda::history::last_with;
+use crate::cuda::{Catalogue, Gpu, Part, PytorchBuild, Release, Releases, parse_number};
+use crate::diagnose::{Diagnosis, Fix, Match, Mends, target};
+use crate::resolve::{Conflict, Firmness, Machine, Need, Origin, Requirement, resolve};
+use crate::sys::text;
+
+/// The log doesn't tell which Python the build used.
+const PYTHON: &str = "python";
+const NAME_THE_GPU: &str =
+    "tell the build which GPU it is for, such as with TORCH_CUDA_ARCH_LIST=8.6 or -DCMAKE_CUDA_ARCHITECTURES=86";
+
+/// A cause as it would be told if the log had no other.
+struct Draft<'a> {
+    found: &'a Match,
+    message: String,
+    mends: Option<Mends>,
+    requirement: Option<Requirement>,
+    fixes: Vec<Fix>,
+}
+
+/// What the fixes on one screen must agree on.
+struct Agreement {
+    /// The way to a toolkit that meets every requirement of the log.
+    run_auto: Remedy,
+    /// The log calls for certain releases, which `--auto` can't find out before the build.
+    names_releases: bool,
+    plain_run_will_do: bool,
+    /// Set where a build folder must go first.
+    has_cmake_cache: bool,
+    /// The PyTorch to install where the log's own has no kernels for the GPU.
+    new_pytorch: Option<PytorchBuild>,
+}
+
+/// One finding for each cause, and the first one first. `machine` is slow, so it is called only where the log calls
+/// for certain releases.
+pub fn findings(diagnosis: &Diagnosis, machine: impl FnOnce() -> Machine) -> Vec<Finding> {
+    let mut drafts: Vec<_> = diagnosis.causes.iter().map(|found| Draft::new(found, diagnosis.ran_under_shim)).collect();
+    let new_pytorch = new_pytorch(&drafts);
+    if let Some(build) = &new_pytorch {
+        drafts.iter_mut().for_each(|draft| draft.heed_the_new_pytorch(build));
+    }
+    let requirements: Vec<Requirement> = drafts.iter().filter_map(|draft| draft.requirement.clone()).collect();
+    let needs_auto = |draft: &Draft<'_>| draft.fixes.contains(&Fix::RunAuto) && !draft.fixes.contains(&Fix::Run);
+    let run_auto = way_to_meet(&requirements, machine);
+    let agreement = Agreement {
+        names_releases: named_releases(&requirements).is_some(),
+        plain_run_will_do: !diagnosis.ran_under_shim && requirements.is_empty() && !drafts.iter().any(needs_auto),
+        has_cmake_cache: diagnosis.has_cmake_cache && run_auto.is_ok(),
+        run_auto: run_auto.unwrap_or_else(Remedy::from),
+        new_pytorch,
+    };
+    let severity = if diagnosis.succeeded { Severity::Warning } else { Severity::Error };
+    let finding = |draft: &Draft<'_>| Finding {
+        fixes: draft.fixes.iter().filter_map(|fix| remedy(fix, draft.found, &agreement)).collect(),
+        shim_mends: draft.mends,
+        ..Finding::new(severity, draft.found.cause.id(), &draft.message)
+    };
+    drafts.iter().map(finding).collect()
+}
+
+/// The releases that meet the requirements from these origins. `None` where none of them limits the release.
+fn releases(requirements: &[Requirement], counts: fn(&Origin) -> bool) -> Option<Releases> {
+    let limits = requirements.iter().filter_map(|requirement| match requirement.need {
+        Need::Releases(releases) if counts(&requirement.origin) => Some(releases),
+        _ => None,
+    });
+    limits.reduce(Releases::and)
+}
+
+/// `--auto` finds out PyTorch's major by itself.
+fn named_releases(requirements: &[Requirement]) -> Option<Releases> {
+    releases(requirements, |origin| matches!(origin, Origin::Build(_)))
+}
+
+/// The command that the resolver makes of a log's requirements. The error says why no toolkit meets them.
+fn way_to_meet(requirements: &[Requirement], machine: impl FnOnce() -> Machine) -> Result<Remedy, String> {
+    let parts = requirements.iter().flat_map(|requirement| match &requirement.need {
+        Need::Parts(parts) => &parts[..],
+        _ => &[],
+    });
+    let parts: Vec<Part> = parts.copied().collect::<BTreeSet<_>>().into_iter().collect();
+    let run = named_releases(requirements).map_or(Remedy::RunAuto, Remedy::RunWithCuda).with_libraries(&parts);
+    let Some(releases) = releases(requirements, |_| true) else { return Ok(run) };
+
+    let reasons = |all: &[Requirement]| text::list(all.iter().filter_map(Requirement::reason), "; ");
+    let otherwise = "Use a version of the project, or of PyTorch, that agrees with the rest";
+    if releases.is_empty() {
+        return Err(format!("no one toolkit will do: {}. {otherwise}", reasons(requirements)));
+    }
+    let mut machine = machine();
+    if requirements.iter().any(|requirement| matches!(requirement.origin, Origin::Pytorch(_))) {
+        machine.pytorch = None;
+    }
+    // The command overrules the build's own toolkit, as `--cuda` does.
+    let order = Requirement::new(Need::Releases(releases), Origin::AnyBuild, Firmness::Ordered);
+    let (all, catalogue) = (machine.requirements([order]), Catalogue::for_this_platform(false));
+    match resolve(&machine, &all, &catalogue) {
+        Ok(resolution) if resolution.is_a_compromise() => {
+            Err(format!("no one toolkit will do on this machine: {}. {otherwise}", reasons(&all)))
+        }
+        Ok(_) => Ok(run),
+        Err(_) => {
+            let install =
+                Conflict::new(&machine, &all, &catalogue).toolkit_to_install().unwrap_or_else(|| releases.in_words());
+            let archive = "https://developer.nvidia.com/cuda-toolkit-archive";
+            let run = Remedy::RunWithCuda(releases).with_libraries(&parts);
+            Ok(format!("install {install} from {archive}, since it can't be fetched, and then: {run}").into())
+        }
+    }
+}
+
+fn release_in(found: &Match, name: &str) -> Option<Release> {
+    Releases::parse(found.value(name)).map(|releases| releases.oldest)
+}
+
+fn new_pytorch(drafts: &[Draft<'_>]) -> Option<PytorchBuild> {
+    let with_fix = |fix| drafts.iter().find(|draft| draft.fixes.contains(&fix));
+    let gpu = Gpu(parse_number(with_fix(Fix::PytorchForGpu)?.found.value("gpu"))?);
+    let nvcc = with_fix(Fix::PytorchForNvcc).and_then(|draft| release_in(draft.found, "nvcc"));
+    // The driver is unknown, and more drivers run CUDA 12 than 13.
+    PytorchBuild::that_suits(&[gpu], None, nvcc.max(Some(Release::new(12, 0))))
+}
+
+impl<'a> Draft<'a> {
+    fn new(found: &'a Match, ran_under_shim: bool) -> Self {
+        let cause = found.cause;
+        let (message, requirement) = (found.meaning(), found.requirement());
+        let mut draft = Self { found, message, mends: cause.mends, requirement, fixes: cause.fixes.clone() };
+        if found.is_beyond_help() {
+            draft.fixes.retain(|fix| *fix != Fix::RunAuto);
+        }
+        if let Some(name) = found.values.get("arch") {
+            draft.message += &target::history(name);
+        }
+        if cause.name == "unsupported-arch" {
+            draft.heed_the_kind_of_target(found.value("arch"));
+        }
+        if ran_under_shim {
+            draft.heed_that_the_shim_was_active();
+        }
+        draft
+    }
+
+    /// The entry is written for a portable target, which the shim can always rewrite.
+    fn heed_the_kind_of_target(&mut self, name: &str) {
+        if !target::names_a_gpu(name) {
+            self.message += ", which names no GPU: the build's own GPU detection probably failed";
+            self.mends = Some(Mends::No);
+            self.fixes = vec![Fix::Say(NAME_THE_GPU.to_owned())];
+        } else if target::arch(name).is_some_and(|arch| !arch.is_plain()) {
+            let origin = Origin::Build(self.found.meaning());
+            self.requirement =
+                target::releases(name).map(|range| Requirement::new(Need::Releases(range), origin, Firmness::Needed));
+            self.message += ". The shim mends it only where the build has other targets too";
+            self.mends = Some(Mends::Sometimes);
+            self.fixes = vec![Fix::RunAuto];
+        } else if target::arch(name).and_then(last_with).is_some() {
+            self.message += ". The shim alone mends it only if your own GPU is a newer one";
+            self.mends = Some(Mends::Sometimes);
+            self.fixes = vec![Fix::RunAuto];
+        }
+    }
+
+    /// What the old PyTorch asked of the toolkit no longer holds.
+    fn heed_the_new_pytorch(&mut self, build: &PytorchBuild) {
+        if self.fixes.contains(&Fix::PytorchForNvcc) {
+            self.message += &format!(". First install PyTorch's {build} build, which has kernels for the GPU");
+            self.requirement = Some(Requirement::pytorchs_major(build.cuda));
+            self.fixes = vec![Fix::RunAuto];
+        }
+    }
+
+    fn heed_that_the_shim_was_active(&mut self) {
+        if let Some(instead) = &self.found.cause.around
+            && self.fixes.contains(&Fix::RunAuto)
+        {
+            self.message += ". The shim was active, and the build went around it";
+            self.mends = Some(Mends::No);
+            self.fixes = vec![Fix::Say(instead.clone())];
+        } else if self.fixes.contains(&Fix::Run) {
+            self.mends = Some(Mends::No);
+        }
+    }
+}
+
+/// `None` for a fix that would be at odds with another cause's, or that doesn't exist for these values.
+fn remedy(fix: &'_ Fix, found: &Match, agreement: &Agreement) -> Option<Remedy> {
+    let in_a_new_folder = |run: Remedy| {
+        if agreement.has_cmake_cache {
+            format!("delete CMake's build folder, which keeps the old nvcc, and then: {run}").into()
+        } else {
+            run
+        }
+    };
+    match fix {
+        Fix::RunAuto => Some(in_a_new_folder(agreement.run_auto.clone())),
+        Fix::Run => agreement.plain_run_will_do.then(|| in_a_new_folder(Remedy::Run)),
+        Fix::NoBuildIsolation => Some(Remedy::WithoutBuildIsolation),
+        Fix::PtxasForTriton => {
+            let release = target::nearest_release(found.value("arch"))?;
+            (release >= Catalogue::oldest_to_fetch()).then_some(Remedy::TritonPtxasFrom(release))
+        }
+        Fix::PytorchForNvcc | Fix::PytorchForGpu if agreement.names_releases => None,
+        Fix::PytorchForNvcc => {
+            let nvcc = release_in(found, "nvcc").filter(|nvcc| nvcc.major >= 12)?;
+            let build = PytorchBuild::that_suits(&[], None, Some(nvcc))?;
+            (build.cuda.major == nvcc.major).then(|| Remedy::InstallPytorch { python: PYTHON.into(), build })
+        }
+        Fix::PytorchForGpu => {
+            Some(Remedy::InstallPytorch { python: PYTHON.into(), build: agreement.new_pytorch.clone()? })
+        }
+        Fix::PipInstall(arguments) => Some(Remedy::PipInstall { python: PYTHON.into(), arguments: arguments.clone() }),
+        Fix::Set(name, value) => Some(Remedy::set(name, value)),
+        Fix::Say(words) => Some(Remedy::Advice(found.filled(words))),
+    }
+}

@@ -1,0 +1,81 @@
+//! What earlier downloads have left in our folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::cuda::{Part, Release, Releases};
+use crate::resolve::{PartFiles, SparePart};
+use crate::sys::{Environment, folders, glob, text};
+use crate::toolkit::contents::FETCHED_MARKER;
+
+/// The version of a download's marker.
+pub const FORMAT: u32 = 1;
+/// Starts the name of a folder that is still being filled, or being deleted.
+pub const UNFINISHED: &str = ".unfinished-";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Contents {
+    Toolkit { cuda: Release },
+    Libraries { cuda: Release, libraries: Vec<Part> },
+    Gcc { major: u32 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Marker {
+    pub format: u32,
+    #[serde(flatten)]
+    pub contents: Contents,
+}
+
+#[derive(Clone, Debug)]
+pub struct Fetched {
+    pub folder: PathBuf,
+    pub contents: Contents,
+}
+
+impl Contents {
+    /// Prefixes are named after their toolkit's path, so this must never change.
+    pub fn folder_name(&self) -> String {
+        match self {
+            Self::Toolkit { cuda } => format!("cuda-{cuda}"),
+            Self::Libraries { cuda, libraries } => format!("libraries-{cuda}-{}", text::list(libraries, "-")),
+            Self::Gcc { major } => format!("gcc-{major}"),
+        }
+    }
+
+    pub fn cuda(&self) -> Option<Release> {
+        match self {
+            Self::Toolkit { cuda } | Self::Libraries { cuda, .. } => Some(*cuda),
+            Self::Gcc { .. } => None,
+        }
+    }
+}
+
+pub fn list(environment: &Environment) -> Vec<Fetched> {
+    let read = |folder: PathBuf| {
+        let marker: Marker = serde_json::from_slice(&fs::read(folder.join(FETCHED_MARKER)).ok()?).ok()?;
+        let is_whole = marker.format == FORMAT && !is_unfinished(&folder) && !folder.is_symlink();
+        is_whole.then_some(Fetched { folder, contents: marker.contents })
+    };
+    folders::downloads(environment).iter().flat_map(|store| glob(store, "*")).filter_map(read).collect()
+}
+
+/// conda lists each folder that it installs into, so a search for toolkits can come upon one of these.
+pub fn is_unfinished(path: &Path) -> bool {
+    path.iter().any(|part| part.as_encoded_bytes().starts_with(UNFINISHED.as_bytes()))
+}
+
+/// The parts that were fetched apart from a toolkit. A download also brings the libraries that its own ones load.
+pub fn spare_parts(environment: &Environment) -> Vec<SparePart> {
+    let mut spares = Vec::new();
+    for Fetched { folder, contents } in list(environment) {
+        if let Contents::Libraries { cuda, .. } = contents {
+            let files = Part::all().filter_map(|part| PartFiles::below(&folder, part));
+            spares.extend(files.map(|files| SparePart { files, releases: Releases::exactly(cuda), is_a_wheel: false }));
+        }
+    }
+    spares
+}

@@ -1,0 +1,49 @@
+//! Which parts a toolkit gains, and from where.
+
+use super::{Choice, Machine, Need, Origin, Requirement, SparePart};
+use crate::cuda::{Catalogue, Group, Part};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Supply<'a> {
+    Spare(&'a SparePart),
+    Download,
+    Nowhere,
+}
+
+pub(super) fn supply<'a>(
+    toolkit: Choice<'_>,
+    machine: &'a Machine,
+    requirements: &[Requirement],
+    catalogue: &Catalogue,
+) -> Vec<(Part, Supply<'a>)> {
+    let parts_from = |is_origin: fn(&Origin) -> bool| {
+        requirements.iter().filter_map(move |requirement| match &requirement.need {
+            Need::Parts(parts) if is_origin(&requirement.origin) => Some(parts.clone()),
+            _ => None,
+        })
+    };
+    let named = parts_from(|origin| matches!(origin, Origin::Setting(_))).next();
+    let may_fetch = named.as_ref().is_none_or(|named| !named.is_empty());
+    let mut wanted =
+        named.unwrap_or_else(|| match (toolkit.installed().is_none_or(|ours| ours.is_fetched), machine.pytorch) {
+            (true, Some(_)) => Part::up_to(Group::Math).collect(),
+            (true, None) => Part::up_to(Group::Usual).collect(),
+            // The user's own toolkit gains only what would stop nearly every extension.
+            (false, _) => parts_from(|origin| matches!(origin, Origin::Pytorch(_))).flatten().collect(),
+        });
+    wanted.extend(parts_from(|origin| matches!(origin, Origin::Build(_))).flatten());
+    wanted.sort();
+    wanted.dedup();
+
+    let (release, present) = match toolkit {
+        Choice::Installed(installed) => (installed.release(), &installed.parts[..]),
+        Choice::Download(releases, _) => (releases.oldest, &[][..]),
+    };
+    let supply = |part| match machine.spare(part, release) {
+        // An earlier download serves one release, and which one a new download brings is not known yet.
+        Some(spare) if spare.is_a_wheel || toolkit.installed().is_some() => Supply::Spare(spare),
+        _ if may_fetch && catalogue.source_of_parts(release).is_some() => Supply::Download,
+        _ => Supply::Nowhere,
+    };
+    wanted.into_iter().filter(|part| !present.contains(part)).map(|part| (part, supply(part))).collect()
+}

@@ -1,0 +1,108 @@
+//! The things that must hold of a build's toolkit. Each knows its origin, so that every message can say why.
+
+use super::{FoundBy, Machine};
+use crate::cuda::{Gpu, Group, Part, Release, Releases};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Requirement {
+    pub need: Need,
+    pub origin: Origin,
+    pub firmness: Firmness,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// The toolkit that the build would use, and no other.
+    BuildsOwn,
+    Releases(Releases),
+    /// Runtime headers that its nvcc accepts.
+    Headers,
+    /// Some code that runs on the GPU, if only through PTX.
+    CodeFor(Gpu),
+    NativeCodeFor(Gpu),
+    /// Programs that run on a driver which supports this release.
+    RunsOnDriver(Release),
+    /// Parts are supplied beside any toolkit, so they have no say in which one is taken.
+    Parts(Vec<Part>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    AnyBuild,
+    Gpu,
+    Driver,
+    /// A PyTorch that was built with this release.
+    Pytorch(Release),
+    /// A flag or a variable.
+    Setting(&'static str),
+    /// A build's error, in a few words.
+    Build(String),
+}
+
+/// Where requirements conflict, the least firm is given up first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Firmness {
+    /// The shim makes up for it, as by a rewrite.
+    Preferred,
+    /// Only some builds need it: a PyTorch may merely lie on PATH.
+    Likely,
+    Needed,
+    /// The user asked for it, so it is never given up.
+    Ordered,
+}
+
+impl Requirement {
+    pub fn new(need: Need, origin: Origin, firmness: Firmness) -> Self {
+        Self { need, origin, firmness }
+    }
+
+    pub fn cuda_flag(releases: Releases) -> Self {
+        Self::new(Need::Releases(releases), Origin::Setting("--cuda"), Firmness::Ordered)
+    }
+
+    /// This takes the place of the parts that a build gets unasked.
+    pub fn libraries_flag(parts: Vec<Part>) -> Self {
+        Self::new(Need::Parts(parts), Origin::Setting("--libraries"), Firmness::Needed)
+    }
+
+    pub fn pytorchs_major(cuda: Release) -> Self {
+        Self::new(Need::Releases(Releases::major(cuda.major)), Origin::Pytorch(cuda), Firmness::Likely)
+    }
+
+    pub(super) fn is_an_order(&self) -> bool {
+        self.firmness == Firmness::Ordered
+    }
+}
+
+impl Machine {
+    /// What the machine asks of any build, after the requirements from flags and from earlier builds.
+    pub fn requirements(&self, given: impl IntoIterator<Item = Requirement>) -> Vec<Requirement> {
+        let mut all: Vec<Requirement> = given.into_iter().collect();
+        let has_an_order = all.iter().any(Requirement::is_an_order);
+        all.extend(self.pytorch.map(Requirement::pytorchs_major));
+        let mut add = |need, origin, firmness| all.push(Requirement::new(need, origin, firmness));
+
+        // `--cuda` overrules `NVCC_SHIM_NVCC`.
+        match self.builds_own().and_then(|own| own.found_by).filter(|_| !has_an_order) {
+            Some(FoundBy::Flag) => add(Need::BuildsOwn, Origin::Setting("--nvcc"), Firmness::Ordered),
+            Some(FoundBy::Setting) => add(Need::BuildsOwn, Origin::Setting(crate::variables::NVCC), Firmness::Ordered),
+            _ => {}
+        }
+        add(Need::Headers, Origin::AnyBuild, Firmness::Needed);
+        if let Some(driver) = self.driver {
+            add(Need::RunsOnDriver(driver), Origin::Driver, Firmness::Needed);
+        }
+        for &gpu in &self.gpus {
+            add(Need::CodeFor(gpu), Origin::Gpu, Firmness::Needed);
+            add(Need::NativeCodeFor(gpu), Origin::Gpu, Firmness::Preferred);
+        }
+        // A list often names more GPUs than any one toolkit has, so no entry is needed.
+        for &(variable, gpu) in self.listed_gpus.iter().filter(|_| self.gpus.is_empty()) {
+            add(Need::NativeCodeFor(gpu), Origin::Setting(variable), Firmness::Preferred);
+        }
+        if let Some(cuda) = self.pytorch {
+            add(Need::Parts(Part::up_to(Group::InPytorchsHeaders).collect()), Origin::Pytorch(cuda), Firmness::Likely);
+        }
+        all
+    }
+}

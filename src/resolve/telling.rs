@@ -1,0 +1,208 @@
+//! The words for a resolution, and for a conflict.
+
+use super::{Choice, Conflict, Firmness, Installed, Machine, Need, Origin, Requirement, Resolution, resolve};
+use crate::advice::{Error, Remedy};
+use crate::cuda::history::{first_with, last_with};
+use crate::cuda::{Catalogue, Closed, Gpu, PytorchBuild, Releases};
+use crate::sys::{quoted, text};
+
+/// Enough to show what was tried.
+const MOST_TOOLKITS_LISTED: usize = 6;
+
+/// How a toolkit fails a requirement. It reads after the toolkit's name.
+pub fn shortfall(toolkit: &Installed, unmet: &Requirement) -> String {
+    match (&unmet.need, &unmet.origin) {
+        (Need::Releases(_), Origin::Pytorch(cuda)) => format!("is of another major than PyTorch's CUDA {cuda}"),
+        (Need::Releases(releases), Origin::Build(why)) => {
+            format!("is not {}, which the build needs ({why})", releases.in_words())
+        }
+        (Need::Releases(_) | Need::BuildsOwn | Need::Parts(_), _) => format!("is not what {} asks for", who(unmet)),
+        (Need::Headers, _) => match toolkit.headers {
+            Some(headers) => format!("has the runtime headers of CUDA {headers}"),
+            None => "has no runtime headers".to_owned(),
+        },
+        (Need::RunsOnDriver(driver), _) => format!("is too new for the driver, which supports CUDA {driver}"),
+        (Need::CodeFor(gpu), _) => format!("can build nothing for GPU {gpu}"),
+        (Need::NativeCodeFor(gpu), Origin::Setting(variable)) => format!("lacks GPU {gpu} of {variable}"),
+        (Need::NativeCodeFor(gpu), _) => format!("lacks GPU {gpu}"),
+    }
+}
+
+fn who(requirement: &Requirement) -> &str {
+    match requirement.origin {
+        Origin::Setting(name) => name,
+        Origin::Pytorch(_) => "PyTorch",
+        _ => "the build",
+    }
+}
+
+impl Requirement {
+    /// One link in the chain of reasons for a conflict. `None` for what goes without saying.
+    pub fn reason(&self) -> Option<String> {
+        Some(match (&self.need, &self.origin) {
+            (Need::Releases(releases), Origin::Build(why)) => {
+                format!("the build needs {} ({why})", releases.in_words())
+            }
+            (Need::Releases(releases), Origin::Setting(name)) => format!("{name} asks for {}", releases.in_words()),
+            (Need::Releases(releases), _) => format!("{} needs {}", who(self), releases.in_words()),
+            (Need::RunsOnDriver(driver), _) => format!("the driver supports CUDA up to {driver}"),
+            (Need::CodeFor(gpu), _) => releases_with(*gpu),
+            _ => return None,
+        })
+    }
+}
+
+fn releases_with(gpu: Gpu) -> String {
+    match (first_with(gpu.cubin().arch), last_with(gpu.cubin().arch)) {
+        (_, Some(last)) => format!("GPU {gpu} needs CUDA {last} or older"),
+        (Some(first), None) => format!("GPU {gpu} is native from CUDA {first}"),
+        (None, None) => format!("no CUDA that nvcc-shim knows of has GPU {gpu}"),
+    }
+}
+
+impl Choice<'_> {
+    /// It reads after "would".
+    pub fn action(self) -> String {
+        match self {
+            Self::Installed(other) => format!("take CUDA {} at {}", other.release(), text::of(&other.toolkit.nvcc)),
+            Self::Download(releases, _) => format!("fetch {}", releases.as_download()),
+        }
+    }
+
+    pub fn releases(self) -> Releases {
+        match self {
+            Self::Installed(installed) => Releases::exactly(installed.release()),
+            Self::Download(releases, _) => releases,
+        }
+    }
+}
+
+impl Resolution<'_> {
+    /// One line: the toolkit, and why it was taken.
+    pub fn reason(&self, chosen: &Installed, machine: &Machine, requirements: &[Requirement]) -> String {
+        let why = match machine.builds_own().and_then(|own| Some((own, own.found_by?))) {
+            None => "the build has no nvcc of its own".to_owned(),
+            Some((_, found_by)) if chosen.found_by.is_some() => format!("it is the build's own, from {found_by}"),
+            Some((own, found_by)) => {
+                let unmet = own.unmet(machine, requirements);
+                let decisive = unmet.iter().find(|unmet| !self.given_up.contains(unmet)).or(unmet.first());
+                let shortfall = text::list(decisive.map(|unmet| shortfall(own, unmet)), "");
+                format!("CUDA {}, from {found_by}, {shortfall}", own.release())
+            }
+        };
+        let outlook = match self.given_up.first() {
+            None => suits(machine),
+            Some(unmet) if unmet.firmness == Firmness::Preferred => {
+                format!("it {}, so the shim will rewrite that target", shortfall(chosen, unmet))
+            }
+            Some(unmet) => format!("warning: it {}", shortfall(chosen, unmet)),
+        };
+        format!("using CUDA {} ({}): {why}; {outlook}", chosen.release(), text::of(&chosen.toolkit.nvcc))
+    }
+}
+
+fn suits(machine: &Machine) -> String {
+    let listed = machine.listed_gpus.first().map(|(variable, _)| (*variable).to_owned());
+    let met = [
+        if machine.gpus.is_empty() { listed } else { Some(Gpu::in_words(&machine.gpus)) },
+        machine.pytorch.map(|pytorch| format!("PyTorch's CUDA {pytorch}")),
+        machine.driver.map(|_| "the driver".to_owned()),
+    ];
+    match &met.into_iter().flatten().collect::<Vec<_>>()[..] {
+        [] => "no GPU or driver is known".to_owned(),
+        [only] => format!("this one suits {only}"),
+        [others @ .., last] => format!("this one suits {} and {last}", others.join(", ")),
+    }
+}
+
+impl<'a> Conflict<'a> {
+    /// Also describes a resolution that is a compromise.
+    pub fn new(machine: &'a Machine, requirements: &'a [Requirement], catalogue: &'a Catalogue) -> Self {
+        Self { machine, requirements, catalogue }
+    }
+
+    /// The chain of reasons, and the ways out. `install_pytorch` words the way that replaces the user's PyTorch.
+    pub fn error(&self, install_pytorch: impl Fn(PytorchBuild) -> Option<Remedy>) -> Error {
+        let Self { machine, requirements, catalogue } = *self;
+        let mut error = Error::new("no CUDA toolkit meets every demand");
+        error.details.extend(requirements.iter().filter_map(Requirement::reason));
+        error.details.extend(machine.toolkits.iter().take(MOST_TOOLKITS_LISTED).filter_map(|other| {
+            let unmet = shortfall(other, other.unmet(machine, requirements).first()?);
+            Some(format!("CUDA {} ({}) {unmet}", other.release(), text::of(&other.toolkit.nvcc)))
+        }));
+        error.hints = self.ways_out(install_pytorch);
+        error.detail(match catalogue.closed.zip(self.download_that_would_do()) {
+            Some((closed, releases)) => format!("{} would do, but {closed}", releases.as_download()),
+            None => {
+                format!("no download would do; only CUDA {} and newer can be fetched", Catalogue::oldest_to_fetch())
+            }
+        })
+    }
+
+    fn download_that_would_do(&self) -> Option<Releases> {
+        let open = self.catalogue.opened();
+        let resolution = resolve(self.machine, self.requirements, &open).ok()?;
+        let is_settled = !resolution.is_a_compromise() || self.requirements.iter().any(Requirement::is_an_order);
+        (is_settled && resolution.toolkit.installed().is_none()).then(|| resolution.toolkit.releases())
+    }
+
+    /// Each way is tried against the requirements, so that it works when it is typed.
+    pub fn ways_out(&self, install_pytorch: impl Fn(PytorchBuild) -> Option<Remedy>) -> Vec<Remedy> {
+        match (self.catalogue.closed, self.download_that_would_do()) {
+            (Some(Closed::Offline), Some(releases)) => {
+                let install = format!("nvcc-shim toolkit install {}", quoted(releases.to_string()));
+                vec![format!("where there is a network, run `{install}`, and then: {}", Remedy::RunAuto).into()]
+            }
+            (Some(Closed::OnWindows), Some(releases)) => {
+                let toolkit = releases.as_download();
+                vec![format!("install {toolkit} with NVIDIA's installer, and then: {}", Remedy::RunAuto).into()]
+            }
+            // Replacing the user's PyTorch is the last resort.
+            _ => {
+                let from_nvidia = |toolkit| {
+                    format!(
+                        "install {toolkit} from NVIDIA's archive or your cluster's modules, and name it with --nvcc"
+                    )
+                    .into()
+                };
+                let ways = self
+                    .toolkit_to_install()
+                    .map(from_nvidia)
+                    .into_iter()
+                    .chain(self.other_pytorch().and_then(install_pytorch));
+                let ways: Vec<Remedy> = ways.collect();
+                let change_one = "no release meets all of these; leave out a flag, or update the driver or the project";
+                if ways.is_empty() { vec![change_one.into()] } else { ways }
+            }
+        }
+    }
+
+    /// The newest release that would do, where that can't be fetched.
+    pub fn toolkit_to_install(&self) -> Option<String> {
+        let firmest = self.requirements.iter().any(Requirement::is_an_order);
+        let limits = self.requirements.iter().filter(|required| !firmest || required.is_an_order());
+        let limits = limits.filter_map(|requirement| match requirement.need {
+            Need::Releases(releases) => Some(releases),
+            Need::CodeFor(gpu) => Some(Releases::between(None, last_with(gpu.cubin().arch))),
+            Need::RunsOnDriver(driver) => {
+                Some(Releases { oldest: Releases::ALL.oldest, ..Releases::major(driver.major) })
+            }
+            _ => None,
+        });
+        let releases = limits.fold(Releases::ALL, Releases::and);
+        let newest = Catalogue::published().rfind(|release| releases.contains(*release));
+        let toolkit = newest.map_or_else(|| releases.in_words(), |release| format!("CUDA {release}"));
+        (!releases.is_empty()).then_some(toolkit)
+    }
+
+    fn other_pytorch(&self) -> Option<PytorchBuild> {
+        let machine = self.machine;
+        let toolkit = machine.toolkits.first().map(Installed::release);
+        let build = PytorchBuild::that_suits(&machine.gpus, machine.driver, toolkit)?;
+        let others = self.requirements.iter().filter(|requirement| !matches!(requirement.origin, Origin::Pytorch(_)));
+        let requirements: Vec<_> = others.cloned().chain([Requirement::pytorchs_major(build.cuda)]).collect();
+        let open = self.catalogue.opened();
+        let would_do = resolve(machine, &requirements, &open).is_ok_and(|resolution| !resolution.is_a_compromise());
+        (machine.pytorch.is_some() && would_do).then_some(build)
+    }
+}

@@ -1,0 +1,25 @@
+//! The names of our own variables. `docs/variables.md` describes the ones that users set.
+
+pub const CHANNEL: &str = "NVCC_SHIM_CHANNEL";
+pub const GPUS: &str = "NVCC_SHIM_GPUS";
+pub const LOG: &str = "NVCC_SHIM_LOG";
+pub const MODE: &str = "NVCC_SHIM_MODE";
+pub const NVCC: &str = "NVCC_SHIM_NVCC";
+pub const OFFLINE: &str = "NVCC_SHIM_OFFLINE";
+pub const QUIET: &str = "NVCC_SHIM_QUIET";
+pub const TRACE: &str = "NVCC_SHIM_TRACE";
+
+// Our processes pass the rest to each other. They are private, and any release may change them.
+
+/// Makes this program the child that loads the driver.
+pub const ASK_DRIVER: &str = "_NVCC_SHIM_ASK_DRIVER";
+/// Tells each compile that `--auto` prepared the build.
+pub const AUTO: &str = "_NVCC_SHIM_AUTO";
+/// The wrappers that a compile has passed through.
+pub const CHAIN: &str = "_NVCC_SHIM_CHAIN";
+/// The GPUs, the driver's release, and where they were seen from, with `@` between.
+pub const DETECTED: &str = "_NVCC_SHIM_DETECTED";
+/// Names the file that gains a line for each call of the shim.
+pub const REPORT: &str = "_NVCC_SHIM_REPORT";
+/// A format number, a comma, and the steps of an activation as JSON in base64, which no shell expands.
+pub const UNDO: &str = "_NVCC_SHIM_UNDO";
