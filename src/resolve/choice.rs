@@ -57,6 +57,8 @@ impl<'a> Contender<'a> {
                 installed.headers.is_some_and(suits)
             }),
             Need::CodeFor(gpu) => supported.best_fit(*gpu) != Fit::Missing,
+            // A chip that was renamed is served under its old name, but no download is made for that.
+            Need::NativeCodeFor(gpu) if self.choice.installed().is_none() => supported.has(gpu.cubin()),
             Need::NativeCodeFor(gpu) => supported.same_chip(gpu.cubin()).is_some(),
             Need::RunsOnDriver(driver) => {
                 // A driver runs the cubins of its whole major, but compiles PTX only up to its own release.
