@@ -19,6 +19,12 @@ pub const AUTO: &str = "_NVCC_SHIM_AUTO";
 pub const CHAIN: &str = "_NVCC_SHIM_CHAIN";
 /// The GPUs, the driver's release, and where they were seen from, with `@` between.
 pub const DETECTED: &str = "_NVCC_SHIM_DETECTED";
+/// Names the file in which the compiles of a run share what they have learned.
+pub const LESSONS: &str = "_NVCC_SHIM_LESSONS";
+/// Tells each compile of `--libraries none`.
+pub const NO_LIBRARIES: &str = "_NVCC_SHIM_NO_LIBRARIES";
+/// The Python whose wheels a compile may borrow from.
+pub const PYTHON: &str = "_NVCC_SHIM_PYTHON";
 /// Names the file that gains a line for each call of the shim.
 pub const REPORT: &str = "_NVCC_SHIM_REPORT";
 /// A format number, a comma, and the steps of an activation as JSON in base64, which no shell expands.

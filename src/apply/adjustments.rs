@@ -16,7 +16,17 @@ use crate::variables;
 
 const SKIPS_COMPILER_CHECK: &str = "TORCH_DONT_CHECK_COMPILER_ABI";
 /// All that `--auto` may set.
-pub const VARIABLES: [&str; 6] = [variables::AUTO, ARCH_LIST, "CC", "CXX", "CUDAHOSTCXX", SKIPS_COMPILER_CHECK];
+pub const VARIABLES: [&str; 9] = [
+    variables::AUTO,
+    variables::OFFLINE,
+    variables::NO_LIBRARIES,
+    variables::PYTHON,
+    ARCH_LIST,
+    "CC",
+    "CXX",
+    "CUDAHOSTCXX",
+    SKIPS_COMPILER_CHECK,
+];
 
 /// The variables to set, and what to say of each.
 #[derive(Default)]

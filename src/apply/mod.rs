@@ -2,14 +2,18 @@
 
 mod activation;
 mod adjustments;
+mod compatibility;
 pub mod fetch;
 mod host;
 mod journal;
+mod on_demand;
 mod parts;
 mod toolkit;
 
 pub use activation::activate;
 pub use adjustments::{Adjustments, VARIABLES};
+pub use compatibility::CompatibilityFiles;
 pub use host::{Faults, check_host_compilers};
+pub use on_demand::{add_parts, gcc_from};
 pub use parts::to_borrow;
 pub use toolkit::{Obtained, obtain};

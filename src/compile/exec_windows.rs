@@ -9,7 +9,8 @@ use std::path::Path;
 use crate::nvcc::{Argument, options_file_argument};
 use crate::sys::Environment;
 use crate::sys::platform::command_line::{LONGEST, own_arguments, quote};
-use crate::sys::platform::{self, Copies};
+use crate::sys::platform::{self, Copies, Ended};
+use crate::sys::watcher::Watcher;
 
 pub fn become_compiler(
     nvcc: &Path,
@@ -17,10 +18,20 @@ pub fn become_compiler(
     original: &[OsString],
     environment: &Environment,
 ) -> io::Result<i32> {
+    run_compiler(nvcc, arguments, original, environment, None).map(Ended::pass_on)
+}
+
+pub fn run_compiler(
+    nvcc: &Path,
+    arguments: &[Argument],
+    original: &[OsString],
+    environment: &Environment,
+    watcher: Option<&mut dyn Watcher>,
+) -> io::Result<Ended> {
     let mut copies = Copies::default();
     // The program's name stands first, in quotes.
     let room = LONGEST.saturating_sub(nvcc.as_os_str().encode_wide().count() + 2);
-    platform::become_with_spelled_arguments(nvcc, &spell(arguments, original, room, &mut copies)?, environment)
+    platform::run_with_spelled_arguments(nvcc, &spell(arguments, original, room, &mut copies)?, environment, watcher)
 }
 
 struct Spelled<'a> {

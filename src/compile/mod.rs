@@ -1,13 +1,17 @@
 //! The program when it is called as `nvcc`: find the real one, read, mend, report, exec.
 
+mod attempts;
 mod cmake;
 mod decision;
 #[cfg_attr(unix, path = "exec_unix.rs")]
 #[cfg_attr(windows, path = "exec_windows.rs")]
 mod exec;
 mod link_inputs;
+mod mending;
+mod nvcc_attempts;
 mod options_files;
 mod real_nvcc;
+mod sources;
 pub mod switched_off;
 mod tell;
 
@@ -48,6 +52,7 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
         recorded => recorded,
     };
     let mut copies = Copies::default();
+    let mut to_mend = None;
     let edited = match &toolkit {
         Some(toolkit) => {
             let read = |link: &LinkArguments| read_link_inputs(link, toolkit, environment);
@@ -62,6 +67,15 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
                 environment,
             });
             let decision = Decision::make(&invocation, facts, hosts.as_ref());
+            if is_under_auto(environment)
+                && matches!(settings.mode, Mode::Rewrite | Mode::Force)
+                && Chain::read(environment).is_empty()
+            {
+                to_mend = decision
+                    .request()
+                    .filter(|request| nvcc_attempts::may_be_mended(request, &invocation.arguments))
+                    .cloned();
+            }
             carry_out(&decision, &compiler, &settings, &mut copies, environment)?
         }
         None => {
@@ -78,6 +92,12 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     }
     edited.variables.into_iter().for_each(|(name, value)| environment.set(name, value));
     tracing::debug!(nvcc = ?compiler.path, "starting the real nvcc");
+    if let (Some(request), Some(toolkit), Some(prefix)) = (&to_mend, &toolkit, &prefix) {
+        let command = (&edited.arguments[..], &invocation.arguments[..]);
+        let mut compile = nvcc_attempts::NvccCompile::new((&compiler, toolkit, prefix), request, command, &environment);
+        let compiled = attempts::until_it_passes(&mut compile, &environment)?;
+        return Ok(mending::conclude(compiled, &request.sources, prefix, &settings, &environment));
+    }
     exec::become_compiler(&compiler.path, &edited.arguments, &invocation.arguments, &environment)
         .map_err(|cause| compiler.cannot_run(&cause))
 }
@@ -109,7 +129,10 @@ fn carry_out(
     let edited = refusal.map_or_else(|| edit(decision, copies), Err);
     if report::run::is_wanted(environment) {
         let switched_off = edited.as_ref().map(|edited| switched_off::find(decision, edited, compiler, environment));
-        report::run::send(&Call { record, switched_off: switched_off.unwrap_or_default() }, environment);
+        report::run::send(
+            &Call { record, switched_off: switched_off.unwrap_or_default(), ..Call::default() },
+            environment,
+        );
     }
     edited
 }

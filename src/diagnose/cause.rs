@@ -9,8 +9,9 @@ use super::needs::Needs;
 use super::wording::{Values, Wording};
 
 /// Where two entries match the same text, the first has it. So a special case stands above the general one.
-const FILES: [&str; 10] = [
+const FILES: [&str; 11] = [
     include_str!("causes/clues.toml"),
+    include_str!("causes/amendments.toml"),
     include_str!("causes/targets.toml"),
     include_str!("causes/no-toolkit.toml"),
     include_str!("causes/parts.toml"),
@@ -48,6 +49,10 @@ pub struct Cause {
     pub(super) words: BTreeMap<String, String>,
     pub means: String,
     pub(super) needs: Option<Needs>,
+    /// A later source of the run that has one of these words gets the same mend at its first attempt.
+    pub(super) clues: Vec<String>,
+    /// The change that would fix the project for good.
+    pub(super) for_good: String,
     pub mends: Option<Mends>,
     pub fixes: Vec<Fix>,
     /// What to do instead, where the build already ran under the shim and so must have gone around it.
@@ -83,6 +88,8 @@ pub enum Fix {
     /// With the flags that the needs of the whole log call for.
     RunAuto,
     Run,
+    /// The flag that `--auto` would add, and the change that would fix the source for good.
+    Amend,
     NoBuildIsolation,
     PtxasForTriton,
     PytorchForGpu,

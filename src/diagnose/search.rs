@@ -113,6 +113,9 @@ impl Window {
 
     fn note(&self, cause: &'static Cause, place: Range<usize>, mut values: Values) -> Match {
         values.insert("line".to_owned(), self.line_at(place.start));
+        // Compilers quote the source under the line of an error.
+        let rest = &self.text[self.boundary(place.end)..self.boundary(place.end + 4 * LONGEST_QUOTE)];
+        values.insert("source".to_owned(), rest.lines().nth(1).unwrap_or_default().to_owned());
         Match { cause, place: self.offset + place.start..self.offset + place.end, values }
     }
 
@@ -176,7 +179,8 @@ impl Search {
                     let (start, end) = (stretch.start + found.start(), stretch.start + found.end());
                     if window.own.contains(&offsets[start]) && tally.admits(found.as_bytes()) {
                         let place = offsets[start]..offsets[end - 1] + 1;
-                        self.matches.push(window.note(cause, place, wording.values(&text[start..end])));
+                        let found = window.note(cause, place, wording.values(&text[start..end]));
+                        self.matches.extend(found.counts().then_some(found));
                     }
                 }
             }

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use super::cause::{CAUSES, Cause};
 use super::search::{Evidence, Match};
 use super::target;
+use crate::resolve::Lesson;
+use crate::sys::text;
 
 const MOST_CAUSES: usize = 16;
 /// What is reported when no cause is known, the most telling first.
@@ -23,6 +25,13 @@ pub struct Diagnosis {
     pub has_cmake_cache: bool,
     /// If so, the build got past its causes, as by leaving CUDA out.
     pub succeeded: bool,
+}
+
+impl Diagnosis {
+    /// What the causes ask of the next attempt.
+    pub fn lessons(&self) -> Vec<Lesson> {
+        self.causes.iter().filter_map(Match::lesson).collect()
+    }
 }
 
 pub fn diagnosis(evidence: Evidence) -> Diagnosis {
@@ -76,7 +85,8 @@ fn applies(cause: &Cause, matched: &BTreeSet<&str>) -> bool {
     matched.contains(&*cause.name) && cause.with.iter().all(other_applies) && !cause.unless.iter().any(other_applies)
 }
 
-/// An entry is one cause, or one for each arch and each release that it is about.
-fn identity(found: &Match) -> (&'static str, Option<String>, Option<&String>) {
-    (&found.cause.name, found.values.get("arch").map(|name| target::identity(name)), found.values.get("release"))
+/// An entry is one cause, or one for each arch that it is about, and for each thing that it needs.
+fn identity(found: &Match) -> (&'static str, Option<String>, Option<String>) {
+    let need = found.lesson().map(|lesson| text::json(&lesson.need));
+    (&found.cause.name, found.values.get("arch").map(|name| target::identity(name)), need)
 }

@@ -124,7 +124,8 @@ impl Wording {
             "place" => r"(?:[a-z_]\([0-9,]{1,16}\)|[a-z_]:[0-9:]{1,16})".to_owned(),
             // A traceback also quotes the line that raises, with `{arch}` in it.
             "arch" | "name" => format!("(?<{name}>[^'{{}}()]{{0,80}})"),
-            "gpu" | "gcc" => format!("(?<{name}>[0-9]{{1,3}})"),
+            "owner" => "(?<owner>[a-z_:]{1,40})".to_owned(),
+            "gpu" | "gcc" | "year" => format!("(?<{name}>[0-9]{{1,3}})"),
             "release" | "nvcc" | "pytorch" => format!(r"(?<{name}>[0-9]{{1,2}}(?:\.[0-9]{{1,2}})?)(?:\.[0-9]{{1,4}})?"),
             _ => panic!("a cause uses {{{name}}}, which is no placeholder"),
         }

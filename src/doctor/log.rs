@@ -7,6 +7,7 @@ use crate::advice::Remedy;
 use crate::cuda::history::last_with;
 use crate::cuda::{Catalogue, Gpu, Part, PytorchBuild, Release, Releases, parse_number};
 use crate::diagnose::{Diagnosis, Fix, Match, Mends, target};
+use crate::mend::Amendment;
 use crate::resolve::{Conflict, Firmness, Machine, Need, Origin, Requirement, resolve};
 use crate::sys::text;
 
@@ -201,6 +202,12 @@ fn remedy(fix: &'_ Fix, found: &Match, agreement: &Agreement) -> Option<Remedy> 
     match fix {
         Fix::RunAuto => Some(in_a_new_folder(agreement.run_auto.clone())),
         Fix::Run => agreement.plain_run_will_do.then(|| in_a_new_folder(Remedy::Run)),
+        Fix::Amend => {
+            let lesson = found.lesson()?;
+            let options = lesson.amendment().map(Amendment::options).unwrap_or_default().join(" ");
+            let flags = format!("add `{options}` to the compiler's flags, or ");
+            Some(format!("{}{}", if options.is_empty() { "" } else { &flags }, lesson.for_good).into())
+        }
         Fix::NoBuildIsolation => Some(Remedy::WithoutBuildIsolation),
         Fix::PtxasForTriton => {
             let release = target::nearest_release(found.value("arch"))?;

@@ -3,6 +3,7 @@
 //! Each kind of mend is one function from a request and the facts to a plan. A new kind is a new
 //! file, and a line in `MENDS`.
 
+pub mod amendment;
 mod driver;
 mod glibc;
 mod host_compiler;
@@ -13,6 +14,7 @@ mod targets;
 
 use std::path::PathBuf;
 
+pub use amendment::Amendment;
 pub use link::{Link, LinkInput, LinkReader, Obstacle, fit_once_linked};
 pub use other_toolkit::ToolkitFolders;
 pub use outcome::{Action, BlockingInputs, Change, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning};

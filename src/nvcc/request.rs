@@ -27,6 +27,12 @@ pub struct Request {
     /// It gives the host compiler other headers than the usual ones.
     pub has_own_host_headers: bool,
     pub allows_unsupported_compiler: bool,
+    /// Each `-std`. The last one counts.
+    pub standards: Vec<(Vec<u8>, Site)>,
+    /// `-Xcompiler` holds a `-std` too.
+    pub gives_host_a_standard: bool,
+    /// It reads its standard input, or runs the program that it builds.
+    pub is_interactive: bool,
     /// `-E` or `-M`.
     pub only_preprocesses: bool,
     pub has_glibc_mend: bool,
@@ -146,6 +152,7 @@ impl Request {
             | b"--generate-nonsystem-dependencies" => {
                 (self.only_preprocesses, self.stops_before_link) = (true, true);
             }
+            b"-run" | b"--run" => self.is_interactive = true,
             b"-dlink" | b"--device-link" => self.links_only_device_code = true,
             b"-nodlink" | b"--no-device-link" => self.skips_device_link = true,
             b"-dlto" | b"--dlink-time-opt" | b"-lto" | b"--lto" => self.lto_sites.push(site),
@@ -172,7 +179,9 @@ impl Request {
                 let options = text::of_bytes(value);
                 self.has_own_host_headers |= OWN_HEADER_OPTIONS.iter().any(|option| options.contains(option));
                 self.allows_unsupported_compiler |= options.contains(SKIPS_COMPILER_CHECK);
+                self.gives_host_a_standard |= options.contains("-std=");
             }
+            b"-std" | b"--std" => self.standards.push((value.to_vec(), site)),
             b"-I" | b"--include-path" => self.note_folders(Searched::Headers, value, site),
             b"-rdc" | b"--relocatable-device-code" => self.relocatable = value == b"true",
             b"-x" | b"--x" => self.inputs_are_cuda = value == b"cu",
@@ -203,6 +212,7 @@ impl Request {
     fn note_input(&mut self, name: &[u8]) {
         let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending.as_bytes()));
         self.has_input = true;
+        self.is_interactive |= name == b"-" || name.starts_with(b"/dev/") || name.starts_with(b"/proc/");
         self.link.note_input(name);
         self.has_cu_source |= ends_in(&[".cu"]);
         self.has_ptx_input |= ends_in(&[".ptx"]);

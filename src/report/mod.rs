@@ -1,5 +1,6 @@
 //! Telling the user: the wording, stderr, and the log.
 
+pub mod lessons;
 pub mod log;
 mod record;
 mod refusal;

@@ -9,6 +9,7 @@ use super::wording;
 use crate::advice::Error;
 use crate::mend::{Action, Change, Plan, Reason, Warning};
 use crate::nvcc::Toolkit;
+use crate::resolve::Lesson;
 use crate::sys::text;
 
 pub const LOG_FORMAT: u64 = 1;
@@ -153,6 +154,16 @@ impl LogRecord {
         Self {
             changes: preparations.iter().map(change).collect(),
             ..Self::here_and_now(Outcome::Prepared, message, toolkit)
+        }
+    }
+
+    /// For a compile that passed once its own errors had been heeded.
+    pub fn of_mends(mends: &[Lesson], sources: &[Vec<u8>], toolkit: &Toolkit) -> Self {
+        let change = |lesson: &Lesson| LoggedChange::new(lesson.why.clone(), lesson.action(), "mended");
+        Self {
+            sources: sources.iter().map(|name| text::of_bytes(name)).collect(),
+            changes: mends.iter().map(change).collect(),
+            ..Self::here_and_now(Outcome::Rewritten, text::list(mends.iter().map(Lesson::in_words), "\n"), toolkit)
         }
     }
 

@@ -24,6 +24,7 @@ pub struct Call {
     /// `None` for a command that was passed on with nothing to say.
     pub record: Option<LogRecord>,
     pub switched_off: SourceLines,
+    pub failure: Option<super::lessons::Failure>,
 }
 
 pub fn is_wanted(environment: &Environment) -> bool {

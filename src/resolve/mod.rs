@@ -2,6 +2,7 @@
 //! gathered first. `--auto` applies the answer, and `doctor` and `toolkit list` print it.
 
 mod choice;
+mod lesson;
 mod machine;
 mod parts;
 mod requirement;
@@ -10,6 +11,7 @@ mod telling;
 mod tests;
 
 pub use choice::Choice;
+pub use lesson::Lesson;
 pub use machine::{FoundBy, Installed, Machine, PartFiles, SparePart};
 pub use parts::Supply;
 pub use requirement::{Firmness, Need, Origin, Requirement};

@@ -1,7 +1,10 @@
 //! The things that must hold of a build's toolkit. Each knows its origin, so that every message can say why.
 
+use serde::{Deserialize, Serialize};
+
 use super::{FoundBy, Machine};
 use crate::cuda::{Gpu, Group, Part, Release, Releases};
+use crate::mend::Amendment;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Requirement {
@@ -10,7 +13,9 @@ pub struct Requirement {
     pub firmness: Firmness,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A lesson stores the needs that a build's error can name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Need {
     /// The toolkit that the build would use, and no other.
     BuildsOwn,
@@ -18,12 +23,16 @@ pub enum Need {
     /// Runtime headers that its nvcc accepts.
     Headers,
     /// Some code that runs on the GPU, if only through PTX.
+    #[serde(skip)]
     CodeFor(Gpu),
+    #[serde(skip)]
     NativeCodeFor(Gpu),
     /// Programs that run on a driver which supports this release.
     RunsOnDriver(Release),
     /// Parts are supplied beside any toolkit, so they have no say in which one is taken.
     Parts(Vec<Part>),
+    /// A change to the commands of the compiles that have the fault. Any toolkit can make it.
+    Amended(Amendment),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

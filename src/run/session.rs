@@ -163,7 +163,16 @@ impl Session<'_> {
             if let Some(pytorch) = survey.packages.pytorch() {
                 adjustments.for_pytorch(&pytorch, &survey);
             }
-            adjustments.variables.push((variables::AUTO, "1".into()));
+            // A compile that fails may fetch a part, and must then obey these options.
+            let flags = [
+                (variables::AUTO, true),
+                (variables::OFFLINE, self.options.is_offline),
+                (variables::NO_LIBRARIES, self.options.libraries.as_ref().is_some_and(Vec::is_empty)),
+            ];
+            adjustments
+                .variables
+                .extend(flags.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| (name, "1".into())));
+            adjustments.variables.extend(survey.packages.python().map(|python| (variables::PYTHON, python.into())));
             adjustments.for_host_compiler(&ready, installed.release(), may_fetch, &survey)
         } else {
             Faults::find(&ready, survey.memo, survey.environment)

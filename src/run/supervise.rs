@@ -22,8 +22,10 @@ pub fn run_and_report(program: &OsStr, arguments: &[OsString], active: &Environm
     let mut with_inbox = active.clone();
     with_inbox.set(crate::variables::REPORT, std::path::absolute(&inbox)?);
 
+    let notebook = tempfile::NamedTempFile::new()?;
+    with_inbox.set(crate::variables::LESSONS, notebook.path());
     let start = SystemTime::now();
-    let ended = platform::run_as_parent(program, arguments, &with_inbox)?;
+    let ended = platform::run_as_parent(program, arguments, &with_inbox, None)?;
     let calls = run::receive(&inbox).unwrap_or_default();
     drop(inbox);
     // This run may itself be part of another.

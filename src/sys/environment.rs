@@ -81,6 +81,12 @@ impl Environment {
         self.changes.insert(name.to_owned(), Some(value.into()));
     }
 
+    /// Puts a folder at the end of a list like PATH. False where the list can't hold its name.
+    pub fn append(&mut self, name: &str, folder: &std::path::Path) -> bool {
+        let list = std::env::join_paths(self.entries(name).iter().map(PathBuf::as_path).chain([folder]));
+        list.map(|list| self.set(name, list)).is_ok()
+    }
+
     pub fn unset(&mut self, name: &str) {
         self.changes.insert(name.to_owned(), None);
     }

@@ -10,6 +10,7 @@ pub mod platform;
 pub mod shell;
 mod stamp;
 pub mod text;
+pub mod watcher;
 
 pub use environment::Environment;
 pub use glob::glob;

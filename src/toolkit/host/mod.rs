@@ -2,6 +2,7 @@
 
 mod candidates;
 mod glibc;
+mod newer;
 mod trial;
 
 use std::ffi::{OsStr, OsString};

@@ -118,7 +118,7 @@ impl HostCompilers<'_> {
     }
 
     /// Whether a program links and runs when the system's compiler links what this one compiled, as builds do.
-    pub(super) fn suits_the_systems_library(&self, compiler: &Path) -> bool {
+    pub fn suits_the_systems_library(&self, compiler: &Path) -> bool {
         let system = ["c++", "g++"].into_iter().find_map(|name| self.environment.find_program(name));
         let linker = system.unwrap_or_else(|| compiler.to_owned());
         let try_it = || -> io::Result<(bool, Vec<PathBuf>)> {

@@ -3,6 +3,7 @@
 mod choice;
 mod downloads;
 mod glibc;
+mod mends;
 mod pytorch;
 mod whole_toolkit;
 

@@ -3,6 +3,7 @@ mod exec;
 mod files;
 mod parent;
 mod start;
+mod watch;
 
 use std::ffi::OsString;
 use std::os::fd::AsFd;
@@ -16,7 +17,7 @@ pub use files::{
     is_link_to, link_file, link_folder, make_executable, open_log, private_folder_in, remove_link, replace_file,
 };
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-pub use parent::run_as_parent;
+pub use parent::{Ended, run_as_parent};
 pub use start::start;
 
 use crate::sys::Environment;

@@ -1,11 +1,12 @@
 //! Runs a command as a child, with as little difference from becoming it as can be.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::ExitStatus;
 
-use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -13,7 +14,11 @@ use nix::unistd::Pid;
 
 use super::exec::end_with_us;
 use super::start::restore_sigpipe;
+use super::watch;
 use crate::sys::Environment;
+use crate::sys::watcher::Watcher;
+
+const SILENCE_IN_MILLISECONDS: u16 = 1000;
 
 const FORWARDED: [Signal; 10] = [
     Signal::SIGHUP,
@@ -28,18 +33,29 @@ const FORWARDED: [Signal; 10] = [
     Signal::SIGCONT,
 ];
 
-pub struct Ended(ExitStatus);
+pub struct Ended {
+    status: ExitStatus,
+    /// Someone asked us to stop. A command may answer that with an exit code like any other.
+    pub was_interrupted: bool,
+}
 
-pub fn run_as_parent(program: &OsStr, arguments: &[OsString], environment: &Environment) -> io::Result<Ended> {
+/// Without a watcher, the child has our own streams.
+pub fn run_as_parent(
+    program: &OsStr,
+    arguments: &[impl AsRef<OsStr>],
+    environment: &Environment,
+    mut watcher: Option<&mut dyn Watcher>,
+) -> io::Result<Ended> {
     let watched: SigSet = FORWARDED.into_iter().chain([Signal::SIGCHLD]).collect();
     let mask = watched.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-    let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC)?;
+    let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
     // With SIGCHLD ignored, the child's status would be lost.
     // SAFETY: the default action is no handler.
     let on_child = unsafe { signal::signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
 
     let mut command = environment.successor(program);
     end_with_us(command.args(arguments));
+    let mut channels = if watcher.is_some() { watch::connect(&mut command)? } else { Vec::new() };
     let restore = move || {
         // SAFETY: `on_child` came through an exec, so it is the default or to ignore, and no handler.
         unsafe { signal::signal(Signal::SIGCHLD, on_child) }?;
@@ -48,33 +64,57 @@ pub fn run_as_parent(program: &OsStr, arguments: &[OsString], environment: &Envi
     };
     // SAFETY: the hook makes only async-signal-safe calls.
     let mut child = unsafe { command.pre_exec(restore) }.spawn()?;
+    // The command holds the channels' other ends.
+    drop(command);
 
+    let mut was_interrupted = false;
     loop {
-        if let Some(status) = child.try_wait()? {
-            // A signal that came for both of us is spent, and must not end us before the report.
-            fcntl(&signals, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-            while let Ok(Some(_)) = signals.read_signal() {}
-            mask.thread_set_mask()?;
-            return Ok(Ended(status));
+        let status = child.try_wait()?;
+        // A signal that came for both of us is spent here, and must not end us before the report.
+        while let Ok(Some(received)) = signals.read_signal() {
+            let Ok(signal) = Signal::try_from(received.ssi_signo as i32) else { continue };
+            was_interrupted |= matches!(signal, Signal::SIGHUP | Signal::SIGINT | Signal::SIGQUIT | Signal::SIGTERM);
+            if signal == Signal::SIGWINCH {
+                channels.iter().for_each(watch::Channel::follow_window_size);
+            }
+            // A terminal sends its signals to the child too, but tells only the session's leader of a hang-up.
+            let child_has_it = received.ssi_code == nix::libc::SI_KERNEL && signal != Signal::SIGHUP;
+            if status.is_none() && signal != Signal::SIGCHLD && !child_has_it {
+                let _ = signal::kill(Pid::from_raw(child.id() as i32), signal);
+            }
         }
-        let Ok(Some(received)) = signals.read_signal() else { continue };
-        let Ok(signal) = Signal::try_from(received.ssi_signo as i32) else { continue };
-        // A terminal sends its signals to the child too, but tells only the session's leader of a hang-up.
-        let child_has_it = received.ssi_code == nix::libc::SI_KERNEL && signal != Signal::SIGHUP;
-        if signal != Signal::SIGCHLD && !child_has_it {
-            let _ = signal::kill(Pid::from_raw(child.id() as i32), signal);
+        if let Some(watcher) = &mut watcher {
+            channels.retain_mut(|channel| channel.pump(*watcher));
+        }
+        if let Some(status) = status {
+            // SAFETY: `on_child` came through an exec, so it is the default or to ignore, and no handler.
+            unsafe { signal::signal(Signal::SIGCHLD, on_child) }?;
+            mask.thread_set_mask()?;
+            return Ok(Ended { status, was_interrupted });
+        }
+        // The signals that were read above may have included the child's end.
+        if child.try_wait()?.is_none() {
+            let sources = channels.iter().map(|channel| channel.reader.as_fd()).chain([signals.as_fd()]);
+            let mut sources: Vec<_> = sources.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
+            if let (Ok(0), Some(watcher)) = (poll(&mut sources, SILENCE_IN_MILLISECONDS), &mut watcher) {
+                watcher.silence();
+            }
         }
     }
 }
 
 impl Ended {
     pub fn has_failed(&self) -> bool {
-        self.0.code().is_some_and(|code| code != 0)
+        self.status.code().is_some_and(|code| code != 0)
+    }
+
+    pub fn has_passed(&self) -> bool {
+        self.status.success()
     }
 
     /// Gives the exit code. After a signal this process ends by the same one, so that a shell's loop stops on Ctrl-C.
     pub fn pass_on(self) -> i32 {
-        let Some(number) = self.0.signal() else { return self.0.code().unwrap_or(1) };
+        let Some(number) = self.status.signal() else { return self.status.code().unwrap_or(1) };
         if let Ok(signal) = Signal::try_from(number) {
             // Ours would replace the command's core file.
             let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);

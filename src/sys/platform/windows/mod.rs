@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::ptr::null;
 
 pub use copies::Copies;
-pub use exec::{become_command, become_with_spelled_arguments, run_as_parent};
+pub use exec::{Ended, become_command, run_as_parent, run_with_spelled_arguments};
 pub use files::{
     can_execute_in, can_write_in, claim_private_folder, create_private_folder, file_id, is_executable, is_link,
     is_link_to, link_file, link_folder, make_executable, open_log, private_folder_in, remove_link, replace_file,

@@ -1,0 +1,83 @@
+//! The loop around one compile under `--auto`: run it, read its errors, mend the command, and run it again.
+
+use super::sources;
+use crate::advice::Result;
+use crate::diagnose::diagnose;
+use crate::report::lessons::{Failure, Notebook};
+use crate::resolve::Lesson;
+use crate::sys::platform::Ended;
+use crate::sys::watcher::Recording;
+use crate::sys::{Environment, text};
+
+/// Each attempt must teach something new, so only a cause that feeds on its own mend could come this far.
+const MOST_ATTEMPTS: usize = 12;
+
+pub struct Attempt {
+    pub ended: Ended,
+    pub output: Recording,
+}
+
+/// One command of one compiler.
+pub trait Compile {
+    fn sources(&self) -> &[Vec<u8>];
+
+    /// Gets ready to heed a lesson, as by fetching a part. False where that can't be done within this one command.
+    fn learn(&mut self, lesson: &Lesson) -> bool;
+
+    /// With no lessons, this runs the command as it is.
+    fn attempt(&mut self, lessons: &[Lesson]) -> Result<Attempt>;
+}
+
+pub struct Compiled {
+    /// The attempt that passed, or else the command as it was given.
+    pub attempt: Attempt,
+    /// The lessons that made it pass.
+    pub mends: Vec<Lesson>,
+    pub failure: Option<Failure>,
+}
+
+pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> Result<Compiled> {
+    let mut lessons = Notebook::of_this_run(environment).read();
+    lessons.retain(|lesson| !lesson.clues.is_empty());
+    if !lessons.is_empty() {
+        let text = sources::with_local_headers(compile.sources());
+        lessons.retain(|lesson| lesson.applies_to(&text) && compile.learn(lesson));
+    }
+
+    let mut as_given = None;
+    let mut failure = Failure::default();
+    for _ in 0..MOST_ATTEMPTS {
+        let attempt = compile.attempt(&lessons)?;
+        if !attempt.ended.has_failed() || attempt.ended.was_interrupted {
+            let mends = if attempt.ended.has_passed() { lessons } else { Vec::new() };
+            return Ok(Compiled { attempt, mends, failure: None });
+        }
+        let output = attempt.output.bytes();
+        let known = lessons.len();
+        failure = Failure::default();
+        for lesson in diagnose(&output[..]).map(|diagnosis| diagnosis.lessons()).unwrap_or_default() {
+            tracing::debug!(need = ?lesson.need, "the compile's errors name a need");
+            if !lesson.is_among(&lessons) {
+                if compile.learn(&lesson) { lessons.push(lesson) } else { failure.unmet.push(lesson) }
+            }
+        }
+        if known == 0 {
+            as_given = Some(attempt);
+        } else {
+            failure.error_after_mends = first_error(&output);
+        }
+        // Another attempt can't pass while a need is unmet.
+        if lessons.len() == known || !failure.unmet.is_empty() {
+            break;
+        }
+    }
+    // What an earlier file taught may itself have been the fault.
+    let attempt = as_given.map_or_else(|| compile.attempt(&[]), Ok)?;
+    let failure = attempt.ended.has_failed().then_some(Failure { tried: lessons, ..failure });
+    Ok(Compiled { attempt, mends: Vec::new(), failure })
+}
+
+fn first_error(output: &[u8]) -> Option<String> {
+    let plain = text::of_bytes(&anstream::adapter::strip_bytes(output).into_vec());
+    plain.lines().find(|line| line.contains("error")).map(|line| line.chars().take(300).collect())
+}

@@ -1,0 +1,85 @@
+//! What nvcc's and gcc's attempts share: getting what a lesson calls for, and telling how the compile went.
+
+use std::path::{Path, PathBuf};
+
+use super::attempts::Compiled;
+use crate::apply::{self, CompatibilityFiles};
+use crate::mend::Amendment;
+use crate::prefix::Prefix;
+use crate::report::lessons::Notebook;
+use crate::report::run::{self, Call};
+use crate::report::{self, LogRecord, log};
+use crate::resolve::{Lesson, Need};
+use crate::settings::{self, Settings};
+use crate::sys::{Environment, text};
+
+/// The names in the path of a compile by which CMake, Meson, autoconf or the `cc` crate ask what a compiler can do.
+const PROBE_NAMES: [&str; 7] =
+    ["CMakeScratch", "CMakeTmp", "CompilerId", "meson-private", "conftest.", "flag_check.", "/dev/null"];
+
+/// A probe must get its true answer, since the build chooses its sources by that.
+pub fn is_a_probe(files: impl IntoIterator<Item = impl AsRef<Path>>) -> bool {
+    let is_of_a_probe = |path: &Path| PROBE_NAMES.iter().any(|name| path.to_string_lossy().contains(name));
+    files.into_iter().any(|file| is_of_a_probe(file.as_ref()))
+        || std::env::current_dir().is_ok_and(|here| is_of_a_probe(&here))
+}
+
+/// The files and variables that lessons have called for so far.
+pub struct Supplies<'a> {
+    prefix: &'a Prefix,
+    /// For an attempt that heeds the lessons.
+    pub environment: Environment,
+    pub old_names: PathBuf,
+}
+
+impl<'a> Supplies<'a> {
+    pub fn new(prefix: &'a Prefix, environment: &Environment) -> Self {
+        Self { prefix, environment: environment.clone(), old_names: PathBuf::new() }
+    }
+
+    /// False for a need that no change of options or search paths can meet.
+    pub fn provide(&mut self, lesson: &Lesson) -> bool {
+        let provided = match &lesson.need {
+            Need::Parts(parts) => apply::add_parts(parts, &lesson.why, self.prefix, &mut self.environment),
+            Need::Amended(
+                amendment @ (Amendment::OldNames(_) | Amendment::OldHeader(_) | Amendment::OldLibrary(_)),
+            ) => CompatibilityFiles::write(&self.environment).is_ok_and(|files| {
+                self.old_names = files.names();
+                files.search_path_for(amendment).is_none_or(|(name, folder)| self.environment.append(name, &folder))
+            }),
+            Need::Amended(Amendment::Gcc(_)) => false,
+            Need::Amended(_) => true,
+            _ => false,
+        };
+        tracing::debug!(need = ?lesson.need, provided, "looked for what a lesson calls for");
+        provided
+    }
+}
+
+/// Tells of the mends, hands on the compiler's output, and gives its exit code.
+pub fn conclude(
+    compiled: Compiled,
+    sources: &[Vec<u8>],
+    prefix: &Prefix,
+    settings: &Settings,
+    environment: &Environment,
+) -> i32 {
+    let Compiled { attempt, mends, failure } = compiled;
+    let toolkit = (!mends.is_empty()).then(|| prefix.record()?.toolkit()).flatten();
+    let record = toolkit.map(|toolkit| LogRecord::of_mends(&mends, sources, &toolkit));
+    let news = Notebook::of_this_run(environment).add(&mends);
+    if !settings.quiet {
+        report::say_all(news.iter().map(|lesson| lesson.in_words()));
+    }
+    if let Some((record, path)) = record.as_ref().zip(settings::log_path(environment)) {
+        let logged = log::append(&path, &text::json(record));
+        tracing::debug!(?logged, "logged the mends");
+    }
+    if record.is_some() || failure.is_some() {
+        run::send(&Call { record, failure, ..Call::default() }, environment);
+    }
+    match attempt.output.replay() {
+        Err(_) if !attempt.ended.has_failed() => 1,
+        _ => attempt.ended.pass_on(),
+    }
+}

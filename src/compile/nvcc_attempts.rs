@@ -1,0 +1,122 @@
+//! One nvcc command, as the loop in `attempts` runs it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::attempts::{Attempt, Compile};
+use super::mending::{Supplies, is_a_probe};
+use super::{exec, invocation, options_files};
+use crate::advice::{Error, Result};
+use crate::apply;
+use crate::mend::Amendment;
+use crate::mend::amendment::nvcc_edits;
+use crate::nvcc::{Argument, Command, Request, Toolkit};
+use crate::prefix::Prefix;
+use crate::resolve::Lesson;
+use crate::sys::platform::Copies;
+use crate::sys::watcher::Recording;
+use crate::sys::{Environment, Memo, text};
+use crate::toolkit::Compiler;
+use crate::toolkit::host::HostCompilers;
+
+/// Whether a command can be run twice, and its output be held back.
+pub fn may_be_mended(request: &Request, arguments: &[OsString]) -> bool {
+    let reads_a_pipe = request
+        .sources
+        .iter()
+        .any(|source| Path::new(&text::os_string(source)).metadata().is_ok_and(|file| !file.is_file()));
+    !(request.is_query || request.is_partial || request.is_interactive || reads_a_pipe || is_a_probe(arguments))
+}
+
+pub struct NvccCompile<'a> {
+    pub compiler: &'a Compiler,
+    pub toolkit: &'a Toolkit,
+    pub request: &'a Request,
+    /// The command with its targets mended, and the arguments that it was given.
+    pub arguments: &'a [Argument],
+    pub original: &'a [OsString],
+    pub environment: &'a Environment,
+    supplies: Supplies<'a>,
+    gcc: Option<PathBuf>,
+}
+
+impl<'a> NvccCompile<'a> {
+    pub fn new(
+        (compiler, toolkit, prefix): (&'a Compiler, &'a Toolkit, &'a Prefix),
+        request: &'a Request,
+        (arguments, original): (&'a [Argument], &'a [OsString]),
+        environment: &'a Environment,
+    ) -> Self {
+        Self {
+            compiler,
+            toolkit,
+            request,
+            arguments,
+            original,
+            environment,
+            supplies: Supplies::new(prefix, environment),
+            gcc: None,
+        }
+    }
+
+    /// The build links with its own compiler, so the newer one must suit that one's library.
+    fn newer_gcc(&self, major: u32) -> Option<PathBuf> {
+        let memo = Memo::new(self.environment);
+        let hosts = HostCompilers {
+            nvcc: self.compiler,
+            release: self.toolkit.release,
+            memo: &memo,
+            environment: self.environment,
+        };
+        let own = self.request.host_compilers.last().map_or_else(|| "gcc".into(), |(name, _)| name.clone());
+        if hosts.gcc_major(own.as_ref()).is_some_and(|own| own >= major) {
+            return None;
+        }
+        apply::gcc_from(major, &hosts).filter(|gcc| hosts.suits_the_systems_library(gcc))
+    }
+
+    fn run(&self, arguments: &[Argument], original: &[OsString], environment: &Environment) -> Result<Attempt> {
+        let mut output = Recording::default();
+        let ended = exec::run_compiler(&self.compiler.path, arguments, original, environment, Some(&mut output));
+        Ok(Attempt { ended: ended.map_err(|cause| self.compiler.cannot_run(&cause))?, output })
+    }
+}
+
+impl Compile for NvccCompile<'_> {
+    fn sources(&self) -> &[Vec<u8>] {
+        &self.request.sources
+    }
+
+    fn learn(&mut self, lesson: &Lesson) -> bool {
+        match lesson.amendment() {
+            Some(Amendment::Gcc(major)) => self.newer_gcc(*major).map(|gcc| self.gcc = Some(gcc)).is_some(),
+            // A link has no source to give the option to.
+            Some(Amendment::NvccOption(_)) => self.request.compiles_cuda_source(),
+            _ => self.supplies.provide(lesson),
+        }
+    }
+
+    fn attempt(&mut self, lessons: &[Lesson]) -> Result<Attempt> {
+        if lessons.is_empty() {
+            return self.run(self.arguments, self.original, self.environment);
+        }
+        let mut environment = self.supplies.environment.clone();
+        let texts = self.arguments.iter().map(|argument| argument.text(self.original).to_owned());
+        let given = invocation(texts.collect(), &environment);
+        let grammar = &self.toolkit.grammar;
+        let Ok(command) = Command::read(&given, grammar, &mut |name, limit| options_files::load(name, limit, false))
+        else {
+            return self.run(self.arguments, self.original, &environment);
+        };
+        let amendments: Vec<_> = lessons.iter().filter_map(Lesson::amendment).collect();
+        let edits = nvcc_edits(&amendments, &command.request, &self.supplies.old_names, self.gcc.as_deref());
+        let mut copies = Copies::default();
+        let edited = command.edit(&edits, grammar, &mut |_, content| copies.add(content));
+        let edited =
+            edited.map_err(|cause| Error::new(format!("cannot write the copy of an options file: {cause}")))?;
+        edited.variables.into_iter().for_each(|(name, value)| environment.set(name, value));
+        let arguments: Vec<_> =
+            edited.arguments.iter().map(|argument| Argument::New(argument.text(&given.arguments).to_owned())).collect();
+        self.run(&arguments, &[], &environment)
+    }
+}

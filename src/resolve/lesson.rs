@@ -1,0 +1,66 @@
+//! What a failed build has taught. A lesson is stored, and passed between processes, so it is plain data.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Firmness, Need, Origin, Requirement};
+use crate::mend::Amendment;
+use crate::sys::text;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lesson {
+    pub need: Need,
+    /// The cause, in a few words.
+    pub why: String,
+    /// A source that has one of these words probably has the same fault.
+    pub clues: Vec<String>,
+    /// The change that would fix the project for good. It is empty where the fault is not the project's.
+    pub for_good: String,
+}
+
+impl Lesson {
+    pub fn new(need: Need, why: impl Into<String>) -> Self {
+        Self { need, why: why.into(), clues: Vec::new(), for_good: String::new() }
+    }
+
+    pub fn requirement(&self) -> Requirement {
+        Requirement::new(self.need.clone(), Origin::Build(self.why.clone()), Firmness::Needed)
+    }
+
+    pub fn amendment(&self) -> Option<&Amendment> {
+        if let Need::Amended(amendment) = &self.need { Some(amendment) } else { None }
+    }
+
+    /// Two errors may teach the same thing in other words.
+    pub fn is_among(&self, lessons: &[Self]) -> bool {
+        lessons.iter().any(|other| other.need == self.need)
+    }
+
+    /// Whether a source with this text would fail as the one that taught the lesson did.
+    pub fn applies_to(&self, source: &str) -> bool {
+        let has_its_own_fix = match self.amendment() {
+            Some(Amendment::Include(header)) => {
+                let as_in_c = header.strip_prefix('c').map(|name| format!("{name}.h"));
+                as_in_c.iter().chain([header]).any(|name| source.contains(&format!("<{name}>")))
+            }
+            Some(Amendment::Rename { old, .. }) => source.contains(&format!("define {old}")),
+            _ => false,
+        };
+        !has_its_own_fix && self.clues.iter().any(|clue| source.contains(clue))
+    }
+
+    /// What is done about it, as it reads after a semicolon.
+    pub fn action(&self) -> String {
+        match &self.need {
+            Need::Amended(amendment) => amendment.action(),
+            Need::Parts(parts) => format!("supplying {}", text::list(parts, ", ")),
+            Need::Releases(releases) => format!("using {}", releases.in_words()),
+            _ => "using the build's own toolkit".to_owned(),
+        }
+    }
+
+    pub fn in_words(&self) -> String {
+        let for_good =
+            if self.for_good.is_empty() { String::new() } else { format!(". To fix it for good, {}", self.for_good) };
+        format!("{}; {}{for_good}", self.why, self.action())
+    }
+}

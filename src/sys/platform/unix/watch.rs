@@ -1,0 +1,94 @@
+//! The channels that carry a child's output to us. The child can't tell them from our own streams: a terminal is
+//! replaced by a terminal, and two streams that led to one place still do.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::process::Command;
+
+use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
+use nix::libc;
+use nix::pty::openpty;
+use nix::sys::stat::fstat;
+use nix::sys::termios::{OutputFlags, tcgetattr};
+
+use crate::sys::watcher::{Stream, Watcher};
+
+/// More than any pipe holds, so that a daemon which goes on writing can't keep us for ever.
+const MOST_READS_AT_THE_END: usize = 64;
+
+pub(super) struct Channel {
+    stream: Stream,
+    pub reader: File,
+}
+
+/// Points the command's output at new channels.
+pub(super) fn connect(command: &mut Command) -> io::Result<Vec<Channel>> {
+    let place = |stream: BorrowedFd<'_>| fstat(stream).ok().map(|file| (file.st_dev, file.st_ino));
+    let (errors, errors_writer) = Channel::open(Stream::Stderr)?;
+    if place(io::stdout().as_fd()) == place(io::stderr().as_fd()) {
+        command.stdout(errors_writer.try_clone()?).stderr(errors_writer);
+        return Ok(vec![errors]);
+    }
+    let (output, output_writer) = Channel::open(Stream::Stdout)?;
+    command.stdout(output_writer).stderr(errors_writer);
+    Ok(vec![output, errors])
+}
+
+fn own(stream: Stream) -> io::Result<OwnedFd> {
+    match stream {
+        Stream::Stdout => io::stdout().as_fd().try_clone_to_owned(),
+        Stream::Stderr => io::stderr().as_fd().try_clone_to_owned(),
+    }
+}
+
+fn terminal_like(own: &OwnedFd) -> io::Result<(OwnedFd, OwnedFd)> {
+    let mut settings = tcgetattr(own)?;
+    // The real terminal turns line feeds into line ends, and that must not be done twice.
+    settings.output_flags.remove(OutputFlags::OPOST);
+    let pty = openpty(None, &settings)?;
+    for end in [&pty.master, &pty.slave] {
+        fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    }
+    Ok((pty.master, pty.slave))
+}
+
+impl Channel {
+    fn open(stream: Stream) -> io::Result<(Self, OwnedFd)> {
+        let own = own(stream)?;
+        // Where no terminal can be had, the output only loses its colours.
+        let (reader, writer) = match own.is_terminal().then(|| terminal_like(&own)) {
+            Some(Ok(ends)) => ends,
+            _ => io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?,
+        };
+        fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        let channel = Self { stream, reader: reader.into() };
+        channel.follow_window_size();
+        Ok((channel, writer))
+    }
+
+    pub fn follow_window_size(&self) {
+        let Ok(own) = own(self.stream) else { return };
+        let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+        // SAFETY: both requests take a pointer to a `winsize`, and they only fail on a pipe.
+        unsafe {
+            if libc::ioctl(own.as_raw_fd(), libc::TIOCGWINSZ, &raw mut size) == 0 {
+                libc::ioctl(self.reader.as_raw_fd(), libc::TIOCSWINSZ, &raw const size);
+            }
+        }
+    }
+
+    /// Hands on what there is to read, and tells whether the channel stays open. When the watcher fails, the channel
+    /// closes, so that the child learns of a reader that has gone.
+    pub fn pump(&mut self, watcher: &mut dyn Watcher) -> bool {
+        let mut buffer = [0; 16 << 10];
+        for _ in 0..MOST_READS_AT_THE_END {
+            match self.reader.read(&mut buffer) {
+                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => break,
+                Ok(length) if length > 0 && watcher.output(self.stream, &buffer[..length]).is_ok() => {}
+                _ => return false,
+            }
+        }
+        true
+    }
+}
