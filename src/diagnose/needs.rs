@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{Match, names, target};
 use crate::cuda::{Part, Releases};
 use crate::mend::Amendment;
-use crate::resolve::{Lesson, Need, Requirement};
+use crate::resolve::{Lesson, Need, Requirement, Start};
 
 static QUALIFIED_NAME: LazyLock<Regex> = LazyLock::new(|| {
     RegexBuilder::new(r"\b(?:std|thrust|cub)::\w+").unicode(false).build().expect("the pattern is valid")
@@ -33,6 +33,12 @@ pub enum Needs {
     NvccOption(String),
     /// A file of `shims/names`.
     OldNames(String),
+    /// The environment's own PyTorch, in a build that pip or uv has isolated.
+    InstalledPytorch,
+    /// A build tool, such as ninja.
+    Tool(String),
+    /// Our nvcc, in place of the one at this path.
+    OurNvccFor(String),
     /// A match counts only where a table of `names/` has the name that it is about.
     Table(Table),
 }
@@ -66,6 +72,9 @@ impl Match {
             Needs::Standard(year) => Need::Amended(Amendment::Standard(self.filled(year).parse().ok()?)),
             Needs::Gcc(major) => Need::Amended(Amendment::Gcc(self.filled(major).parse().ok()?)),
             Needs::NvccOption(option) => Need::Amended(Amendment::NvccOption(option.clone())),
+            Needs::InstalledPytorch => Need::Started(Start::WithoutIsolation),
+            Needs::Tool(tool) => Need::Started(Start::WithTool(self.filled(tool))),
+            Needs::OurNvccFor(path) => Need::Started(Start::WithOurNvccFor(self.filled(path))),
             Needs::OldNames(file) => return names::forced_file(file, self.value("name"), self.cause.clues.first()?),
             Needs::Table(Table::Headers) => return self.names().iter().find_map(|name| names::header_of(name)),
             Needs::Table(Table::RemovedNames) => return self.names().iter().find_map(|name| names::successor_of(name)),

@@ -55,7 +55,7 @@ fn finding(unmet: &Requirement, own: &Installed, exam: &Examination) -> Option<F
             };
             Finding::new(severity, Id::PytorchCudaMismatch.into(), message)
         }
-        (Need::Releases(_) | Need::BuildsOwn | Need::Parts(_) | Need::Amended(_), _) => return None,
+        (Need::Releases(_) | Need::BuildsOwn | Need::Parts(_) | Need::Amended(_) | Need::Started(_), _) => return None,
     };
     Some(with_other_toolkit(finding, exam))
 }

@@ -65,7 +65,7 @@ impl<'a> Contender<'a> {
                 let needs_ptx = machine.gpus.iter().any(|gpu| supported.best_fit(*gpu) == Fit::Ptx);
                 if needs_ptx { driver >= release } else { driver.major >= release.major }
             }
-            Need::Parts(_) | Need::Amended(_) => true,
+            Need::Parts(_) | Need::Amended(_) | Need::Started(_) => true,
         }
     }
 

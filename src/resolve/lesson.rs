@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Firmness, Need, Origin, Requirement};
+use super::{Firmness, Need, Origin, Requirement, Start};
 use crate::mend::Amendment;
 use crate::sys::text;
 
@@ -54,6 +54,9 @@ impl Lesson {
             Need::Amended(amendment) => amendment.action(),
             Need::Parts(parts) => format!("supplying {}", text::list(parts, ", ")),
             Need::Releases(releases) => format!("using {}", releases.in_words()),
+            Need::Started(Start::WithoutIsolation) => "building against the installed PyTorch".to_owned(),
+            Need::Started(Start::WithTool(tool)) => format!("supplying {tool}"),
+            Need::Started(Start::WithOurNvccFor(path)) => format!("giving make our nvcc in place of {path}"),
             _ => "using the build's own toolkit".to_owned(),
         }
     }

@@ -14,7 +14,7 @@ pub use choice::Choice;
 pub use lesson::Lesson;
 pub use machine::{FoundBy, Installed, Machine, PartFiles, SparePart};
 pub use parts::Supply;
-pub use requirement::{Firmness, Need, Origin, Requirement};
+pub use requirement::{Firmness, Need, Origin, Requirement, Start};
 pub use telling::shortfall;
 
 use crate::cuda::{Catalogue, Part};

@@ -33,6 +33,19 @@ pub enum Need {
     Parts(Vec<Part>),
     /// A change to the commands of the compiles that have the fault. Any toolkit can make it.
     Amended(Amendment),
+    /// A change to how the whole build is started.
+    Started(Start),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Start {
+    /// pip or uv builds against the environment's own PyTorch.
+    WithoutIsolation,
+    /// A build tool, such as ninja, is on PATH.
+    WithTool(String),
+    /// Our nvcc takes the place of the one that the build names by this path.
+    WithOurNvccFor(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

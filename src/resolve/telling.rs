@@ -16,7 +16,7 @@ pub fn shortfall(toolkit: &Installed, unmet: &Requirement) -> String {
         (Need::Releases(releases), Origin::Build(why)) => {
             format!("is not {}, which the build needs ({why})", releases.in_words())
         }
-        (Need::Releases(_) | Need::BuildsOwn | Need::Parts(_) | Need::Amended(_), _) => {
+        (Need::Releases(_) | Need::BuildsOwn | Need::Parts(_) | Need::Amended(_) | Need::Started(_), _) => {
             format!("is not what {} asks for", who(unmet))
         }
         (Need::Headers, _) => match toolkit.headers {
