@@ -1,11 +1,12 @@
 //! The things that a user can do about a problem. Errors, `doctor` and reports all print these.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
 
-use crate::cuda::history::{first_with, last_with};
+use super::Installer;
+use crate::cuda::history::{first_with, is_tegra, last_with};
 use crate::cuda::{Arch, Catalogue, Gpu, Part, PytorchBuild, Release, Releases};
 use crate::sys::{quoted, shell, text};
 
@@ -36,12 +37,12 @@ pub enum Remedy {
     UnsetVariable(&'static str),
     PrependToPath(PathBuf),
     PipInstall {
-        python: PathBuf,
+        installer: Installer,
         arguments: String,
     },
     /// `PytorchBuild::that_suits` picks the build.
     InstallPytorch {
-        python: PathBuf,
+        installer: Installer,
         build: PytorchBuild,
     },
     /// For a build that pip or uv runs.
@@ -59,16 +60,26 @@ impl Remedy {
         Self::SetVariable { name: name.to_owned(), value: value.into() }
     }
 
-    /// `build` is what `PytorchBuild::that_suits` gave.
-    pub fn other_pytorch(python: &Path, build: Option<PytorchBuild>) -> Self {
-        match build {
+    /// The ways out where the PyTorch is at fault. Replacing it is the last, since other packages were built for it.
+    /// `build` is what `PytorchBuild::that_suits` gave for these GPUs.
+    pub fn other_pytorch(installer: &Installer, build: Option<PytorchBuild>, gpus: &[Gpu]) -> Vec<Self> {
+        let replace = match build {
             // There, plain pip has only builds without CUDA.
             Some(build) if cfg!(windows) => format!("install PyTorch's {build} build, as its site describes").into(),
-            Some(build) => Self::InstallPytorch { python: python.to_owned(), build },
+            Some(build) => Self::InstallPytorch { installer: installer.clone(), build },
+            None if gpus.iter().any(|gpu| is_tegra(gpu.0)) => {
+                "install NVIDIA's build of PyTorch for your JetPack".into()
+            }
             None => {
                 "no build of PyTorch that nvcc-shim knows suits these GPUs and this driver; see PyTorch's site".into()
             }
-        }
+        };
+        vec!["if the build runs under another Python, name that one with --python".into(), replace]
+    }
+
+    /// A sort key that puts such a remedy after its alternatives.
+    pub fn replaces_pytorch(&self) -> bool {
+        matches!(self, Self::InstallPytorch { .. })
     }
 
     /// A way to a toolkit that has this arch. `None` where we know of none.
@@ -133,11 +144,8 @@ impl fmt::Display for Remedy {
             Self::UnsetVariable(name) if cfg!(windows) => write!(f, "$env:{name} = $null"),
             Self::UnsetVariable(name) => write!(f, "unset {name}"),
             Self::PrependToPath(folder) => write!(f, "export PATH={}:\"$PATH\"", quoted(folder)),
-            Self::PipInstall { python, arguments } => write!(f, "{} -m pip install {arguments}", quoted(python)),
-            // Another build of the same version would satisfy pip.
-            Self::InstallPytorch { python, build } => {
-                write!(f, "{} -m pip install --force-reinstall {}", quoted(python), quoted(build.requirement))
-            }
+            Self::PipInstall { installer, arguments } => f.write_str(&installer.install(arguments)),
+            Self::InstallPytorch { installer, build } => f.write_str(&installer.replace_pytorch(build)),
             Self::WithoutBuildIsolation => write!(f, "{BUILD} --no-build-isolation"),
             Self::TritonPtxasFrom(release) => {
                 let nvcc = format!("$(nvcc-shim toolkit install {release} --libraries none)");

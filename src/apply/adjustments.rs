@@ -57,7 +57,7 @@ impl Adjustments {
                 return report::say(&format!("warning: PyTorch can't be imported, so it is not checked: {cause}"));
             }
         };
-        if let Some(problem) = abilities.lack_of_kernels(gpus, &pytorch.python, survey.machine.driver, None) {
+        if let Some(problem) = abilities.lack_of_kernels(gpus, &pytorch.installer, survey.machine.driver, None) {
             report::warn(&problem);
         }
         let list = environment.get(ARCH_LIST).map(text::of);

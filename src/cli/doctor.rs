@@ -13,6 +13,7 @@ use crate::doctor::compression::{Compression, MAGIC_LENGTH};
 use crate::doctor::{self, Activation, Checkup, Finding, Severity};
 use crate::driver::Driver;
 use crate::nvcc::Toolkit;
+use crate::pytorch::Packages;
 use crate::resolve::Machine;
 use crate::run::{Options, Session};
 use crate::settings::Settings;
@@ -42,7 +43,11 @@ impl Doctor {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         let mut output = Printer::new();
         let findings = if let Some(log) = &self.log {
-            let findings = doctor::log::findings(&read_log(log)?, || self.machine(environment).unwrap_or_default());
+            // The log doesn't tell which Python the build used.
+            let packages = || Packages::find(self.python.as_deref(), &[], &Memo::read_only(environment), environment);
+            let installer = || packages().unwrap_or_default().installer;
+            let findings =
+                doctor::log::findings(&read_log(log)?, || self.machine(environment).unwrap_or_default(), installer);
             if self.json {
                 output.line(text::json(&json!({ "findings": findings })));
             } else {

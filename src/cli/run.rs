@@ -32,7 +32,7 @@ impl Run {
         let (program, arguments) = self.command.split_first().ok_or_else(|| Error::new("no command to run"))?;
         let settings = Settings::read(environment)?;
         let gpus = super::gpus::from_settings(&settings, environment)?;
-        let options = Options { program: Some(program.clone()), ..self.activation.options() };
+        let options = Options { command: self.command.clone(), ..self.activation.options() };
         let active = Session { options: &options, settings: &settings, gpus: &gpus, environment }.activate()?;
 
         let ended = if (self.report || options.is_auto) && settings.mode != Mode::Off {

@@ -122,15 +122,16 @@ fn carry_out(
         Outcome::Warned => Chain::read(environment).is_empty(),
         _ => true,
     };
-    let record = is_news.then(|| decision.record(refusal.as_ref()));
-    if let Some(record) = &record {
-        tell::tell(decision, record, settings, environment);
+    let mut remarks = Vec::new();
+    if is_news {
+        tell::tell(decision, &decision.record(refusal.as_ref()), settings, environment);
+        remarks = report::Remark::all_for(&decision.plan, refusal.as_ref(), decision.facts.toolkit);
     }
     let edited = refusal.map_or_else(|| edit(decision, copies), Err);
     if report::run::is_wanted(environment) {
         let switched_off = edited.as_ref().map(|edited| switched_off::find(decision, edited, compiler, environment));
         report::run::send(
-            &Call { record, switched_off: switched_off.unwrap_or_default(), ..Call::default() },
+            &Call { remarks, switched_off: switched_off.unwrap_or_default(), ..Call::default() },
             environment,
         );
     }

@@ -4,17 +4,8 @@ use serde::Serialize;
 use strum::{EnumIter, IntoStaticStr};
 
 use crate::advice::Remedy;
+pub use crate::advice::Severity;
 use crate::diagnose::Mends;
-
-/// Worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Severity {
-    /// A build would fail, or its result would not run.
-    Error,
-    Warning,
-    Note,
-}
 
 /// The findings about a machine. Scripts read their names, which stay when the wording changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, EnumIter)]

@@ -76,6 +76,7 @@ pub fn make_agree(findings: &mut [Finding], exam: &Examination) {
         if fixes.is_empty() {
             fixes.push("first mend the other errors, then run `nvcc-shim doctor` again".into());
         }
+        fixes.sort_by_key(Remedy::replaces_pytorch);
         finding.fixes = fixes;
     }
 }

@@ -115,8 +115,9 @@ fn compile_as_a_build_would(compilers: &HostCompilers<'_>) -> Option<Finding> {
             );
         }
     };
-    let causes =
-        diagnose(output.text().as_bytes()).map(|found| log::findings(&found, Default::default)).unwrap_or_default();
+    let causes = diagnose(output.text().as_bytes())
+        .map(|found| log::findings(&found, Default::default, Default::default))
+        .unwrap_or_default();
     if let Some(cause) =
         causes.into_iter().find(|cause| ["no-msvc", "host-compiler"].contains(&cause.id) && cfg!(windows))
     {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::finding::{Finding, Severity};
-use crate::advice::Remedy;
+use crate::advice::{Installer, Remedy};
 use crate::cuda::history::last_with;
 use crate::cuda::{Catalogue, Gpu, Part, PytorchBuild, Release, Releases, parse_number};
 use crate::diagnose::{Diagnosis, Fix, Match, Mends, target};
@@ -11,8 +11,6 @@ use crate::mend::Amendment;
 use crate::resolve::{Conflict, Firmness, Machine, Need, Origin, Requirement, resolve};
 use crate::sys::text;
 
-/// The log doesn't tell which Python the build used.
-const PYTHON: &str = "python";
 const NAME_THE_GPU: &str =
     "tell the build which GPU it is for, such as with TORCH_CUDA_ARCH_LIST=8.6 or -DCMAKE_CUDA_ARCHITECTURES=86";
 
@@ -39,8 +37,12 @@ struct Agreement {
 }
 
 /// One finding for each cause, and the first one first. `machine` is slow, so it is called only where the log calls
-/// for certain releases.
-pub fn findings(diagnosis: &Diagnosis, machine: impl FnOnce() -> Machine) -> Vec<Finding> {
+/// for certain releases. Likewise, `installer` is called only for a fix that installs a package.
+pub fn findings(
+    diagnosis: &Diagnosis,
+    machine: impl FnOnce() -> Machine,
+    installer: impl Fn() -> Installer,
+) -> Vec<Finding> {
     let mut drafts: Vec<_> = diagnosis.causes.iter().map(|found| Draft::new(found, diagnosis.ran_under_shim)).collect();
     let new_pytorch = new_pytorch(&drafts);
     if let Some(build) = &new_pytorch {
@@ -57,10 +59,11 @@ pub fn findings(diagnosis: &Diagnosis, machine: impl FnOnce() -> Machine) -> Vec
         new_pytorch,
     };
     let severity = if diagnosis.succeeded { Severity::Warning } else { Severity::Error };
-    let finding = |draft: &Draft<'_>| Finding {
-        fixes: draft.fixes.iter().filter_map(|fix| remedy(fix, draft.found, &agreement)).collect(),
-        shim_mends: draft.mends,
-        ..Finding::new(severity, draft.found.cause.id(), &draft.message)
+    let finding = |draft: &Draft<'_>| {
+        let mut fixes: Vec<_> =
+            draft.fixes.iter().filter_map(|fix| remedy(fix, draft.found, &agreement, &installer)).collect();
+        fixes.sort_by_key(Remedy::replaces_pytorch);
+        Finding { fixes, shim_mends: draft.mends, ..Finding::new(severity, draft.found.cause.id(), &draft.message) }
     };
     drafts.iter().map(finding).collect()
 }
@@ -191,7 +194,7 @@ impl<'a> Draft<'a> {
 }
 
 /// `None` for a fix that would be at odds with another cause's, or that doesn't exist for these values.
-fn remedy(fix: &'_ Fix, found: &Match, agreement: &Agreement) -> Option<Remedy> {
+fn remedy(fix: &'_ Fix, found: &Match, agreement: &Agreement, installer: &dyn Fn() -> Installer) -> Option<Remedy> {
     let in_a_new_folder = |run: Remedy| {
         if agreement.has_cmake_cache {
             format!("delete CMake's build folder, which keeps the old nvcc, and then: {run}").into()
@@ -217,12 +220,12 @@ fn remedy(fix: &'_ Fix, found: &Match, agreement: &Agreement) -> Option<Remedy> 
         Fix::PytorchForNvcc => {
             let nvcc = release_in(found, "nvcc").filter(|nvcc| nvcc.major >= 12)?;
             let build = PytorchBuild::that_suits(&[], None, Some(nvcc))?;
-            (build.cuda.major == nvcc.major).then(|| Remedy::InstallPytorch { python: PYTHON.into(), build })
+            (build.cuda.major == nvcc.major).then(|| Remedy::InstallPytorch { installer: installer(), build })
         }
         Fix::PytorchForGpu => {
-            Some(Remedy::InstallPytorch { python: PYTHON.into(), build: agreement.new_pytorch.clone()? })
+            Some(Remedy::InstallPytorch { installer: installer(), build: agreement.new_pytorch.clone()? })
         }
-        Fix::PipInstall(arguments) => Some(Remedy::PipInstall { python: PYTHON.into(), arguments: arguments.clone() }),
+        Fix::PipInstall(arguments) => Some(Remedy::PipInstall { installer: installer(), arguments: arguments.clone() }),
         Fix::Set(name, value) => Some(Remedy::set(name, value)),
         Fix::Say(words) => Some(Remedy::Advice(found.filled(words))),
     }

@@ -96,7 +96,7 @@ pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Enviro
     let own = found.and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), &memo, environment));
     let driver = Driver::ask(Patience::Long, environment);
     let gpus = gpus(&settings, driver.as_ref().ok(), &mut findings);
-    let packages = Packages::find(python, None, &memo, environment)?;
+    let packages = Packages::find(python, &[], &memo, environment)?;
     let (activation, bypass) = activation::check(environment);
     let runs_the_result = |driver: &&Driver| driver.gpus().iter().any(|gpu| gpus.contains(gpu));
     let limit = driver.as_ref().ok().filter(runs_the_result).and_then(Driver::release);
@@ -138,9 +138,7 @@ pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Enviro
         }
         findings.extend(paths::headers_hidden_from_pytorch(&exam, own, environment).filter(|_| !lacks_parts));
     }
-    // Another PyTorch is the first thing to install.
-    let place = if pytorch.replacement.is_some() { 0 } else { findings.len() };
-    findings.splice(place..place, pytorch.findings);
+    findings.extend(pytorch.findings);
     fixes::make_agree(&mut findings, &exam);
     findings.sort_by_key(|finding| finding.severity);
     Ok(Checkup { exam, pytorch: pytorch.summary, findings })

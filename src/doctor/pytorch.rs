@@ -38,11 +38,13 @@ pub fn check(exam: &Examination, environment: &Environment) -> Examined {
 
     let built_with = torch.cuda.map_or_else(|| "without CUDA".to_owned(), |cuda| format!("with CUDA {cuda}"));
     let mut examined = only(format!("{} {built_with}, for {shown}", torch.version));
-    examined.findings.extend(torch.cuda.and_then(|_| no_ninja(python, environment)));
-    match cannot_run(&torch, python, exam) {
+    examined.findings.extend(torch.cuda.and_then(|_| no_ninja(python, exam, environment)));
+    match cannot_run(&torch, exam) {
         // What this one thinks of the toolkit and the arch list says nothing of the next.
         Some(finding) => {
-            if let (Severity::Error, [Remedy::InstallPytorch { build, .. }]) = (finding.severity, &finding.fixes[..]) {
+            if let (Severity::Error, [.., Remedy::InstallPytorch { build, .. }]) =
+                (finding.severity, &finding.fixes[..])
+            {
                 examined.replacement = Some(build.cuda);
             }
             examined.findings.push(finding);
@@ -56,9 +58,10 @@ pub fn check(exam: &Examination, environment: &Environment) -> Examined {
 }
 
 /// The faults that only another build of PyTorch mends.
-fn cannot_run(torch: &Abilities, python: &Path, exam: &Examination) -> Option<Finding> {
+fn cannot_run(torch: &Abilities, exam: &Examination) -> Option<Finding> {
+    let installer = &exam.packages.installer;
     let (driver, toolkit) = (exam.machine.driver, exam.machine.builds_own().map(|chosen| chosen.toolkit.release));
-    if let Some(problem) = torch.lack_of_kernels(&exam.machine.gpus, python, driver, toolkit) {
+    if let Some(problem) = torch.lack_of_kernels(&exam.machine.gpus, installer, driver, toolkit) {
         return Some(from_error(Id::PytorchLacksGpu, problem));
     }
     let version = &torch.version;
@@ -71,12 +74,14 @@ fn cannot_run(torch: &Abilities, python: &Path, exam: &Examination) -> Option<Fi
         (Some(cuda), Some(driver)) if driver.major < cuda.major => Finding::error(
             Id::DriverTooOld,
             format!("PyTorch was built with CUDA {cuda}, and the driver supports CUDA {driver}, so it sees no GPU"),
-        ),
+        )
+        .fix(format!("update the driver to one that supports CUDA {}", cuda.major)),
         _ => return None,
     };
     let build = PytorchBuild::that_suits(&exam.machine.gpus, driver, toolkit);
     finding.message.extend(build.as_ref().map(|build| format!(". Its {build} build suits this machine")));
-    Some(finding.fix(Remedy::other_pytorch(python, build)))
+    finding.fixes.extend(Remedy::other_pytorch(installer, build, &exam.machine.gpus));
+    Some(finding)
 }
 
 fn bad_list(torch: &Abilities, exam: &Examination, environment: &Environment) -> Option<Finding> {
@@ -102,12 +107,12 @@ fn with_a_list(mut finding: Finding, list: Option<String>) -> Finding {
     finding
 }
 
-fn no_ninja(python: &Path, environment: &Environment) -> Option<Finding> {
+fn no_ninja(python: &Path, exam: &Examination, environment: &Environment) -> Option<Finding> {
     if environment.find_program("ninja").is_some() {
         return None;
     }
     let folder = python.parent()?;
-    let install = Remedy::PipInstall { python: python.to_owned(), arguments: "ninja".to_owned() };
+    let install = Remedy::PipInstall { installer: exam.packages.installer.clone(), arguments: "ninja".to_owned() };
     // pip puts it beside Python, or with `--user` below the home.
     let mut places = [folder.to_owned()].into_iter().chain(environment.home().map(|home| home.join(".local/bin")));
     let fix = if let Some(place) = places.find(|place| place.join("ninja").is_file()) {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Pytorch;
 use super::python::script_command;
-use crate::advice::{Error, Remedy};
+use crate::advice::{Error, Installer, Remedy};
 use crate::cuda::history::{is_tegra, known_gpus};
 use crate::cuda::{Fit, Gpu, Kind, PytorchBuild, Release, Target};
 use crate::sys::text::{self, Packed};
@@ -77,7 +77,7 @@ impl Abilities {
     pub fn lack_of_kernels(
         &self,
         gpus: &[Gpu],
-        python: &Path,
+        installer: &Installer,
         driver: Option<Release>,
         toolkit: Option<Release>,
     ) -> Option<Error> {
@@ -94,7 +94,7 @@ impl Abilities {
             format!("PyTorch {version} has no kernels for {lacking}, only {images}; no shim can mend that");
         let build = PytorchBuild::that_suits(gpus, driver, toolkit.or(self.cuda));
         message.extend(build.as_ref().map(|build| format!(". Its {build} build has them")));
-        Some(Error::new(message).hint(Remedy::other_pytorch(python, build)))
+        Some(Error { hints: Remedy::other_pytorch(installer, build, gpus), ..Error::new(message) })
     }
 
     /// An arch list that this PyTorch accepts. With no GPUs, it is for those that PyTorch itself was built for.

@@ -2,6 +2,7 @@
 
 mod abilities;
 mod python;
+mod uv;
 mod wheels;
 
 use std::fs;
@@ -10,27 +11,28 @@ use std::path::PathBuf;
 pub use abilities::{ARCH_LIST, Abilities};
 pub use python::Packages;
 
-use crate::advice::Remedy;
+use crate::advice::{Installer, Remedy};
 use crate::cuda::{PytorchBuild, Release};
 
 /// A CUDA build of PyTorch, as far as its files tell. Importing it would take seconds.
 #[derive(Clone, Debug)]
 pub struct Pytorch {
     pub python: PathBuf,
+    pub installer: Installer,
     pub cuda: Release,
     version_file: PathBuf,
 }
 
 impl Packages {
-    /// The command that puts this build in place of the user's PyTorch. `None` where there is no Python.
-    pub fn install_pytorch(&self, build: PytorchBuild) -> Option<Remedy> {
-        Some(Remedy::other_pytorch(self.python()?, Some(build)))
+    /// The ways out that end with this build in place of the user's PyTorch.
+    pub fn install_pytorch(&self, build: PytorchBuild) -> Vec<Remedy> {
+        Remedy::other_pytorch(&self.installer, Some(build), &[])
     }
 
     pub fn pytorch(&self) -> Option<Pytorch> {
         let version_file = self.torch.as_ref()?.path().join("version.py");
         let cuda = cuda_release(&fs::read_to_string(&version_file).ok()?)?;
-        Some(Pytorch { python: self.python()?.to_owned(), cuda, version_file })
+        Some(Pytorch { python: self.python()?.to_owned(), installer: self.installer.clone(), cuda, version_file })
     }
 }
 

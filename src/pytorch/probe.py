@@ -1,9 +1,8 @@
 """Prints what this Python's PyTorch would do in a CUDA build, as one line of JSON.
 
 The arguments are compute capabilities. The answer lists those that PyTorch accepts in an arch list.
+It must run on Python 3.6.
 """
-
-from __future__ import annotations
 
 import importlib.util
 import inspect
@@ -16,11 +15,11 @@ from typing import Any
 LIST = "TORCH_CUDA_ARCH_LIST"
 
 
-def describe(capabilities: list[str]) -> dict[str, Any]:
+def describe(capabilities: "list[str]") -> "dict[str, Any]":
     import torch
     from torch.utils import cpp_extension
 
-    def flags_for(arch_list: str) -> list[str] | None:
+    def flags_for(arch_list: str) -> "list[str] | None":
         os.environ[LIST] = arch_list
         try:
             return list(cpp_extension._get_cuda_arch_flags())

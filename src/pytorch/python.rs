@@ -1,6 +1,6 @@
 //! Which Python a build runs under, and where that keeps its packages.
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::advice::{Error, Result};
+use super::uv;
+use crate::advice::{Error, InstallTool, Installer, Result};
 use crate::sys::text::{self, Packed};
 use crate::sys::{Environment, Memo, child};
 
@@ -23,6 +24,12 @@ const IN_ENVIRONMENT: &str = if cfg!(windows) { r"Scripts\python.exe" } else { "
 pub struct Packages {
     #[serde(skip)]
     python: Option<PathBuf>,
+    #[serde(skip)]
+    pub installer: Installer,
+    /// Why the Python gave no answer.
+    #[serde(skip)]
+    failure: Option<String>,
+    has_pip: bool,
     pub(super) torch: Option<Packed>,
     /// The folders of the `nvidia` package, which NVIDIA's wheels share.
     pub(super) nvidia: Vec<Packed>,
@@ -43,25 +50,33 @@ fn no_python_at(named: &Path) -> Error {
 /// Others, such as poetry and conda, run under a Python of their own, and start the build under another.
 fn builds_with_its_own_python(program: &Path) -> bool {
     let name = text::of(program.file_stem().unwrap_or_default());
-    ["python", "pip", "uv"].contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
+    ["python", "pip"].contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
 }
 
-fn python_of(program: &Path, environment: &Environment) -> Option<PathBuf> {
-    let is_python = |path: &PathBuf| path.file_name().is_some_and(|name| text::of(name).starts_with("python"));
-    let path = match program.components().count() {
-        1 => environment.find_program(program)?,
-        _ => std::path::absolute(program).ok()?,
-    };
-    if path.file_stem()? == "uv" {
-        let project =
-            || std::env::current_dir().ok()?.ancestors().map(|folder| folder.join(".venv")).find(|venv| venv.is_dir());
-        return Some(environment.absolute_path("VIRTUAL_ENV").or_else(project)?.join(IN_ENVIRONMENT));
+fn locate(program: &Path, environment: &Environment) -> Option<PathBuf> {
+    match program.components().count() {
+        1 => environment.find_program(program),
+        _ => std::path::absolute(program).ok(),
     }
+}
+
+/// The bare name where PATH leads to this very file.
+fn as_typed(program: &Path, environment: &Environment) -> PathBuf {
+    let name = program.file_name().filter(|name| environment.find_program(name).is_some_and(|found| found == program));
+    name.map_or(program, Path::new).to_owned()
+}
+
+pub(super) fn virtual_environment_of(program: &Path) -> Option<&Path> {
+    program.parent()?.parent().filter(|root| root.join("pyvenv.cfg").is_file())
+}
+
+fn python_of(path: PathBuf) -> Option<PathBuf> {
+    let is_python = |path: &PathBuf| path.file_name().is_some_and(|name| text::of(name).starts_with("python"));
     // pip and torchrun name theirs in their first line. Where that would be too long, it stands beside them.
     let first_line = head(&path).lines().next().unwrap_or_default().to_owned();
     let interpreter = PathBuf::from(first_line.strip_prefix("#!").unwrap_or_default().trim());
     let beside = path.with_file_name("python");
-    let is_in_venv = path.parent()?.with_file_name("pyvenv.cfg").is_file();
+    let is_in_venv = virtual_environment_of(&path).is_some();
     [Some(path), Some(interpreter), is_in_venv.then_some(beside)]
         .into_iter()
         .flatten()
@@ -81,18 +96,48 @@ pub(super) fn script_command(python: &Path, script: &str, environment: &Environm
 }
 
 impl Packages {
-    /// Those of the Python that the user names, or that `program` is or runs under, or else of the first on PATH.
-    pub fn find(named: Option<&Path>, program: Option<&OsStr>, memo: &Memo, environment: &Environment) -> Result<Self> {
-        let ask = |python: PathBuf| Self::of(&python, memo, environment);
-        if let Some(named) = named {
-            return named_python(named, environment).map(ask).ok_or_else(|| no_python_at(named));
-        }
-        let of_program = program.map(Path::new).and_then(|program| {
-            let packages = ask(python_of(program, environment)?);
-            (packages.torch.is_some() || builds_with_its_own_python(program)).then_some(packages)
-        });
-        let on_path = || ["python", "python3"].into_iter().find_map(|name| environment.find_program(name));
-        Ok(of_program.or_else(|| on_path().map(ask)).unwrap_or_default())
+    /// The packages of the Python that the user names, or that `command` builds with, or else of the one on PATH.
+    pub fn find(named: Option<&Path>, command: &[OsString], memo: &Memo, environment: &Environment) -> Result<Self> {
+        let ask = |python: PathBuf| Self::of(python, memo, environment);
+        let program = command.first().and_then(|program| locate(program.as_ref(), environment));
+        let uv = program.clone().filter(|program| program.file_stem().is_some_and(|name| name == "uv"));
+        let of_command = if let Some(named) = named {
+            Some(named_python(named, environment).map(ask).ok_or_else(|| no_python_at(named))?)
+        } else if let Some(uv) = &uv {
+            // An environment that uv has yet to make holds nothing.
+            let in_place = |place: PathBuf| named_python(&place, environment).map(ask).unwrap_or_default();
+            uv::destination(uv, &command[1..], environment).map(in_place)
+        } else {
+            program.and_then(|program| {
+                let is_its_own = builds_with_its_own_python(&program);
+                Some(ask(python_of(program)?)).filter(|packages| packages.torch.is_some() || is_its_own)
+            })
+        };
+        let on_path = || {
+            // `python` may be Python 2, or a launcher that leads nowhere.
+            let mut asked =
+                ["python", "python3"].into_iter().filter_map(|name| environment.find_program(name)).map(ask);
+            let first = asked.next()?;
+            if first.failure.is_none() { Some(first) } else { asked.next().or(Some(first)) }
+        };
+        let packages = of_command.or_else(on_path).unwrap_or_default();
+        Ok(Self { installer: packages.find_installer(uv, environment).unwrap_or_default(), ..packages })
+    }
+
+    /// `uv` is set where the build is a uv command.
+    fn find_installer(&self, uv: Option<PathBuf>, environment: &Environment) -> Option<Installer> {
+        let python = self.python()?;
+        let project =
+            virtual_environment_of(python).and_then(Path::parent).filter(|root| root.join("uv.lock").is_file());
+        let uv = uv.or_else(|| environment.find_program("uv").filter(|_| !self.has_pip || project.is_some()));
+        let project = project.map(Path::to_owned);
+        // uv would take a bare name for a request to search.
+        let (tool, python) = match uv {
+            Some(uv) => (InstallTool::Uv(as_typed(&uv, environment)), python.to_owned()),
+            None if self.has_pip => (InstallTool::Pip, as_typed(python, environment)),
+            None => (InstallTool::Neither, as_typed(python, environment)),
+        };
+        Some(Installer { python, tool, project })
     }
 
     /// `None` where there is no Python.
@@ -100,31 +145,36 @@ impl Packages {
         self.python.as_deref()
     }
 
-    /// For a Python that the user named, which must work.
-    pub fn expect_an_answer(&self, named: &Path) -> Result<()> {
-        if self.searched.is_empty() { Err(no_python_at(named).detail("that file doesn't run as one")) } else { Ok(()) }
+    /// An error where the Python gave no answer, and so may have a PyTorch that we don't see.
+    pub fn expect_an_answer(&self) -> Result<()> {
+        let Some((python, cause)) = self.python().zip(self.failure.as_ref()) else { return Ok(()) };
+        Err(Error::new(format!("{} doesn't answer as Python 3.6 or newer, so no PyTorch is known", text::of(python)))
+            .detail(cause)
+            .hint("give --python the path of the Python that runs your build"))
     }
 
-    /// A Python that can't say has none.
-    fn of(python: &Path, memo: &Memo, environment: &Environment) -> Self {
+    fn of(python: PathBuf, memo: &Memo, environment: &Environment) -> Self {
+        let script = include_str!("locate.py");
         let ask = || {
-            let command = script_command(python, include_str!("locate.py"), environment);
-            let packages: Self = child::output(&command, Duration::from_secs(60)).ok()?.last_json()?;
+            let output = child::output(&script_command(&python, script, environment), Duration::from_secs(60));
+            let output = output.map_err(|cause| cause.to_string())?;
+            let packages: Self = output.last_json().ok_or_else(|| output.last_line())?;
             // Installing or removing a package changes the folder that holds it.
             let folders = packages.searched.iter().map(|folder| folder.path().to_owned());
-            let rests_on = folders.chain([python.to_owned()]).collect();
-            Some((packages, rests_on))
+            let rests_on = folders.chain([python.clone()]).collect();
+            Ok((packages, rests_on))
         };
         // A script, such as pyenv's, may lead to another Python each time.
-        let packages = if head(python).starts_with("#!") {
+        let packages = if head(&python).starts_with("#!") {
             ask().map(|(packages, _)| packages)
         } else {
             let is_relative = environment.entries("PYTHONPATH").iter().any(|folder| folder.is_relative());
             let here = std::env::current_dir().ok().filter(|_| is_relative).map(Packed::new);
             let variables = SEARCH_VARIABLES.map(|name| environment.get(name).map(Packed));
-            memo.answer("python", &(Packed::new(python), variables, here), || ask().ok_or(())).ok()
+            memo.answer("python", &(script, Packed::new(&python), variables, here), ask)
         };
         tracing::debug!(?python, ?packages, "looked for PyTorch");
-        Self { python: Some(python.to_owned()), ..packages.unwrap_or_default() }
+        let packages = packages.unwrap_or_else(|cause| Self { failure: Some(cause), ..Self::default() });
+        Self { python: Some(python), ..packages }
     }
 }

@@ -12,7 +12,7 @@ pub mod wording;
 use std::io::Write;
 use std::time::Duration;
 
-pub use record::{LOG_FORMAT, LogRecord, LoggedChange, Outcome, Preparation};
+pub use record::{LOG_FORMAT, LogRecord, LoggedChange, Outcome, Preparation, Remark};
 pub use refusal::refusal_error;
 pub use trace::start_tracing;
 

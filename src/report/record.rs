@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::wording;
-use crate::advice::Error;
+use crate::advice::{Error, Severity};
 use crate::mend::{Action, Change, Plan, Reason, Warning};
 use crate::nvcc::Toolkit;
 use crate::resolve::Lesson;
@@ -64,6 +64,28 @@ pub struct LoggedChange {
     from: String,
     to: Vec<String>,
     reason: String,
+}
+
+/// One thing that is said of a compile. A refusal is the only kind that has several lines.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Remark {
+    pub severity: Severity,
+    pub text: String,
+}
+
+impl Remark {
+    pub fn all_for(plan: &Plan, refusal: Option<&Error>, toolkit: &Toolkit) -> Vec<Self> {
+        if let Some(error) = refusal {
+            let text = text::list([error.message.clone()].into_iter().chain(error.explanation()), "\n");
+            return vec![Self { severity: Severity::Error, text }];
+        }
+        let warnings = plan.warnings.iter().map(|warning| match warning {
+            Warning::StaleMacro(definition) => wording::stale_macro("a macro", definition.number),
+            _ => wording::warning(warning, plan, toolkit),
+        });
+        let changes = wording::changes(plan, toolkit).into_iter().map(|text| Self { severity: Severity::Note, text });
+        changes.chain(warnings.map(|text| Self { severity: Severity::Warning, text })).collect()
+    }
 }
 
 /// One thing that `--auto` or `--cuda` changed for a whole build.
@@ -129,22 +151,13 @@ fn names(items: &[impl ToString]) -> Vec<String> {
 
 impl LogRecord {
     pub fn new(plan: &Plan, refusal: Option<&Error>, sources: &[Vec<u8>], toolkit: &Toolkit) -> Self {
-        let lines: Vec<String> = match refusal {
-            Some(error) => [error.message.clone()].into_iter().chain(error.explanation()).collect(),
-            None => {
-                let warnings = plan.warnings.iter().map(|warning| match warning {
-                    Warning::StaleMacro(definition) => wording::stale_macro("a macro", definition.number),
-                    _ => wording::warning(warning, plan, toolkit),
-                });
-                wording::changes(plan, toolkit).into_iter().chain(warnings).collect()
-            }
-        };
+        let message = text::list(Remark::all_for(plan, refusal, toolkit).into_iter().map(|remark| remark.text), "\n");
         Self {
             sources: sources.iter().map(|name| text::of_bytes(name)).collect(),
             asked: names(&plan.asked),
             built: if refusal.is_some() { Vec::new() } else { names(&plan.built) },
             changes: plan.changes.iter().map(LoggedChange::of).collect(),
-            ..Self::here_and_now(Outcome::of(plan), lines.join("\n"), toolkit)
+            ..Self::here_and_now(Outcome::of(plan), message, toolkit)
         }
     }
 

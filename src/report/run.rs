@@ -7,8 +7,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::Remark;
 use super::summary::tally;
-use super::{LogRecord, Outcome};
+use crate::advice::Severity;
 use crate::sys::{Environment, text};
 use crate::variables;
 
@@ -21,8 +22,8 @@ pub type SourceLines = BTreeMap<String, BTreeSet<u32>>;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Call {
-    /// `None` for a command that was passed on with nothing to say.
-    pub record: Option<LogRecord>,
+    /// Empty for a command that was passed on with nothing to say.
+    pub remarks: Vec<Remark>,
     pub switched_off: SourceLines,
     pub failure: Option<super::lessons::Failure>,
 }
@@ -47,13 +48,13 @@ pub fn receive(path: &Path) -> io::Result<Vec<Call>> {
 
 /// Each kind of thing that happened, once. Empty when there is nothing to tell.
 pub fn summary(calls: &[Call]) -> Vec<String> {
-    let topics = |record: &LogRecord| match record.outcome {
-        Outcome::Refused => vec![format!("refused: {}", record.message)],
-        _ => record.message.lines().map(str::to_owned).collect(),
+    let tally_of = |severity| {
+        let remarks = calls.iter().flat_map(|call| &call.remarks).filter(|remark| remark.severity == severity);
+        let label = if severity == Severity::Error { "refused: " } else { "" };
+        tally(remarks.map(|remark| format!("{label}{}", remark.text)))
     };
-    let mut tallies = tally(calls.iter().flat_map(|call| &call.record).flat_map(topics));
     // What is cut for room must be the harmless.
-    tallies.sort_by_key(|tally| (!tally.what.starts_with("refused:"), !tally.what.starts_with("warning:")));
+    let tallies: Vec<_> = [Severity::Error, Severity::Warning, Severity::Note].into_iter().flat_map(tally_of).collect();
 
     let mut lines = Vec::new();
     for tally in tallies.iter().take(MOST_KINDS) {

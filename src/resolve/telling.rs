@@ -124,7 +124,7 @@ impl<'a> Conflict<'a> {
     }
 
     /// The chain of reasons, and the ways out. `install_pytorch` words the way that replaces the user's PyTorch.
-    pub fn error(&self, install_pytorch: impl Fn(PytorchBuild) -> Option<Remedy>) -> Error {
+    pub fn error(&self, install_pytorch: impl Fn(PytorchBuild) -> Vec<Remedy>) -> Error {
         let Self { machine, requirements, catalogue } = *self;
         let mut error = Error::new("no CUDA toolkit meets every demand");
         error.details.extend(requirements.iter().filter_map(Requirement::reason));
@@ -149,7 +149,7 @@ impl<'a> Conflict<'a> {
     }
 
     /// Each way is tried against the requirements, so that it works when it is typed.
-    pub fn ways_out(&self, install_pytorch: impl Fn(PytorchBuild) -> Option<Remedy>) -> Vec<Remedy> {
+    pub fn ways_out(&self, install_pytorch: impl Fn(PytorchBuild) -> Vec<Remedy>) -> Vec<Remedy> {
         match (self.catalogue.closed, self.download_that_would_do()) {
             (Some(Closed::Offline), Some(releases)) => {
                 let install = format!("nvcc-shim toolkit install {}", quoted(releases.to_string()));
@@ -171,7 +171,7 @@ impl<'a> Conflict<'a> {
                     .toolkit_to_install()
                     .map(from_nvidia)
                     .into_iter()
-                    .chain(self.other_pytorch().and_then(install_pytorch));
+                    .chain(self.other_pytorch().into_iter().flat_map(install_pytorch));
                 let ways: Vec<Remedy> = ways.collect();
                 let change_one = "no release meets all of these; leave out a flag, or update the driver or the project";
                 if ways.is_empty() { vec![change_one.into()] } else { ways }

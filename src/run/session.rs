@@ -33,8 +33,8 @@ pub struct Options {
     pub is_offline: bool,
     pub libraries: Option<Vec<Part>>,
     pub python: Option<PathBuf>,
-    /// What `run` will start, which shows the Python that the build runs under.
-    pub program: Option<OsString>,
+    /// What `run` will start, which shows the Python that the build runs under. Empty for `env`.
+    pub command: Vec<OsString>,
 }
 
 pub struct Session<'a> {
@@ -94,14 +94,14 @@ impl Session<'_> {
         let ready = match Source::new(&found.compiler, inherited.extras, &base).prepare(false) {
             // An nvcc that can't describe itself may still compile.
             Err(_) if self.settings.mode == Mode::Off => return Ok(base),
-            Err(error) if self.options.program.is_some() && self.settings.mode != Mode::Strict => {
+            Err(error) if !self.options.command.is_empty() && self.settings.mode != Mode::Strict => {
                 report::warn(&error.detail("the command runs without the shim"));
                 return Ok(base);
             }
             ready => ready?,
         };
         // A shell may outlive the GPUs that it was started with, so `env` leaves the asking to each compile.
-        if self.options.program.is_some() && self.settings.mode != Mode::Off {
+        if !self.options.command.is_empty() && self.settings.mode != Mode::Off {
             self.ask_driver(Patience::Brief);
         }
         let faults =
@@ -120,9 +120,11 @@ impl Session<'_> {
 
     /// Gathers the facts that the choice of a toolkit rests on. `base` has no activation in it.
     pub fn survey<'a>(&self, memo: &'a Memo, base: &'a Environment) -> Result<Survey<'a>> {
-        let packages = Packages::find(self.options.python.as_deref(), self.options.program.as_deref(), memo, base)?;
-        if let Some(named) = &self.options.python {
-            packages.expect_an_answer(named)?;
+        let packages = Packages::find(self.options.python.as_deref(), &self.options.command, memo, base)?;
+        match packages.expect_an_answer() {
+            Err(error) if self.options.python.is_some() => return Err(error),
+            Err(error) => report::warn(&error),
+            Ok(()) => {}
         }
         self.ask_driver(Patience::Long);
         let own = self.builds_own().and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), memo, base));

@@ -60,7 +60,8 @@ fn offline_it_falls_back_to_a_rewrite_or_says_what_to_type() {
     assert_has!(told, "using CUDA 12.4", "the shim will rewrite");
     machine.assert_holds("k.o", "sm_90 compute_90");
 
-    let told = Machine::new(&["13.0"], "61").shell("nvcc-shim run --auto -- touch ran").exits(1).stderr;
+    let told = Machine::new(&["13.0"], "61").shell("nvcc-shim run --auto -- touch ran; test -e ran").ok().stderr;
+    assert_has!(told, "warning: no CUDA toolkit meets every demand", "using CUDA 13.0");
     assert_has!(told, "GPU 6.1 needs CUDA 12.9 or older", "downloads are off", "toolkit install '>=12.0,<=12.9'");
 }
 

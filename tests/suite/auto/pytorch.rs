@@ -107,7 +107,7 @@ fn a_launcher_with_a_python_of_its_own_hides_no_pytorch() {
         assert_has!(told, format!("using CUDA {release}"));
     }
     let told = machine.shell("nvcc-shim run --auto --python k.cu -- true").exits(1).stderr;
-    assert_has!(told, "there is no Python at k.cu");
+    assert_has!(told, "k.cu doesn't answer as Python");
 }
 
 /// This PyTorch has limits for 11.2's gcc, but is built for CUDA 12. So the test tells it otherwise.

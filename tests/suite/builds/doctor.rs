@@ -45,7 +45,7 @@ fn faults_that_no_shim_mends() {
     assert_has!(first_message(&report), "`load()` doesn't check", "--auto would take CUDA 12.");
     let report = with_pytorch(&["12.8"], "120").finds("", &["error pytorch-lacks-gpu"]);
     assert_has!(first_message(&report), "cu128");
-    assert_has!(first_fixes(&report)[0], "torch>=2.8,<2.11");
+    assert_has!(first_fixes(&report)[1], "torch>=2.8,<2.11");
 
     let patient = Patient::new(&["12.4"], "86");
     let python = tools::program("torch", "python");

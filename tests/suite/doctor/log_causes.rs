@@ -30,7 +30,7 @@ fn saved_forms(log: &str) -> Vec<(&'static str, Vec<u8>)> {
 }
 
 fn findings(log: impl AsRef<[u8]>) -> Vec<Finding> {
-    doctor::log::findings(&diagnose(log.as_ref()).unwrap(), Default::default)
+    doctor::log::findings(&diagnose(log.as_ref()).unwrap(), Default::default, Default::default)
 }
 
 fn ids(log: &str) -> Vec<&'static str> {

@@ -113,8 +113,11 @@ fn every_kind_of_command() {
         Remedy::set("TORCH_CUDA_ARCH_LIST", "8.6"),
         unset.clone(),
         Remedy::PrependToPath("bin".into()),
-        Remedy::PipInstall { python: "python".into(), arguments: "ninja".into() },
-        Remedy::other_pytorch("python".as_ref(), PytorchBuild::that_suits(&[], None, None)),
+        Remedy::PipInstall { installer: Default::default(), arguments: "ninja".into() },
+        Remedy::InstallPytorch {
+            installer: Default::default(),
+            build: PytorchBuild::that_suits(&[], None, None).unwrap(),
+        },
         Remedy::WithoutBuildIsolation,
         Remedy::TritonPtxasFrom(release),
         Remedy::Both(Box::new([unset, Remedy::Run])),

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::fault::Fault;
-use super::fault::Fix::{AskDoctor, Followed, NotRun, Typed};
+use super::fault::Fix::{self, AskDoctor, Followed, NotRun, Typed};
 use super::host_compilers::{install_gcc_9, with_no_gcc_that_works};
 use super::{AUTO, RUN, script};
 use crate::doctor::Patient;
@@ -17,6 +17,7 @@ const COMPILE_PY: &str = "from subprocess import check_call
 from torch.utils.cpp_extension import _get_cuda_arch_flags, verify_ninja_availability
 verify_ninja_availability()
 check_call(['nvcc', '-fatbin', 'k.cu', '-o', 'out/k.fatbin', *_get_cuda_arch_flags()])";
+const OTHER_PYTHON: Fix<'_> = NotRun("runs under another Python", "this build runs under this one");
 const SETUP: &str = "python setup.py build_ext --build-lib out --build-temp out/temp";
 
 /// An extension of `k.cu` alone, with a Python that writes nothing beside its packages.
@@ -211,8 +212,9 @@ fn a_pytorch_that_cannot_run_here() {
 
     let runs_here = "python -c \"from torch.version import *; assert 'sm_120' in images and cuda < '13'\"";
     let mut fault = Fault::new(patient.with("PYTHONDONTWRITEBYTECODE", "1"), runs_here);
-    let cu128 = [Typed("pip install --force-reinstall 'torch>=2.8,<2.11'")];
+    let cu128 = [OTHER_PYTHON, Typed("pip install --force-reinstall 'torch>=2.8,<2.11'")];
     fault.change("python -m pip install torch==2.6.0").doctor("pytorch-without-cuda", &cu128);
     fault.change("python -m pip install torch==2.7.1").doctor("pytorch-lacks-gpu", &cu128);
-    fault.change("python -m pip install torch==2.12.1").doctor("driver-too-old", &cu128);
+    let updated = NotRun("update the driver", "the driver is a mock");
+    fault.change("python -m pip install torch==2.12.1").doctor("driver-too-old", &[updated, cu128[0], cu128[1]]);
 }
