@@ -110,6 +110,7 @@ install_item() {
     debian-11.8) unpack_debian bookworm "$dir" ;;
     glibc-2.41) glibc_headers "$dir" ;;
     uv) python_env "$dir" uv ;;
+    python-3.6) conda_env "$dir" python=3.6 ;;
     cuda-11.2) classic "$dir" 9 ;;
     cuda-11.8) classic "$dir" 11 ;;
     cuda-newest) python_env "$dir" nvidia-cuda-nvcc nvidia-cuda-cccl ;;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::attempts::Compiled;
+use crate::advice::Severity;
 use crate::apply::{self, CompatibilityFiles};
 use crate::mend::Amendment;
 use crate::prefix::Prefix;
@@ -76,7 +77,9 @@ pub fn conclude(
         tracing::debug!(?logged, "logged the mends");
     }
     if record.is_some() || failure.is_some() {
-        run::send(&Call { record, failure, ..Call::default() }, environment);
+        let lines = record.iter().flat_map(|record| record.message.lines());
+        let remarks = lines.map(|line| report::Remark { severity: Severity::Note, text: line.to_owned() }).collect();
+        run::send(&Call { remarks, failure, ..Call::default() }, environment);
     }
     match attempt.output.replay() {
         Err(_) if !attempt.ended.has_failed() => 1,

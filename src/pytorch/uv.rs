@@ -13,6 +13,8 @@ const PROJECT_COMMANDS: [&str; 5] = ["run", "sync", "add", "remove", "lock"];
 /// What uv itself reads of its command line.
 struct UvCommand<'a> {
     subcommand: String,
+    /// The file in `uv run FILE.py`.
+    script: Option<PathBuf>,
     options: Vec<(String, Option<OsString>)>,
     environment: &'a Environment,
 }
@@ -24,7 +26,7 @@ impl<'a> UvCommand<'a> {
             let mut synopses = help.lines().filter_map(|line| line.trim_start().split_once(" <"));
             synopses.any(|(names, _)| names.split(", ").any(|known| known == name))
         };
-        let mut command = Self { subcommand: String::new(), options: Vec::new(), environment };
+        let mut command = Self { subcommand: String::new(), script: None, options: Vec::new(), environment };
         let mut words = arguments.iter().take_while(|word| *word != "--");
         while let Some(word) = words.next().map(|word| word.as_encoded_bytes()) {
             let (name, attached) = match word {
@@ -40,7 +42,10 @@ impl<'a> UvCommand<'a> {
                     continue;
                 }
                 // The other words belong to the program that uv runs.
-                _ if command.subcommand == "run" => break,
+                _ if command.subcommand == "run" => {
+                    command.script = word.ends_with(b".py").then(|| text::os_string(word).into());
+                    break;
+                }
                 _ => continue,
             };
             let name = text::of_bytes(name);
@@ -69,8 +74,8 @@ impl<'a> UvCommand<'a> {
         if !PROJECT_COMMANDS.contains(&self.subcommand.as_str()) || self.is_on("--no-project", "UV_NO_PROJECT") {
             return None;
         }
-        let start =
-            dunce::canonicalize(here.join(self.value(&["--project"], "UV_PROJECT").unwrap_or_default())).ok()?;
+        let named = self.value(&["--project"], "UV_PROJECT").map(PathBuf::from);
+        let start = dunce::canonicalize(here.join(named.or(self.script.clone()).unwrap_or_default())).ok()?;
         let with_table = |table: &str| {
             start.ancestors().find(|folder| {
                 let manifest = fs::read_to_string(folder.join("pyproject.toml")).unwrap_or_default();

@@ -211,3 +211,14 @@ fn a_list_of_links_and_downloads_in_the_first_format_still_open() {
     sandbox.manager("toolkit remove *").ok();
     assert!(!folders.iter().any(|folder| folder.exists()));
 }
+
+/// Built programs point into a prefix. `prefixes.txt` is what the script printed with the first release.
+#[test]
+#[ignore = "tests/run.sh matrix"]
+fn prefixes_keep_the_paths_of_the_first_release() {
+    let sandbox = Sandbox::new();
+    let stored = checkout().join("tests/data/format-1");
+    let code = format!("bash '{}/prefixes.sh' '{}'", stored.display(), tools::cuda("12.4").display());
+    let printed = crate::faults::with_own_mounts(&sandbox, &[], &code).ok().stdout;
+    assert_eq!(printed, fs::read_to_string(stored.join("prefixes.txt")).unwrap());
+}

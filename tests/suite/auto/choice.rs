@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::Machine;
 use crate::assert_has;
+use crate::doctor::first_fixes;
 use crate::support::{Run, tools};
 
 #[test]
@@ -137,4 +138,114 @@ fn the_list_shows_which_auto_would_take() {
     assert!(listed["toolkits"].as_array().unwrap().contains(&newer), "{listed:#}");
     assert_has!(machine.shell("nvcc-shim toolkit remove 12.4").exits(1).stderr, "removes no other");
     assert!(tools::nvcc("12.4").exists());
+}
+
+/// The range that `--auto` would fetch, which `toolkit list` tells without fetching it.
+fn download(machine: &Machine) -> serde_json::Value {
+    tools::machine_without_cuda();
+    machine.shell("NVCC_SHIM_OFFLINE=0 nvcc-shim toolkit list --json").ok().json()["download"].clone()
+}
+
+/// A PyTorch of CUDA 13, as far as its files tell.
+fn with_a_cuda_13_pytorch(machine: Machine) -> Machine {
+    machine.sandbox.write("site/torch/__init__.py", "");
+    machine.sandbox.write("site/torch/version.py", "cuda = '13.0'");
+    let site = machine.sandbox.path("site");
+    machine.with("PYTHONPATH", site.display())
+}
+
+#[test]
+fn headers_of_another_minor_that_nvcc_takes_stop_neither_doctor_nor_auto() {
+    let mut machine = Machine::new(&[], "86");
+    let mixed = machine.sandbox.copy_of_toolkit("mixed", &tools::cuda("12.4"));
+    let header = mixed.join("targets/x86_64-linux/include/cuda_runtime_api.h");
+    let says_12_8 = std::fs::read_to_string(&header).unwrap().replace(" 12040", " 12080");
+    assert_has!(says_12_8, " 12080");
+    std::fs::remove_file(&header).unwrap();
+    machine.sandbox.write(header, says_12_8);
+    machine.folders.push(mixed.join("bin"));
+    assert_has!(machine.shell("nvcc-shim doctor").ok().stdout, "No problem was found");
+    let told = machine.shell("nvcc-shim run --auto --offline -- nvcc -cubin k.cu -arch=sm_86").ok().stderr;
+    assert_has!(told, "mixed/bin/nvcc): it is the build's own, from PATH; this one suits");
+}
+
+#[test]
+fn a_header_of_a_later_release_leaves_room_for_pytorchs_major() {
+    let machine = with_a_cuda_13_pytorch(Machine::new(&["12.4", "12.8", "13.0"], "86"));
+    machine.sandbox.write("k.cu", "#include <cuda_fp4.h>");
+    let build = "nvcc -E k.cu -o k.ii";
+    let report = machine.shell(&format!("{build} 2>&1 | nvcc-shim doctor --json --log -")).exits(1).json();
+    let fix = first_fixes(&report)[0];
+    assert_has!(fix, "--cuda '>=12.8'");
+    assert_has!(machine.shell(&fix.replace("<your build>", build)).ok().stderr, "using CUDA 13.0");
+}
+
+#[test]
+fn a_pytorch_that_merely_lies_on_path_stops_no_build() {
+    let machine = with_a_cuda_13_pytorch(Machine::new(&["12.4"], "86").with("MOCK_VERSION", 12040));
+    let told = machine.shell("nvcc-shim run --auto -- nvcc -cubin k.cu -arch=sm_86").ok().stderr;
+    assert_has!(told, "warning: no CUDA toolkit meets every demand", "using CUDA 12.4");
+    let hints: Vec<_> = told.lines().filter(|line| line.contains("hint: ")).collect();
+    assert_eq!(hints.iter().position(|hint| hint.contains("--force-reinstall")), Some(hints.len() - 1), "{told}");
+    assert!(hints.len() > 1, "{told}");
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn the_users_major_is_kept_though_another_was_fetched() {
+    let machine = Machine::new(&["12.4"], "120");
+    let fetched = machine.sandbox.copy_of_toolkit(".local/share/nvcc-shim/toolkits/cuda-13.0", &tools::cuda("13.0"));
+    machine.sandbox.write(fetched.join(".nvcc-shim-fetched"), r#"{"format":1,"kind":"toolkit","cuda":"13.0.88"}"#);
+    assert_eq!(download(&machine), ">=12.8,<=12.9");
+    assert_has!(machine.shell("nvcc-shim run --auto --offline -- nvcc -V").ok().stdout, "release 13.0");
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn with_no_nvcc_cuda_12_is_taken_where_it_serves_the_gpu() {
+    assert_eq!(download(&Machine::new(&[], "86")), ">=12.0,<=12.9");
+    assert_has!(download(&Machine::new(&[], "110")), ">=13.0");
+    let machine = Machine::new(&[], "86");
+    for version in ["12.4", "13.0"] {
+        machine.sandbox.link(format!("miniforge3/envs/{version}"), tools::cuda(version));
+    }
+    assert_has!(machine.shell("nvcc-shim run --auto -- nvcc -V").ok().stdout, "release 12.4");
+}
+
+#[test]
+fn with_no_gpu_the_builds_own_list_stands_for_the_gpus() {
+    let machine = Machine::new(&["12.4", "12.8"], "");
+    for (setting, release) in [
+        ("TORCH_CUDA_ARCH_LIST='8.6;12.0+PTX'", "12.8"),
+        ("CUDAARCHS=120-real", "12.8"),
+        ("CUDAARCHS=native", "12.4"),
+        ("CUDAARCHS=120 MOCK_GPUS=86", "12.4"),
+    ] {
+        let printed = machine.shell(&format!("{setting} nvcc-shim run --auto -- nvcc -V")).ok().stdout;
+        assert_has!(printed, format!("release {release}"));
+    }
+}
+
+#[test]
+fn auto_starts_with_an_nvcc_that_cannot_be_probed() {
+    let mut machine = Machine::new(&[], "86");
+    let real = tools::nvcc("12.4");
+    machine.sandbox.script("odd/nvcc", &format!("[ \"$1\" = -cubin ] && exec '{}' \"$@\"", real.display()));
+    machine.folders.push(machine.sandbox.path("odd"));
+    for options in ["", "--auto", "--auto --nvcc odd/nvcc"] {
+        machine.shell(&format!("nvcc-shim run {options} -- nvcc -cubin k.cu; rm k.cubin")).ok();
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn auto_starts_where_no_prefix_can_be_made() {
+    let machine = Machine::new(&["12.4", "12.8"], "120");
+    // Files stand where the data folder and each fallback would be.
+    let blocked = "export HOME=$PWD/k.cu XDG_DATA_HOME=$PWD/k.cu TMPDIR=$PWD/k.cu
+        mount -t tmpfs -o ro none /var/tmp";
+    for options in ["", "--auto"] {
+        let done = machine.with_own_mounts(&format!("{blocked}; nvcc-shim run {options} -- nvcc -V")).ok();
+        assert_has!(done.both(), "release 12.4", "the command runs without the shim");
+    }
 }

@@ -4,6 +4,7 @@ mod choice;
 mod downloads;
 mod glibc;
 mod mends;
+mod pythons;
 mod pytorch;
 mod whole_toolkit;
 

@@ -1,5 +1,6 @@
 //! `doctor`, on machines that really have each fault. Only the driver is a mock.
 
+mod agreement;
 mod log_causes;
 pub mod logs;
 

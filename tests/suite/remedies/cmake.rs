@@ -1,7 +1,7 @@
 //! CMake's own variables, and its memory of an nvcc.
 
 use super::fault::Fault;
-use super::fault::Fix::{Followed, Typed};
+use super::fault::Fix::Followed;
 use super::{AUTO, RUN, script};
 use crate::doctor::Patient;
 use crate::support::tools;
@@ -20,11 +20,12 @@ fn project(gpus: &'static str, folder: &str, setup: &str) -> Fault {
 #[ignore = "tests/run.sh remedies"]
 fn its_variables() {
     project("120", "out/build", "export CUDAARCHS=120; export NVCC_SHIM_OFFLINE=1")
-        .doctor("list-unsupported", &[AUTO, RUN]);
-    project("86", "out/build", "export CUDAARCHS=90-real").doctor("list-misses-gpu", &[Typed("export CUDAARCHS=86")]);
+        .doctor(finding!(ListUnsupported), &[AUTO, RUN]);
+    project("86", "out/build", "export CUDAARCHS=90-real")
+        .doctor(finding!(ListMissesGpu), &[typed!("export CUDAARCHS=86")]);
 
     let mut missing = project("86", "out/build", "export CUDAHOSTCXX=/usr/bin/g++-4.8");
-    missing.doctor("host-compiler", &[Typed("unset CUDAHOSTCXX")]);
+    missing.doctor(finding!(HostCompiler), &[typed!("unset CUDAHOSTCXX")]);
     missing.see_it_pass("nvcc-shim run --auto -- <your build>");
 }
 
@@ -34,11 +35,12 @@ fn a_build_folder_that_keeps_the_old_nvcc() {
     let mut fault = project("120", "kept", "export CUDAARCHS=120; export NVCC_SHIM_OFFLINE=1");
     let delete = "delete CMake's build folder, which keeps the old nvcc, and then: nvcc-shim run";
     let anew = |options: &str| format!("rm -r kept; nvcc-shim run {options} -- <your build>");
-    fault.log("unsupported-arch", &[Followed(delete, &anew("--auto")), Followed(delete, &anew(""))]);
+    fault.log(cause!("unsupported-arch"), &[Followed(delete, &anew("--auto")), Followed(delete, &anew(""))]);
 
     // Typed with the folder kept, the fix fails, and only the report shows that the shim was active.
     let mut kept = project("120", "kept", "export CUDAARCHS=120; cmake -B kept &>/dev/null || true");
     kept.then("nvcc-shim run --report -- cmake -B kept");
     let followed = "rm -r kept; <your build>; nvcc-shim run -- cmake --build kept";
-    kept.judged_by("nvcc-shim check kept").log("unsupported-arch", &[Followed("Delete a build folder", followed)]);
+    kept.judged_by("nvcc-shim check kept")
+        .log(cause!("unsupported-arch"), &[Followed("Delete a build folder", followed)]);
 }

@@ -6,20 +6,21 @@ use std::fs;
 use nvcc_shim::advice::Remedy;
 use nvcc_shim::cuda::{Gpu, PytorchBuild, Release};
 use nvcc_shim::diagnose::CAUSES;
-use regex::Regex;
+use nvcc_shim::doctor::Id;
+use strum::IntoEnumIterator;
 
+use super::proof::Claim;
 use crate::assert_has;
 use crate::support::checkout;
 
 /// Findings of `doctor`, and why no test can follow their fixes.
-const UNPROVED_FINDINGS: [(&str, &str); 3] = [
-    ("driver-fails", "the fix is a reboot or an administrator's, and the driver is a mock"),
-    ("no-msvc", "it needs Visual Studio"),
-    ("pytorch-not-checked", "the fix only shows the error"),
+const UNPROVED_FINDINGS: [(Id, &str); 2] = [
+    (Id::DriverFails, "the fix is a reboot or an administrator's, and the driver is a mock"),
+    (Id::PytorchNotChecked, "the fix only shows the error"),
 ];
 
-/// Entries of `causes.txt`, likewise.
-const UNPROVED_CAUSES: [(&str, &str); 7] = [
+/// Causes in a log, likewise.
+const UNPROVED_CAUSES: &[(&str, &str)] = &[
     ("no-cuda-toolset msvc-too-new no-msvc", "it needs Visual Studio"),
     ("no-gpu pytorch-lacks-gpu pytorch-dropped-gpu", "PyTorch says this only with a real driver"),
     (
@@ -36,33 +37,19 @@ const UNPROVED_CAUSES: [(&str, &str); 7] = [
     ("other-error error-line", "the fault is one that we don't know"),
 ];
 
-fn sources_in(folder: &str) -> String {
-    let files = checkout().join(folder).read_dir().unwrap().map(|entry| entry.unwrap().path());
-    files.filter(|file| file.is_file()).map(|file| fs::read_to_string(file).unwrap()).collect()
-}
-
-/// What the pattern's one group matches.
-fn all(pattern: &str, text: &str) -> BTreeSet<String> {
-    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
-}
-
-/// `method` is the one of `Fault` that proves them.
+/// Also fails for a name that is claimed or listed and doesn't exist.
 #[track_caller]
-fn assert_each_is_proved_or_listed(names: &BTreeSet<String>, method: &str, listed: &[(&str, &str)]) {
-    let proved = all(&format!(r#"\.{method}\(\s*"([a-z0-9-]+)""#), &sources_in("tests/suite/remedies"));
-    let unproved: BTreeSet<&str> = names.difference(&proved).map(String::as_str).collect();
-    let listed: BTreeSet<&str> = listed.iter().flat_map(|(names, _)| names.split(' ')).collect();
-    let strays: Vec<_> = unproved.symmetric_difference(&listed).collect();
-    assert!(strays.is_empty(), "each must be either proved or listed: {strays:?}");
+fn assert_each_is_proved_or_listed(names: &BTreeSet<&str>, proved: &BTreeSet<&str>, listed: &BTreeSet<&str>) {
+    assert_eq!(proved & listed, BTreeSet::new(), "these are proved, so take them off the list");
+    assert_eq!(names ^ &(proved | listed), BTreeSet::new(), "each must exist, and be either proved or listed");
 }
 
 #[test]
-#[ignore = "tests/run.sh remedies"]
 fn every_finding() {
-    // The ids are the only strings of this shape, but for serde's setting.
-    let mut ids = all(r#""([a-z]+(?:-[a-z]+)+)""#, &sources_in("src/doctor"));
-    ids.remove("kebab-case");
-    assert_each_is_proved_or_listed(&ids, "doctor", &UNPROVED_FINDINGS);
+    let ids: BTreeSet<&str> = Id::iter().map(Into::into).collect();
+    let proved =
+        inventory::iter().filter_map(|claim| if let Claim::Finding(id) = claim { Some(id.into()) } else { None });
+    assert_each_is_proved_or_listed(&ids, &proved.collect(), &UNPROVED_FINDINGS.map(|(id, _)| id.into()).into());
     let manual = fs::read_to_string(checkout().join("docs/diagnosis.md")).unwrap();
     for id in ids {
         assert_has!(manual, &format!("`{id}`"));
@@ -70,13 +57,14 @@ fn every_finding() {
 }
 
 #[test]
-#[ignore = "tests/run.sh remedies"]
 fn every_cause() {
-    let names = CAUSES.iter().filter(|cause| !cause.is_clue()).map(|cause| cause.name.to_owned()).collect();
-    assert_each_is_proved_or_listed(&names, "log", &UNPROVED_CAUSES);
+    let names = CAUSES.iter().filter(|cause| !cause.is_clue()).map(|cause| cause.name.as_str());
+    let proved = inventory::iter().filter_map(|claim| if let Claim::Cause(name) = claim { Some(*name) } else { None });
+    let listed = UNPROVED_CAUSES.iter().flat_map(|(names, _)| names.split(' '));
+    assert_each_is_proved_or_listed(&names.collect(), &proved.collect(), &listed.collect());
 }
 
-/// How a test's `Typed` starts for a remedy of this kind. A new kind needs a line here, and one in the list below.
+/// How a test's `typed!` starts for a remedy of this kind. A new kind needs a line here, and one in the list below.
 fn as_typed(remedy: &Remedy) -> Option<&'static str> {
     Some(match remedy {
         Remedy::Run => "nvcc-shim run -- ",
@@ -99,7 +87,6 @@ fn as_typed(remedy: &Remedy) -> Option<&'static str> {
 }
 
 #[test]
-#[ignore = "tests/run.sh remedies"]
 fn every_kind_of_command() {
     let (release, unset) = (Release::new(12, 8), Remedy::UnsetVariable("NVCC_SHIM_MODE"));
     let one_of_each = [
@@ -122,10 +109,10 @@ fn every_kind_of_command() {
         Remedy::TritonPtxasFrom(release),
         Remedy::Both(Box::new([unset, Remedy::Run])),
     ];
-    let typed = all(r#"Typed\("([^"]+)"\)"#, &sources_in("tests/suite/remedies"));
     for remedy in one_of_each {
         let start = as_typed(&remedy).unwrap();
         assert_has!(remedy, start);
-        assert!(typed.iter().any(|words| words.starts_with(start)), "no test types: {remedy}");
+        let types_it = |claim: &Claim| matches!(claim, Claim::Typed(words) if words.starts_with(start));
+        assert!(inventory::iter::<Claim>().any(types_it), "no test types: {remedy}");
     }
 }

@@ -1,7 +1,7 @@
 //! Fixes that really download.
 
 use super::fault::Fault;
-use super::fault::Fix::{Followed, NotRun, Typed};
+use super::fault::Fix::{Followed, NotRun};
 use super::script;
 use crate::doctor::Patient;
 use crate::support::tools;
@@ -14,10 +14,10 @@ fn a_missing_library_and_tritons_ptxas() {
     patient.sandbox.write("main.cpp", "#include <nvrtc.h>\nint main() { int n; return nvrtcVersion(&n, &n); }");
     patient.sandbox.write("empty.cpp", "int main() {}");
     patient.sandbox.write("k.ptx", ".version 8.7\n.target sm_120a\n.address_size 64\n");
-    let with_nvrtc = [Typed("run --auto --libraries nvrtc --")];
+    let with_nvrtc = [typed!("run --auto --libraries nvrtc --")];
     let mut fault = Fault::new(patient, "nvcc main.cpp -lnvrtc -o out/main").with_network();
-    fault.log("missing-library-header", &with_nvrtc);
-    fault.then("nvcc empty.cpp -lnvrtc -o out/main").log("missing-library", &with_nvrtc);
+    fault.log(cause!("missing-library-header"), &with_nvrtc);
+    fault.then("nvcc empty.cpp -lnvrtc -o out/main").log(cause!("missing-library"), &with_nvrtc);
 
     // Triton comes only with gigabytes of PyTorch. This calls a real ptxas as it does.
     let own = tools::program("cuda-12.4", "ptxas");
@@ -27,7 +27,7 @@ fn a_missing_library_and_tritons_ptxas() {
         own.display()
     );
     let upgraded = NotRun("install a PyTorch and a Triton", "that is gigabytes");
-    fault.then(&script(&triton)).log("triton-ptxas", &[Typed("export TRITON_PTXAS_PATH="), upgraded]);
+    fault.then(&script(&triton)).log(cause!("triton-ptxas"), &[typed!("export TRITON_PTXAS_PATH="), upgraded]);
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn a_part_of_cuda_that_is_installed_apart() {
     let mut fault = Fault::new(patient, "own/bin/nvcc main.cpp -o out/main").with_network();
     fault.change(&format!("{} cuda-nvcc-impl cuda-cudart-dev cuda-version=12.6", conda("create")));
     let add = |package: &str| format!("{} {package}", conda("install"));
-    fault.log("missing-part-header", &[Followed("cuda-profiler-api", &add("cuda-profiler-api"))]);
+    fault.log(cause!("missing-part-header"), &[Followed("cuda-profiler-api", &add("cuda-profiler-api"))]);
     fault.then("own/bin/nvcc empty.cpp -lnvidia-ml -o out/main");
-    fault.log("missing-part", &[Followed("cuda-nvml-dev", &add("cuda-nvml-dev"))]);
+    fault.log(cause!("missing-part"), &[Followed("cuda-nvml-dev", &add("cuda-nvml-dev"))]);
 }

@@ -6,6 +6,7 @@ use std::process::Command;
 use nvcc_shim::diagnose::Cause;
 use serde_json::Value;
 
+use super::proof::{ClaimedCause, ClaimedFinding};
 use crate::assert_has;
 use crate::doctor::{Patient, text};
 use crate::support::{Run, network_settings, tools};
@@ -15,7 +16,7 @@ const BUILD: &str = "<your build>";
 /// What to do with one printed fix. The first field is some of its text.
 #[derive(Clone, Copy)]
 pub enum Fix<'a> {
-    /// A command, which is run as it stands.
+    /// A command, which is run as it stands. `typed!` makes and registers it.
     Typed(&'a str),
     /// Advice in words, and what someone who follows it would type.
     Followed(&'a str, &'a str),
@@ -107,18 +108,18 @@ impl Fault {
 
     /// Tries the fixes of one of `doctor`'s findings.
     #[track_caller]
-    pub fn doctor(&mut self, id: &str, expected: &[Fix<'_>]) -> &mut Self {
+    pub fn doctor(&mut self, ClaimedFinding(id): ClaimedFinding, expected: &[Fix<'_>]) -> &mut Self {
         self.see_it_fail();
         if self.report.is_none() {
             self.report = Some(self.shell(&format!("nvcc-shim doctor --json {}", self.doctors_options)).done().json());
         }
-        let printed = fixes_of(self.report.as_ref().unwrap(), |finding| finding["id"] == id);
+        let printed = fixes_of(self.report.as_ref().unwrap(), |finding| finding["id"] == <&str>::from(id));
         self.try_each(&printed, expected)
     }
 
     /// Tries the fixes that `doctor --log` gives for a cause.
     #[track_caller]
-    pub fn log(&mut self, cause: &str, expected: &[Fix<'_>]) -> &mut Self {
+    pub fn log(&mut self, ClaimedCause(cause): ClaimedCause, expected: &[Fix<'_>]) -> &mut Self {
         let (output, cause) = (self.see_it_fail(), Cause::named(cause));
         let sandbox = &self.patient.sandbox;
         let mut report = sandbox.manager("doctor --json --log").arg(sandbox.write("log", &output)).exits(1).json();
@@ -152,6 +153,7 @@ impl Fault {
     #[track_caller]
     fn try_each(&mut self, printed: &[String], expected: &[Fix<'_>]) -> &mut Self {
         assert_eq!(printed.len(), expected.len(), "{printed:#?}");
+        assert!(!expected.iter().all(|fix| matches!(fix, Fix::NotRun(..))), "a proof must run one of {printed:#?}");
         for (printed, fix) in printed.iter().zip(expected) {
             match *fix {
                 Fix::Typed(words) => {

@@ -1,7 +1,7 @@
 //! A host compiler or a glibc that the toolkit fails with.
 
 use super::fault::Fault;
-use super::fault::Fix::{Followed, NotRun, Typed};
+use super::fault::Fix::{Followed, NotRun};
 use super::{AUTO, COMPILE, RUN, script};
 use crate::doctor::{Patient, with_the_systems_gcc};
 use crate::support::tools;
@@ -23,7 +23,7 @@ fn a_gcc_that_is_too_new() {
     let mut patient = Patient::new(&[], "");
     tools::system("g++-11");
     patient.folders.push(with_the_systems_gcc(&patient.sandbox, "11.8"));
-    Fault::new(patient, COMPILE).doctor("host-compiler", &[AUTO, RUN]).log("gcc-too-new", &[AUTO]);
+    Fault::new(patient, COMPILE).doctor(finding!(HostCompiler), &[AUTO, RUN]).log(cause!("gcc-too-new"), &[AUTO]);
 }
 
 #[test]
@@ -31,16 +31,16 @@ fn a_gcc_that_is_too_new() {
 fn a_variable_that_names_a_bad_compiler() {
     let build = format!("{COMPILE} -ccbin \"$CUDAHOSTCXX\"");
     let fault = |compiler| Fault::new(Patient::new(&["11.8"], "").with("CUDAHOSTCXX", compiler), &build);
-    fault("/usr/bin/g++").doctor("host-compiler", &[AUTO, RUN]);
+    fault("/usr/bin/g++").doctor(finding!(HostCompiler), &[AUTO, RUN]);
     let installed = format!("CUDAHOSTCXX='{}'", tools::system("g++-11").display());
-    fault("/no/g++").log("no-host-compiler", &[AUTO, Followed("install g++", &installed)]);
+    fault("/no/g++").log(cause!("no-host-compiler"), &[AUTO, Followed("install g++", &installed)]);
 }
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn a_variable_that_names_no_compiler() {
     Fault::new(Patient::new(&["12.4"], "").with("CXX", "g++-99"), &script("${CXX:-g++} -E -x c++ k.cu -o out/k.ii"))
-        .doctor("host-compiler", &[Typed("unset CXX")]);
+        .doctor(finding!(HostCompiler), &[typed!("unset CXX")]);
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn no_gcc_that_works() {
     let fetched = NotRun("run --auto --", "the auto suite fetches a gcc");
     let installed = format!("{}; nvcc-shim run --auto -- <your build>", install_gcc_9());
     Fault::new(with_no_gcc_that_works(Patient::new(&[], "")), COMPILE)
-        .doctor("host-compiler", &[fetched, Followed("install gcc 10 or older", &installed)]);
+        .doctor(finding!(HostCompiler), &[fetched, Followed("install gcc 10 or older", &installed)]);
 }
 
 #[test]
@@ -61,8 +61,8 @@ fn a_gcc_that_is_forced_on_nvcc() {
     let unforced = "unset NVCC_PREPEND_FLAGS; nvcc-shim run --auto -- <your build>";
     Fault::new(patient.with("NVCC_PREPEND_FLAGS", "-allow-unsupported-compiler"), COMPILE)
         .after(&install_gcc_9())
-        .doctor("host-compiler", &[Followed("take -allow-unsupported-compiler out", unforced)])
-        .log("host-compiler-headers", &[Followed("run --auto --", unforced), Followed("an older gcc", &older)]);
+        .doctor(finding!(HostCompiler), &[Followed("take -allow-unsupported-compiler out", unforced)])
+        .log(cause!("host-compiler-headers"), &[Followed("run --auto --", unforced), Followed("an older gcc", &older)]);
 }
 
 #[test]
@@ -73,6 +73,6 @@ fn a_glibc_that_is_too_new() {
     Fault::new(Patient::new(&["12.4"], "").with("NVCC_PREPEND_FLAGS", "-ccbin=g++"), COMPILE)
         .with_own_mounts()
         .after(&format!("mount -t overlay overlay -o lowerdir='{}':/usr/include /usr/include", headers.display()))
-        .doctor("glibc-too-new", &[AUTO, RUN])
-        .log("glibc", &[AUTO, RUN]);
+        .doctor(finding!(GlibcTooNew), &[AUTO, RUN])
+        .log(cause!("glibc"), &[AUTO, RUN]);
 }

@@ -1,6 +1,9 @@
 //! Every fix that is printed works. Each test makes a real fault, sees the build fail, types what `doctor`,
 //! `doctor --log` or a refusal printed, and sees the build pass.
 
+#[macro_use]
+mod proof;
+
 mod cmake;
 mod completeness;
 mod downloads;
@@ -12,10 +15,10 @@ mod settings;
 mod sources;
 mod toolkits;
 
-use fault::Fix::{self, Typed};
+use fault::Fix;
 
-const AUTO: Fix<'_> = Typed("nvcc-shim run --auto -- <your build>");
-const RUN: Fix<'_> = Typed("nvcc-shim run -- <your build>");
+const AUTO: Fix<'_> = typed!("nvcc-shim run --auto -- <your build>");
+const RUN: Fix<'_> = typed!("nvcc-shim run -- <your build>");
 
 /// For nvcc's default target.
 const COMPILE: &str = "nvcc -cubin k.cu -o out/k.cubin";

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::fault::Fault;
-use super::fault::Fix::{self, AskDoctor, Followed, NotRun, Typed};
+use super::fault::Fix::{self, AskDoctor, Followed, NotRun};
 use super::host_compilers::{install_gcc_9, with_no_gcc_that_works};
 use super::{AUTO, RUN, script};
 use crate::doctor::Patient;
@@ -60,8 +60,8 @@ fn real_packages() -> PathBuf {
 #[ignore = "tests/run.sh remedies"]
 fn a_list_that_pytorch_rejects() {
     with_old_pytorch(Patient::new(&["11.8"], "86").with(LIST, "8.0,8.6"))
-        .doctor("pytorch-rejects-list", &[AUTO, Typed("export TORCH_CUDA_ARCH_LIST='8.0;8.6'")])
-        .log("pytorch-rejects-list", &[AUTO, AskDoctor]);
+        .doctor(finding!(PytorchRejectsList), &[AUTO, typed!("export TORCH_CUDA_ARCH_LIST='8.0;8.6'")])
+        .log(cause!("pytorch-rejects-list"), &[AUTO, AskDoctor]);
 }
 
 #[test]
@@ -69,22 +69,22 @@ fn a_list_that_pytorch_rejects() {
 fn no_list_and_no_gpu() {
     let named = Followed("such as 8.6", "export TORCH_CUDA_ARCH_LIST=8.6");
     Fault::new(healthy(""), COMPILE)
-        .doctor("pytorch-needs-list", &[AUTO, Typed("export TORCH_CUDA_ARCH_LIST=")])
-        .log("pytorch-needs-list", &[AUTO, named]);
+        .doctor(finding!(PytorchNeedsList), &[AUTO, typed!("export TORCH_CUDA_ARCH_LIST=")])
+        .log(cause!("pytorch-needs-list"), &[AUTO, named]);
 }
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn a_list_that_the_toolkit_lacks() {
-    Fault::new(healthy("86").with(LIST, "8.6;12.0"), COMPILE).checked().doctor("list-unsupported", &[AUTO, RUN]);
+    Fault::new(healthy("86").with(LIST, "8.6;12.0"), COMPILE).checked().doctor(finding!(ListUnsupported), &[AUTO, RUN]);
 }
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn a_gpu_that_an_old_pytorch_rejects_or_that_the_list_misses() {
-    let fixes = [AUTO, Typed("export TORCH_CUDA_ARCH_LIST=8.6+PTX")];
-    with_old_pytorch(Patient::new(&["11.8"], "89")).doctor("pytorch-rejects-list", &fixes);
-    with_old_pytorch(Patient::new(&["11.8"], "86").with(LIST, "7.5")).doctor("list-misses-gpu", &fixes);
+    let fixes = [AUTO, typed!("export TORCH_CUDA_ARCH_LIST=8.6+PTX")];
+    with_old_pytorch(Patient::new(&["11.8"], "89")).doctor(finding!(PytorchRejectsList), &fixes);
+    with_old_pytorch(Patient::new(&["11.8"], "86").with(LIST, "7.5")).doctor(finding!(ListMissesGpu), &fixes);
 }
 
 #[test]
@@ -98,16 +98,19 @@ fn an_nvcc_of_another_major_without_pytorchs_headers() {
     );
     Fault::new(patient, SETUP)
         .checked()
-        .doctor("pytorch-cuda-mismatch", &[AUTO])
-        .doctor("missing-header", &[AUTO])
-        .log("pytorch-cuda-mismatch", &[AUTO, NotRun("pip install --force-reinstall", "that is gigabytes")]);
+        .doctor(finding!(PytorchCudaMismatch), &[AUTO])
+        .doctor(finding!(MissingHeader), &[AUTO])
+        .log(cause!("pytorch-cuda-mismatch"), &[AUTO, NotRun("pip install --force-reinstall", "that is gigabytes")]);
 }
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn no_nvcc_where_the_newest_is_of_another_major() {
     let patient = Patient::new(&[], "86").with_pytorch().with_installed("13.0").with_installed("12.4");
-    Fault::new(with_a_project(patient), SETUP).checked().doctor("no-toolkit", &[AUTO]).log("no-toolkit", &[AUTO]);
+    Fault::new(with_a_project(patient), SETUP)
+        .checked()
+        .doctor(finding!(NoToolkit), &[AUTO])
+        .log(cause!("no-toolkit"), &[AUTO]);
 }
 
 /// This PyTorch has bounds for gcc only under CUDA 11, so it is told that it was built with that.
@@ -123,8 +126,8 @@ fn pytorchs_own_check_of_the_compiler() {
     let older = "export CC=x86_64-conda-linux-gnu-gcc CXX=x86_64-conda-linux-gnu-g++ LDSHARED='gcc -shared'";
     Fault::new(patient.with("PYTHONPATH", site).with(LIST, "8.6"), SETUP)
         .after(&install_gcc_9())
-        .doctor("host-compiler", &[AUTO])
-        .log("pytorch-compiler-check", &[AUTO, Followed("point CC and CXX at", older)]);
+        .doctor(finding!(HostCompiler), &[AUTO])
+        .log(cause!("pytorch-compiler-check"), &[AUTO, Followed("point CC and CXX at", older)]);
 }
 
 #[test]
@@ -133,7 +136,7 @@ fn no_ninja() {
     let mut patient = healthy("86").with(LIST, "8.6");
     link_all_but(&patient, &real_packages(), "ninja", &new_environment(&patient));
     patient.folders[0] = patient.sandbox.path("venv/bin");
-    without_the_systems_ninja(patient, COMPILE).log("no-ninja", &[Typed("python -m pip install ninja")]);
+    without_the_systems_ninja(patient, COMPILE).log(cause!("no-ninja"), &[typed!("-m pip install ninja")]);
 }
 
 #[test]
@@ -143,9 +146,9 @@ fn no_ninja_in_an_environment_that_is_not_activated() {
     patient.sandbox.link(new_environment(&patient).join("pip"), real_packages().join("pip"));
     without_the_systems_ninja(patient, "venv/bin/python compile.py")
         .for_python("venv")
-        .doctor("no-ninja", &[Typed("python -m pip install ninja; export PATH=")])
+        .doctor(finding!(NoNinja), &[typed!("python -m pip install ninja; export PATH=")])
         .change("test -x venv/bin/ninja")
-        .doctor("no-ninja", &[Typed("export PATH=")]);
+        .doctor(finding!(NoNinja), &[typed!("export PATH=")]);
 }
 
 fn without_the_systems_ninja(patient: Patient, build: &str) -> Fault {
@@ -161,7 +164,7 @@ fn runtime_headers_where_pytorch_does_not_look() {
     // As PyTorch compiles an extension's C++ files.
     let build = "g++ -E -I\"$CUDA_HOME/include\" -include cuda_runtime_api.h -x c++ /dev/null -o out/k.ii";
     Fault::new(with_a_project(patient).with("CUDA_HOME", tools::cuda("12.4")), &script(build))
-        .doctor("missing-header", &[AUTO, RUN]);
+        .doctor(finding!(MissingHeader), &[AUTO, RUN]);
 }
 
 #[test]
@@ -177,11 +180,11 @@ fn a_build_that_cannot_import_pytorch() {
     patient.sandbox.write("project/backend.py", backend);
     let activate = format!("PATH='{}':$PATH", tools::cached("torch").join("bin").display());
     let mut fault = Fault::new(patient, "python3 -c 'import torch.version'");
-    fault.log("no-pytorch", &[Followed("activate the environment that has it", &activate)]);
+    fault.log(cause!("no-pytorch"), &[Followed("activate the environment that has it", &activate)]);
     fault
         .after(&activate)
         .then("pip install --target out/site ./project")
-        .log("build-isolation", &[Typed("<your build> --no-build-isolation")]);
+        .log(cause!("build-isolation"), &[typed!("<your build> --no-build-isolation")]);
 }
 
 /// A wheel of the stand-in, which says of itself what a real build of PyTorch does.
@@ -198,23 +201,52 @@ fn write_wheel(patient: &Patient, version: &str, cuda: &str, images: &str) {
     sandbox.shell("sh", &[], &format!("mkdir -p wheels; {pack}")).ok();
 }
 
-/// The real wheels are gigabytes each. pip is real, and picks among tiny ones with their versions.
-#[test]
-#[ignore = "tests/run.sh remedies"]
-fn a_pytorch_that_cannot_run_here() {
-    let mut patient = Patient::new(&["12.8"], "120").with("MOCK_VERSION", "12080").with("PIP_FIND_LINKS", "wheels");
-    patient.sandbox.link(new_environment(&patient).join("pip"), real_packages().join("pip"));
-    patient.folders.insert(0, patient.sandbox.path("venv/bin"));
+/// The real wheels are gigabytes each. The installers are real, and pick among tiny wheels with their versions.
+fn with_tiny_pytorchs(environment: &str) -> Fault {
+    let mut patient = Patient::new(&["12.8"], "120").with("MOCK_VERSION", "12080");
+    patient.folders.insert(0, patient.sandbox.path(environment).join("bin"));
+    patient.sandbox.link("tools/uv", tools::program("uv", "uv"));
     write_wheel(&patient, "2.6.0", "None", "");
     write_wheel(&patient, "2.7.1", "'12.6'", "sm_50 sm_90");
     write_wheel(&patient, "2.10.0", "'12.8'", "sm_70 sm_120");
     write_wheel(&patient, "2.12.1", "'13.0'", "sm_75 sm_120");
+    let python = tools::program("torch", "python");
+    patient.sandbox.command(python).line("-m venv --without-pip").arg(environment).ok();
+    let setup = "export PYTHONDONTWRITEBYTECODE=1 PIP_FIND_LINKS=wheels UV_FIND_LINKS=wheels UV_CONFIG_FILE=uv.toml
+        PATH=$PATH:$PWD/tools";
+    patient.sandbox.write("uv.toml", "no-index = true");
+    Fault::new(patient, &format!("python {RUNS_HERE}")).after(setup)
+}
 
-    let runs_here = "python -c \"from torch.version import *; assert 'sm_120' in images and cuda < '13'\"";
-    let mut fault = Fault::new(patient.with("PYTHONDONTWRITEBYTECODE", "1"), runs_here);
-    let cu128 = [OTHER_PYTHON, Typed("pip install --force-reinstall 'torch>=2.8,<2.11'")];
-    fault.change("python -m pip install torch==2.6.0").doctor("pytorch-without-cuda", &cu128);
-    fault.change("python -m pip install torch==2.7.1").doctor("pytorch-lacks-gpu", &cu128);
+const RUNS_HERE: &str = "-c \"from torch.version import *; assert 'sm_120' in images and cuda < '13'\"";
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn an_environment_without_pip() {
+    let lacks_gpu = "uv pip install --python venv torch==2.7.1";
+    with_tiny_pytorchs("venv")
+        .change(lacks_gpu)
+        .doctor(finding!(PytorchLacksGpu), &[OTHER_PYTHON, typed!("uv pip install --python ")])
+        .change(&format!("{lacks_gpu}; rm tools/uv"))
+        .doctor(finding!(PytorchLacksGpu), &[OTHER_PYTHON, typed!("python -m ensurepip; ")]);
+
+    // `uv run` would put back the PyTorch of the lock file.
+    let project =
+        "printf '[project]\\nname = \"k\"\\nversion = \"0\"\\ndependencies = [\"torch==2.7.1\"]' >pyproject.toml";
+    with_tiny_pytorchs(".venv")
+        .change(&format!("{project}; uv sync"))
+        .then(&format!("uv run python {RUNS_HERE}"))
+        .doctor(finding!(PytorchLacksGpu), &[OTHER_PYTHON, typed!("uv add --no-sync ")]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_pytorch_that_cannot_run_here() {
+    let mut fault = with_tiny_pytorchs("venv");
+    fault.change(&format!("ln -s '{}' venv/lib/*/site-packages", real_packages().join("pip").display()));
+    let cu128 = [OTHER_PYTHON, typed!("pip install --force-reinstall 'torch>=2.8,<2.11'")];
+    fault.change("python -m pip install torch==2.6.0").doctor(finding!(PytorchWithoutCuda), &cu128);
+    fault.change("python -m pip install torch==2.7.1").doctor(finding!(PytorchLacksGpu), &cu128);
     let updated = NotRun("update the driver", "the driver is a mock");
-    fault.change("python -m pip install torch==2.12.1").doctor("driver-too-old", &[updated, cu128[0], cu128[1]]);
+    fault.change("python -m pip install torch==2.12.1").doctor(finding!(DriverTooOld), &[updated, cu128[0], cu128[1]]);
 }

@@ -4,10 +4,10 @@ use nvcc_shim::mend::Refusal;
 
 use super::compile_for;
 use super::fault::Fault;
-use super::fault::Fix::{self, Followed, Typed};
+use super::fault::Fix::{self, Followed};
 use crate::doctor::Patient;
 
-const INSTALLED: Fix<'_> = Typed("is installed: nvcc-shim run --nvcc ");
+const INSTALLED: Fix<'_> = typed!("is installed: nvcc-shim run --nvcc ");
 
 /// A new kind of refusal doesn't compile until it has a test.
 const _: fn(&Refusal) -> fn() = |refusal| match refusal {
@@ -35,8 +35,8 @@ fn a_target_for_one_chip() {
         eval $(grep -o 'nvcc-shim run --nvcc .* --' log) <your build>";
     under_the_shim(with_a_newer_toolkit("120"), &compile_for("sm_120a"))
         .checked()
-        .hints("'sm_120a'", &[Typed("--auto --cuda '>=12.8' --"), INSTALLED, forced])
-        .log("refused", &[Typed("--auto --cuda '>=12.8' --"), Followed("`nvcc-shim log -n 1`", by_hint)]);
+        .hints("'sm_120a'", &[typed!("--auto --cuda '>=12.8' --"), INSTALLED, forced])
+        .log(cause!("refused"), &[typed!("--auto --cuda '>=12.8' --"), Followed("`nvcc-shim log -n 1`", by_hint)]);
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn an_output_with_no_room_for_ptx() {
     let fatbin = compile_for("sm_120");
     under_the_shim(with_a_newer_toolkit("120"), "nvcc -cubin k.cu -o out/k.cubin -arch=sm_120").checked().hints(
         "PTX can't be added with -cubin",
-        &[Typed("--auto --cuda '>=12.8' --"), INSTALLED, Followed("-fatbin or -ptx", &fatbin)],
+        &[typed!("--auto --cuda '>=12.8' --"), INSTALLED, Followed("-fatbin or -ptx", &fatbin)],
     );
 }
 
@@ -56,7 +56,7 @@ fn a_rewrite_that_would_lose_the_gpu() {
     let for_another = "NVCC_SHIM_MODE=force <your build>; export NVCC_SHIM_GPUS=8.6; <your build>";
     under_the_shim(patient, &compile_for("sm_61")).checked().hints(
         "would not run on GPU 6.1",
-        &[Typed("--auto --cuda '<=12.9' --"), INSTALLED, Followed("for another machine", for_another)],
+        &[typed!("--auto --cuda '<=12.9' --"), INSTALLED, Followed("for another machine", for_another)],
     );
 }
 
@@ -74,7 +74,7 @@ fn a_target_that_names_no_gpu() {
     let named = Followed("tell the build which GPU", "DETECTED=86");
     let build = compile_for("sm_$DETECTED");
     under_the_shim(Patient::new(&["12.4"], ""), &build).hints("That names no GPU", &[named]);
-    Fault::new(Patient::new(&["12.4"], ""), &build).log("unsupported-arch", &[named]);
+    Fault::new(Patient::new(&["12.4"], ""), &build).log(cause!("unsupported-arch"), &[named]);
     // CUDA 11.2 has no `native` of its own.
     under_the_shim(Patient::new(&["11.2"], ""), &compile_for("native"))
         .hints("none is known", &[Followed("NVCC_SHIM_GPUS=8.6", "export NVCC_SHIM_GPUS=8.6")]);

@@ -1,7 +1,7 @@
 //! Variables that stop a build, or that lead it around the shim.
 
 use super::fault::Fault;
-use super::fault::Fix::{Followed, Typed};
+use super::fault::Fix::Followed;
 use super::{AUTO, COMPILE, RUN, compile_for, script};
 use crate::doctor::Patient;
 use crate::support::tools;
@@ -15,46 +15,47 @@ fn after(setup: &str) -> Fault {
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn nvccs_own_variables() {
-    after("export NVCC_APPEND_FLAGS=-arch=sm_120").doctor("flags-unsupported", &[AUTO, RUN]);
-    after("export NVCC_APPEND_FLAGS=-arch=sm_120a").doctor("flags-unsupported", &[Typed("unset NVCC_APPEND_FLAGS")]);
+    after("export NVCC_APPEND_FLAGS=-arch=sm_120").doctor(finding!(FlagsUnsupported), &[AUTO, RUN]);
+    after("export NVCC_APPEND_FLAGS=-arch=sm_120a")
+        .doctor(finding!(FlagsUnsupported), &[typed!("unset NVCC_APPEND_FLAGS")]);
     Fault::new(Patient::new(&["12.4"], "86"), &compile_for("sm_86"))
         .after("export NVCC_APPEND_FLAGS=-arch=sm_90")
         .checked()
-        .doctor("list-misses-gpu", &[Typed("unset NVCC_APPEND_FLAGS")]);
+        .doctor(finding!(ListMissesGpu), &[typed!("unset NVCC_APPEND_FLAGS")]);
     after("export NVCC_PREPEND_FLAGS='-include missing.h' NVCC_APPEND_FLAGS=-O2")
-        .doctor("compile-fails", &[Typed("unset NVCC_PREPEND_FLAGS; unset NVCC_APPEND_FLAGS")]);
+        .doctor(finding!(CompileFails), &[typed!("unset NVCC_PREPEND_FLAGS; unset NVCC_APPEND_FLAGS")]);
 }
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn a_folder_for_temporary_files_that_is_not_there() {
-    after("export TMPDIR=/no/tmp").doctor("compile-not-tried", &[Followed("point TMPDIR at", "TMPDIR=$PWD/tmp")]);
+    after("export TMPDIR=/no/tmp").doctor(finding!(CompileNotTried), &[Followed("point TMPDIR at", "TMPDIR=$PWD/tmp")]);
 }
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn the_shims_own_variables() {
     after(&format!("{ACTIVATE}; export NVCC_SHIM_MODE=fast"))
-        .doctor("bad-setting", &[Followed("set it to rewrite", "NVCC_SHIM_MODE=rewrite")]);
+        .doctor(finding!(BadSetting), &[Followed("set it to rewrite", "NVCC_SHIM_MODE=rewrite")]);
     after(&format!("{ACTIVATE}; export NVCC_SHIM_GPUS=ampere"))
-        .doctor("bad-setting", &[Followed("write it like 8.6", "NVCC_SHIM_GPUS=8.6")]);
+        .doctor(finding!(BadSetting), &[Followed("write it like 8.6", "NVCC_SHIM_GPUS=8.6")]);
 
     let corrected = format!("NVCC_SHIM_NVCC='{}' nvcc-shim run -- <your build>", tools::nvcc("12.4").display());
     Fault::new(Patient::new(&[], "").with_installed("12.4").with("NVCC_SHIM_NVCC", "/no/nvcc"), COMPILE)
-        .doctor("no-toolkit", &[Followed("correct NVCC_SHIM_NVCC", &corrected), Typed("run --nvcc ")]);
+        .doctor(finding!(NoToolkit), &[Followed("correct NVCC_SHIM_NVCC", &corrected), typed!("run --nvcc ")]);
 }
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn a_mode_that_holds_the_shim_back() {
     let fault = || Fault::new(Patient::new(&["12.4"], "120").with_installed("12.8"), &compile_for("sm_120")).checked();
-    let with_auto = Typed("unset NVCC_SHIM_MODE; nvcc-shim run --auto --");
+    let with_auto = typed!("unset NVCC_SHIM_MODE; nvcc-shim run --auto --");
     fault()
         .after("export NVCC_SHIM_MODE=off")
-        .doctor("gpu-too-new", &[with_auto, Typed("unset NVCC_SHIM_MODE; nvcc-shim run --")]);
+        .doctor(finding!(GpuTooNew), &[with_auto, typed!("unset NVCC_SHIM_MODE; nvcc-shim run --")]);
     fault()
         .after(&format!("export NVCC_SHIM_MODE=strict; {ACTIVATE}"))
-        .doctor("gpu-too-new", &[with_auto, Typed("unset NVCC_SHIM_MODE")]);
+        .doctor(finding!(GpuTooNew), &[with_auto, typed!("unset NVCC_SHIM_MODE")]);
 }
 
 #[test]
@@ -63,7 +64,7 @@ fn a_shim_that_is_bypassed() {
     let bin = tools::cuda("12.4").join("bin");
     Fault::new(Patient::new(&["12.4"], ""), &compile_for("sm_120"))
         .after(&format!("{ACTIVATE}; PATH='{}':$PATH", bin.display()))
-        .doctor("shim-bypassed", &[Typed("$(nvcc-shim env)"), RUN]);
+        .doctor(finding!(ShimBypassed), &[typed!("$(nvcc-shim env)"), RUN]);
 }
 
 #[test]
@@ -75,9 +76,9 @@ fn a_build_that_goes_around_the_shim() {
         Fault::new(Patient::new(&["12.4"], ""), &script(&format!("{compile}; {way_around}{compile}"))).after(ACTIVATE)
     };
     let real = format!("'{}'/", tools::cuda("12.4").join("bin").display());
-    fault(&real).log("unsupported-arch", &[Followed("call the nvcc on PATH", &compile)]);
-    fault("/usr/local/cuda/bin/").log("nvcc-not-at-path", &[Followed("to plain `nvcc`", &compile)]);
-    fault("env -i ").log("no-toolkit", &[Followed("let the build keep PATH", &compile)]);
+    fault(&real).log(cause!("unsupported-arch"), &[Followed("call the nvcc on PATH", &compile)]);
+    fault("/usr/local/cuda/bin/").log(cause!("nvcc-not-at-path"), &[Followed("to plain `nvcc`", &compile)]);
+    fault("env -i ").log(cause!("no-toolkit"), &[Followed("let the build keep PATH", &compile)]);
 }
 
 #[test]
@@ -86,6 +87,6 @@ fn a_cuda_home_that_path_does_not_lead_to() {
     let home = format!("export CUDA_HOME='{}'", tools::cuda("12.8").display());
     let fault =
         |on_path: &[&str]| Fault::new(Patient::new(on_path, "120"), &compile_for("sm_120")).after(&home).checked();
-    fault(&["12.4"]).doctor("toolkits-differ", &[AUTO, RUN]);
-    fault(&[]).doctor("not-on-path", &[AUTO, RUN]);
+    fault(&["12.4"]).doctor(finding!(ToolkitsDiffer), &[AUTO, RUN]);
+    fault(&[]).doctor(finding!(NotOnPath), &[AUTO, RUN]);
 }

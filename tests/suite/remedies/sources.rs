@@ -1,12 +1,12 @@
 //! Faults that only a build's log shows: in its source, its options and its links.
 
 use super::fault::Fault;
-use super::fault::Fix::{self, Followed, NotRun, Typed};
+use super::fault::Fix::{self, Followed, NotRun};
 use super::{AUTO, COMPILE, compile_for, script};
 use crate::doctor::Patient;
 use crate::support::tools;
 
-const WITH_12_8: Fix<'_> = Typed("run --auto --cuda '>=12.8' --");
+const WITH_12_8: Fix<'_> = typed!("run --auto --cuda '>=12.8' --");
 const PORTED: Fix<'_> = NotRun("use a version of the project", "that is other source");
 
 fn of_source(patient: Patient, source: &str, build: &str) -> Fault {
@@ -21,9 +21,9 @@ fn with_a_newer_toolkit() -> Patient {
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn what_a_later_toolkit_brought() {
-    of_source(with_a_newer_toolkit(), "#include <cuda_fp4.h>", COMPILE).log("header-too-new", &[WITH_12_8]);
+    of_source(with_a_newer_toolkit(), "#include <cuda_fp4.h>", COMPILE).log(cause!("header-too-new"), &[WITH_12_8]);
     Fault::new(with_a_newer_toolkit(), &format!("{COMPILE} --compress-mode=size"))
-        .log("option-of-a-later-release", &[WITH_12_8]);
+        .log(cause!("option-of-a-later-release"), &[WITH_12_8]);
 }
 
 #[test]
@@ -35,25 +35,26 @@ fn a_project_that_asks_nvcc_first() {
     };
     let is_12_8 = "nvcc -V | grep -q 'release 12.8'";
     fault(is_12_8, "RuntimeError: CUDA 12.8 or higher is required for compute capability 12.0.")
-        .log("projects-own-check", &[WITH_12_8]);
+        .log(cause!("projects-own-check"), &[WITH_12_8]);
     fault(is_12_8, "CUDA 12.4 does not match the version torch was compiled with 12.8, unable to compile")
-        .log("projects-pytorch-check", &[Typed("run --auto --cuda 12.8 --")]);
+        .log(cause!("projects-pytorch-check"), &[typed!("run --auto --cuda 12.8 --")]);
     fault(
         "nvcc --list-gpu-code | grep -q sm_$CUDA_COMPUTE_CAP",
         "nvcc cannot target gpu arch 120. Available nvcc targets",
     )
-    .log("projects-own-list", &[WITH_12_8, Followed("CUDA_COMPUTE_CAP", "CUDA_COMPUTE_CAP=90")]);
+    .log(cause!("projects-own-list"), &[WITH_12_8, Followed("CUDA_COMPUTE_CAP", "CUDA_COMPUTE_CAP=90")]);
 }
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn what_a_later_toolkit_removed() {
     of_source(Patient::new(&["12.4"], "").with_installed("11.8"), "texture<float, 1> samples;", COMPILE)
-        .log("removed-from-cuda-12", &[Typed("run --auto --cuda '<12' --"), PORTED]);
+        .log(cause!("removed-from-cuda-12"), &[typed!("run --auto --cuda '<12' --"), PORTED]);
     let under_13 = |source| of_source(Patient::new(&["13.0"], "").with_installed("12.4"), source, COMPILE);
-    let fixes = [Typed("run --auto --cuda '<13' --"), PORTED];
-    under_13("int main() { cudaThreadSynchronize(); }").log("removed-from-cuda-13", &fixes);
-    under_13("int rate(cudaDeviceProp gpu) { return gpu.clockRate; }").log("member-removed-from-cuda-13", &fixes);
+    let fixes = [typed!("run --auto --cuda '<13' --"), PORTED];
+    under_13("int main() { cudaThreadSynchronize(); }").log(cause!("removed-from-cuda-13"), &fixes);
+    under_13("int rate(cudaDeviceProp gpu) { return gpu.clockRate; }")
+        .log(cause!("member-removed-from-cuda-13"), &fixes);
 }
 
 #[test]
@@ -61,11 +62,11 @@ fn what_a_later_toolkit_removed() {
 fn options_that_do_not_suit_the_source() {
     let source = "__global__ void k() { asm(\"cp.async.commit_group;\"); }";
     of_source(Patient::new(&["12.4"], ""), source, &compile_for("sm_75"))
-        .log("target-too-low", &[Followed("name only your own GPU", &compile_for("sm_86"))]);
+        .log(cause!("target-too-low"), &[Followed("name only your own GPU", &compile_for("sm_86"))]);
     Fault::new(Patient::new(&["12.4"], ""), &format!("{COMPILE} -fPIC"))
-        .log("unknown-option", &[Followed("put -Xcompiler before it", &format!("{COMPILE} -Xcompiler -fPIC"))]);
+        .log(cause!("unknown-option"), &[Followed("put -Xcompiler before it", &format!("{COMPILE} -Xcompiler -fPIC"))]);
     of_source(Patient::new(&["13.0"], ""), "#include <cub/config.cuh>", &format!("{COMPILE} -std=c++14"))
-        .log("old-standard", &[Followed("-std=c++17", &format!("{COMPILE} -std=c++17"))]);
+        .log(cause!("old-standard"), &[Followed("-std=c++17", &format!("{COMPILE} -std=c++17"))]);
 }
 
 #[test]
@@ -77,13 +78,13 @@ fn separate_compilation() {
         of_source(patient, "__device__ int f(); __global__ void k(int *out) { *out = f(); }\nint main() {}", build)
     };
     let whole = "nvcc -dlink -rdc=true k.cu f.cu -o out/k.o";
-    fault(COMPILE).log("device-code-not-relocatable", &[Followed("-rdc=true", whole)]);
-    fault("nvcc -dlink -rdc=true k.cu -o out/k.o").log("device-link", &[Followed("each object once", whole)]);
+    fault(COMPILE).log(cause!("device-code-not-relocatable"), &[Followed("-rdc=true", whole)]);
+    fault("nvcc -dlink -rdc=true k.cu -o out/k.o").log(cause!("device-link"), &[Followed("each object once", whole)]);
 
     let lib = tools::cuda("12.4").join("lib");
     let objects = "nvcc -dc k.cu f.cu -odir out";
     fault(&script(&format!("{objects}; g++ out/*.o -L'{}' -lcudart -o out/k", lib.display())))
-        .log("no-device-link", &[Followed("link with nvcc", &format!("{objects}; nvcc out/*.o -o out/k"))]);
+        .log(cause!("no-device-link"), &[Followed("link with nvcc", &format!("{objects}; nvcc out/*.o -o out/k"))]);
 }
 
 /// A C program that calls this function of CUDA's, and is linked with these options.
@@ -98,15 +99,15 @@ fn host_program(function: &str, options: &str) -> Fault {
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn the_runtime_in_a_host_link() {
-    host_program("cudaFree", "-L$CUDA_HOME/lib64 -lcudart").log("missing-runtime", &[AUTO]);
-    host_program("cudaFree", "-L/usr/local/cuda/lib64 -lcudart").log("missing-runtime", &[AUTO]);
+    host_program("cudaFree", "-L$CUDA_HOME/lib64 -lcudart").log(cause!("missing-runtime"), &[AUTO]);
+    host_program("cudaFree", "-L/usr/local/cuda/lib64 -lcudart").log(cause!("missing-runtime"), &[AUTO]);
     host_program("cudaFree", "-L$CUDA_HOME/lib")
-        .log("runtime-not-linked", &[Followed("add -lcudart", "export MORE=-lcudart")]);
+        .log(cause!("runtime-not-linked"), &[Followed("add -lcudart", "export MORE=-lcudart")]);
     host_program("cudaFree", "-L$CUDA_HOME/lib -lcudart")
         .judged_by("out/main")
-        .log("library-does-not-load", &[Followed("LD_LIBRARY_PATH", "LD_LIBRARY_PATH=$CUDA_HOME/lib")]);
+        .log(cause!("library-does-not-load"), &[Followed("LD_LIBRARY_PATH", "LD_LIBRARY_PATH=$CUDA_HOME/lib")]);
     host_program("cudaFree", "-I/usr/local/cuda/include -include cuda.h -L$CUDA_HOME/lib -lcudart")
-        .log("missing-runtime-header", &[AUTO]);
+        .log(cause!("missing-runtime-header"), &[AUTO]);
 }
 
 #[test]
@@ -114,6 +115,8 @@ fn the_runtime_in_a_host_link() {
 fn the_driver_in_a_host_link() {
     let stubs = "export LIBRARY_PATH=$CUDA_HOME/targets/x86_64-linux/lib/stubs";
     host_program("cuInit", "-lcuda")
-        .log("missing-driver-library", &[AUTO, Followed("targets/x86_64-linux/lib/stubs", stubs)]);
-    host_program("cuInit", "").after(stubs).log("driver-not-linked", &[Followed("add -lcuda", "export MORE=-lcuda")]);
+        .log(cause!("missing-driver-library"), &[AUTO, Followed("targets/x86_64-linux/lib/stubs", stubs)]);
+    host_program("cuInit", "")
+        .after(stubs)
+        .log(cause!("driver-not-linked"), &[Followed("add -lcuda", "export MORE=-lcuda")]);
 }

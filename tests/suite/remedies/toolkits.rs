@@ -1,9 +1,10 @@
 //! A toolkit that is missing, broken, or wrong for the GPU or the driver.
 
 use super::fault::Fault;
-use super::fault::Fix::{AskDoctor, Followed, NotRun, Typed};
+use super::fault::Fix::{AskDoctor, Followed, NotRun};
 use super::{AUTO, COMPILE, RUN, compile_for, script};
-use crate::doctor::Patient;
+use crate::assert_has;
+use crate::doctor::{Patient, first_fixes};
 use crate::support::tools;
 
 #[test]
@@ -11,12 +12,12 @@ use crate::support::tools;
 fn a_gpu_that_is_too_new() {
     Fault::new(Patient::new(&["12.4"], "120").with_installed("12.8"), &compile_for("sm_120"))
         .checked()
-        .doctor("gpu-too-new", &[AUTO, RUN])
-        .doctor("toolkit-shadowed", &[AUTO])
-        .log("unsupported-arch", &[AUTO, RUN]);
+        .doctor(finding!(GpuTooNew), &[AUTO, RUN])
+        .doctor(finding!(ToolkitShadowed), &[AUTO])
+        .log(cause!("unsupported-arch"), &[AUTO, RUN]);
     Fault::new(Patient::new(&["12.4"], "120").with("NVCC_SHIM_OFFLINE", "1"), &compile_for("sm_120"))
         .checked()
-        .doctor("gpu-too-new", &[AUTO, RUN]);
+        .doctor(finding!(GpuTooNew), &[AUTO, RUN]);
 }
 
 #[test]
@@ -25,19 +26,19 @@ fn a_gpu_that_is_too_old() {
     let patient = || Patient::new(&["13.0"], "61").with_installed("12.4");
     Fault::new(patient(), &compile_for("sm_61"))
         .checked()
-        .doctor("gpu-too-old", &[AUTO])
-        .log("unsupported-arch", &[AUTO]);
+        .doctor(finding!(GpuTooOld), &[AUTO])
+        .log(cause!("unsupported-arch"), &[AUTO]);
     Fault::new(patient().with("NVCC_SHIM_NVCC", tools::nvcc("13.0")), &compile_for("sm_61"))
         .checked()
-        .doctor("gpu-too-old", &[Typed("run --auto --cuda 12.4 --")]);
+        .doctor(finding!(GpuTooOld), &[typed!("run --auto --cuda 12.4 --")]);
 }
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn a_toolkit_that_shadows_another_where_no_gpu_is_known() {
     Fault::new(Patient::new(&["12.4", "12.8"], ""), &compile_for("sm_120a"))
-        .doctor("toolkit-shadowed", &[Typed("run --nvcc ")])
-        .log("unsupported-arch", &[Typed("run --auto --cuda 12.8 --")]);
+        .doctor(finding!(ToolkitShadowed), &[typed!("run --nvcc ")])
+        .log(cause!("unsupported-arch"), &[typed!("run --auto --cuda '>=12.8' --")]);
 }
 
 #[test]
@@ -45,17 +46,18 @@ fn a_toolkit_that_shadows_another_where_no_gpu_is_known() {
 fn no_nvcc() {
     Fault::new(Patient::new(&[], "86").with_installed("12.4"), &compile_for("sm_86"))
         .checked()
-        .doctor("no-toolkit", &[AUTO])
-        .log("no-toolkit", &[AUTO]);
+        .doctor(finding!(NoToolkit), &[AUTO])
+        .log(cause!("no-toolkit"), &[AUTO]);
 }
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn no_nvcc_and_no_network() {
+    tools::machine_without_cuda();
     let patient = Patient::new(&[], "86").with("NVCC_SHIM_OFFLINE", "1");
-    let elsewhere =
-        NotRun("where there is a network, run `nvcc-shim toolkit install", "the auto suite runs that command");
-    Fault::new(patient, COMPILE).doctor("no-toolkit", &[elsewhere]);
+    // The auto suite runs this command.
+    let report = patient.finds("", &["error no-toolkit"]);
+    assert_has!(first_fixes(&report).join("\n"), "where there is a network, run `nvcc-shim toolkit install");
 }
 
 #[test]
@@ -67,13 +69,14 @@ fn a_cuda_home_that_is_wrong() {
         Fault::new(patient, &script(&format!("\"$CUDA_HOME\"/bin/{COMPILE}")))
     };
     let corrected = format!("export CUDA_HOME='{cuda}'");
-    fault("/usr/local/cuda")
-        .doctor("home-has-no-nvcc", &[AUTO, RUN])
-        .log("nvcc-not-at-path", &[AUTO, Followed("plain `nvcc`", &format!("nvcc-shim run --auto -- {COMPILE}"))]);
-    fault(&format!(":{cuda}")).log("malformed-home", &[AUTO, Followed("top folder alone", &corrected)]);
+    fault("/usr/local/cuda").doctor(finding!(HomeHasNoNvcc), &[AUTO, RUN]).log(
+        cause!("nvcc-not-at-path"),
+        &[AUTO, Followed("plain `nvcc`", &format!("nvcc-shim run --auto -- {COMPILE}"))],
+    );
+    fault(&format!(":{cuda}")).log(cause!("malformed-home"), &[AUTO, Followed("top folder alone", &corrected)]);
     fault(&format!("{cuda}/bin"))
-        .doctor("home-has-no-nvcc", &[AUTO, RUN])
-        .log("home-too-deep", &[AUTO, Followed("the folder that holds bin", &corrected)]);
+        .doctor(finding!(HomeHasNoNvcc), &[AUTO, RUN])
+        .log(cause!("home-too-deep"), &[AUTO, Followed("the folder that holds bin", &corrected)]);
 }
 
 #[test]
@@ -81,7 +84,7 @@ fn a_cuda_home_that_is_wrong() {
 fn a_variable_that_names_an_nvcc_that_is_gone() {
     let build = script(&COMPILE.replacen("nvcc", "\"$CUDACXX\"", 1));
     Fault::new(Patient::new(&["12.4"], "").with("CUDACXX", "/no/nvcc"), &build)
-        .doctor("home-has-no-nvcc", &[AUTO, RUN]);
+        .doctor(finding!(HomeHasNoNvcc), &[AUTO, RUN]);
 }
 
 #[test]
@@ -90,7 +93,7 @@ fn a_gpu_that_only_cuda_11_has() {
     let installed = format!("nvcc-shim run --nvcc '{}' -- <your build>", tools::nvcc("11.8").display());
     Fault::new(Patient::new(&["12.4"], "35"), &compile_for("sm_35"))
         .checked()
-        .doctor("gpu-too-old", &[Followed("install CUDA 11.8 from", &installed)]);
+        .doctor(finding!(GpuTooOld), &[Followed("install CUDA 11.8 from", &installed)]);
 }
 
 #[test]
@@ -102,9 +105,11 @@ fn an_nvcc_that_is_linked_out_of_its_toolkit() {
         patient.folders.push(patient.sandbox.path("bin"));
         patient
     };
-    Fault::new(patient(), COMPILE).doctor("nvcc-is-a-link", &[AUTO, RUN]).log("missing-runtime-header", &[AUTO]);
+    Fault::new(patient(), COMPILE)
+        .doctor(finding!(NvccIsALink), &[AUTO, RUN])
+        .log(cause!("missing-runtime-header"), &[AUTO]);
     let headers = tools::cuda("12.4").join("targets/x86_64-linux/include");
-    Fault::new(patient().with("CPATH", headers), COMPILE).log("missing-tool", &[AUTO]);
+    Fault::new(patient().with("CPATH", headers), COMPILE).log(cause!("missing-tool"), &[AUTO]);
 }
 
 #[test]
@@ -117,10 +122,10 @@ fn a_toolkit_without_its_headers() {
     let project = "cmake_minimum_required(VERSION 3.18)\nproject(a C)\nfind_package(CUDA REQUIRED)";
     patient.sandbox.write("CMakeLists.txt", project);
     Fault::new(patient, COMPILE)
-        .doctor("incomplete-toolkit", &[AUTO])
-        .log("missing-runtime-header", &[AUTO])
+        .doctor(finding!(IncompleteToolkit), &[AUTO])
+        .log(cause!("missing-runtime-header"), &[AUTO])
         .then(&format!("{} -S . -B out", tools::system("cmake").display()))
-        .log("cmake-found-part", &[AUTO]);
+        .log(cause!("cmake-found-part"), &[AUTO]);
 }
 
 #[test]
@@ -134,8 +139,8 @@ fn another_toolkits_ptxas_on_path() {
         Fault::new(patient, &script(&build))
     };
     let without_it = "PATH=${PATH#*:}";
-    fault("sm_120").log("ptxas-of-another-toolkit", &[AUTO, Followed("remove the toolkit", without_it)]);
-    fault("sm_86").log("mixed-toolkits", &[AUTO, Followed("out of PATH", without_it)]);
+    fault("sm_120").log(cause!("ptxas-of-another-toolkit"), &[AUTO, Followed("remove the toolkit", without_it)]);
+    fault("sm_86").log(cause!("mixed-toolkits"), &[AUTO, Followed("out of PATH", without_it)]);
 }
 
 #[test]
@@ -148,8 +153,8 @@ fn a_result_with_no_code_for_the_gpu() {
     let prebuilt = NotRun("a prebuilt file", "this one is built here");
     Fault::new(Patient::new(&["12.4"], "86"), build)
         .judged_by(judge)
-        .hints("no kernel image", &[Typed("NVCC_SHIM_GPUS=8.6"), prebuilt])
-        .log("no-kernel-image", &[AUTO, Followed("`nvcc-shim check`", by_check)]);
+        .hints("no kernel image", &[typed!("NVCC_SHIM_GPUS=8.6"), prebuilt])
+        .log(cause!("no-kernel-image"), &[AUTO, Followed("`nvcc-shim check`", by_check)]);
 }
 
 #[test]
@@ -160,8 +165,8 @@ fn a_driver_that_cannot_compile_the_ptx() {
         { echo 'CUDA error: the provided PTX was compiled with an unsupported toolchain.'; false; }";
     Fault::new(Patient::new(&["12.4"], "86").with("MOCK_VERSION", "12020"), &compile_for("sm_75"))
         .judged_by(judge)
-        .doctor("driver-too-old", &[AUTO])
-        .log("driver-too-old", &[AUTO, NotRun("update the driver", "the driver is a mock")]);
+        .doctor(finding!(DriverTooOld), &[AUTO])
+        .log(cause!("driver-too-old"), &[AUTO, NotRun("update the driver", "the driver is a mock")]);
 }
 
 #[test]
@@ -177,6 +182,6 @@ fn a_driver_of_an_older_major() {
     );
     Fault::new(patient, "nvcc start.cu -Ldriver -l:libcuda.so.1 -o out/start")
         .judged_by("out/start")
-        .doctor("driver-too-old", &[AUTO])
-        .log("driver-older-than-runtime", &[AskDoctor, NotRun("update the driver", "the driver is a mock")]);
+        .doctor(finding!(DriverTooOld), &[AUTO])
+        .log(cause!("driver-older-than-runtime"), &[AskDoctor, NotRun("update the driver", "the driver is a mock")]);
 }

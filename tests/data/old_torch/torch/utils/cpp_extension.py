@@ -1,7 +1,5 @@
 """Like PyTorch 1.7, this takes the GPU as it is detected, and doesn't look at nvcc's version."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 
@@ -17,7 +15,7 @@ def _detected() -> str:
     return f"{digits[:-1]}.{digits[-1]}"
 
 
-def _get_cuda_arch_flags() -> list[str]:
+def _get_cuda_arch_flags() -> "list[str]":
     flags = []
     for entry in (os.environ.get("TORCH_CUDA_ARCH_LIST") or _detected()).replace(" ", ";").split(";"):
         capability, wants_ptx, _ = entry.partition("+PTX")
