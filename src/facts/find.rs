@@ -141,6 +141,6 @@ fn with_alternatives(error: Error, environment: &Environment) -> Error {
     let error = error.hint(Remedy::RunAuto);
     match installed::toolkits(environment).first() {
         Some(toolkit) => error.hint(toolkit.run_remedy()),
-        None => error.hint(format!("or name one with --nvcc or NVCC_SHIM_NVCC")),
+        None => error.hint("or name one with --nvcc or NVCC_SHIM_NVCC"),
     }
 }
