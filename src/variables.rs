@@ -15,6 +15,8 @@ pub const TRACE: &str = "NVCC_SHIM_TRACE";
 pub const ASK_DRIVER: &str = "_NVCC_SHIM_ASK_DRIVER";
 /// Tells each compile that `--auto` prepared the build.
 pub const AUTO: &str = "_NVCC_SHIM_AUTO";
+/// The nvcc that `--auto` passed over, where that could have served too.
+pub const BUILDS_OWN: &str = "_NVCC_SHIM_BUILDS_OWN";
 /// The wrappers that a compile has passed through.
 pub const CHAIN: &str = "_NVCC_SHIM_CHAIN";
 /// The GPUs, the driver's release, and where they were seen from, with `@` between.

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// Top first. A module may use only those in the rows below its own.
-const LAYERS: [&[&str]; 15] = [
+const LAYERS: [&[&str]; 16] = [
     &["cli"],
-    &["run", "compile", "doctor", "check"],
+    &["run"],
+    &["compile", "doctor", "check"],
     &["apply"],
     &["facts"],
     &["prefix", "pytorch", "undo"],

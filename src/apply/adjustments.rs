@@ -16,7 +16,8 @@ use crate::variables;
 
 const SKIPS_COMPILER_CHECK: &str = "TORCH_DONT_CHECK_COMPILER_ABI";
 /// All that `--auto` may set.
-pub const VARIABLES: [&str; 9] = [
+pub const VARIABLES: [&str; 10] = [
+    variables::BUILDS_OWN,
     variables::AUTO,
     variables::OFFLINE,
     variables::NO_LIBRARIES,

@@ -13,14 +13,11 @@ use crate::doctor::compression::{Compression, MAGIC_LENGTH};
 use crate::doctor::{self, Activation, Checkup, Finding, Severity};
 use crate::driver::Driver;
 use crate::nvcc::Toolkit;
-use crate::pytorch::Packages;
 use crate::resolve::Machine;
 use crate::run::{Options, Session};
 use crate::settings::Settings;
 use crate::sys::Environment;
-use crate::sys::Memo;
 use crate::sys::{quoted, text};
-use crate::undo::deactivated;
 
 /// Name the cause of failing CUDA builds, and the fix. Changes nothing
 #[derive(clap::Args)]
@@ -44,10 +41,7 @@ impl Doctor {
         let mut output = Printer::new();
         let findings = if let Some(log) = &self.log {
             // The log doesn't tell which Python the build used.
-            let packages = || Packages::find(self.python.as_deref(), &[], &Memo::read_only(environment), environment);
-            let installer = || packages().unwrap_or_default().installer;
-            let findings =
-                doctor::log::findings(&read_log(log)?, || self.machine(environment).unwrap_or_default(), installer);
+            let findings = self.with_session(environment, |session| Ok(session.findings(&read_log(log)?)))?;
             if self.json {
                 output.line(text::json(&json!({ "findings": findings })));
             } else {
@@ -66,13 +60,13 @@ impl Doctor {
         output.finish(i32::from(findings.iter().any(|finding| finding.severity == Severity::Error)))
     }
 
-    /// The facts that `run --auto` would go by.
-    fn machine(&self, environment: &Environment) -> Result<Machine> {
+    /// A session gathers the facts that `run --auto` would go by. A bad setting must not keep a log from being read.
+    fn with_session<T>(&self, environment: &Environment, act: impl FnOnce(&Session<'_>) -> Result<T>) -> Result<T> {
         let options = Options { nvcc: self.toolkit.nvcc.clone(), python: self.python.clone(), ..Options::default() };
-        let settings = Settings::read(environment)?;
-        let gpus = crate::driver::known_gpus(settings.gpus.as_ref(), environment)?;
-        let session = Session { options: &options, settings: &settings, gpus: &gpus, environment };
-        Ok(session.survey(&Memo::read_only(environment), &deactivated(environment))?.machine)
+        let settings = Settings::read(environment).unwrap_or_default();
+        let list = settings.gpus.as_ref().filter(|list| !list.has_native);
+        let gpus = crate::driver::known_gpus(list, environment)?;
+        act(&Session { options: &options, settings: &settings, gpus: &gpus, environment })
     }
 }
 

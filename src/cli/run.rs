@@ -6,14 +6,14 @@ use super::toolkit_choice::Activation;
 use crate::advice::{Error, ErrorKind, Result};
 use crate::mend::Mode;
 use crate::report;
-use crate::run::{Options, Session, run_and_report};
+use crate::run::{Options, Session};
 use crate::settings::Settings;
-use crate::sys::{Environment, platform};
+use crate::sys::Environment;
 
 /// Run a command with the shim in front of nvcc
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  \
-    nvcc-shim run --auto -- pip install --no-build-isolation .\n  \
+    nvcc-shim run --auto -- pip install .\n  \
     nvcc-shim run --cuda 12.8 -- make\n  \
     nvcc-shim run -- python train.py")]
 pub struct Run {
@@ -22,6 +22,10 @@ pub struct Run {
     /// When the command ends, tell what the shim did and what went around it [implied by --auto]
     #[arg(long)]
     report: bool,
+    /// How often --auto may run the command again with what its failure taught. Giving this says that the command is
+    /// safe to repeat [default: 3 for pip, uv, setup.py, make, cmake, ninja, meson and cargo build; else 0]
+    #[arg(long, value_name = "N", requires = "auto")]
+    retries: Option<u32>,
     /// The build, or any program that starts one
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -29,17 +33,13 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, environment: &Environment) -> Result<i32> {
-        let (program, arguments) = self.command.split_first().ok_or_else(|| Error::new("no command to run"))?;
+        let program = self.command.first().ok_or_else(|| Error::new("no command to run"))?;
         let settings = Settings::read(environment)?;
         let gpus = super::gpus::from_settings(&settings, environment)?;
         let options = Options { command: self.command.clone(), ..self.activation.options() };
-        let active = Session { options: &options, settings: &settings, gpus: &gpus, environment }.activate()?;
-
-        let ended = if (self.report || options.is_auto) && settings.mode != Mode::Off {
-            run_and_report(program, arguments, &active)
-        } else {
-            platform::become_command(program, arguments, &active)
-        };
+        let wants_report = (self.report || options.is_auto) && settings.mode != Mode::Off;
+        let ended = Session { options: &options, settings: &settings, gpus: &gpus, environment }
+            .run(wants_report, self.retries)?;
         ended.or_else(|cause| {
             let (kind, hint) = match cause.kind() {
                 io::ErrorKind::NotFound => (

@@ -5,9 +5,9 @@ use crate::advice::Result;
 use crate::diagnose::diagnose;
 use crate::report::lessons::{Failure, Notebook};
 use crate::resolve::Lesson;
+use crate::sys::Environment;
 use crate::sys::platform::Ended;
 use crate::sys::watcher::Recording;
-use crate::sys::{Environment, text};
 
 /// Each attempt must teach something new, so only a cause that feeds on its own mend could come this far.
 const MOST_ATTEMPTS: usize = 12;
@@ -54,7 +54,7 @@ pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> 
         }
         let output = attempt.output.bytes();
         let known = lessons.len();
-        failure = Failure::default();
+        failure = Failure::with_errors(&output);
         for lesson in diagnose(&output[..]).map(|diagnosis| diagnosis.lessons()).unwrap_or_default() {
             tracing::debug!(need = ?lesson.need, "the compile's errors name a need");
             if !lesson.is_among(&lessons) {
@@ -63,8 +63,6 @@ pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> 
         }
         if known == 0 {
             as_given = Some(attempt);
-        } else {
-            failure.error_after_mends = first_error(&output);
         }
         // Another attempt can't pass while a need is unmet.
         if lessons.len() == known || !failure.unmet.is_empty() {
@@ -75,9 +73,4 @@ pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> 
     let attempt = as_given.map_or_else(|| compile.attempt(&[]), Ok)?;
     let failure = attempt.ended.has_failed().then_some(Failure { tried: lessons, ..failure });
     Ok(Compiled { attempt, mends: Vec::new(), failure })
-}
-
-fn first_error(output: &[u8]) -> Option<String> {
-    let plain = text::of_bytes(&anstream::adapter::strip_bytes(output).into_vec());
-    plain.lines().find(|line| line.contains("error")).map(|line| line.chars().take(300).collect())
 }

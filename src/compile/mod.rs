@@ -10,6 +10,7 @@ mod link_inputs;
 mod mending;
 mod nvcc_attempts;
 mod options_files;
+mod own_toolkit;
 mod real_nvcc;
 mod sources;
 pub mod switched_off;
@@ -95,7 +96,10 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     if let (Some(request), Some(toolkit), Some(prefix)) = (&to_mend, &toolkit, &prefix) {
         let command = (&edited.arguments[..], &invocation.arguments[..]);
         let mut compile = nvcc_attempts::NvccCompile::new((&compiler, toolkit, prefix), request, command, &environment);
-        let compiled = attempts::until_it_passes(&mut compile, &environment)?;
+        let mut compiled = attempts::until_it_passes(&mut compile, &environment)?;
+        if let Some(failure) = compiled.failure.as_mut().filter(|failure| failure.unmet.is_empty()) {
+            failure.unmet.extend(own_toolkit::lesson_of_a_trial(&invocation.arguments, &request.sources, &environment));
+        }
         return Ok(mending::conclude(compiled, &request.sources, prefix, &settings, &environment));
     }
     exec::become_compiler(&compiler.path, &edited.arguments, &invocation.arguments, &environment)

@@ -18,8 +18,20 @@ pub struct Failure {
     pub tried: Vec<Lesson>,
     /// The needs that no one command can meet, such as another toolkit.
     pub unmet: Vec<Lesson>,
-    /// The user sees the first attempt's output, which may not have this error.
-    pub error_after_mends: Option<String>,
+    /// The start of the last attempt's output. The user sees the first attempt's, which may have other errors.
+    pub last_errors: String,
+}
+
+impl Failure {
+    pub fn with_errors(output: &[u8]) -> Self {
+        const LONGEST: usize = 32 << 10;
+        let plain = anstream::adapter::strip_bytes(&output[..output.len().min(LONGEST)]).into_vec();
+        Self { last_errors: text::of_bytes(&plain) + "\n", ..Self::default() }
+    }
+
+    pub fn error_after_mends(&self) -> Option<String> {
+        self.last_errors.lines().find(|line| line.contains("error")).map(|line| line.chars().take(300).collect())
+    }
 }
 
 /// Outside a run there is no file, and each compile learns for itself.

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Firmness, Need, Origin, Requirement, Start};
+use super::{Firmness, Machine, Need, Origin, Requirement, Start, resolve};
+use crate::cuda::Catalogue;
 use crate::mend::Amendment;
 use crate::sys::text;
 
@@ -15,6 +16,26 @@ pub struct Lesson {
     pub clues: Vec<String>,
     /// The change that would fix the project for good. It is empty where the fault is not the project's.
     pub for_good: String,
+}
+
+/// The lessons that can be heeded together, with the first of two that conflict. A lesson about the toolkit is left
+/// out where it would overrule a flag, or cost a requirement that could be met without it.
+pub fn viable(lessons: &[Lesson], machine: &Machine, flags: &[Requirement], catalogue: &Catalogue) -> Vec<Lesson> {
+    let given_up = |kept: &[Lesson]| {
+        let requirements = machine.requirements(flags.iter().cloned().chain(kept.iter().map(Lesson::requirement)));
+        let resolution = resolve(machine, &requirements, catalogue).ok()?;
+        Some(resolution.given_up.iter().filter(|requirement| requirement.firmness > Firmness::Preferred).count())
+    };
+    let mut kept: Vec<Lesson> = Vec::new();
+    for lesson in lessons {
+        let with_it = [&kept[..], std::slice::from_ref(lesson)].concat();
+        let costs_nothing =
+            || given_up(&with_it).is_some_and(|cost| given_up(&kept).is_none_or(|before| cost <= before));
+        if !lesson.is_among(&kept) && (!matches!(lesson.need, Need::Releases(_) | Need::BuildsOwn) || costs_nothing()) {
+            kept = with_it;
+        }
+    }
+    kept
 }
 
 impl Lesson {

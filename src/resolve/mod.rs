@@ -11,7 +11,7 @@ mod telling;
 mod tests;
 
 pub use choice::Choice;
-pub use lesson::Lesson;
+pub use lesson::{Lesson, viable};
 pub use machine::{FoundBy, Installed, Machine, PartFiles, SparePart};
 pub use parts::Supply;
 pub use requirement::{Firmness, Need, Origin, Requirement, Start};

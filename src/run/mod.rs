@@ -1,12 +1,18 @@
 //! `run` and `env`: from their options to an active environment, and the parent that stays around a build.
 
+mod attempt;
+mod build_tool;
 mod bypass;
+mod closing;
 mod conflicts;
 mod inherit;
+mod learning;
+mod make_variables;
+mod memory;
 mod outputs;
 mod session;
+mod start;
 mod supervise;
 mod unloadable;
 
 pub use session::{Options, Session};
-pub use supervise::run_and_report;

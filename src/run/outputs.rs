@@ -34,6 +34,21 @@ impl Outputs {
         outputs
     }
 
+    /// `Makefile:3` for each of the first lines of the project's own small files that hold this text.
+    pub fn lines_that_name(&self, wanted: &str) -> impl Iterator<Item = String> {
+        const LARGEST: u64 = 256 << 10;
+        let is_a_source = |file: &&PathBuf| {
+            !self.has_changed(file) && file.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST)
+        };
+        let places = self.files.iter().filter(is_a_source).flat_map(move |file| {
+            let (content, name) =
+                (std::fs::read_to_string(file).unwrap_or_default(), file.strip_prefix(".").unwrap_or(file));
+            let lines = content.lines().zip(1..).filter(|(line, _)| line.contains(wanted));
+            lines.map(|(_, number)| format!("{}:{number}", crate::sys::text::of(name))).collect::<Vec<_>>()
+        });
+        places.take(5)
+    }
+
     pub fn has_changed(&self, path: &Path) -> bool {
         path.metadata().and_then(|file| file.modified()).is_ok_and(|time| time + CLOCK_SLACK >= self.start)
     }

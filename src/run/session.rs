@@ -5,9 +5,13 @@ use std::path::{Path, PathBuf};
 
 use super::conflicts::conflicts;
 use super::inherit::Inherited;
+use super::learning::Lessons;
+use super::memory::ProjectMemory;
 use crate::advice::{Error, Result};
 use crate::apply::{self, Adjustments, Faults, Obtained, activate};
 use crate::cuda::{Catalogue, KnownGpus, Part, Patience, Releases};
+use crate::diagnose::Diagnosis;
+use crate::doctor::{self, Finding};
 use crate::driver;
 use crate::facts::Survey;
 use crate::facts::find::builds_own;
@@ -18,7 +22,7 @@ use crate::prefix::{Ready, Source};
 use crate::pytorch::Packages;
 use crate::report::wording::DRIVER_SILENT;
 use crate::report::{self, Preparation};
-use crate::resolve::{FoundBy, Installed, Requirement};
+use crate::resolve::{Firmness, FoundBy, Installed, Lesson, Machine, Requirement};
 use crate::settings::{self, Settings};
 use crate::sys::{Environment, Memo, text};
 use crate::toolkit::contents::root_of;
@@ -64,16 +68,33 @@ impl Session<'_> {
         }
     }
 
+    pub(super) fn is_auto(&self) -> bool {
+        self.options.is_auto && self.may_change_the_build()
+    }
+
+    /// For `env`, which heeds what the builds of this project have taught.
     pub fn activate(&self) -> Result<Environment> {
+        let remembered = ProjectMemory::of(&[], self.environment).read();
+        self.activate_with(&mut Lessons { learned: Vec::new(), remembered })
+    }
+
+    /// Leaves in `lessons` only those that can be heeded.
+    pub(super) fn activate_with(&self, lessons: &mut Lessons) -> Result<Environment> {
         undo::expect_our_format(self.environment)?;
         let base = deactivated(self.environment);
         let memo = Memo::new(&base);
-        let is_auto = self.options.is_auto && self.may_change_the_build();
+        let is_auto = self.is_auto();
+        let offered = std::mem::take(lessons);
         if self.options.is_auto && !is_auto {
             report::say("warning: --auto changes nothing while NVCC_SHIM_MODE is strict or off");
         }
         if is_auto || (self.options.cuda.is_some() && self.settings.mode != Mode::Off) {
-            let activated = self.survey(&memo, &base).and_then(|survey| self.activate_with_choice(survey, is_auto));
+            let activated = self.survey(&memo, &base).and_then(|survey| {
+                if is_auto {
+                    *lessons = offered.viable(&survey.machine, self);
+                }
+                self.activate_with_choice(survey, lessons)
+            });
             match activated {
                 // `--auto` never refuses where plain `run` would start.
                 Err(error)
@@ -137,8 +158,28 @@ impl Session<'_> {
         Ok(Survey::take(own, self.gpus.at_hand(), self.gpus.driver(), packages, memo, base))
     }
 
-    fn activate_with_choice(&self, mut survey: Survey<'_>, is_auto: bool) -> Result<Environment> {
-        let (requirements, catalogue) = (survey.machine.requirements(self.options.requirements()), self.catalogue());
+    /// The facts as they are now, with nothing written.
+    pub(super) fn machine(&self) -> Result<Machine> {
+        Ok(self.survey(&Memo::read_only(self.environment), &deactivated(self.environment))?.machine)
+    }
+
+    /// A log's causes, with the fixes that suit this machine.
+    pub fn findings(&self, diagnosis: &Diagnosis) -> Vec<Finding> {
+        let (Options { python, command, .. }, environment) = (self.options, self.environment);
+        let installer = || {
+            Packages::find(python.as_deref(), command, &Memo::read_only(environment), environment)
+                .unwrap_or_default()
+                .installer
+        };
+        doctor::log::findings(diagnosis, || self.machine().unwrap_or_default(), installer)
+    }
+
+    fn activate_with_choice(&self, mut survey: Survey<'_>, lessons: &Lessons) -> Result<Environment> {
+        let (is_auto, catalogue) = (self.is_auto(), self.catalogue());
+        let requirements = survey
+            .machine
+            .requirements(self.options.requirements().chain(lessons.all().iter().map(Lesson::requirement)));
+        report::say_all(lessons.reminder().filter(|_| !self.settings.quiet));
         let may_fetch = catalogue.closed.is_none();
         let obtained = apply::obtain(&mut survey, &requirements, catalogue)?;
         let (installed, compiler) = (&obtained.installed, obtained.installed.compiler());
@@ -175,6 +216,13 @@ impl Session<'_> {
                 .variables
                 .extend(flags.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| (name, "1".into())));
             adjustments.variables.extend(survey.packages.python().map(|python| (variables::PYTHON, python.into())));
+            let could_serve = |own: &&Installed| {
+                own.unmet(&survey.machine, &requirements).iter().all(|unmet| unmet.firmness == Firmness::Preferred)
+            };
+            let passed_over = survey.machine.builds_own().filter(|_| installed.found_by.is_none()).filter(could_serve);
+            adjustments
+                .variables
+                .extend(passed_over.map(|own| (variables::BUILDS_OWN, own.toolkit.nvcc.clone().into())));
             adjustments.for_host_compiler(&ready, installed.release(), may_fetch, &survey)
         } else {
             Faults::find(&ready, survey.memo, survey.environment)

@@ -1,51 +1,116 @@
-//! `run --report`: stays as the command's parent, and tells what happened once it has ended.
+//! The loop around a build: activate, run it, learn from its failure, and run it again.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
-use std::time::SystemTime;
 
-use super::bypass::ways_around;
-use super::outputs::Outputs;
-use super::unloadable;
-use crate::report::{self, run};
-use crate::sys::{Environment, platform};
+use super::Session;
+use super::attempt::{CommandAttempt, Mailbox};
+use super::build_tool::BuildTool;
+use super::learning::Lessons;
+use super::memory::ProjectMemory;
+use super::{closing, learning, start};
+use crate::advice::Result;
+use crate::report;
+use crate::resolve::{Lesson, Need};
+use crate::sys::{Environment, platform, text};
 
-/// Gives the command's exit code. The error is that it couldn't be started.
-pub fn run_and_report(program: &OsStr, arguments: &[OsString], active: &Environment) -> io::Result<i32> {
-    let inbox = match tempfile::Builder::new().prefix("nvcc-shim-report-").tempfile() {
-        Ok(file) => file.into_temp_path(),
-        Err(cause) => {
-            report::say(&format!("warning: there will be no report: {cause}"));
-            return platform::become_command(program, arguments, active);
+const USUAL_RETRIES: u32 = 3;
+
+/// What one attempt is started with.
+struct Prepared {
+    command: Vec<OsString>,
+    active: Environment,
+}
+
+impl Session<'_> {
+    /// Gives the last attempt's exit code. The inner error is that the command couldn't be started.
+    pub fn run(&self, wants_report: bool, retries: Option<u32>) -> Result<io::Result<i32>> {
+        let given = &self.options.command;
+        let is_a_build = BuildTool::of(given).is_some();
+        let retries = retries.or(is_a_build.then_some(USUAL_RETRIES)).filter(|_| self.is_auto());
+        let memory = ProjectMemory::of(given, self.environment);
+        let mut lessons =
+            Lessons { learned: Vec::new(), remembered: if self.is_auto() { memory.read() } else { Vec::new() } };
+        let mut prepared = self.prepare(&mut lessons)?;
+        let mut first_error: Option<String> = None;
+
+        for reruns in 0.. {
+            let mailbox = match wants_report.then(Mailbox::new) {
+                Some(Ok(mailbox)) => mailbox,
+                unmade => {
+                    report::say_all(
+                        unmade
+                            .and_then(io::Result::err)
+                            .map(|cause| format!("warning: there will be no report: {cause}")),
+                    );
+                    break;
+                }
+            };
+            let attempt = match mailbox.run(&prepared.command, &prepared.active, &lessons.all(), retries.is_some()) {
+                Ok(attempt) => attempt,
+                Err(cause) => return Ok(Err(cause)),
+            };
+            let mut new = if self.is_auto() {
+                learning::that_would_help(&attempt, &lessons, &prepared.active, self)
+            } else {
+                Vec::new()
+            };
+            let had = lessons.all();
+            lessons.learned.extend(
+                new.iter()
+                    .chain(attempt.heeded.iter().filter(|lesson| !lesson.is_among(&had) && !lesson.is_among(&new)))
+                    .cloned(),
+            );
+            memory.add(&lessons.learned);
+
+            if !new.is_empty() && retries.is_some_and(|retries| reruns < retries) {
+                if let Some(next) = self.prepare_rerun(&new, &mut lessons, &prepared) {
+                    first_error = first_error.or_else(|| attempt.first_error());
+                    prepared = next;
+                    continue;
+                }
+                new.clear();
+            }
+            let more = outlook(&attempt, &new, first_error);
+            closing::report(&attempt, &prepared.command, &prepared.active, more, self);
+            return Ok(Ok(attempt.ended.pass_on()));
         }
-    };
-    let mut with_inbox = active.clone();
-    with_inbox.set(crate::variables::REPORT, std::path::absolute(&inbox)?);
+        Ok(become_command(&prepared.command, &prepared.active))
+    }
 
-    let notebook = tempfile::NamedTempFile::new()?;
-    with_inbox.set(crate::variables::LESSONS, notebook.path());
-    let start = SystemTime::now();
-    let ended = platform::run_as_parent(program, arguments, &with_inbox, None)?;
-    let calls = run::receive(&inbox).unwrap_or_default();
-    drop(inbox);
-    // This run may itself be part of another.
-    calls.iter().for_each(|call| run::send(call, active));
+    fn prepare(&self, lessons: &mut Lessons) -> Result<Prepared> {
+        let mut active = self.activate_with(lessons)?;
+        let command = start::heed(&lessons.all(), &self.options.command, &mut active);
+        Ok(Prepared { command, active })
+    }
 
-    let mut lines = run::summary(&calls);
-    let command = [&[program.to_owned()], arguments].concat();
-    let outputs = Outputs::search(start);
-    lines.extend(ways_around(&command, &outputs, !calls.is_empty(), active));
-    if !calls.is_empty() {
-        lines.extend(unloadable::warning(&outputs, active));
+    /// `None` where the new lessons can't be heeded after all, as when a download fails.
+    fn prepare_rerun(&self, new: &[Lesson], lessons: &mut Lessons, last: &Prepared) -> Option<Prepared> {
+        let changes = text::list(new.iter().map(|lesson| format!("{}; {}", lesson.why, lesson.action())), "; and ");
+        report::conclude(&[format!("running the command again: {changes}")]);
+        learning::log(new, &last.active);
+        let next = self.prepare(lessons).inspect_err(report::warn).ok()?;
+        let is_for_the_prefix = |lesson: &Lesson| matches!(lesson.need, Need::Releases(_) | Need::BuildsOwn);
+        let is_in_vain =
+            new.iter().all(is_for_the_prefix) && next.active.get("CUDA_HOME") == last.active.get("CUDA_HOME");
+        (!is_in_vain).then_some(next)
     }
-    if calls.is_empty() && ended.has_failed() {
-        lines.push(
-            "the command failed, and never called the shim: it stopped before any compile, or used another nvcc"
-                .to_owned(),
-        );
+}
+
+fn become_command(command: &[OsString], active: &Environment) -> io::Result<i32> {
+    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
+    platform::become_command(program, arguments, active)
+}
+
+/// What the report says of the attempts: that another would do better, or that those made were in vain.
+fn outlook(last: &CommandAttempt, new: &[Lesson], first_error: Option<String>) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(error) = first_error.filter(|_| last.ended.has_failed() && !last.ended.was_interrupted) {
+        lines.push(format!("running the command again did not make it pass. Its first error was: {error}"));
     }
-    if !lines.is_empty() {
-        report::conclude(&[&["in this run:".to_owned()], &lines[..]].concat());
+    if !new.is_empty() {
+        let changes = text::list(new.iter().map(Lesson::action), ", and ");
+        lines.push(format!("the same command will do better if you run it again, by {changes}"));
     }
-    Ok(ended.pass_on())
+    lines
 }

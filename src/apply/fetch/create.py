@@ -13,11 +13,10 @@ from pathlib import Path
 
 
 async def create(cache: Path, prefix: Path, channel: str, packages: list[str]) -> None:
-    from rattler import Gateway, VirtualPackage, VirtualPackageOverrides, install, solve
+    from rattler import Gateway, VirtualPackage, install, solve
 
     gateway = Gateway(cache_dir=cache / "index")
-    machine = VirtualPackage.detect(VirtualPackageOverrides.from_env())
-    records = await solve([channel], packages, gateway=gateway, virtual_packages=machine)
+    records = await solve([channel], packages, gateway=gateway, virtual_packages=VirtualPackage.detect())
     await install(records, prefix, cache_dir=cache / "packages", show_progress=sys.stdout.isatty())
 
 

@@ -1,12 +1,12 @@
 //! `--auto`, `--cuda` and `toolkit`, on real toolkits. Only the driver is a mock.
 
-mod channels;
 mod choice;
 mod downloads;
 mod glibc;
 mod mends;
 mod pythons;
 mod pytorch;
+mod reruns;
 mod whole_toolkit;
 
 use std::path::PathBuf;

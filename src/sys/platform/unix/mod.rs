@@ -2,7 +2,6 @@ mod copies;
 mod exec;
 mod files;
 mod parent;
-mod processes;
 mod start;
 mod watch;
 
@@ -19,7 +18,6 @@ pub use files::{
 };
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 pub use parent::{Ended, run_as_parent};
-pub use processes::Process;
 pub use start::start;
 
 use crate::sys::Environment;

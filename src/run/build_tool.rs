@@ -1,0 +1,93 @@
+//! Which commands are builds. Only a build is safe to run a second time.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::sys::text;
+
+/// With one of these among its goals, make or ninja does more than build.
+const OTHER_GOALS: [&str; 11] =
+    ["bench", "benchmark", "check", "demo", "deploy", "eval", "publish", "run", "test", "train", "upload"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BuildTool {
+    Pip,
+    Uv,
+    /// `setup.py`, or `python -m build`.
+    Setuptools,
+    Make,
+    Cmake,
+    Ninja,
+    Meson,
+    Cargo,
+}
+
+impl BuildTool {
+    /// `None` for any other command, such as a script or a training run.
+    pub fn of(command: &[OsString]) -> Option<Self> {
+        let words: Vec<String> = command.iter().map(text::of).collect();
+        Self::of_words(&words.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    fn of_words(words: &[&str]) -> Option<Self> {
+        let (program, arguments) = words.split_first()?;
+        let name = text::of(Path::new(program).file_name()?).to_ascii_lowercase();
+        let has = |wanted: &[&str]| arguments.iter().any(|argument| wanted.contains(argument));
+        let names_another_goal = |goal: &&str| {
+            let mut parts = goal.split(['-', '_']).map(|part| part.trim_end_matches('s'));
+            !goal.starts_with('-') && !goal.contains(['=', '/']) && parts.any(|part| OTHER_GOALS.contains(&part))
+        };
+        let only_builds = !arguments.iter().any(names_another_goal);
+        match name.trim_end_matches(".exe").trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
+            "python" | "py" => {
+                match arguments.iter().position(|argument| !argument.starts_with('-') || *argument == "-c") {
+                    Some(at) if arguments[at] == "build" && has(&["-m"]) => Some(Self::Setuptools),
+                    Some(at) => Self::of_words(&arguments[at..]),
+                    None => None,
+                }
+            }
+            "pip" => has(&["install", "wheel"]).then_some(Self::Pip),
+            "uv" => (has(&["install", "sync", "build", "add"]) && !has(&["run"])).then_some(Self::Uv),
+            "setup.py" => only_builds.then_some(Self::Setuptools),
+            "make" | "gmake" | "mingw32-make" => only_builds.then_some(Self::Make),
+            "ninja" => only_builds.then_some(Self::Ninja),
+            "cmake" => (only_builds && !has(&["-E", "-P", "--workflow"])).then_some(Self::Cmake),
+            "meson" => (only_builds && !has(&["devenv"])).then_some(Self::Meson),
+            "cargo" => (has(&["build", "b"]) && !has(&["run", "r", "test", "bench"])).then_some(Self::Cargo),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::BuildTool::{self, *};
+
+    #[test]
+    fn only_a_build_is_safe_to_repeat() {
+        for (line, expected) in [
+            ("pip3.11 install -e .", Some(Pip)),
+            ("/env/bin/python3 -u -m pip wheel .", Some(Pip)),
+            ("uv pip install .", Some(Uv)),
+            ("uv sync --extra cuda", Some(Uv)),
+            ("python setup.py build_ext --inplace", Some(Setuptools)),
+            ("python -m build", Some(Setuptools)),
+            ("make -j8 all NVCC=nvcc release", Some(Make)),
+            ("cmake -B build -DBUILD_TESTS=ON", Some(Cmake)),
+            ("cargo build --release", Some(Cargo)),
+            ("make test", None),
+            ("make run-tests", None),
+            ("cmake --build build --target check", None),
+            ("cmake -P deploy.cmake", None),
+            ("python setup.py upload", None),
+            ("python train.py install", None),
+            ("python -c make", None),
+            ("uv run train.py build", None),
+            ("pip uninstall a", None),
+            ("cargo run build", None),
+            ("sh -c make", None),
+        ] {
+            assert_eq!(BuildTool::of_words(&line.split(' ').collect::<Vec<_>>()), expected, "{line}");
+        }
+    }
+}

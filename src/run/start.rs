@@ -1,0 +1,63 @@
+//! Changes how a command is started, for the lessons that neither the resolver nor a compile can heed.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::{Session, make_variables};
+use crate::apply::{self, CompatibilityFiles};
+use crate::mend::Amendment;
+use crate::prefix::Prefix;
+use crate::resolve::{Lesson, Machine, Need, Start};
+use crate::sys::{Environment, Memo};
+use crate::toolkit::host::{self, HostCompilers};
+
+/// Whether `heed`, or a compile that is given the lesson, would do anything about it.
+pub fn can_heed(lesson: &Lesson, _machine: &Machine, active: &Environment, session: &Session<'_>) -> bool {
+    match &lesson.need {
+        Need::Amended(Amendment::Gcc(major)) => newer_gcc(*major, active).is_some(),
+        Need::Amended(_) => true,
+        Need::Started(Start::WithOurNvccFor(_)) => {
+            !make_variables::overrides(&session.options.command, active).is_empty()
+        }
+        _ => false,
+    }
+}
+
+/// Gives the command to run, and adds to the variables that it gets.
+pub fn heed(lessons: &[Lesson], given: &[OsString], active: &mut Environment) -> Vec<OsString> {
+    let mut command = given.to_vec();
+    for lesson in lessons {
+        match &lesson.need {
+            Need::Amended(Amendment::Gcc(major)) => use_gcc(*major, active),
+            // A link that gcc runs never passes through a compile of ours.
+            Need::Amended(library @ Amendment::OldLibrary(_)) => {
+                if let Some((name, folder)) =
+                    CompatibilityFiles::write(active).ok().and_then(|files| files.search_path_for(library))
+                {
+                    active.append(name, &folder);
+                }
+            }
+            Need::Started(Start::WithOurNvccFor(_)) => command.extend(make_variables::overrides(&command, active)),
+            _ => {}
+        }
+    }
+    command
+}
+
+/// `None` where the build's own gcc is that new already.
+fn newer_gcc(major: u32, active: &Environment) -> Option<PathBuf> {
+    let record = Prefix::at_cuda_home(active)?.record()?;
+    let (nvcc, memo) = (record.compiler(), Memo::new(active));
+    let hosts = HostCompilers { nvcc: &nvcc, release: record.toolkit()?.release, memo: &memo, environment: active };
+    let own = active.get("CXX").unwrap_or_else(|| "g++".into());
+    hosts.gcc_major(own.as_ref()).is_none_or(|own| own < major).then(|| apply::gcc_from(major, &hosts))?
+}
+
+/// One compiler must build and link it all, since a newer one's objects need its own library.
+fn use_gcc(major: u32, active: &mut Environment) {
+    let Some(gxx) = newer_gcc(major, active) else { return };
+    let gcc = gxx.with_file_name(gxx.file_name().unwrap_or_default().to_string_lossy().replace("g++", "gcc"));
+    for name in host::VARIABLES {
+        active.set(name, if name == "CC" { &gcc } else { &gxx });
+    }
+}
