@@ -14,7 +14,10 @@ use nvcc_shim::cuda::Release;
 use nvcc_shim::cuda::history::{known_gpus, twin};
 use nvcc_shim::cuda::images::Role;
 use nvcc_shim::cuda::{Fit, Gpu, KnownGpus, Supported, Target};
-use nvcc_shim::mend::{Action, Facts, LinkInput, LinkReader, Mode, Passed, Plan, Warning, fit_once_linked, plan};
+use nvcc_shim::mend::{
+    Action, Addition, AllowedAdditions, Facts, LinkInput, LinkReader, Mode, Passed, Plan, Warning, fit_once_linked,
+    plan,
+};
 use nvcc_shim::nvcc::Toolkit;
 use nvcc_shim::nvcc::{Command, Invocation, LinkArguments, Loaded, Output};
 use nvcc_shim::report::{Outcome, refusal_error, wording};
@@ -58,6 +61,7 @@ struct Case {
     object: &'static str,
     gpus: Vec<Gpu>,
     mode: Mode,
+    additions: AllowedAdditions,
 }
 
 fn flag() -> impl Strategy<Value = String> {
@@ -80,10 +84,12 @@ fn case() -> impl Strategy<Value = Case> {
     let gpus =
         prop_oneof![2 => Just(Vec::new()), 1 => prop::sample::subsequence(known_gpus().collect::<Vec<_>>(), 1..3)];
     let mode = select(&[Mode::Rewrite, Mode::Rewrite, Mode::Force][..]);
-    (0..TOOLKITS.len(), step, prop::collection::vec(flag(), 1..5), object, gpus, mode).prop_map(
-        |(toolkit, step, flags, object, gpus, mode)| {
+    let additions =
+        select(&[AllowedAdditions::Harmless, AllowedAdditions::Any, AllowedAdditions::SaferThan(Addition::Cubin)][..]);
+    (0..TOOLKITS.len(), step, prop::collection::vec(flag(), 1..5), object, gpus, mode, additions).prop_map(
+        |(toolkit, step, flags, object, gpus, mode, additions)| {
             let arguments = format!("{step} {}", flags.join(" ")).split(' ').map(str::to_owned).collect();
-            Case { toolkit, arguments, object, gpus, mode }
+            Case { toolkit, arguments, object, gpus, mode, additions }
         },
     )
 }
@@ -115,7 +121,10 @@ impl Case {
         let read = |link: &LinkArguments| vec![object.clone(); link.files.len()];
         let link_reader = LinkReader { read: &read, always: true };
         let gpus = KnownGpus::as_named(gpus);
-        let plan = plan(&command.request, Facts { link_reader, ..Facts::new(toolkit, self.mode, &gpus) });
+        let plan = plan(
+            &command.request,
+            Facts { link_reader, additions: self.additions, ..Facts::new(toolkit, self.mode, &gpus) },
+        );
         let edits = if let Action::Rewrite(edits) = &plan.action { &edits[..] } else { &[] };
         let edited = command.edit(edits, &toolkit.grammar, &mut |_, _| unreachable!()).unwrap();
         let texts = edited.arguments.iter().map(|argument| argument.text(&invocation.arguments));

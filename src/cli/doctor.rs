@@ -65,7 +65,7 @@ impl Doctor {
         let options = Options { nvcc: self.toolkit.nvcc.clone(), python: self.python.clone(), ..Options::default() };
         let settings = Settings::read(environment).unwrap_or_default();
         let list = settings.gpus.as_ref().filter(|list| !list.has_native);
-        let gpus = crate::driver::known_gpus(list, environment)?;
+        let gpus = crate::driver::current_gpus(list, environment)?;
         act(&Session { options: &options, settings: &settings, gpus: &gpus, environment })
     }
 }

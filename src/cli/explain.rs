@@ -10,7 +10,7 @@ use crate::compile::{self, Decision, switched_off};
 use crate::cuda::history::known_gpus;
 use crate::cuda::{Fit, Gpu};
 use crate::facts::installed;
-use crate::mend::{Action, Facts, LinkReader, Plan};
+use crate::mend::{Action, AllowedAdditions, Facts, LinkReader, Plan};
 use crate::nvcc::Toolkit;
 use crate::nvcc::{Copier, Edited, LinkArguments};
 use crate::prefix::Prefix;
@@ -65,7 +65,7 @@ impl Explain {
         let settings = Settings::read(environment)?;
         let nvcc = self.toolkit.find(environment)?.compiler;
         let toolkit = probe(&nvcc, environment)?;
-        let gpus = super::gpus::from_settings(&settings, environment)?;
+        let gpus = super::gpus::of_a_compile(&settings, environment)?;
         let invocation = compile::invocation(self.arguments, environment);
         let read = |link: &LinkArguments| compile::read_link_inputs(link, &toolkit, environment);
         let link_reader = LinkReader { read: &read, always: true };
@@ -73,11 +73,14 @@ impl Explain {
         let hosts = HostCompilers { nvcc: &nvcc, release: toolkit.release, memo: &memo, environment };
         let prefix = Prefix::at_cuda_home(environment).filter(|prefix| prefix.real_nvcc().as_ref() == Some(&nvcc.path));
         let toolkit_folders = prefix.as_ref().and_then(|prefix| compile::toolkit_folders(prefix, environment));
-        let decision = Decision::make(
+        let mut decision = Decision::make(
             &invocation,
             Facts { link_reader, toolkit_folders, ..Facts::new(&toolkit, settings.mode, &gpus) },
             Some(&hosts),
         );
+        if compile::repeatable(&decision, environment).is_some() {
+            decision.allow(AllowedAdditions::Any);
+        }
         let refusal = decision.refusal(|| installed::toolkits(environment));
 
         let name_copy: &mut Copier<'_> = &mut |name, _| Ok(format!("<copy-of:{}>", text::of(name)).into());

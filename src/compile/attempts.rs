@@ -34,6 +34,8 @@ pub struct Compiled {
     /// The lessons that made it pass.
     pub mends: Vec<Lesson>,
     pub failure: Option<Failure>,
+    /// For a compile that fails, the output of the attempt that came furthest.
+    pub last_errors: Option<Vec<u8>>,
 }
 
 pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> Result<Compiled> {
@@ -44,15 +46,15 @@ pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> 
         lessons.retain(|lesson| lesson.applies_to(&text) && compile.learn(lesson));
     }
 
-    let mut as_given = None;
+    let (mut as_given, mut output) = (None, Vec::new());
     let mut failure = Failure::default();
     for _ in 0..MOST_ATTEMPTS {
         let attempt = compile.attempt(&lessons)?;
         if !attempt.ended.has_failed() || attempt.ended.was_interrupted {
             let mends = if attempt.ended.has_passed() { lessons } else { Vec::new() };
-            return Ok(Compiled { attempt, mends, failure: None });
+            return Ok(Compiled { attempt, mends, failure: None, last_errors: None });
         }
-        let output = attempt.output.bytes();
+        output = attempt.output.bytes();
         let known = lessons.len();
         failure = Failure::with_errors(&output);
         for lesson in diagnose(&output[..]).map(|diagnosis| diagnosis.lessons()).unwrap_or_default() {
@@ -72,5 +74,6 @@ pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> 
     // What an earlier file taught may itself have been the fault.
     let attempt = as_given.map_or_else(|| compile.attempt(&[]), Ok)?;
     let failure = attempt.ended.has_failed().then_some(Failure { tried: lessons, ..failure });
-    Ok(Compiled { attempt, mends: Vec::new(), failure })
+    let last_errors = (failure.is_some() && !attempt.ended.was_interrupted).then_some(output);
+    Ok(Compiled { attempt, mends: Vec::new(), failure, last_errors })
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use crate::nvcc::probes::CMAKES_COMPILER_ID;
 use crate::prefix::Prefix;
 use crate::report;
 use crate::sys::{Environment, text};
@@ -11,8 +12,6 @@ use crate::toolkit::contents::{hpc_sdks_math_libraries, root_of};
 
 /// `FindCUDAToolkit` runs nvcc on this name.
 const TOOLKIT_PROBE: &str = "__cmake_determine_cuda";
-/// The CUDA language compiles this file.
-const COMPILER_PROBE: &str = "CMakeCUDACompilerId.cu";
 
 /// Does nothing for any other command. `environment` is what the real nvcc will get.
 pub fn answer_probe(arguments: &[OsString], prefix: &Prefix, compiler: &Compiler, environment: &mut Environment) {
@@ -21,7 +20,7 @@ pub fn answer_probe(arguments: &[OsString], prefix: &Prefix, compiler: &Compiler
         // CMake takes the first such line, and would go around us with nvcc's own.
         report::write_stderr(&[b"#$ TOP=", prefix.root.as_os_str().as_encoded_bytes(), b"\n"].concat());
     }
-    if (has(TOOLKIT_PROBE) || has(COMPILER_PROBE))
+    if (has(TOOLKIT_PROBE) || has(CMAKES_COMPILER_ID))
         && let Some(math) = hpc_sdks_math_libraries(root_of(compiler.identity()))
         && math.join("include").is_dir()
     {

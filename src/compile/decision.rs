@@ -5,7 +5,7 @@ use std::io;
 
 use super::options_files::load;
 use crate::advice::Error;
-use crate::mend::{self, Action, Facts, HostFacts, Mode, Passed, Plan, Refusal};
+use crate::mend::{self, Action, AllowedAdditions, Facts, HostFacts, Mode, Passed, Plan, Refusal};
 use crate::nvcc::{Command, Copier, Edited, FLAG_VARIABLES, Invocation, Request, Toolkit, Unreadable};
 use crate::report::{LogRecord, refusal_error};
 use crate::sys::Environment;
@@ -62,6 +62,14 @@ impl<'a> Decision<'a> {
             Err(cause) => (Plan::passing(Passed::Unreadable(cause)), None),
         };
         Self { plan, facts, host, invocation, command }
+    }
+
+    /// Plans again, with no file read anew, since a pipe can be read only once.
+    pub fn allow(&mut self, additions: AllowedAdditions) {
+        self.facts.additions = additions;
+        if let Some(command) = self.command.as_ref().filter(|_| !self.facts.gpus.at_hand().is_empty()) {
+            self.plan = mend::plan(&command.request, Facts { host: &self.host, ..self.facts });
+        }
     }
 
     pub fn request(&self) -> Option<&Request> {

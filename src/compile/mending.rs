@@ -65,7 +65,7 @@ pub fn conclude(
     settings: &Settings,
     environment: &Environment,
 ) -> i32 {
-    let Compiled { attempt, mends, failure } = compiled;
+    let Compiled { attempt, mends, failure, .. } = compiled;
     let toolkit = (!mends.is_empty()).then(|| prefix.record()?.toolkit()).flatten();
     let record = toolkit.map(|toolkit| LogRecord::of_mends(&mends, sources, &toolkit));
     let news = Notebook::of_this_run(environment).add(&mends);

@@ -1,6 +1,7 @@
 //! The program when it is called as `nvcc`: find the real one, read, mend, report, exec.
 
 mod attempts;
+mod build_folder;
 mod cmake;
 mod decision;
 #[cfg_attr(unix, path = "exec_unix.rs")]
@@ -12,8 +13,10 @@ mod nvcc_attempts;
 mod options_files;
 mod own_toolkit;
 mod real_nvcc;
+mod sccache;
 mod sources;
 pub mod switched_off;
+mod taking_back;
 mod tell;
 
 use std::ffi::OsString;
@@ -21,6 +24,7 @@ use std::ffi::OsString;
 pub use decision::{Decision, invocation};
 pub use link_inputs::read_link_inputs;
 use real_nvcc::{probe_or_warn, real_nvcc};
+pub use taking_back::repeatable;
 
 use crate::advice::{Error, Result};
 use crate::driver;
@@ -39,6 +43,7 @@ use crate::toolkit::host::{HostCompilers, ensure_glibc_headers};
 use crate::toolkit::{Chain, Compiler};
 
 pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
+    let environment = &build_folder::with_its_settings(&arguments, environment);
     let settings = Settings::read(environment)?;
     let prefix = std::env::current_exe().ok().and_then(|shim| Prefix::of_shim(&shim));
     tracing::debug!(?settings, ?prefix, "called as nvcc");
@@ -53,7 +58,16 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
         recorded => recorded,
     };
     let mut copies = Copies::default();
-    let mut to_mend = None;
+    let environment_for = |edited: &Edited| {
+        let mut environment = environment.clone();
+        compiler.guard_against_loops(&mut environment);
+        if let Some(prefix) = &prefix {
+            cmake::answer_probe(&invocation.arguments, prefix, &compiler, &mut environment);
+        }
+        edited.variables.iter().for_each(|(name, value)| environment.set(name, value));
+        tracing::debug!(nvcc = ?compiler.path, "starting the real nvcc");
+        environment
+    };
     let edited = match &toolkit {
         Some(toolkit) => {
             let read = |link: &LinkArguments| read_link_inputs(link, toolkit, environment);
@@ -67,15 +81,24 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
                 memo,
                 environment,
             });
-            let decision = Decision::make(&invocation, facts, hosts.as_ref());
-            if is_under_auto(environment)
-                && matches!(settings.mode, Mode::Rewrite | Mode::Force)
-                && Chain::read(environment).is_empty()
-            {
-                to_mend = decision
-                    .request()
-                    .filter(|request| nvcc_attempts::may_be_mended(request, &invocation.arguments))
-                    .cloned();
+            let mut decision = Decision::make(&invocation, facts, hosts.as_ref());
+            if let Some((request, prefix)) = repeatable(&decision, environment).zip(prefix.as_ref()) {
+                let mut compiled = taking_back::until_additions_pass(&mut decision, |decision| {
+                    let edited = edit(decision, &mut copies)?;
+                    let environment = environment_for(&edited);
+                    let (nvcc, command) = ((&compiler, toolkit, prefix), (&edited.arguments[..], decision.arguments()));
+                    let mut compile = nvcc_attempts::NvccCompile::new(nvcc, &request, command, &environment);
+                    attempts::until_it_passes(&mut compile, &environment)
+                })?;
+                if let Some(failure) = compiled.failure.as_mut().filter(|failure| failure.unmet.is_empty()) {
+                    failure.unmet.extend(own_toolkit::lesson_of_a_trial(
+                        &invocation.arguments,
+                        &request.sources,
+                        environment,
+                    ));
+                }
+                carry_out(&decision, &compiler, &settings, &mut copies, environment)?;
+                return Ok(mending::conclude(compiled, &request.sources, prefix, &settings, environment));
             }
             carry_out(&decision, &compiler, &settings, &mut copies, environment)?
         }
@@ -86,24 +109,13 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
         }
     };
 
-    let mut environment = environment.clone();
-    compiler.guard_against_loops(&mut environment);
-    if let Some(prefix) = &prefix {
-        cmake::answer_probe(&invocation.arguments, prefix, &compiler, &mut environment);
-    }
-    edited.variables.into_iter().for_each(|(name, value)| environment.set(name, value));
-    tracing::debug!(nvcc = ?compiler.path, "starting the real nvcc");
-    if let (Some(request), Some(toolkit), Some(prefix)) = (&to_mend, &toolkit, &prefix) {
-        let command = (&edited.arguments[..], &invocation.arguments[..]);
-        let mut compile = nvcc_attempts::NvccCompile::new((&compiler, toolkit, prefix), request, command, &environment);
-        let mut compiled = attempts::until_it_passes(&mut compile, &environment)?;
-        if let Some(failure) = compiled.failure.as_mut().filter(|failure| failure.unmet.is_empty()) {
-            failure.unmet.extend(own_toolkit::lesson_of_a_trial(&invocation.arguments, &request.sources, &environment));
-        }
-        return Ok(mending::conclude(compiled, &request.sources, prefix, &settings, &environment));
-    }
-    exec::become_compiler(&compiler.path, &edited.arguments, &invocation.arguments, &environment)
-        .map_err(|cause| compiler.cannot_run(&cause))
+    let environment = environment_for(&edited);
+    let ended = if sccache::needs_help(&invocation.arguments, &edited) {
+        sccache::list_steps(&compiler.path, &invocation.arguments, &edited, &environment)
+    } else {
+        exec::become_compiler(&compiler.path, &edited.arguments, &invocation.arguments, &environment)
+    };
+    ended.map_err(|cause| compiler.cannot_run(&cause))
 }
 
 pub fn toolkit_folders<'a>(prefix: &'a Prefix, environment: &Environment) -> Option<ToolkitFolders<'a>> {

@@ -2,10 +2,15 @@
 
 use super::Examination;
 use super::Id;
+use super::arch_lists::compile_with;
 use super::finding::{Finding, Severity};
 use crate::advice::Remedy;
+use crate::cuda::images::DriverNeed;
 use crate::driver::NoAnswer;
+use crate::nvcc::{FLAG_VARIABLES, Invocation};
 use crate::resolve::{Installed, Need};
+use crate::settings::is_under_auto;
+use crate::sys::Environment;
 
 pub fn failure(exam: &Examination) -> Option<Finding> {
     let why = exam.driver.as_ref().err()?;
@@ -29,6 +34,22 @@ pub fn failure(exam: &Examination) -> Option<Finding> {
     // A build for GPUs that were named may be meant for another machine.
     let severity = if exam.settings.gpus.is_some() { Severity::Warning } else { Severity::Error };
     Some(Finding::new(severity, Id::DriverFails.into(), message).fix(advice))
+}
+
+/// Only nvcc's own variables show a build's `-compress-mode` before it runs.
+pub fn cannot_unpack(exam: &Examination, own: &Installed, environment: &Environment) -> Option<Finding> {
+    let needed = DriverNeed::ZSTD.release;
+    let is_mended = exam.is_shielded() && is_under_auto(environment);
+    let limit = exam.machine.driver.filter(|limit| *limit < needed && !is_mended)?;
+    let variables = FLAG_VARIABLES.map(|name| environment.get(name).unwrap_or_default());
+    let request = compile_with(Invocation { variables, ..Invocation::default() }, &own.toolkit)?;
+    let mode = request.compress_modes.last().filter(|mode| mode.writes_zstd())?;
+    let message = format!(
+        "nvcc's variables give every compile -compress-mode={}, which needs a driver for CUDA {needed}, and this one \
+         supports CUDA {limit}: expect `device kernel image is invalid`",
+        mode.name
+    );
+    Some(Finding::error(Id::DriverTooOld, message).fix(Remedy::RunAuto))
 }
 
 /// A driver of the toolkit's own major runs its cubins. `--auto` keeps such a toolkit, and adds the cubins.

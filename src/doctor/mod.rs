@@ -132,7 +132,7 @@ pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Enviro
         findings.extend(shortfalls);
         findings.extend(shadowed::check(&exam, own, environment));
         findings.extend(arch_lists::check(&exam, &own.toolkit, environment));
-        findings.extend(driver::lacks_only_ptx(&exam, own));
+        findings.extend(driver::cannot_unpack(&exam, own, environment).or_else(|| driver::lacks_only_ptx(&exam, own)));
         if can_compile {
             findings.extend(host_compiler::check(&exam, own, &memo, environment));
         }

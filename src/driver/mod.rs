@@ -9,8 +9,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use hand_down::hand_down;
-use hand_down::handed_down;
+pub use hand_down::{hand_down, handed_down};
 
 use crate::advice::{Error, Result};
 use crate::cuda::{Detected, Gpu, GpuList, KnownGpus, Patience, Release};
@@ -109,8 +108,21 @@ pub fn answer_as_driver_child() {
     let _ = writeln!(std::io::stdout(), "\n{}", text::json(&library::query()));
 }
 
-/// The GPUs that a result is for: the user's, those that `run` found, or the driver's.
+/// The GPUs that a compile's result is for: the user's, those that `run` found, or the driver's.
 pub fn known_gpus<'a>(list: Option<&GpuList>, environment: &'a Environment) -> Result<KnownGpus<'a>> {
+    gpus_given(list, handed_down(environment), environment)
+}
+
+/// As `known_gpus`, for the manager. A shell may outlive the GPU or the driver that its activation found.
+pub fn current_gpus<'a>(list: Option<&GpuList>, environment: &'a Environment) -> Result<KnownGpus<'a>> {
+    gpus_given(list, None, environment)
+}
+
+fn gpus_given<'a>(
+    list: Option<&GpuList>,
+    mut detected: Option<Detected>,
+    environment: &'a Environment,
+) -> Result<KnownGpus<'a>> {
     let ask = |patience| match Driver::ask(patience, environment) {
         Ok(driver) => driver.detected(),
         Err(why) => Detected {
@@ -119,7 +131,6 @@ pub fn known_gpus<'a>(list: Option<&GpuList>, environment: &'a Environment) -> R
             ..Detected::default()
         },
     };
-    let mut detected = handed_down(environment);
     if list.is_some_and(|list| list.has_native) && detected.as_ref().is_none_or(|detected| detected.timed_out) {
         let driver = Driver::ask(Patience::Long, environment).map_err(|why| no_native_gpu().detail(why.to_string()))?;
         detected = Some(driver.detected());

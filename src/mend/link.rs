@@ -81,6 +81,17 @@ impl Link {
         self.parts.push(Part { input: None, is_relocatable, images });
     }
 
+    /// The command gains a cubin, both in its link and in its own sources.
+    pub fn add_cubin(&mut self, cubin: Target) {
+        self.cubins.insert(cubin);
+        self.parts.iter_mut().filter(|part| part.input.is_none()).for_each(|part| part.images.push(cubin));
+    }
+
+    /// Whether any code depends on this command for its cubins. An input that is not relocatable has its own.
+    pub fn decides_cubins(&self) -> bool {
+        self.parts.iter().any(|part| part.is_relocatable || part.input.is_none())
+    }
+
     pub fn add_input(&mut self, LinkInput { name, code }: LinkInput) {
         let modules = match code {
             Ok(modules) => modules,

@@ -3,7 +3,9 @@
 //! Each kind of mend is one function from a request and the facts to a plan. A new kind is a new
 //! file, and a line in `MENDS`.
 
+mod additions;
 pub mod amendment;
+mod compression;
 mod driver;
 mod glibc;
 mod host_compiler;
@@ -14,6 +16,7 @@ mod targets;
 
 use std::path::PathBuf;
 
+pub use additions::{Addition, AllowedAdditions};
 pub use amendment::Amendment;
 pub use link::{Link, LinkInput, LinkReader, Obstacle, fit_once_linked};
 pub use other_toolkit::ToolkitFolders;
@@ -22,8 +25,8 @@ pub use outcome::{Action, BlockingInputs, Change, Passed, Plan, Reason, Refusal,
 use crate::cuda::KnownGpus;
 use crate::nvcc::{Request, Toolkit};
 
-const MENDS: [fn(&Request, Facts<'_>) -> Plan; 4] =
-    [targets::mend, host_compiler::mend, glibc::mend, other_toolkit::mend];
+const MENDS: [fn(&Request, Facts<'_>) -> Plan; 5] =
+    [targets::mend, compression::mend, host_compiler::mend, glibc::mend, other_toolkit::mend];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -40,6 +43,7 @@ pub struct Facts<'a> {
     pub toolkit: &'a Toolkit,
     pub mode: Mode,
     pub gpus: &'a KnownGpus<'a>,
+    pub additions: AllowedAdditions,
     pub link_reader: LinkReader<'a>,
     pub host: &'a HostFacts,
     pub toolkit_folders: Option<ToolkitFolders<'a>>,
@@ -49,7 +53,15 @@ impl<'a> Facts<'a> {
     /// With no files to read, and nothing known against the host compiler.
     pub fn new(toolkit: &'a Toolkit, mode: Mode, gpus: &'a KnownGpus<'a>) -> Self {
         static HEALTHY: HostFacts = HostFacts { compiler: HostCompiler::Stays, glibc_headers: None };
-        Self { toolkit, mode, gpus, link_reader: LinkReader::NO_FILES, host: &HEALTHY, toolkit_folders: None }
+        Self {
+            toolkit,
+            mode,
+            gpus,
+            additions: AllowedAdditions::Harmless,
+            link_reader: LinkReader::NO_FILES,
+            host: &HEALTHY,
+            toolkit_folders: None,
+        }
     }
 }
 
@@ -73,9 +85,13 @@ pub fn plan(request: &Request, facts: Facts<'_>) -> Plan {
     if facts.mode == Mode::Off {
         return Plan::passing(Passed::Off);
     }
+    let facts = if request.is_probe { Facts { additions: AllowedAdditions::Nothing, ..facts } } else { facts };
     let plans = MENDS.into_iter().map(|mend| mend(request, facts));
     let mut plan = plans.reduce(Plan::joined_with).unwrap_or_else(|| Plan::passing(Passed::Supported));
     plan.warnings.extend(driver::warning(&plan, request, facts));
+    if request.is_probe || request.only_preprocesses {
+        plan.warnings.retain(|warning| !warning.is_of_a_missing_image());
+    }
     if facts.mode == Mode::Strict && matches!(plan.action, Action::Rewrite(_)) {
         tracing::debug!("strict mode holds the rewrite back");
         plan.action = Action::Refuse(Refusal::Strict);

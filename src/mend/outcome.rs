@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
 
-use super::{Link, Obstacle, fit_once_linked};
+use super::{Addition, Link, Obstacle, fit_once_linked};
 use crate::cuda::{Fit, Gpu, Release, Target};
 use crate::nvcc::{ArchMacro, Edit, Unreadable};
 
@@ -18,6 +18,8 @@ pub struct Plan {
     pub release: Release,
     /// Where the command links. Its inputs, and not `built` alone, then decide what the result runs on.
     pub link: Option<Link>,
+    /// The least safe of what was added for the known GPUs.
+    pub addition: Option<Addition>,
     pub changes: Vec<Change>,
     pub warnings: Vec<Warning>,
 }
@@ -30,6 +32,7 @@ impl Plan {
             built: Vec::new(),
             release: Release::default(),
             link: None,
+            addition: None,
             changes: Vec::new(),
             warnings: Vec::new(),
         }
@@ -54,6 +57,7 @@ impl Plan {
         self.built.extend(other.built);
         self.release = self.release.max(other.release);
         self.link = self.link.or(other.link);
+        self.addition = self.addition.max(other.addition);
         self.changes.extend(other.changes);
         self.warnings.extend(other.warnings);
         self
@@ -119,6 +123,11 @@ pub enum Change {
         to: PathBuf,
     },
     Glibc,
+    /// This driver can't unpack what this `-compress-mode` writes.
+    Compression {
+        mode: String,
+        driver: Release,
+    },
     /// `own` went ahead of a folder that belongs to this release.
     OtherToolkit {
         folder: PathBuf,
@@ -183,6 +192,8 @@ pub enum Warning {
     /// The command would have run on these, and the rewrite doesn't.
     LosesGpus(Vec<Gpu>),
     WontRun(Vec<Gpu>),
+    /// An attempt with code for these has failed.
+    DoesNotCompileFor(Vec<Gpu>),
     BlockedByInputs(BlockingInputs),
     /// The link has no cubin for these, and this input may lack PTX.
     UnreadInput {
@@ -200,6 +211,13 @@ pub enum Warning {
     },
     DriverSilent,
     NoHostCompiler,
+}
+
+impl Warning {
+    /// Whether all that it says is that the output lacks code for a known GPU.
+    pub(super) fn is_of_a_missing_image(&self) -> bool {
+        matches!(self, Self::WontRun(_) | Self::FitsNoDetectedGpu(_) | Self::DriverTooOld { .. })
+    }
 }
 
 /// Inputs of a link that hold the same images, and keep the result from running on these GPUs.

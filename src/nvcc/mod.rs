@@ -2,6 +2,7 @@
 //! it there. Files are read and written by the caller.
 
 mod arch_macro;
+mod compress_mode;
 mod edit;
 mod flag;
 mod grammar;
@@ -9,6 +10,7 @@ pub mod help;
 mod link;
 mod name;
 mod output;
+pub mod probes;
 mod read;
 mod request;
 mod search_folder;
@@ -21,6 +23,7 @@ use std::ffi::OsString;
 use std::ops::Range;
 
 pub use arch_macro::ArchMacro;
+pub use compress_mode::CompressMode;
 pub use edit::{Argument, Copier, Edit, Edited, list_option, options_file_argument};
 pub use flag::Flag;
 pub use grammar::Grammar;

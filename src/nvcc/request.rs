@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 
-use super::{ArchMacro, Flag, Grammar, LinkArguments, Output, SearchFolder, Searched, Site};
+use super::probes::is_probe;
+use super::{ArchMacro, CompressMode, Flag, Grammar, LinkArguments, Output, SearchFolder, Searched, Site};
 use crate::sys::text::{self, os_string};
 
 /// Enough to tell which compile a log record is about.
@@ -13,6 +14,7 @@ pub const GLIBC_MEND_FOLDER: &str = "glibc-headers-for-nvcc";
 const OWN_HEADER_OPTIONS: [&str; 4] = ["-stdlib=", "--gcc-toolchain", "--gcc-install-dir", "--sysroot"];
 /// What `-allow-unsupported-compiler` defines. Some builds define it themselves.
 const SKIPS_COMPILER_CHECK: &str = "__NV_NO_HOST_COMPILER_CHECK";
+const STRICT_ASSEMBLER_OPTIONS: [&str; 4] = ["all-warnings", "-Werror", "--warning-as-error", "-maxrregcount"];
 const DEVICE_SOURCES: [&str; 3] = [".cu", ".cup", ".ptx"];
 const HOST_SOURCES: [&str; 6] = [".c", ".cc", ".cpp", ".cxx", ".i", ".ii"];
 
@@ -36,6 +38,12 @@ pub struct Request {
     /// `-E` or `-M`.
     pub only_preprocesses: bool,
     pub has_glibc_mend: bool,
+    /// ptxas is told to fail on a warning, or to make do with few registers. Whether it does depends on the GPU.
+    pub has_strict_assembler: bool,
+    /// The last one counts.
+    pub compress_modes: Vec<CompressMode>,
+    /// A build system is finding out what the compiler is, and what it does by default.
+    pub is_probe: bool,
     pub output: Output,
     /// The option or the input that leaves the output no room for more images.
     pub limited_by: Option<String>,
@@ -184,10 +192,17 @@ impl Request {
             b"-std" | b"--std" => self.standards.push((value.to_vec(), site)),
             b"-I" | b"--include-path" => self.note_folders(Searched::Headers, value, site),
             b"-rdc" | b"--relocatable-device-code" => self.relocatable = value == b"true",
+            b"-compress-mode" | b"--compress-mode" => self.compress_modes.push(CompressMode::new(value, site)),
+            b"-Xfatbin" | b"--fatbin-options" => self.compress_modes.extend(CompressMode::among(value, site)),
+            b"-maxrregcount" | b"--maxrregcount" => self.has_strict_assembler = true,
+            b"-Werror" | b"--Werror" | b"-Xptxas" | b"--ptxas-options" | b"-Xnvlink" | b"--nvlink-options" => {
+                let options = text::of_bytes(value);
+                self.has_strict_assembler |= STRICT_ASSEMBLER_OPTIONS.iter().any(|option| options.contains(option));
+                self.link.has_nvlink_options |= matches!(option, b"-Xnvlink" | b"--nvlink-options");
+            }
             b"-x" | b"--x" => self.inputs_are_cuda = value == b"cu",
             b"-l" | b"--library" => self.note_libraries(value),
             b"-L" | b"--library-path" => self.note_folders(Searched::Libraries, value, site),
-            b"-Xnvlink" | b"--nvlink-options" => self.link.has_nvlink_options = true,
             b"-D" | b"--define-macro" => self.note_macros(value),
             _ => {}
         }
@@ -213,6 +228,7 @@ impl Request {
         let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending.as_bytes()));
         self.has_input = true;
         self.is_interactive |= name == b"-" || name.starts_with(b"/dev/") || name.starts_with(b"/proc/");
+        self.is_probe |= is_probe(name);
         self.link.note_input(name);
         self.has_cu_source |= ends_in(&[".cu"]);
         self.has_ptx_input |= ends_in(&[".ptx"]);

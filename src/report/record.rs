@@ -112,6 +112,9 @@ impl LoggedChange {
                 "host-compiler",
             ),
             Change::OtherToolkit { folder, own, .. } => Self::new(text::of(folder), text::of(own), "other-toolkit"),
+            Change::Compression { mode, .. } => {
+                Self::new(format!("-compress-mode={mode}"), "speed".to_owned(), "compression")
+            }
             Change::Glibc => Self::new("glibc's newest maths functions".to_owned(), "hidden".to_owned(), "glibc"),
         }
     }

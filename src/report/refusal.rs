@@ -78,8 +78,8 @@ fn held_back(plan: &Plan, toolkit: &Toolkit) -> Error {
     let error = match cause {
         Some(cause) => unsupported(&cause.from),
         None if plan.target_changes().next().is_none() => {
-            let mut error =
-                Error::new("this compile would fail as it is").detail("NVCC_SHIM_MODE=strict holds back the mend:");
+            let mut error = Error::new("this compile, or its result, would fail as it is")
+                .detail("NVCC_SHIM_MODE=strict holds back the mend:");
             error.details.extend(changes(plan, toolkit));
             return error;
         }

@@ -52,6 +52,9 @@ fn other_change(change: &Change, toolkit: &Toolkit) -> Option<String> {
         Change::OtherToolkit { folder, release, .. } => {
             Some(format!("{} is CUDA {release}'s; putting CUDA {cuda}'s folder ahead of it", text::of(folder)))
         }
+        Change::Compression { mode, driver } => {
+            Some(format!("a driver for CUDA {driver} can't load -compress-mode={mode}; using speed"))
+        }
         Change::Glibc => {
             Some(format!("CUDA {cuda} clashes with this glibc's newest maths functions; hiding those from it"))
         }
@@ -124,6 +127,11 @@ pub fn warning(warning: &Warning, plan: &Plan, toolkit: &Toolkit) -> String {
         }
         Warning::WontRun(unserved) => format!(
             "warning: the result will not run on {}, and CUDA {cuda} can add nothing to this command that would; \
+             expect a `no kernel image` error",
+            Gpu::in_words(unserved)
+        ),
+        Warning::DoesNotCompileFor(unserved) => format!(
+            "warning: the result will not run on {}: code for that was added, and the source did not compile; \
              expect a `no kernel image` error",
             Gpu::in_words(unserved)
         ),

@@ -19,6 +19,7 @@ mod finding;
 mod gpu;
 mod gpu_pack;
 mod host_compiler;
+mod known_gpus;
 mod layouts;
 mod links;
 mod log;

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use super::Decision;
 use crate::cuda::{Arch, Suffix};
-use crate::mend::Reason;
+use crate::mend::{Addition, Reason};
 use crate::nvcc::{Edited, Flag, Meaning, Request};
 use crate::report::run::SourceLines;
 use crate::sys::child::{self, Running};
@@ -39,11 +39,11 @@ const ARCH_MACRO: &str = "-D__CUDA_ARCH__=";
 pub fn find(decision: &Decision<'_>, edited: &Edited, nvcc: &Compiler, environment: &Environment) -> SourceLines {
     let mut found = SourceLines::new();
     let Some(request) = decision.request() else { return found };
-    let lowered = lowered_archs(decision, request);
+    let (lowered, added_below) = (lowered_archs(decision, request), added_below(decision));
     // A source that is a pipe can be read only once.
     let has_plain_sources = request.sources.iter().all(|source| Path::new(&text::os_string(source)).is_file());
     if cfg!(windows)
-        || lowered.is_empty()
+        || (lowered.is_empty() && added_below.is_none())
         || !request.compiles_cuda_source()
         || request.only_preprocesses
         || !has_plain_sources
@@ -64,7 +64,8 @@ pub fn find(decision: &Decision<'_>, edited: &Edited, nvcc: &Compiler, environme
             steps.preprocessing.iter().map(|(number, _)| *number).filter(|number| *number <= asked.number).max()
                 == Some(*built)
         };
-        let asked: Vec<Arch> = lowered.iter().filter(is_stand_in_for).copied().collect();
+        let mut asked: Vec<Arch> = lowered.iter().filter(is_stand_in_for).copied().collect();
+        asked.extend(added_below.filter(|lowest| *built < lowest.number));
         let lost =
             if asked.is_empty() { None } else { compare(command, &asked, root_of(nvcc.identity()), &environment) };
         tracing::debug!(built, ?asked, ?lost, "compared what the preprocessor keeps");
@@ -95,6 +96,12 @@ fn lowered_archs(decision: &Decision<'_>, request: &Request) -> Vec<Arch> {
     archs.sort_by_key(|arch| !decision.facts.gpus.at_hand().iter().any(|gpu| gpu.0 == arch.number));
     archs.truncate(MOST_ARCHS);
     archs
+}
+
+/// The lowest arch that the source was written for, where a lower one was added for a known GPU.
+fn added_below(decision: &Decision<'_>) -> Option<Arch> {
+    let lowest = decision.plan.asked.iter().map(|target| target.arch).filter(|arch| arch.is_plain()).min();
+    lowest.filter(|_| decision.plan.addition == Some(Addition::LowerArch))
 }
 
 /// What a dry run says that nvcc would do.

@@ -22,7 +22,7 @@ pub enum DriverFeature {
 
 impl DriverNeed {
     /// `-compress-mode=size` and `balance` write zstd.
-    pub(super) const ZSTD: Self = Self { release: Release::new(12, 4), because: DriverFeature::Zstd };
+    pub const ZSTD: Self = Self { release: Release::new(12, 4), because: DriverFeature::Zstd };
     pub(super) const TILE_IR: Self = Self { release: Release::new(13, 1), because: DriverFeature::TileIr };
 
     /// A cubin runs on every driver of its toolkit's major, even an older minor.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Facts, Passed, Reason, Refusal, Stop, Subject, TargetChange};
 use crate::cuda::history::is_tegra;
 use crate::cuda::{Arch, Gpu, Kind, Pair, Supported, Target};
-use crate::nvcc::{Flag, Meaning, Name, Output, Request};
+use crate::nvcc::{Flag, Meaning, Name, Output, Request, Toolkit};
 
 /// The flags that a group of pairs came from, by their positions in the request.
 pub enum Form {
@@ -13,6 +13,8 @@ pub enum Form {
     /// An `-arch` with no `-code`, and the kind of target that it names.
     Shorthand(usize, Kind),
     ArchAndCodes(usize, Vec<usize>),
+    /// The command names no target, so nvcc takes its default.
+    Unwritten,
 }
 
 pub struct Group {
@@ -58,6 +60,13 @@ impl Asked {
         Ok(reader.asked)
     }
 
+    /// What nvcc builds for a command that names no target.
+    pub fn by_default(request: &Request, toolkit: &Toolkit) -> Self {
+        let number = if matches!(toolkit.release.major, 11 | 12) { 52 } else { toolkit.supported.floor() };
+        let pairs = shorthand_pairs(Gpu(number).cubin(), request, &toolkit.supported);
+        Self { groups: vec![Group { form: Form::Unwritten, pairs, misspelled: false }], ..Self::default() }
+    }
+
     pub fn pairs(&self) -> impl Iterator<Item = Pair> {
         self.groups.iter().flat_map(|group| group.pairs.iter().copied())
     }
@@ -75,7 +84,7 @@ impl Asked {
     /// same IR with `-rdc=true` in place of `-dlto`, as long as the command doesn't link too.
     pub fn can_do_without_dlto(&self, request: &Request) -> bool {
         let names_only_lto_ir = |group: &Group| match group.form {
-            Form::Gencode(_) => false,
+            Form::Gencode(_) | Form::Unwritten => false,
             Form::Shorthand(_, kind) => kind == Kind::Lto,
             Form::ArchAndCodes(..) => group.pairs.iter().all(|pair| pair.target.kind == Kind::Lto),
         };

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::asked::{Asked, Form};
-use super::{Reason, Subject, TargetChange, Warning};
+use super::{Facts, Reason, Subject, TargetChange, Warning};
 use crate::cuda::{Arch, Fit, Gpu, Kind, Pair, Suffix, Target};
-use crate::mend::fit_once_linked;
-use crate::nvcc::{Output, Request, Toolkit};
+use crate::mend::{Addition, fit_once_linked};
+use crate::nvcc::{Output, Request};
 
 pub struct Draft<'a> {
     request: &'a Request,
@@ -14,6 +14,8 @@ pub struct Draft<'a> {
     pub groups: Vec<BTreeSet<Pair>>,
     /// Pairs that belong to no group.
     pub added: BTreeSet<Pair>,
+    /// The least safe of those that are for a known GPU.
+    pub addition: Option<Addition>,
     pub changes: Vec<TargetChange>,
     pub warnings: Vec<Warning>,
     pub can_gain_ptx: bool,
@@ -32,6 +34,7 @@ impl<'a> Draft<'a> {
             request,
             groups: vec![BTreeSet::new(); asked.groups.len()],
             added: BTreeSet::new(),
+            addition: None,
             changes: asked.changes.clone(),
             warnings: Vec::new(),
             can_gain_ptx: (request.can_gain_images() && !request.only_links()) || asked.can_do_without_dlto(request),
@@ -126,11 +129,23 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn highest_plain_virtual_arch(&self, suits: impl Fn(Arch) -> bool) -> Option<Arch> {
-        self.pairs().map(|pair| pair.virtual_arch).filter(|arch| arch.is_plain() && suits(*arch)).max()
+    /// The pair that makes a cubin from the best PTX that the command makes anyway.
+    pub fn pair_for(&self, cubin: Target) -> Option<Pair> {
+        let virtual_archs = self.pairs().map(|pair| pair.virtual_arch);
+        let highest = virtual_archs.filter(|arch| arch.is_plain() && arch.number <= cubin.arch.number).max()?;
+        Some(Pair::new(highest, cubin))
     }
 
-    pub fn add(&mut self, pair: Pair, from: Subject, reason: Reason) -> bool {
+    /// Says whether that kind of addition is allowed.
+    pub fn add_for(&mut self, gpu: Gpu, pair: Pair, addition: Addition, facts: Facts<'_>) -> bool {
+        let is_allowed = facts.additions.include(addition, self.request);
+        if is_allowed && self.add(pair, Subject::Gpu(gpu), Reason::KnownGpu) {
+            self.addition = self.addition.max(Some(addition));
+        }
+        is_allowed
+    }
+
+    fn add(&mut self, pair: Pair, from: Subject, reason: Reason) -> bool {
         if self.has(pair.image()) {
             return false;
         }
@@ -150,33 +165,37 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Adds code for each GPU that has no cubin, and says whether anything was added.
+    /// Adds code for each GPU that has no cubin.
     ///
     /// A cubin is the first choice, because a driver older than the toolkit can't compile its PTX.
-    pub fn serve(&mut self, gpus: &[Gpu], toolkit: &Toolkit) -> bool {
-        let supported = &toolkit.supported;
+    pub fn serve(&mut self, gpus: &[Gpu], facts: Facts<'_>) {
+        let (request, toolkit) = (self.request, facts.toolkit);
         if !self.can_gain_ptx {
-            return false;
+            return;
         }
-        // A prebuilt library in the same link may lack the cubin, and a PTX input may be too new for it.
-        let may_gain_cubins = self.request.compiles_device_code()
-            && !self.request.is_lto_compile()
-            && !self.request.may_link_device_code()
-            && !self.request.has_ptx_input;
-        let mut gained = false;
+        // A PTX input may be too new for any other number.
+        let has_source = request.compiles_device_code() && !request.is_lto_compile() && !request.has_ptx_input;
+        // Code that was written only for `a` and `f` targets often compiles without them, and then aborts.
+        let may_lower = has_source && !request.only_preprocesses && self.all.iter().any(|pair| pair.is_plain());
+        // A prebuilt library in the link may lack the cubin, so that one is left to the step that reads the inputs.
+        let is_linked = request.may_link_device_code();
         for &gpu in gpus {
-            if fit_once_linked(gpu, toolkit.release, self.pairs().map(Pair::image)) == Fit::Native {
+            let fit = fit_once_linked(gpu, toolkit.release, self.pairs().map(Pair::image));
+            let cubin = toolkit.supported.stand_in(Kind::Cubin, gpu.0).filter(|cubin| gpu.can_run(*cubin));
+            let pair = cubin.filter(|_| has_source && !is_linked).and_then(|cubin| self.pair_for(cubin));
+            if fit == Fit::Native || pair.is_some_and(|pair| self.add_for(gpu, pair, Addition::Cubin, facts)) {
                 continue;
             }
-            let cubin = supported.stand_in(Kind::Cubin, gpu.0).filter(|cubin| may_gain_cubins && gpu.can_run(*cubin));
-            let cubin = cubin.and_then(|cubin| {
-                Some(Pair::new(self.highest_plain_virtual_arch(|arch| arch.number <= cubin.arch.number)?, cubin))
-            });
-            if let Some(pair) = cubin.or_else(|| self.ptx_for(gpu)) {
-                gained |= self.add(pair, Subject::Gpu(gpu), Reason::KnownGpu);
+            if let Some(ptx) = self.ptx_for(gpu) {
+                self.add_for(gpu, ptx, Addition::Ptx, facts);
+            } else if let Some(cubin) = cubin.filter(|_| may_lower && fit == Fit::Missing) {
+                // Only ptxas finds an instruction that the GPU lacks, so PTX alone would prove nothing.
+                let kinds = [(Kind::Cubin, !is_linked || !request.links()), (Kind::Ptx, is_linked)];
+                for (kind, _) in kinds.into_iter().filter(|(_, is_wanted)| *is_wanted) {
+                    self.add_for(gpu, Pair::of(cubin.arch, kind), Addition::LowerArch, facts);
+                }
             }
         }
-        gained
     }
 
     /// The best PTX for a GPU that the source is already known to compile to.

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::draft::Draft;
-use super::{Facts, Reason, Subject, TargetChange, Warning};
+use super::{Facts, Reason, TargetChange, Warning, ptx_is_of_no_use};
 use crate::cuda::history::is_tegra;
-use crate::cuda::{Fit, Gpu, Kind, Pair, Supported, Target};
-use crate::mend::{BlockingInputs, Link, Obstacle};
+use crate::cuda::{Fit, Gpu, Kind, Pair, Target};
+use crate::mend::{Addition, BlockingInputs, Link, Obstacle};
 use crate::nvcc::Request;
 
 /// `None` for a command that only compiles, or that leaves its target to nvcc.
@@ -34,20 +34,27 @@ pub fn without_cubin(link: &Link, gpus: &[Gpu]) -> Vec<Gpu> {
     gpus.iter().copied().filter(|gpu| link.cubin_for(*gpu).is_none()).collect()
 }
 
-/// Asks for a cubin for each GPU that would otherwise have nothing to run, if every input has the makings of it.
-pub fn serve(link: &mut Link, gpus: &[Gpu], draft: &mut Draft<'_>, request: &Request, supported: &Supported) {
+/// Asks for a cubin for each GPU that PTX can't be counted on for, if every input has the makings of it.
+pub fn serve(link: &mut Link, gpus: &[Gpu], draft: &mut Draft<'_>, request: &Request, facts: Facts<'_>) {
     let knows_the_whole_link = !request.link.has_nvlink_options && !request.skips_device_link;
-    if !request.only_links() || !knows_the_whole_link {
+    let has_room = request.only_links() || (request.can_gain_images() && !request.has_ptx_input);
+    if !has_room || !knows_the_whole_link {
         return;
     }
+    // PTX for a lower arch is unproven until ptxas has taken it.
+    let doubts_ptx = link.decides_cubins() && (ptx_is_of_no_use(facts) || draft.addition == Some(Addition::LowerArch));
     for &gpu in gpus {
-        let lacks_ptx = link.obstacles(gpu).any(|(_, _, obstacle)| obstacle == Obstacle::NoPtx);
+        let lacks_ptx = request.only_links() && link.obstacles(gpu).any(|(_, _, obstacle)| obstacle == Obstacle::NoPtx);
+        let needs_cubin = lacks_ptx || (doubts_ptx && link.cubin_for(gpu).is_none());
         // nvcc adds its own device runtime to each link, and that has no code for Tegra parts.
-        let cubin = supported.stand_in(Kind::Cubin, gpu.0).filter(|cubin| !is_tegra(cubin.arch.number));
-        if let Some(cubin) = cubin.filter(|cubin| lacks_ptx && gpu.can_run(*cubin) && link.can_make(*cubin)) {
-            tracing::debug!(%gpu, %cubin, "the link can make a cubin from its inputs");
-            draft.add(Pair::of(cubin.arch, Kind::Cubin), Subject::Gpu(gpu), Reason::KnownGpu);
-            link.cubins.insert(cubin);
+        let cubin = facts.toolkit.supported.stand_in(Kind::Cubin, gpu.0).filter(|cubin| !is_tegra(cubin.arch.number));
+        let Some(cubin) = cubin.filter(|cubin| needs_cubin && gpu.can_run(*cubin) && link.can_make(*cubin)) else {
+            continue;
+        };
+        tracing::debug!(%gpu, %cubin, "the link can make a cubin from its inputs");
+        let pair = if request.only_links() { Some(Pair::of(cubin.arch, Kind::Cubin)) } else { draft.pair_for(cubin) };
+        if pair.is_some_and(|pair| draft.add_for(gpu, pair, Addition::Cubin, facts)) {
+            link.add_cubin(cubin);
         }
     }
 }

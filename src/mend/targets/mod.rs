@@ -12,7 +12,8 @@ mod spelling;
 use std::collections::BTreeSet;
 
 use super::{
-    Action, Change, Facts, Mode, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning, fit_once_linked,
+    Action, AllowedAdditions, Change, Facts, Mode, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning,
+    fit_once_linked,
 };
 use crate::cuda::{Fit, Gpu, Target};
 use crate::nvcc::{Flag, Output, Request};
@@ -49,7 +50,7 @@ fn fails_as_a_query(request: &Request, facts: Facts<'_>) -> bool {
 }
 
 fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), Stop> {
-    let asked = Asked::read(request, facts)?;
+    let asked = default_in_need_of_code(request, facts).map_or_else(|| Asked::read(request, facts), Ok)?;
     let mut draft = Draft::as_asked(&asked, request);
     let before = draft.images();
     plan.asked = asked.targets();
@@ -67,20 +68,21 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
             gpus = facts.gpus.after_a_brief_wait();
         }
         draft.ensure_ptx();
-        draft.serve(gpus, facts.toolkit);
-    } else if !request.is_partial
-        && !request.has_no_device_source()
-        && draft.serve(&in_need_of_code(&before, facts), facts.toolkit)
-    {
-        draft.ensure_ptx();
+        draft.serve(gpus, facts);
+    } else if !request.is_partial && !request.has_no_device_source() {
+        draft.serve(&in_need_of_code(&before, facts), facts);
+        if draft.addition.is_some() {
+            draft.ensure_ptx();
+        }
     }
 
     let is_changed = |draft: &Draft<'_>| !is_accepted || !draft.added.is_empty();
     plan.link = linking::read(request, &draft, is_changed(&draft), facts);
     if let Some(link) = &mut plan.link {
         let wanted = if is_accepted { facts.gpus.named() } else { gpus };
-        linking::serve(link, wanted, &mut draft, request, supported);
+        linking::serve(link, wanted, &mut draft, request, facts);
     }
+    plan.addition = draft.addition;
     let built = plan.link.as_ref().map_or_else(|| draft.images(), |link| linking::built(link, &draft, request));
     plan.built = built.into_iter().collect();
 
@@ -117,6 +119,26 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
     Ok(())
 }
 
+/// nvcc's default target, where the command names none and that one falls short of a named GPU.
+fn default_in_need_of_code(request: &Request, facts: Facts<'_>) -> Option<Asked> {
+    let builds_images = request.output == Output::Fatbin && (request.compiles_device_code() || request.links());
+    let is_default = request.flags.is_empty() && !request.is_partial && !request.only_preprocesses;
+    let asked = (is_default && builds_images).then(|| Asked::by_default(request, facts.toolkit))?;
+    let falls_short = !in_need_of_code(&asked.targets().into_iter().collect(), facts).is_empty();
+    (falls_short && asked.is_accepted(&facts.toolkit.supported)).then_some(asked)
+}
+
+fn ptx_is_of_no_use(facts: Facts<'_>) -> bool {
+    facts.gpus.driver().is_some_and(|driver| driver < facts.toolkit.release)
+}
+
+/// Why the result has nothing for these GPUs.
+fn wont_run(gpus: Vec<Gpu>, facts: Facts<'_>) -> Warning {
+    let is_in_reach = |gpu: &Gpu| facts.toolkit.supported.best_fit(*gpu) != Fit::Missing;
+    let was_tried = matches!(facts.additions, AllowedAdditions::SaferThan(_));
+    if was_tried && gpus.iter().all(is_in_reach) { Warning::DoesNotCompileFor(gpus) } else { Warning::WontRun(gpus) }
+}
+
 /// Keeps a rewrite from passing quietly when it can't run on a known GPU.
 fn check_gpus(
     gpus: &[Gpu],
@@ -136,7 +158,7 @@ fn check_gpus(
     }
     // People build for other machines, so GPUs that were only detected count when none is served.
     if !never_served.is_empty() && (serves_none || !facts.gpus.named().is_empty()) {
-        warnings.push(Warning::WontRun(never_served));
+        warnings.push(wont_run(never_served, facts));
     }
     Ok(warnings)
 }
@@ -151,8 +173,7 @@ fn unserved(gpus: &[Gpu], images: &BTreeSet<Target>, facts: Facts<'_>) -> Vec<Gp
 
 /// The named GPUs that the images don't run on, with the driver that they have.
 fn in_need_of_code(images: &BTreeSet<Target>, facts: Facts<'_>) -> Vec<Gpu> {
-    let ptx_is_of_no_use = facts.gpus.driver().is_some_and(|driver| driver < facts.toolkit.release);
-    let least = if ptx_is_of_no_use { Fit::Native } else { Fit::Ptx };
+    let least = if ptx_is_of_no_use(facts) { Fit::Native } else { Fit::Ptx };
     let falls_short = |gpu: &Gpu| fit_once_linked(*gpu, facts.toolkit.release, images.iter().copied()) < least;
     facts.gpus.named().iter().copied().filter(falls_short).collect()
 }
@@ -171,7 +192,7 @@ fn warn_of_unserved(request: &Request, images: &BTreeSet<Target>, facts: Facts<'
         return Vec::new();
     }
     if !facts.gpus.named().is_empty() {
-        vec![Warning::WontRun(unserved)]
+        vec![wont_run(unserved, facts)]
     } else if unserved.len() == gpus.len() {
         vec![Warning::FitsNoDetectedGpu(unserved)]
     } else {

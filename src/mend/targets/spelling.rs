@@ -44,13 +44,20 @@ pub fn edits(asked: &Asked, draft: &Draft<'_>, request: &Request, supported: &Su
                 arch_is_gone = pairs.is_empty();
                 speller.arch_and_codes(*flag, code_flags, pairs);
             }
+            Form::Unwritten => {}
         }
     }
     // With the last `-arch` gone, an earlier one would come into force.
     for (flag, _) in asked.overridden.iter().filter(|(_, fatal)| *fatal || arch_is_gone) {
         speller.replacements.insert(*flag, Vec::new());
     }
-    let added = speller.gencodes(&draft.added);
+    let added = if request.flags.is_empty() {
+        // Any target flag ends nvcc's default, so the default is spelled out too.
+        speller.spelled.clear();
+        speller.gencodes(&draft.groups.iter().flatten().chain(&draft.added).copied().collect())
+    } else {
+        speller.gencodes(&draft.added)
+    };
 
     let lists_other_code = |group: &Group| {
         matches!(group.form, Form::ArchAndCodes(..)) && group.pairs.iter().any(|pair| pair.target.kind != Kind::Lto)
@@ -63,8 +70,10 @@ pub fn edits(asked: &Asked, draft: &Draft<'_>, request: &Request, supported: &Su
     let arguments = |texts: Vec<String>| texts.into_iter().map(OsString::from).collect();
     let replace = |(flag, new): (usize, _)| Edit::Replace(request.flag_sites[flag].clone(), arguments(new));
     let mut edits: Vec<Edit> = speller.replacements.into_iter().map(replace).collect();
-    if let Some(last_flag) = request.flag_sites.last().filter(|_| !added.is_empty()) {
-        edits.push(Edit::Follow(last_flag.clone(), arguments(added)));
+    match request.flag_sites.last() {
+        _ if added.is_empty() => {}
+        Some(last_flag) => edits.push(Edit::Follow(last_flag.clone(), arguments(added))),
+        None => edits.push(Edit::Append(arguments(added))),
     }
     if drops_dlto {
         tracing::debug!("-dlto makes way for PTX");

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use super::Build;
 use crate::assert_has;
-use crate::support::{MANAGER, Run, tools};
+use crate::support::{KERNEL, MANAGER, Run, tools};
 
 const FLAGS: &str = "-c k.cu -o k.o -gencode arch=compute_120,code=sm_120";
 
@@ -94,5 +94,20 @@ fn ccache_never_serves_a_stale_object() {
     }
     for mode in ["strict", "off"] {
         assert_has!(compile(&format!("NVCC_SHIM_MODE={mode} nvcc-shim run --")).stderr, "Unsupported gpu architecture");
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
+fn sccache_takes_a_second_cubin_of_one_virtual_arch() {
+    for (version, gpu) in [("12.8", 120), ("12.4", 90), ("13.0", 120)] {
+        let build = Build::new(version).with("NVCC_SHIM_GPUS", gpu.to_string());
+        build.sandbox.link("tool/sccache", tools::program("sccache", "sccache"));
+        build
+            .sandbox
+            .write("k.cu", format!("#if defined __CUDA_ARCH__ && __CUDA_ARCH__ != 800\n#error\n#endif\n{KERNEL}"));
+        let compile = "tool/sccache nvcc -c k.cu -o k.o -gencode arch=compute_80,code=sm_80";
+        build.direct(&format!("nvcc-shim run --auto -- {compile}")).env("NVCC_SHIM_OFFLINE", "1").ok();
+        build.assert_holds("k.o", &format!("sm_80 compute_80 sm_{gpu}"));
     }
 }

@@ -93,3 +93,7 @@ pub fn open_log(path: &Path, length: u64) -> io::Result<File> {
     }
     Ok(file)
 }
+
+pub fn has_same_owner(one: &Metadata, other: &Metadata) -> bool {
+    one.uid() == other.uid()
+}

@@ -13,8 +13,9 @@ use std::time::Duration;
 pub use copies::Copies;
 pub use exec::{become_command, end_with_us};
 pub use files::{
-    can_execute_in, can_write_in, claim_private_folder, create_private_folder, file_id, is_executable, is_link,
-    is_link_to, link_file, link_folder, make_executable, open_log, private_folder_in, remove_link, replace_file,
+    can_execute_in, can_write_in, claim_private_folder, create_private_folder, file_id, has_same_owner, is_executable,
+    is_link, is_link_to, link_file, link_folder, make_executable, open_log, private_folder_in, remove_link,
+    replace_file,
 };
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 pub use parent::{Ended, run_as_parent};

@@ -117,3 +117,8 @@ pub fn can_execute_in(_: &Path) -> bool {
 pub fn open_log(path: &Path, _length: u64) -> io::Result<File> {
     OpenOptions::new().read(true).append(true).create(true).open(path)
 }
+
+/// Windows keeps each user's temporary files apart, so the owner is not looked up.
+pub fn has_same_owner(_: &Metadata, _: &Metadata) -> bool {
+    true
+}

@@ -10,8 +10,9 @@ use std::ptr::null;
 pub use copies::Copies;
 pub use exec::{Ended, become_command, run_as_parent, run_with_spelled_arguments};
 pub use files::{
-    can_execute_in, can_write_in, claim_private_folder, create_private_folder, file_id, is_executable, is_link,
-    is_link_to, link_file, link_folder, make_executable, open_log, private_folder_in, remove_link, replace_file,
+    can_execute_in, can_write_in, claim_private_folder, create_private_folder, file_id, has_same_owner, is_executable,
+    is_link, is_link_to, link_file, link_folder, make_executable, open_log, private_folder_in, remove_link,
+    replace_file,
 };
 use windows_sys::Win32::Globalization::{CP_UTF8, GetOEMCP, WC_NO_BEST_FIT_CHARS, WideCharToMultiByte};
 use windows_sys::Win32::System::Console::GetConsoleOutputCP;
