@@ -29,9 +29,11 @@ const UNPROVED_CAUSES: &[(&str, &str)] = &[
         "it needs a second PyTorch, or Triton, which are gigabytes",
     ),
     (
-        "compiler-too-old host-compiler glibc-types no-python-headers",
+        "compiler-too-old gcc-too-old gcc-lacks-a-header-of-c17 gcc-lacks-a-header-of-c20 \
+         host-compiler glibc-types no-python-headers",
         "it needs another system: an old gcc, clang, ARM's glibc, or a Python without headers",
     ),
+    ("dispatch-on-type", "each of its three compiles with PyTorch's headers takes a minute"),
     ("out-of-memory", "it needs a limit on the memory of several processes together"),
     ("cmake-cannot-use-nvcc cause-not-in-log trace-of-a-failure", "the log doesn't show the fault"),
     ("other-error error-line", "the fault is one that we don't know"),

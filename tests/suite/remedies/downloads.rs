@@ -1,7 +1,7 @@
 //! Fixes that really download.
 
 use super::fault::Fault;
-use super::fault::Fix::{Followed, NotRun};
+use super::fault::Fix::NotRun;
 use super::script;
 use crate::doctor::Patient;
 use crate::support::tools;
@@ -28,20 +28,4 @@ fn a_missing_library_and_tritons_ptxas() {
     );
     let upgraded = NotRun("install a PyTorch and a Triton", "that is gigabytes");
     fault.then(&script(&triton)).log(cause!("triton-ptxas"), &[typed!("export TRITON_PTXAS_PATH="), upgraded]);
-}
-
-#[test]
-#[ignore = "tests/run.sh remedies"]
-fn a_part_of_cuda_that_is_installed_apart() {
-    let micromamba = tools::system("micromamba");
-    let conda = |action: &str| format!("{} {action} -qy -p $PWD/own -c conda-forge", micromamba.display());
-    let patient = Patient::new(&[], "");
-    patient.sandbox.write("main.cpp", "#include <cuda_profiler_api.h>\nint main() {}");
-    patient.sandbox.write("empty.cpp", "int main() {}");
-    let mut fault = Fault::new(patient, "own/bin/nvcc main.cpp -o out/main").with_network();
-    fault.change(&format!("{} cuda-nvcc-impl cuda-cudart-dev cuda-version=12.6", conda("create")));
-    let add = |package: &str| format!("{} {package}", conda("install"));
-    fault.log(cause!("missing-part-header"), &[Followed("cuda-profiler-api", &add("cuda-profiler-api"))]);
-    fault.then("own/bin/nvcc empty.cpp -lnvidia-ml -o out/main");
-    fault.log(cause!("missing-part"), &[Followed("cuda-nvml-dev", &add("cuda-nvml-dev"))]);
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use nvcc_shim::diagnose::Cause;
+use nvcc_shim::diagnose::diagnose;
 use serde_json::Value;
 
 use super::proof::{ClaimedCause, ClaimedFinding};
@@ -120,14 +120,14 @@ impl Fault {
     /// Tries the fixes that `doctor --log` gives for a cause.
     #[track_caller]
     pub fn log(&mut self, ClaimedCause(cause): ClaimedCause, expected: &[Fix<'_>]) -> &mut Self {
-        let (output, cause) = (self.see_it_fail(), Cause::named(cause));
+        let output = self.see_it_fail();
+        let found = diagnose(output.as_bytes()).unwrap().causes.into_iter().find(|found| found.cause.name == cause);
+        let found = found.unwrap_or_else(|| panic!("{cause} is not a cause of:\n{output}"));
         let sandbox = &self.patient.sandbox;
         let mut report = sandbox.manager("doctor --json --log").arg(sandbox.write("log", &output)).exits(1).json();
         report["log"] = output.into();
-        let is_the_cause = |finding: &Value| {
-            let mut own_words = cause.means.split(['{', '}']).step_by(2);
-            finding["id"] == cause.id() && own_words.all(|words| text(&finding["message"]).contains(words))
-        };
+        let is_the_cause =
+            |finding: &Value| finding["id"] == found.cause.id() && text(&finding["message"]).contains(&found.meaning());
         self.try_each(&fixes_of(&report, is_the_cause), expected)
     }
 

@@ -52,7 +52,8 @@ fn what_a_later_toolkit_removed() {
         .log(cause!("removed-from-cuda-12"), &[typed!("run --auto --cuda '<12' --"), PORTED]);
     let under_13 = |source| of_source(Patient::new(&["13.0"], "").with_installed("12.4"), source, COMPILE);
     let fixes = [typed!("run --auto --cuda '<13' --"), PORTED];
-    under_13("int main() { cudaThreadSynchronize(); }").log(cause!("removed-from-cuda-13"), &fixes);
+    under_13("int main() { return cudaMemAdvise(0, 0, cudaMemAdviseSetReadMostly, 0); }")
+        .log(cause!("removed-from-cuda-13"), &fixes);
     under_13("int rate(cudaDeviceProp gpu) { return gpu.clockRate; }")
         .log(cause!("member-removed-from-cuda-13"), &fixes);
 }
@@ -65,8 +66,28 @@ fn options_that_do_not_suit_the_source() {
         .log(cause!("target-too-low"), &[Followed("name only your own GPU", &compile_for("sm_86"))]);
     Fault::new(Patient::new(&["12.4"], ""), &format!("{COMPILE} -fPIC"))
         .log(cause!("unknown-option"), &[Followed("put -Xcompiler before it", &format!("{COMPILE} -Xcompiler -fPIC"))]);
-    of_source(Patient::new(&["13.0"], ""), "#include <cub/config.cuh>", &format!("{COMPILE} -std=c++14"))
-        .log(cause!("old-standard"), &[Followed("-std=c++17", &format!("{COMPILE} -std=c++17"))]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn what_auto_mends_in_a_compile() {
+    let compile = "nvcc -ptx k.cu -o out/k.ptx";
+    let fault = |source, options| of_source(Patient::new(&["13.0"], ""), source, &format!("{compile} {options}"));
+    let with = |options: &str| format!("{compile} {options}");
+    fault("float most = FLT_MAX;", "")
+        .log(cause!("missing-include"), &[AUTO, Followed("`-include cfloat`", &with("-include cfloat"))]);
+    let renamed = "-DcudaThreadSynchronize=cudaDeviceSynchronize";
+    fault("int main() { cudaThreadSynchronize(); }", "")
+        .log(cause!("removed-name"), &[AUTO, Followed(renamed, &with(renamed))]);
+    fault("#include <surface_functions.h>", "")
+        .log(cause!("removed-file"), &[AUTO, Followed("#include", "sed -i /surface_functions/d k.cu")]);
+    let with_17 = with("-std=c++17");
+    let newer = [AUTO, Followed("-std=c++17", &with_17)];
+    fault("#include <cub/config.cuh>", "-std=c++14").log(cause!("old-standard"), &newer);
+    let headers = tools::site_packages(&tools::cached("torch")).join("torch/include");
+    fault("#include <c10/util/C++17.h>", "-std=c++14")
+        .after(&format!("export CPATH='{}'", headers.display()))
+        .log(cause!("old-standard-for-pytorch"), &newer);
 }
 
 #[test]
