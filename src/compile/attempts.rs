@@ -1,8 +1,10 @@
 //! The loop around one compile under `--auto`: run it, read its errors, mend the command, and run it again.
 
+use std::cell::LazyCell;
+
 use super::sources;
 use crate::advice::Result;
-use crate::diagnose::diagnose;
+use crate::diagnose::{Match, diagnose};
 use crate::report::lessons::{Failure, Notebook};
 use crate::resolve::Lesson;
 use crate::sys::Environment;
@@ -57,7 +59,7 @@ pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> 
         output = attempt.output.bytes();
         let known = lessons.len();
         failure = Failure::with_errors(&output);
-        for lesson in diagnose(&output[..]).map(|diagnosis| diagnosis.lessons()).unwrap_or_default() {
+        for lesson in lessons_in(&output, compile.sources()) {
             tracing::debug!(need = ?lesson.need, "the compile's errors name a need");
             if !lesson.is_among(&lessons) {
                 if compile.learn(&lesson) { lessons.push(lesson) } else { failure.unmet.push(lesson) }
@@ -76,4 +78,11 @@ pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> 
     let failure = attempt.ended.has_failed().then_some(Failure { tried: lessons, ..failure });
     let last_errors = (failure.is_some() && !attempt.ended.was_interrupted).then_some(output);
     Ok(Compiled { attempt, mends: Vec::new(), failure, last_errors })
+}
+
+fn lessons_in(output: &[u8], files: &[Vec<u8>]) -> Vec<Lesson> {
+    let source = LazyCell::new(|| sources::with_local_headers(files));
+    let fits = |presumed: &str| presumed.is_empty() || source.contains(presumed);
+    let causes = diagnose(output).map(|diagnosis| diagnosis.causes).unwrap_or_default();
+    causes.iter().filter(|cause| fits(cause.presumed_in_the_source())).flat_map(Match::lessons).collect()
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::names;
 use super::needs::Needs;
 use super::wording::{Values, Wording};
 
@@ -28,10 +29,13 @@ pub static CAUSES: LazyLock<Vec<Cause>> = LazyLock::new(|| {
     struct File {
         cause: Vec<Cause>,
     }
-    FILES
-        .iter()
-        .flat_map(|file| toml::from_str::<File>(file).expect("a test reads every file of causes").cause)
-        .collect()
+    let read = |file| toml::from_str::<File>(file).expect("a test reads every file of causes").cause;
+    let mut causes: Vec<Cause> = FILES.into_iter().flat_map(read).collect();
+    // Nothing marks the end of a file's name once blanks are gone, so the wordings must know the names.
+    for cause in causes.iter_mut().filter(|cause| matches!(cause.needs, Some(Needs::SuccessorOfFile(_)))) {
+        cause.words.insert("name".to_owned(), names::removed_files());
+    }
+    causes
 });
 
 /// An entry that means nothing is only a clue, for other entries to name.
@@ -49,6 +53,7 @@ pub struct Cause {
     pub(super) words: BTreeMap<String, String>,
     pub means: String,
     pub(super) needs: Option<Needs>,
+    pub(super) also_needs: Option<Needs>,
     /// A later source of the run that has one of these words gets the same mend at its first attempt.
     pub(super) clues: Vec<String>,
     /// The change that would fix the project for good.
@@ -109,6 +114,10 @@ impl Cause {
         self.id.as_ref().unwrap_or(&self.name)
     }
 
+    pub fn goes_by_a_table(&self) -> bool {
+        self.needs.as_ref().is_some_and(Needs::is_in_a_table)
+    }
+
     pub fn is_clue(&self) -> bool {
         self.means.is_empty()
     }
@@ -143,7 +152,8 @@ mod tests {
         for cause in CAUSES.iter() {
             let printed = format!("{} {:?} {:?}", cause.means, cause.fixes, cause.needs);
             let names = printed.split('{').skip(1).map(|rest| rest.split('}').next().unwrap());
-            let names: Vec<_> = names.filter(|name| *name != "line").collect();
+            let is_from_table = |name: &str| cause.goes_by_a_table() && ["name", "removed by"].contains(&name);
+            let names: Vec<_> = names.filter(|name| *name != "line" && !is_from_table(name)).collect();
             for wording in cause.wordings() {
                 let (pattern, given) = (wording.regex(), wording.values(b""));
                 assert!(wording.key().len() >= 5, "{pattern} would be tried all over a log");

@@ -5,6 +5,7 @@ mod cause;
 mod names;
 mod needs;
 mod plain_text;
+mod quoted_source;
 mod search;
 mod select;
 pub mod target;

@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use crate::mend::Amendment;
-use crate::resolve::{Lesson, Need};
 
 /// Each name, with the header that declares it.
 static HEADERS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
@@ -49,45 +48,49 @@ struct Forced {
     fix: String,
 }
 
-fn lesson(amendment: Amendment, why: String, clue: &str, for_good: &str) -> Lesson {
-    Lesson { need: Need::Amended(amendment), why, clues: vec![clue.to_owned()], for_good: for_good.to_owned() }
-}
-
-fn gone(name: &str, removed_by: &str) -> String {
-    format!("the source uses {name}, which {removed_by} no longer has")
-}
-
-pub fn header_of(name: &str) -> Option<Lesson> {
-    let header = HEADERS.get(name)?;
-    let why = format!("the source uses {name} without including its header");
-    Some(lesson(
-        Amendment::Include(header.clone()),
-        why,
-        name.trim_start_matches("std::"),
-        &format!("add #include <{header}>"),
-    ))
-}
-
-pub fn successor_of(name: &str) -> Option<Lesson> {
-    if let Some(Renamed { old, new, include, removed_by }) = SUCCESSORS.renamed.iter().find(|entry| entry.old == name) {
-        let rename = Amendment::Rename { old: old.clone(), new: new.clone(), include: include.clone() };
-        return Some(lesson(rename, gone(old, removed_by), old, &format!("write {new} for {old}")));
+impl Forced {
+    fn listing(&'static self) -> Listing {
+        let amendment = Amendment::OldNames(self.file.clone());
+        Listing { amendment, removed_by: &self.removed_by, for_good: self.fix.clone() }
     }
-    let Forced { file, removed_by, fix, .. } =
-        SUCCESSORS.forced.iter().find(|entry| entry.names.iter().any(|old| old == name))?;
-    Some(lesson(Amendment::OldNames(file.clone()), gone(name, removed_by), name, fix))
 }
 
-/// For a file of `shims/names` whose error names nothing. `what` is the thing that was removed.
-pub fn forced_file(file: &str, what: &str, clue: &str) -> Option<Lesson> {
-    let Forced { removed_by, fix, .. } = SUCCESSORS.forced.iter().find(|entry| entry.file == file)?;
-    Some(lesson(Amendment::OldNames(file.to_owned()), gone(what, removed_by), clue, fix))
+/// What a table says of one name.
+pub struct Listing {
+    pub amendment: Amendment,
+    /// A release, such as `CUDA 13`. It is empty for a name that only lacks its header.
+    pub removed_by: &'static str,
+    pub for_good: String,
 }
 
-pub fn successor_of_file(name: &str) -> Option<Lesson> {
-    let among = |files: &[RemovedFile], amendment: fn(String) -> Amendment| {
-        let RemovedFile { removed_by, fix, .. } = files.iter().find(|file| file.name == name)?;
-        Some(lesson(amendment(name.to_owned()), gone(name, removed_by), name, fix))
+pub fn header_of(name: &str) -> Option<Listing> {
+    let header = HEADERS.get(name)?;
+    let for_good = format!("add #include <{header}>");
+    Some(Listing { amendment: Amendment::Include(header.clone()), removed_by: "", for_good })
+}
+
+pub fn successor_of(name: &str) -> Option<Listing> {
+    if let Some(Renamed { old, new, include, removed_by }) = SUCCESSORS.renamed.iter().find(|entry| entry.old == name) {
+        let amendment = Amendment::Rename { old: old.clone(), new: new.clone(), include: include.clone() };
+        return Some(Listing { amendment, removed_by, for_good: format!("write {new} for {old}") });
+    }
+    SUCCESSORS.forced.iter().find(|entry| entry.names.iter().any(|old| old == name)).map(Forced::listing)
+}
+
+/// For a file of `shims/names` whose error names nothing.
+pub fn forced_file(file: &str) -> Option<Listing> {
+    SUCCESSORS.forced.iter().find(|entry| entry.file == file).map(Forced::listing)
+}
+
+pub fn successor_of_file(name: &str) -> Option<Listing> {
+    let among = |files: &'static [RemovedFile], amendment: fn(String) -> Amendment| {
+        let RemovedFile { name, removed_by, fix } = files.iter().find(|file| file.name.eq_ignore_ascii_case(name))?;
+        Some(Listing { amendment: amendment(name.clone()), removed_by, for_good: fix.clone() })
     };
     among(&SUCCESSORS.header, Amendment::OldHeader).or_else(|| among(&SUCCESSORS.library, Amendment::OldLibrary))
+}
+
+/// As a list of words for a placeholder.
+pub fn removed_files() -> String {
+    SUCCESSORS.header.iter().chain(&SUCCESSORS.library).map(|file| &*file.name).collect::<Vec<_>>().join(" ")
 }

@@ -1,18 +1,13 @@
 //! Turns a cause into a lesson, and that into a requirement for the resolver.
 
-use std::sync::LazyLock;
-
-use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
-use super::{Match, names, target};
+use super::names::{self, Listing};
+use super::quoted_source::QuotedSource;
+use super::{Match, target};
 use crate::cuda::{Part, Releases};
 use crate::mend::Amendment;
 use crate::resolve::{Lesson, Need, Requirement, Start};
-
-static QUALIFIED_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    RegexBuilder::new(r"\b(?:std|thrust|cub)::\w+").unicode(false).build().expect("the pattern is valid")
-});
 
 /// An entry's `needs`. Each text may hold the placeholders of the entry's wordings.
 #[derive(Debug, Deserialize)]
@@ -39,16 +34,29 @@ pub enum Needs {
     Tool(String),
     /// Our nvcc, in place of the one at this path.
     OurNvccFor(String),
-    /// A match counts only where a table of `names/` has the name that it is about.
-    Table(Table),
+    /// The header that `names/headers.toml` has for `{name}`.
+    HeaderOfName,
+    /// What `names/successors.toml` has for a `{name}` that this product removed.
+    SuccessorOfName(String),
+    /// The same, for a header or a library.
+    SuccessorOfFile(String),
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Table {
-    Headers,
-    RemovedNames,
-    RemovedFiles,
+impl Needs {
+    pub fn is_in_a_table(&self) -> bool {
+        matches!(self, Self::OldNames(_) | Self::HeaderOfName | Self::SuccessorOfName(_) | Self::SuccessorOfFile(_))
+    }
+
+    fn listing(&self, name: &str) -> Option<Listing> {
+        let (listing, product) = match self {
+            Self::OldNames(file) => (names::forced_file(file), ""),
+            Self::HeaderOfName => (names::header_of(name), ""),
+            Self::SuccessorOfName(product) => (names::successor_of(name), product.as_str()),
+            Self::SuccessorOfFile(product) => (names::successor_of_file(name), product.as_str()),
+            _ => return None,
+        };
+        listing.filter(|listing| listing.removed_by.starts_with(product))
+    }
 }
 
 impl Match {
@@ -57,14 +65,53 @@ impl Match {
         self.cause.needs.is_some() && self.lesson().is_none()
     }
 
-    /// False where the wording fits, but the entry's table lacks the name.
-    pub(super) fn counts(&self) -> bool {
-        !matches!(self.cause.needs, Some(Needs::Table(_))) || self.lesson().is_some()
+    /// Adds the values that the entry's table gives. `None` where the wording fits, but the table lacks the name.
+    pub(super) fn looked_up(mut self, source: &QuotedSource) -> Option<Self> {
+        let Some(needs) = self.cause.needs.as_ref().filter(|_| self.cause.goes_by_a_table()) else { return Some(self) };
+        let (name, listing) =
+            self.names(source).into_iter().find_map(|name| Some((name.clone(), needs.listing(&name)?)))?;
+        if name.strip_prefix("std::") == Some(self.value("name")) && self.value("owner").is_empty() {
+            self.values.insert("presumed".to_owned(), "namespace std".to_owned());
+        }
+        let bare_name = name.trim_start_matches("std::").to_owned();
+        let removed_by = listing.removed_by.to_owned();
+        let given = [("name", name), ("bare name", bare_name), ("removed by", removed_by), ("fix", listing.for_good)];
+        self.values.extend(given.map(|(placeholder, value)| (placeholder.to_owned(), value)));
+        Some(self)
+    }
+
+    /// The names that an error may be about, likeliest first.
+    fn names(&self, source: &QuotedSource) -> Vec<String> {
+        // An incomplete type comes with its template's arguments.
+        let (owner, name) = (self.value("owner"), self.value("name").split('<').next().unwrap_or_default());
+        if !owner.is_empty() {
+            vec![format!("{owner}::{name}")]
+        } else if self.value("marked") == "variable" {
+            source.type_of_marked_variable().map(str::to_owned).into_iter().collect()
+        } else if ["", "std", "thrust", "cub"].contains(&name) {
+            source.marked_name().map(str::to_owned).into_iter().collect()
+        } else {
+            // After `using namespace std`, a function or a template stands bare. A bare variable is likelier a typo.
+            [name.to_owned()].into_iter().chain(source.calls(name).then(|| format!("std::{name}"))).collect()
+        }
+    }
+
+    /// Words that the source must have for this reading of the error to be right. Most often there are none.
+    pub fn presumed_in_the_source(&self) -> &str {
+        self.value("presumed")
     }
 
     pub fn lesson(&self) -> Option<Lesson> {
+        self.lesson_of(self.cause.needs.as_ref()?)
+    }
+
+    pub fn lessons(&self) -> impl Iterator<Item = Lesson> {
+        self.cause.needs.iter().chain(&self.cause.also_needs).filter_map(|needs| self.lesson_of(needs))
+    }
+
+    fn lesson_of(&self, needs: &Needs) -> Option<Lesson> {
         let range = |text: &str| Releases::parse(&self.filled(text));
-        let need = match self.cause.needs.as_ref()? {
+        let need = match needs {
             Needs::Cuda(text) => Need::Releases(range(text)?),
             Needs::Target(name) => Need::Releases(target::releases(&self.filled(name))?),
             Needs::MajorOfPytorch(cuda) => Need::Releases(Releases::major(range(cuda)?.oldest.major)),
@@ -75,43 +122,24 @@ impl Match {
             Needs::InstalledPytorch => Need::Started(Start::WithoutIsolation),
             Needs::Tool(tool) => Need::Started(Start::WithTool(self.filled(tool))),
             Needs::OurNvccFor(path) => Need::Started(Start::WithOurNvccFor(self.filled(path))),
-            Needs::OldNames(file) => return names::forced_file(file, self.value("name"), self.cause.clues.first()?),
-            Needs::Table(Table::Headers) => return self.names().iter().find_map(|name| names::header_of(name)),
-            Needs::Table(Table::RemovedNames) => return self.names().iter().find_map(|name| names::successor_of(name)),
-            Needs::Table(Table::RemovedFiles) => return names::successor_of_file(self.value("name")),
+            Needs::OldNames(_) | Needs::HeaderOfName | Needs::SuccessorOfName(_) | Needs::SuccessorOfFile(_) => {
+                Need::Amended(needs.listing(self.value("name"))?.amendment)
+            }
         };
         let clues = self.cause.clues.iter().map(|clue| self.filled(clue)).collect();
-        Some(Lesson { need, why: self.filled(&self.cause.means), clues, for_good: self.filled(&self.cause.for_good) })
+        Some(Lesson { need, why: self.meaning(), clues, for_good: self.filled(&self.cause.for_good) })
     }
 
-    /// The names that an error may be about, likeliest first. Some errors name nothing, or only a namespace, and then
-    /// the source line that the compiler quotes must tell.
-    fn names(&self) -> Vec<String> {
-        let (owner, source) = (self.value("owner"), self.value("source"));
-        // An incomplete type comes with its template's arguments, and gcc puts the variable's name after it.
-        let name = self.value("name").split('<').next().unwrap_or_default();
-        if !owner.is_empty() {
-            return vec![format!("{owner}::{name}")];
-        } else if ["", "std", "thrust", "cub"].contains(&name) {
-            let found = QUALIFIED_NAME.find_iter(source.as_bytes());
-            return found.map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned()).collect();
+    pub fn requirements(&self) -> Vec<Requirement> {
+        if let Some(Needs::MajorOfPytorch(cuda)) = &self.cause.needs {
+            let release = Releases::parse(&self.filled(cuda)).map(|releases| releases.oldest);
+            return release.map(Requirement::pytorchs_major).into_iter().collect();
         }
-        // After `using namespace std`, a function or a template stands bare. A bare variable is likelier a typo.
-        let is_called = ["(", "<"].iter().any(|mark| source.contains(&format!("{name}{mark}")));
-        [name.to_owned()].into_iter().chain(is_called.then(|| format!("std::{name}"))).collect()
-    }
-
-    pub fn requirement(&self) -> Option<Requirement> {
-        match self.cause.needs.as_ref()? {
-            Needs::MajorOfPytorch(cuda) => {
-                Some(Requirement::pytorchs_major(Releases::parse(&self.filled(cuda))?.oldest))
-            }
-            _ => self.lesson().map(|lesson| lesson.requirement()),
-        }
+        self.lessons().map(|lesson| lesson.requirement()).collect()
     }
 
     pub fn meaning(&self) -> String {
-        self.lesson().map_or_else(|| self.filled(&self.cause.means), |lesson| lesson.why)
+        self.filled(&self.cause.means)
     }
 
     /// The text that stood for a placeholder. It is empty where the wording has no such placeholder.

@@ -10,6 +10,7 @@ use regex::bytes::{Regex, RegexBuilder};
 
 use super::cause::{CAUSES, Cause};
 use super::plain_text::PlainText;
+use super::quoted_source::QuotedSource;
 use super::wording::{LONGEST_MATCH, Squashed, Values, Wording};
 
 /// How much of its neighbours a chunk is searched with, so that a match across two is seen whole.
@@ -49,7 +50,7 @@ static GOOD_ENDING: LazyLock<Regex> = LazyLock::new(|| {
         r"(?mx) ^ [^A-Za-z\n]*
         (?: Successfully\ (?:installed|built) | Installed\ \d+\ package | Finished\ processing\ dependencies
           | Build\ files\ have\ been\ written | Built\ target | Finished\ .*\ target
-        ) .* (?: \n (?: \s* | \[notice\].* | WARNING:.* | Remove.* | \ [-+~]\ .* ) )* \z",
+        ) .* (?: \n (?: \s* | \[notice\].* | WARNING:.* | Remove.* | nvcc-shim:\ .* | \ [-+~]\ .* ) )* \z",
     )
 });
 
@@ -113,10 +114,19 @@ impl Window {
 
     fn note(&self, cause: &'static Cause, place: Range<usize>, mut values: Values) -> Match {
         values.insert("line".to_owned(), self.line_at(place.start));
-        // Compilers quote the source under the line of an error.
-        let rest = &self.text[self.boundary(place.end)..self.boundary(place.end + 4 * LONGEST_QUOTE)];
-        values.insert("source".to_owned(), rest.lines().nth(1).unwrap_or_default().to_owned());
         Match { cause, place: self.offset + place.start..self.offset + place.end, values }
+    }
+
+    fn source_under(&self, at: usize) -> QuotedSource {
+        QuotedSource::under(&self.text[self.boundary(at)..self.boundary(at + CONTEXT - LONGEST_MATCH)])
+    }
+
+    /// The shim's notices and its closing report quote errors, which may since have been mended.
+    fn is_inside_a_notice(&self, at: usize) -> bool {
+        let before = &self.text[self.boundary(at.saturating_sub(2 * LONGEST_QUOTE))..at];
+        // Python writes the line breaks of output that it quotes as `\n`.
+        let line = before.rsplit(['\n', '\r']).next().and_then(|line| line.rsplit("\\n").next());
+        line.is_some_and(|line| line.contains("nvcc-shim: "))
     }
 
     /// Compilers put a caret under the source that they quote, in warnings too.
@@ -148,13 +158,13 @@ impl Tally {
         self.noted >= 2 * MOST_REPEATS
     }
 
-    fn admits(&mut self, text: &[u8]) -> bool {
-        let is_admitted = self.noted < MOST_REPEATS || !(self.is_full() || self.texts.contains(text));
-        if is_admitted {
-            self.noted += 1;
-            self.texts.insert(text.to_owned());
-        }
-        is_admitted
+    fn has_room_for(&self, text: &[u8]) -> bool {
+        self.noted < MOST_REPEATS || !(self.is_full() || self.texts.contains(text))
+    }
+
+    fn add(&mut self, text: &[u8]) {
+        self.noted += 1;
+        self.texts.insert(text.to_owned());
     }
 }
 
@@ -177,10 +187,18 @@ impl Search {
             for stretch in stretches {
                 for found in wording.regex().find_iter(&lowercase[stretch.clone()]) {
                     let (start, end) = (stretch.start + found.start(), stretch.start + found.end());
-                    if window.own.contains(&offsets[start]) && tally.admits(found.as_bytes()) {
-                        let place = offsets[start]..offsets[end - 1] + 1;
-                        let found = window.note(cause, place, wording.values(&text[start..end]));
-                        self.matches.extend(found.counts().then_some(found));
+                    let place = offsets[start]..offsets[end - 1] + 1;
+                    if !window.own.contains(&place.start)
+                        || !tally.has_room_for(found.as_bytes())
+                        || window.is_inside_a_notice(place.start)
+                    {
+                        continue;
+                    }
+                    let source = window.source_under(place.end);
+                    if let Some(noted) = window.note(cause, place, wording.values(&text[start..end])).looked_up(&source)
+                    {
+                        tally.add(found.as_bytes());
+                        self.matches.push(noted);
                     }
                 }
             }

@@ -21,6 +21,8 @@ pub struct Diagnosis {
     /// The first one first.
     pub causes: Vec<Match>,
     pub ran_under_shim: bool,
+    /// If so, `run --auto` alone is no fix.
+    pub ran_under_auto: bool,
     /// A build folder that outlives the build names the nvcc that it used.
     pub has_cmake_cache: bool,
     /// If so, the build got past its causes, as by leaving CUDA out.
@@ -30,7 +32,7 @@ pub struct Diagnosis {
 impl Diagnosis {
     /// What the causes ask of the next attempt.
     pub fn lessons(&self) -> Vec<Lesson> {
-        self.causes.iter().filter_map(Match::lesson).collect()
+        self.causes.iter().flat_map(Match::lessons).collect()
     }
 }
 
@@ -56,7 +58,8 @@ pub fn diagnosis(evidence: Evidence) -> Diagnosis {
     };
     let causes = unknown.into_iter().chain(causes).cloned().collect();
     let has_cmake_cache = matched.contains("cmake-cache");
-    Diagnosis { causes, ran_under_shim: matched.contains("under-shim"), has_cmake_cache, succeeded }
+    let (ran_under_shim, ran_under_auto) = (matched.contains("under-shim"), matched.contains("under-auto"));
+    Diagnosis { causes, ran_under_shim, ran_under_auto, has_cmake_cache, succeeded }
 }
 
 fn is_known(cause: &Cause) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! Wordings and logs are both compared without their blanks, so it makes no difference where a line was wrapped.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
@@ -109,7 +110,10 @@ impl Wording {
         };
         if let Some(words) = self.lists.get(name) {
             let word = |word: &str| regex::escape(&comparable(word)).replace(r"\*", r"\w{0,60}");
-            return format!("(?<{name}>{})", words.split_whitespace().map(word).collect::<Vec<_>>().join("|"));
+            // The first word that fits is taken, and one may be the start of another.
+            let mut words: Vec<_> = words.split_whitespace().map(word).collect();
+            words.sort_by_key(|word| Reverse(word.len()));
+            return format!("(?<{name}>{})", words.join("|"));
         }
         match name {
             "..." => ".{0,200}?".to_owned(),
@@ -124,6 +128,8 @@ impl Wording {
             "place" => r"(?:[a-z_]\([0-9,]{1,16}\)|[a-z_]:[0-9:]{1,16})".to_owned(),
             // A traceback also quotes the line that raises, with `{arch}` in it.
             "arch" | "name" => format!("(?<{name}>[^'{{}}()]{{0,80}})"),
+            "folder" => r"(?<folder>[/.~][^:'=,()\[\]]{0,160}?)".to_owned(),
+            "mangled template" => r"_z\w{1,100}?i\w{1,400}?ev\w".to_owned(),
             "owner" => "(?<owner>[a-z_:]{1,40})".to_owned(),
             "gpu" | "gcc" | "year" => format!("(?<{name}>[0-9]{{1,3}})"),
             "release" | "nvcc" | "pytorch" => format!(r"(?<{name}>[0-9]{{1,2}}(?:\.[0-9]{{1,2}})?)(?:\.[0-9]{{1,4}})?"),

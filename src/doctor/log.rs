@@ -19,7 +19,7 @@ struct Draft<'a> {
     found: &'a Match,
     message: String,
     mends: Option<Mends>,
-    requirement: Option<Requirement>,
+    requirements: Vec<Requirement>,
     fixes: Vec<Fix>,
 }
 
@@ -48,7 +48,7 @@ pub fn findings(
     if let Some(build) = &new_pytorch {
         drafts.iter_mut().for_each(|draft| draft.heed_the_new_pytorch(build));
     }
-    let requirements: Vec<Requirement> = drafts.iter().filter_map(|draft| draft.requirement.clone()).collect();
+    let requirements: Vec<Requirement> = drafts.iter().flat_map(|draft| draft.requirements.clone()).collect();
     let needs_auto = |draft: &Draft<'_>| draft.fixes.contains(&Fix::RunAuto) && !draft.fixes.contains(&Fix::Run);
     let run_auto = way_to_meet(&requirements, machine);
     let agreement = Agreement {
@@ -134,8 +134,8 @@ fn new_pytorch(drafts: &[Draft<'_>]) -> Option<PytorchBuild> {
 impl<'a> Draft<'a> {
     fn new(found: &'a Match, ran_under_shim: bool) -> Self {
         let cause = found.cause;
-        let (message, requirement) = (found.meaning(), found.requirement());
-        let mut draft = Self { found, message, mends: cause.mends, requirement, fixes: cause.fixes.clone() };
+        let (message, requirements) = (found.meaning(), found.requirements());
+        let mut draft = Self { found, message, mends: cause.mends, requirements, fixes: cause.fixes.clone() };
         if found.is_beyond_help() {
             draft.fixes.retain(|fix| *fix != Fix::RunAuto);
         }
@@ -159,8 +159,8 @@ impl<'a> Draft<'a> {
             self.fixes = vec![Fix::Say(NAME_THE_GPU.to_owned())];
         } else if target::arch(name).is_some_and(|arch| !arch.is_plain()) {
             let origin = Origin::Build(self.found.meaning());
-            self.requirement =
-                target::releases(name).map(|range| Requirement::new(Need::Releases(range), origin, Firmness::Needed));
+            let needed = |range| Requirement::new(Need::Releases(range), origin, Firmness::Needed);
+            self.requirements = target::releases(name).map(needed).into_iter().collect();
             self.message += ". The shim mends it only where the build has other targets too";
             self.mends = Some(Mends::Sometimes);
             self.fixes = vec![Fix::RunAuto];
@@ -175,7 +175,7 @@ impl<'a> Draft<'a> {
     fn heed_the_new_pytorch(&mut self, build: &PytorchBuild) {
         if self.fixes.contains(&Fix::PytorchForNvcc) {
             self.message += &format!(". First install PyTorch's {build} build, which has kernels for the GPU");
-            self.requirement = Some(Requirement::pytorchs_major(build.cuda));
+            self.requirements = vec![Requirement::pytorchs_major(build.cuda)];
             self.fixes = vec![Fix::RunAuto];
         }
     }

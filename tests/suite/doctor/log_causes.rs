@@ -51,9 +51,19 @@ pub fn assert_every_form_reads_alike(log: &str) {
         findings
     };
     let expected = unquoted(findings(log));
-    for (form, bytes) in saved_forms(log) {
+    // The end of a line is all that marks the end of one of the shim's own notices.
+    let hides_the_rest = |form: &str| log.contains("nvcc-shim: ") && (form == "one line" || form.contains("wrapped"));
+    for (form, bytes) in saved_forms(log).into_iter().filter(|(form, _)| !hides_the_rest(form)) {
         assert_eq!(unquoted(findings(bytes)), expected, "{form}: {log}");
     }
+}
+
+/// Such as `<version>`, which a user can't type. A header's name is none.
+fn has_a_blank_to_fill(fixes: &str) -> bool {
+    ["<your build>", "include <", " <cuda/"]
+        .iter()
+        .fold(fixes.to_owned(), |text, fine| text.replace(fine, ""))
+        .contains(" <")
 }
 
 #[test]
@@ -65,13 +75,16 @@ fn each_sample_shows_its_cause_and_no_other() {
             let mut own_words = cause.means.split(['{', '}']).step_by(2);
             assert!(own_words.all(|words| found[0].message.contains(words)), "{sample}: {found:?}");
             let fixes = fixes(sample).concat();
-            assert!(!fixes.is_empty() && !fixes.replace("<your build>", "").contains(" <"), "{fixes}");
+            assert!(!fixes.is_empty() && !has_a_blank_to_fill(&fixes), "{fixes}");
             // Naming packages is fine. A conda command is what goes stale.
             let fixes = fixes.replace("conda-forge has", "");
             assert!(!fixes.contains("conda") && !fixes.contains("-ccbin") && !fixes.contains(" # "), "{fixes}");
             // That one is known by how its line starts.
             if cause.name != "error-line" {
                 assert_every_form_reads_alike(sample);
+            }
+            // In C++, a name's letter case counts.
+            if cause.name != "error-line" && !cause.goes_by_a_table() {
                 assert_eq!(ids(&sample.to_uppercase()), [cause.id()], "{sample}");
             }
         }
@@ -88,7 +101,7 @@ fn the_manual_lists_every_id() {
 
 const ARCH: &str = "nvcc fatal   : Unsupported gpu architecture 'compute_120'\n";
 const GCC: &str = "error: #error -- unsupported GNU version! gcc versions later than 13 are not supported!\n";
-const REMOVED_IN_13: &str = "a.cu(3): error: identifier \"cudaThreadExit\" is undefined\n";
+const REMOVED_IN_13: &str = "a.cu(3): error: identifier \"CUFFT_PARSE_ERROR\" is undefined\n";
 const REMOVED_IN_12: &str = "a.cu(1): error: texture is not a template\n";
 const WANTS_12_8: &str = "RuntimeError: CUDA 12.8 or higher is required for compute capability 12.0.\n";
 
