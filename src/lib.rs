@@ -13,6 +13,7 @@ pub mod diagnose;
 pub mod doctor;
 pub mod driver;
 pub mod facts;
+pub mod linker;
 pub mod mend;
 pub mod nvcc;
 pub mod prefix;

@@ -1,13 +1,15 @@
-//! Called as `nvcc`, this is the shim. Called by any other name, it is the manager.
+//! Called as `nvcc`, this is the shim. Called by a name from a prefix's folder of wrappers, it wraps that program.
+//! Called by any other name, it is the manager.
 
 // `platform::start` says why Rust's own start-up is left out.
 #![cfg_attr(all(unix, not(test)), no_main)]
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::PathBuf;
 
+use nvcc_shim::prefix::layout::LINKER_NAMES;
 use nvcc_shim::sys::Environment;
-use nvcc_shim::{cli, compile, driver, report};
+use nvcc_shim::{cli, compile, driver, linker, report};
 
 // SAFETY: the crate is `no_main`, so nothing else has this name, and this is C's signature for it.
 #[cfg(all(unix, not(test)))]
@@ -31,10 +33,13 @@ fn run(mut arguments: Vec<OsString>) -> i32 {
     }
     report::start_tracing(&environment);
 
-    let called_as = arguments.first().and_then(|name| Path::new(name).file_stem());
-    let is_shim = called_as.is_some_and(|name| name.eq_ignore_ascii_case("nvcc"));
-    let result =
-        if is_shim { compile::run(arguments.split_off(1), &environment) } else { cli::run(arguments, &environment) };
+    let called_as = arguments.first().map(PathBuf::from).unwrap_or_default();
+    let is_shim = called_as.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("nvcc"));
+    let result = match called_as.file_name().and_then(|name| name.to_str()) {
+        _ if is_shim => compile::run(arguments.split_off(1), &environment),
+        Some(name) if LINKER_NAMES.contains(&name) => linker::run(name, &arguments[1..], &environment),
+        _ => cli::run(arguments, &environment),
+    };
     result.unwrap_or_else(|error| {
         report::complain(&error);
         if is_shim { error.kind.exit_code() } else { 1 }

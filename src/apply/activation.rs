@@ -1,11 +1,11 @@
 //! The environment in which every build finds the prefix's nvcc.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::journal::Journal;
 use crate::advice::Result;
-use crate::prefix::layout::{DLL_FOLDERS, SEARCH_HEADERS, SEARCH_LIBRARIES, STATIC_LIBRARIES};
-use crate::prefix::{Prefix, Ready};
+use crate::prefix::layout::{CLANGS_PREFIX, DLL_FOLDERS, SEARCH_HEADERS, SEARCH_LIBRARIES, STATIC_LIBRARIES, WRAPPERS};
+use crate::prefix::{Prefix, Ready, needs_quotes};
 use crate::settings::{self};
 use crate::sys::Environment;
 use crate::sys::platform::NVCC;
@@ -45,8 +45,19 @@ pub fn activate(ready: &Ready, cache_key: Option<&Path>, base: &Environment) -> 
     if ready.record.needs_library_path {
         journal.insert("LIBRARY_PATH", usize::MAX, &prefix.root.join(STATIC_LIBRARIES))?;
     }
+    if cfg!(unix) {
+        let wrappers = prefix.root.join(WRAPPERS);
+        journal.insert("COMPILER_PATH", 0, &wrappers.join(CLANGS_PREFIX))?;
+        journal.insert("COMPILER_PATH", 0, &wrappers)?;
+    }
     if ready.record.extras.has_search_folders {
         add_search_folders(&mut journal, prefix)?;
+        // A Makefile's own default may work where a path that needs quotes would not.
+        for name in build_variables::MAKEFILE_HOMES.into_iter().filter(|_| !needs_quotes(&prefix.root)) {
+            if base.get_even_if_empty(name).is_none() {
+                journal.replace(name, &prefix.root);
+            }
+        }
     }
     if let Some(key) = cache_key {
         journal.insert("CCACHE_EXTRAFILES", 0, key)?;
@@ -63,15 +74,23 @@ fn add_search_folders(journal: &mut Journal, prefix: &Prefix) -> Result<()> {
     if cfg!(windows) {
         return journal.insert("INCLUDE", usize::MAX, &prefix.root.join("include"));
     }
-    let libraries = prefix.root.join(SEARCH_LIBRARIES);
     // Not `CPATH`, which goes ahead of a build's own `-isystem`, and brings the headers' warnings to its `-Werror`.
     for name in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
-        journal.insert(name, usize::MAX, &prefix.root.join(SEARCH_HEADERS))?;
+        header_folders(prefix).iter().try_for_each(|folder| journal.insert(name, usize::MAX, folder))?;
     }
-    journal.insert("LIBRARY_PATH", usize::MAX, &libraries)?;
-    journal.insert("LIBRARY_PATH", usize::MAX, &libraries.join("stubs"))?;
-    // The linker writes this into a program that was given no `-rpath`.
-    journal.insert("LD_RUN_PATH", usize::MAX, &libraries)
+    library_folders(prefix).iter().try_for_each(|folder| journal.insert("LIBRARY_PATH", usize::MAX, folder))
+}
+
+/// CUDA 13 moved Thrust, CUB and libcu++ into a folder that only nvcc knows of.
+pub(super) fn header_folders(prefix: &Prefix) -> Vec<PathBuf> {
+    let headers = prefix.root.join(SEARCH_HEADERS);
+    let moved = Some(headers.join("cccl")).filter(|folder| folder.is_dir());
+    [headers].into_iter().chain(moved).collect()
+}
+
+pub(super) fn library_folders(prefix: &Prefix) -> [PathBuf; 2] {
+    let libraries = prefix.root.join(SEARCH_LIBRARIES);
+    [libraries.clone(), libraries.join("stubs")]
 }
 
 /// First, but behind a compiler cache that had the name `nvcc`: it calls us, and keeps caching.

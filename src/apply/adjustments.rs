@@ -1,6 +1,7 @@
 //! What `--auto` does for PyTorch and the host compiler, once the toolkit is chosen.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use super::fetch::Fetcher;
 use super::host::Faults;
@@ -11,7 +12,7 @@ use crate::prefix::Ready;
 use crate::pytorch::{ARCH_LIST, Pytorch};
 use crate::report::{self, Preparation};
 use crate::sys::{Environment, quoted, text};
-use crate::toolkit::host::{HostCompilers, Trial};
+use crate::toolkit::host::{HostCompilers, Trial, c_compiler_beside};
 use crate::variables;
 
 const SKIPS_COMPILER_CHECK: &str = "TORCH_DONT_CHECK_COMPILER_ABI";
@@ -97,13 +98,25 @@ impl Adjustments {
             HostCompiler::ReplaceWith(working) => Some(working),
             _ => None,
         });
+        let compilers = HostCompilers { nvcc: &ready.record.compiler(), release: cuda, memo: survey.memo, environment };
+        let both = |working: &PathBuf| {
+            let programs = [("CC", c_compiler_beside(working)), ("CXX", working.clone())];
+            programs.into_iter().filter(|(_, program)| program.is_file())
+        };
         if let Some(working) = replacement.filter(|_| !has_compiler(environment)) {
-            for (name, program) in [("CC", working.with_file_name("gcc")), ("CXX", working.clone())] {
-                if environment.get(name).is_none() && program.is_file() {
-                    self.set(name, program, "there is no C++ compiler on PATH", environment);
-                }
+            for (name, program) in both(working).filter(|(name, _)| environment.get(name).is_none()) {
+                self.set(name, program, "there is no C++ compiler on PATH", environment);
             }
-        } else if cfg!(unix) && survey.machine.pytorch.is_some() && pytorch_would_refuse_compiler(ready, cuda, survey) {
+        } else if let Some(working) = replacement.filter(|working| compilers.spoils_the_builds_links(working)) {
+            for (name, program) in both(working) {
+                self.set(
+                    name,
+                    program,
+                    "nvcc needs this compiler, and the build's own can't link with it",
+                    environment,
+                );
+            }
+        } else if cfg!(unix) && survey.machine.pytorch.is_some() && pytorch_would_refuse_compiler(&compilers) {
             let why = "PyTorch would refuse a compiler that nvcc won't be given";
             self.set(SKIPS_COMPILER_CHECK, "1", why, environment);
         }
@@ -122,10 +135,8 @@ impl Adjustments {
 }
 
 /// PyTorch checks the version of its own C++ compiler against the toolkit's limit, whatever nvcc is given.
-fn pytorch_would_refuse_compiler(ready: &Ready, release: Release, survey: &Survey<'_>) -> bool {
-    let Survey { memo, environment, .. } = *survey;
-    let compiler = environment.get("CXX").unwrap_or_else(|| "c++".into());
-    let compilers = HostCompilers { nvcc: &ready.record.compiler(), release, memo, environment };
+fn pytorch_would_refuse_compiler(compilers: &HostCompilers<'_>) -> bool {
+    let compiler = compilers.environment.get("CXX").unwrap_or_else(|| "c++".into());
     matches!(compilers.trial(Some(&compiler), false), Ok(Trial::Rejected(_)))
 }
 

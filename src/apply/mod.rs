@@ -2,6 +2,7 @@
 
 mod activation;
 mod adjustments;
+mod build_command;
 mod compatibility;
 pub mod fetch;
 mod host;
@@ -12,6 +13,7 @@ mod toolkit;
 
 pub use activation::activate;
 pub use adjustments::{Adjustments, VARIABLES};
+pub use build_command::suit_command;
 pub use compatibility::CompatibilityFiles;
 pub use host::{Faults, check_host_compilers};
 pub use on_demand::{add_parts, gcc_from};

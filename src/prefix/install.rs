@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::place::{needs_quotes, noexec, places};
+use super::place::{builds_cope_with_quotes, needs_quotes, noexec, places};
 use super::{CACHE_KEYS, MANIFEST, MARKER, MARKER_HEADING, Prefix, RECORD, Record, VERSION_FILE, links, manifest};
 use crate::advice::{Error, Result};
 use crate::prefix::layout::{Extras, Layout};
@@ -101,7 +101,7 @@ impl<'a> Source<'a> {
     }
 
     fn warn_of_place(&self, root: &Path, fault_elsewhere: Option<String>) {
-        let warning = if needs_quotes(root) && !needs_quotes(&self.compiler.path) {
+        let warning = if needs_quotes(root) && !builds_cope_with_quotes(&self.compiler.path) {
             format!("some builds don't quote a path like {}, and will fail", text::of(root))
         } else if let Some(fault) = fault_elsewhere {
             format!("{fault}; using {}, which may not last", text::of(root))

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::layout::SHIM_FROM_WRAPPERS;
 use super::{MANIFEST, Prefix};
 use crate::sys::platform::{is_link, is_link_to};
 use crate::sys::text::{self, Packed};
@@ -72,5 +73,7 @@ fn by_place(links: &[(Packed, Packed)]) -> BTreeMap<&Path, Vec<&Path>> {
 /// The rule for a prefix that has no manifest.
 fn leads_into(target: &Path, program: &Path) -> bool {
     let root = root_of(program);
-    target.starts_with("targets") || target.starts_with(debians_usr(root).unwrap_or(root))
+    target.starts_with("targets")
+        || target == Path::new(SHIM_FROM_WRAPPERS)
+        || target.starts_with(debians_usr(root).unwrap_or(root))
 }

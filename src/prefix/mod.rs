@@ -12,7 +12,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use install::{Ready, Source};
-pub use place::stored;
+pub use place::{needs_quotes, stored};
 pub use record::Record;
 
 use crate::advice::{Error, ErrorKind, Remedy, Result};

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Prefix;
 use crate::sys::{Environment, folders, glob, platform, text};
+use crate::toolkit::contents::is_fetched;
 
 const PREFIXES: &str = "prefixes";
 
@@ -37,14 +38,19 @@ pub fn needs_quotes(path: &Path) -> bool {
     cfg!(unix) && path.as_os_str().as_encoded_bytes().iter().any(|byte| b" \t\n'\"$&();<>|`#\\".contains(byte))
 }
 
+/// A build that copes with the path of the user's own nvcc copes with ours. A download's path shows nothing of that.
+pub fn builds_cope_with_quotes(nvcc: &Path) -> bool {
+    needs_quotes(nvcc) && !is_fetched(nvcc)
+}
+
 /// Best first, and with the reason where the user's data folder is not the first.
 pub fn places(nvcc: &Path, environment: &Environment) -> (Vec<Place>, Option<String>) {
     let data = folders::data(environment).map(|base| Place { base, is_fallback: false });
     let fallbacks = folders::fallbacks(environment).into_iter().map(|base| Place { base, is_fallback: true });
     let mut places: Vec<Place> = data.into_iter().chain(fallbacks).collect();
 
-    // A build that copes with the real nvcc's path copes with ours, and a folder that the user named is theirs to pick.
-    let may_move = !needs_quotes(nvcc) && environment.absolute_path("XDG_DATA_HOME").is_none();
+    // A folder that the user named is theirs to pick.
+    let may_move = !builds_cope_with_quotes(nvcc) && environment.absolute_path("XDG_DATA_HOME").is_none();
     let awkward = places.first().filter(|place| may_move && needs_quotes(&place.base));
     let reason = awkward.map(|place| format!("some builds don't quote a path like {}", text::of(&place.base)));
     if reason.is_some() {

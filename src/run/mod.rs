@@ -13,6 +13,5 @@ mod outputs;
 mod session;
 mod start;
 mod supervise;
-mod unloadable;
 
 pub use session::{Options, Session};

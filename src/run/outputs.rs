@@ -5,8 +5,6 @@ use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
-use crate::sys::platform;
-
 /// setuptools builds in `build/temp.linux-x86_64/<name>`.
 const DEEPEST: usize = 3;
 /// A working folder may hold a whole data set.
@@ -51,13 +49,5 @@ impl Outputs {
 
     pub fn has_changed(&self, path: &Path) -> bool {
         path.metadata().and_then(|file| file.modified()).is_ok_and(|time| time + CLOCK_SLACK >= self.start)
-    }
-
-    /// Those that changed. A shared library is none, since it may count on what its user has loaded.
-    pub fn programs(&self) -> impl Iterator<Item = &Path> {
-        let is_library = |file: &Path| file.file_name().is_some_and(|name| name.to_string_lossy().contains(".so"));
-        let is_executable = |file: &Path| file.metadata().is_ok_and(|file| platform::is_executable(&file));
-        let files = self.files.iter().map(PathBuf::as_path);
-        files.filter(move |file| !is_library(file) && is_executable(file) && self.has_changed(file))
     }
 }

@@ -15,7 +15,6 @@ use crate::doctor::{self, Finding};
 use crate::driver;
 use crate::facts::Survey;
 use crate::facts::find::builds_own;
-use crate::facts::installed::USUAL_PLACES;
 use crate::mend::Mode;
 use crate::prefix::layout::Extras;
 use crate::prefix::{Ready, Source};
@@ -25,7 +24,6 @@ use crate::report::{self, Preparation};
 use crate::resolve::{Firmness, FoundBy, Installed, Lesson, Machine, Requirement};
 use crate::settings::{self, Settings};
 use crate::sys::{Environment, Memo, text};
-use crate::toolkit::contents::root_of;
 use crate::undo::{self, deactivated, without_our_values};
 use crate::variables;
 
@@ -195,10 +193,7 @@ impl Session<'_> {
             report::say(&obtained.reason);
         }
         let borrowed = apply::to_borrow(installed, &obtained.parts, &survey);
-        // Makefiles that hard-code a toolkit name this one.
-        let is_in_usual_place =
-            same_file::is_same_file(root_of(compiler.identity()), USUAL_PLACES).unwrap_or(cfg!(windows));
-        let extras = Extras { has_search_folders: !borrowed.is_empty() || (is_auto && !is_in_usual_place), borrowed };
+        let extras = Extras { has_search_folders: !borrowed.is_empty() || (is_auto && cfg!(unix)), borrowed };
         let mut adjustments = Adjustments::default();
         adjustments.told.extend(borrowing(&extras));
         let ready = Source::new(&compiler, extras, survey.environment).prepare(false)?;
@@ -263,6 +258,9 @@ impl Session<'_> {
         }
         if let Some((name, value)) = self.gpus.detected().map(|detected| driver::hand_down(detected, base)) {
             journal.replace(name, value);
+        }
+        if *mode != Mode::Off {
+            apply::suit_command(&self.options.command, &mut journal);
         }
         Ok(journal.finish())
     }

@@ -13,6 +13,10 @@ pub const COMMANDS: [&str; 4] = ["CUDACXX", "PYTORCH_NVCC", "NVCC", "CUDA_NVCC_E
 /// Like `HOMES`, but read by so few builds that PATH is the better guide.
 pub const OTHER_HOMES: [&str; 5] = [CMAKE_ROOT, "CUDA_ROOT", "CUDA_TOOLKIT_ROOT", "CUDA_TOOLKIT_ROOT_DIR", "CUDAHOME"];
 
+/// Makefiles give these a default such as `/usr/local/cuda`. `CUDA` and `CUDA_DIR` are as common, but many Makefiles
+/// take those for a switch or for a folder of their own sources.
+pub const MAKEFILE_HOMES: [&str; 5] = ["CUDAPATH", "CUDAROOT", "CUDA_ROOT", "CUDADIR", "CUDA_INSTALL_PATH"];
+
 pub fn all() -> impl Iterator<Item = &'static str> {
     HOMES.into_iter().chain(COMMANDS).chain(OTHER_HOMES)
 }

@@ -46,6 +46,11 @@ pub fn root_of(program: &Path) -> &Path {
     program.ancestors().nth(2).unwrap_or(program)
 }
 
+/// Whether a file is part of a download of ours.
+pub fn is_fetched(file: &Path) -> bool {
+    file.ancestors().skip(1).any(|folder| folder.join(FETCHED_MARKER).exists())
+}
+
 /// Debian and Ubuntu spread a toolkit over this folder.
 pub fn debians_usr(root: &Path) -> Option<&Path> {
     root.ancestors().nth(2).filter(|_| root.ends_with("lib/nvidia-cuda-toolkit"))

@@ -50,7 +50,7 @@ fn a_conda_environments_other_libraries_link_with_their_own_headers() {
     let build =
         "gcc z.c -I$CUDA_HOME/include -L$CUDA_HOME/lib -Wl,-rpath,$CUDA_HOME/lib -lzstd && ./a.out && ldd a.out";
     sandbox.shell("sh", &[], build).env("CUDA_HOME", &cuda).ok();
-    assert_has!(sandbox.run(&cuda).args(["sh", "-c", build]).ok().stdout, "prefixes/env-");
+    assert_has!(sandbox.run(&cuda).args(["sh", "-c", build]).ok().stdout, format!("=> {}/lib/libzstd", cuda.display()));
 }
 
 #[test]

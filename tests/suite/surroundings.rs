@@ -68,16 +68,16 @@ fn no_way_to_write_on_or_off_names_a_log() {
 
 /// Another user can't enter a private home, so the program must name no folder in it.
 #[test]
-fn a_prefix_outside_the_home_keeps_it_out_of_a_program() {
+fn run_or_a_prefix_outside_the_home_keeps_it_out_of_a_program() {
     let (sandbox, shared) = (Sandbox::new(), Sandbox::new());
     sandbox.write("main.cpp", crate::prefix::USES_CUDART);
     let build = format!("{}; readelf -d main | grep PATH", crate::prefix::BUILD_FROM_CUDA_HOME);
     let own_prefix =
         format!("export CUDA_HOME=$(nvcc-shim setup --prefix $SHARED/p); PATH=$CUDA_HOME/bin:$PATH; {build}");
-    for code in [own_prefix, "XDG_DATA_HOME=$SHARED nvcc-shim run -- sh -c \"$0\"".to_owned()] {
-        let mut command = sandbox.shell("sh", &[&tools::cuda("12.4").join("bin")], &code);
+    for (code, named) in [(&*own_prefix, shared.root.clone()), ("nvcc-shim run -- sh -c \"$0\"", tools::cuda("12.4"))] {
+        let mut command = sandbox.shell("sh", &[&tools::cuda("12.4").join("bin")], code);
         let printed = command.arg(&build).env("SHARED", &shared.root).ok().stdout;
-        assert_has!(printed, format!("[{}/", shared.root.display()));
+        assert_has!(printed, format!("[{}/", named.display()));
         assert!(!printed.contains(sandbox.root.to_str().unwrap()));
     }
 }

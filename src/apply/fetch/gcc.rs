@@ -1,12 +1,11 @@
 //! Fetches a gcc for a toolkit that works with none of those installed.
 
 use std::env::consts::ARCH;
-use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Fetcher, replace_in_files};
+use super::Fetcher;
 use crate::advice::Result;
 use crate::cuda::Release;
 use crate::facts::downloads::Contents;
@@ -33,19 +32,12 @@ impl Fetcher<'_> {
                 let created =
                     manager.create(&packages, store).map_err(|failure| manager.failure(&what, &failure).error)?;
                 write_launchers(&created.root().join(FETCHED_GCC_PROGRAMS))
-                    .and_then(|()| remove_rpath(&created.root()))
                     .map_err(|cause| store.cannot_write(&cause))?;
                 store.publish(&created.root(), contents.clone())
             },
         );
         Ok(fetched?.folder.join(FETCHED_GCC_PROGRAMS))
     }
-}
-
-/// conda's gcc gives every program an `-rpath` to its own folder, and the linker then ignores `LD_RUN_PATH`.
-fn remove_rpath(root: &Path) -> io::Result<()> {
-    let option = OsString::from_iter([OsStr::new("%{!static:-rpath "), root.as_os_str(), OsStr::new("/lib}")]);
-    replace_in_files(root, "lib/gcc/*/*/specs", &option, OsStr::new(""))
 }
 
 /// conda's gcc looks only in its own copy of the system's folders. But a build needs the real headers, Python's

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Extras, Layout, STATIC_LIBRARIES, is_shared, is_the_systems, link_top_level, names};
+use super::{Extras, Layout, STATIC_LIBRARIES, is_shared, is_the_systems, link_top_level, names, wrappers};
 use crate::sys::glob;
 use crate::toolkit::contents::{FETCHED_MARKER, debians_usr, hpc_sdks_math_libraries};
 
@@ -39,6 +39,7 @@ pub fn add(layout: &mut Layout, root: &Path, extras: &Extras) {
         add_linker_names(layout, &lib);
     }
     extras.add_search_folders(layout, &include, &lib);
+    wrappers::add(layout);
 
     // A build that had a conda environment as its CUDA_HOME saw all of that environment's files there.
     let has_neighbours =

@@ -5,6 +5,7 @@ mod extras;
 mod linux;
 mod names;
 mod windows;
+mod wrappers;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 pub use extras::{Extras, SEARCH_HEADERS, SEARCH_LIBRARIES};
 pub use names::is_library;
+pub use wrappers::{CLANGS_PREFIX, GCCS_LINKER, LINKER_NAMES, SHIM_FROM_WRAPPERS, WRAPPERS};
 
 /// Below `bin`, where CUDA 13 keeps its DLLs on Windows.
 pub const DLL_FOLDERS: [&str; 2] = ["x64", "x86_64"];
@@ -24,7 +26,7 @@ pub const STATIC_LIBRARIES: &str = "static/archives";
 
 #[derive(Debug, Default)]
 pub struct Layout {
-    /// By their paths in the prefix. A relative target is another place in the prefix.
+    /// By their paths in the prefix. A relative target leads to another place in the prefix.
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// The folders that were listed. A change to one may call for new links.
     pub watched: Vec<PathBuf>,

@@ -41,6 +41,11 @@ pub fn installed(nvcc: &Compiler, environment: &Environment) -> Vec<PathBuf> {
     compilers
 }
 
+/// `gcc-12` for `g++-12`, and `clang` for `clang++`.
+pub fn c_compiler_beside(compiler: &Path) -> PathBuf {
+    compiler.with_file_name(file_name(compiler).replace("clang++", "clang").replace("g++", "gcc"))
+}
+
 fn file_name(compiler: &Path) -> String {
     text::of(compiler.file_name().unwrap_or_default())
 }

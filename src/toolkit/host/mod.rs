@@ -8,7 +8,7 @@ mod trial;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-pub use candidates::FETCHED_GCC_PROGRAMS;
+pub use candidates::{FETCHED_GCC_PROGRAMS, c_compiler_beside};
 pub use glibc::ensure as ensure_glibc_headers;
 pub use trial::Trial;
 

@@ -1,6 +1,6 @@
 //! The test compiles.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{HostCompilers, glibc};
 use crate::nvcc::FLAG_VARIABLES;
 use crate::sys::child::{self, Finished};
-use crate::sys::text::Packed;
+use crate::sys::text::{self, Packed};
 use crate::sys::{Environment, Stamp};
 use crate::variables;
 
@@ -136,6 +136,41 @@ impl HostCompilers<'_> {
         };
         let question = (PROGRAM, stamps(&[compiler.to_owned(), linker.clone()]));
         self.memo.answer("c++-library", &question, try_it).unwrap_or(false)
+    }
+
+    /// CMake links with the build's own C++ compiler, but in the library folder of nvcc's. This is whether that
+    /// folder spoils a link that passes without it, as the system's does for conda's gcc.
+    pub fn spoils_the_builds_links(&self, replacement: &Path) -> bool {
+        let named = self.environment.get("CXX").unwrap_or_else(|| "c++".into());
+        let words: Vec<OsString> = if self.environment.has_program(&named) {
+            vec![named]
+        } else {
+            text::of(&named).split_whitespace().map(OsString::from).collect()
+        };
+        let Some((own, options)) = words.split_first() else { return false };
+        let try_it = || -> io::Result<(bool, Vec<PathBuf>)> {
+            let asked =
+                child::output(self.environment.command(replacement).arg("-print-file-name=libstdc++.so"), DEADLINE)?;
+            let library = PathBuf::from(asked.text().trim());
+            let Some(folder) = library.parent().filter(|folder| folder.is_absolute()) else {
+                return Ok((false, Vec::new()));
+            };
+            let scratch = tempfile::tempdir()?;
+            fs::write(scratch.path().join("main.cpp"), PROGRAM)?;
+            let passes = |arguments: &[&OsStr]| -> io::Result<bool> {
+                let mut command = self.environment.command(own);
+                Ok(child::output(command.args(options).args(arguments).current_dir(scratch.path()), DEADLINE)?
+                    .succeeded)
+            };
+            let spoils = passes(&["-c".as_ref(), "main.cpp".as_ref()])?
+                && !passes(&["main.o".as_ref(), "-L".as_ref(), folder.as_ref()])?
+                && passes(&["main.o".as_ref()])?;
+            Ok((spoils, Vec::new()))
+        };
+        let mut files: Vec<_> = words.iter().flat_map(|word| files_behind(Some(word), self.environment)).collect();
+        files.push(replacement.to_owned());
+        let question = (PROGRAM, words.iter().map(Packed::new).collect::<Vec<_>>(), stamps(&files));
+        self.memo.answer("mixed-link", &question, try_it).unwrap_or(false)
     }
 }
 

@@ -146,6 +146,6 @@ fn a_gcc_is_fetched_where_none_works() {
     assert_eq!((auto.code, &*auto.stdout), (Some(0), "7 1"), "{}", auto.stderr);
     assert_has!(auto.stderr, "fetching gcc 11", "GNU GPL");
     assert_eq!(run("").stdout, "7 1");
-    let link = format!("LD_RUN_PATH=/kept {STORE}/gcc-11/host/g++ -shared -fPIC helper.cpp; readelf -d a.out");
-    assert_has!(machine.shell(&link).ok().stdout, "path: [/kept]");
+    machine.sandbox.write("version.c", super::linking::USES_THE_RUNTIME);
+    machine.shell(&format!("nvcc-shim run --auto -- {STORE}/gcc-11/host/gcc version.c -lcudart; ./a.out")).ok();
 }

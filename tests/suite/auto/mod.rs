@@ -3,10 +3,12 @@
 mod choice;
 mod downloads;
 mod glibc;
+mod linking;
 mod mends;
 mod pythons;
 mod pytorch;
 mod reruns;
+mod small_builds;
 mod whole_toolkit;
 
 use std::path::PathBuf;

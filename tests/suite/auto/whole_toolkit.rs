@@ -93,7 +93,7 @@ fn the_added_headers_bring_no_warnings_and_hide_none_of_the_builds_own() {
 }
 
 /// A stand-in for a wheel, with a library that can be linked.
-fn write_cublas_wheel(machine: &Machine) {
+pub fn write_cublas_wheel(machine: &Machine) {
     machine.write_wheel("cublas", "cublas_v2.h", "extern \"C\" int borrowed();");
     machine.sandbox.write("site/nvidia/cublas/lib/cublas.c", "int borrowed(void) { return 0; }");
     let build = "gcc -shared -fPIC cublas.c -o libcublas.so.12 -Wl,-soname,libcublas.so.12";
@@ -115,22 +115,6 @@ fn a_plain_run_in_an_active_shell_keeps_what_auto_did() {
 
     let other = format!("{activate}; nvcc-shim run --nvcc {} -- nvcc -c main.cu", tools::nvcc("12.8").display());
     assert_has!(machine.shell(&other).fails().stderr, "cublas_v2.h");
-}
-
-#[test]
-fn a_program_whose_rpath_misses_a_borrowed_library_is_named_with_a_remedy() {
-    let machine = Machine::new(&["12.4"], "86");
-    write_cublas_wheel(&machine);
-    let build = |flags: &str| {
-        let steps = format!("nvcc -c main.cu -arch=sm_86; g++ main.o -lcublas -lcudart {flags}");
-        machine.shell(&format!("PYTHONPATH=$PWD/site nvcc-shim run --auto -- sh -ec '{steps}'")).ok().stderr
-    };
-    assert!(!build("").contains("won't start"));
-    let told = build("-Wl,-rpath,/usr/local/no-cuda/lib64");
-    assert_has!(told, "./a.out won't start", "libcublas.so.12");
-    machine.shell("./a.out").fails();
-    let (_, remedy) = told.trim().rsplit_once("first run: ").unwrap();
-    machine.shell(&format!("{remedy}; ./a.out")).ok();
 }
 
 #[test]

@@ -32,6 +32,11 @@ pub fn own_executable() -> std::io::Result<PathBuf> {
     if link.exists() { Ok(link) } else { std::env::current_exe() }
 }
 
+/// The folder that describes the process which started this one.
+pub fn parent_process() -> Option<PathBuf> {
+    Some(format!("/proc/{}", nix::unistd::getppid()).into())
+}
+
 pub fn host_name(_: &Environment) -> OsString {
     nix::unistd::gethostname().unwrap_or_default()
 }

@@ -1,0 +1,24 @@
+//! The folder in which gcc and clang find us under the names of their own helper programs.
+
+use std::path::Path;
+
+use super::Layout;
+
+/// It goes on `COMPILER_PATH`.
+pub const WRAPPERS: &str = "search/programs";
+pub const SHIM_FROM_WRAPPERS: &str = "../../bin/nvcc";
+/// gcc prefers this to `ld`, whatever `-fuse-ld` says. Unlike `ld`, it never shows in `gcc -print-prog-name=ld`.
+pub const GCCS_LINKER: &str = "collect-ld";
+/// clang takes an entry of `COMPILER_PATH` that is no folder as the start of a program's path. gcc ignores it.
+pub const CLANGS_PREFIX: &str = "clang-";
+
+pub const LINKER_NAMES: [&str; 6] =
+    [GCCS_LINKER, "clang-ld", "clang-ld.bfd", "clang-ld.gold", "clang-ld.lld", "clang-ld.mold"];
+/// `main` must know each of these names.
+const ALL_NAMES: &[&[&str]] = &[&LINKER_NAMES];
+
+pub(super) fn add(layout: &mut Layout) {
+    for name in ALL_NAMES.concat() {
+        layout.link(Path::new(WRAPPERS).join(name), SHIM_FROM_WRAPPERS);
+    }
+}
