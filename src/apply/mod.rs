@@ -9,6 +9,7 @@ mod host;
 mod journal;
 mod on_demand;
 mod parts;
+pub mod removal;
 mod toolkit;
 
 pub use activation::activate;

@@ -50,9 +50,12 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
                     catalogue.withdraw_toolkits(Releases::ALL);
                 }
                 Err(Failure { error, lacks_package }) => {
+                    if lacks_package {
+                        report::say(&format!("the source lacks {}", releases.in_words()));
+                    }
                     // Another release may be there, but a channel that can't be reached has none.
                     catalogue.withdraw_toolkits(if lacks_package { releases } else { Releases::ALL });
-                    failure.get_or_insert(error);
+                    failure = failure.filter(|_| lacks_package).or(Some(error));
                 }
             },
             Choice::Installed(installed) if !to_fetch.is_empty() => {

@@ -3,17 +3,18 @@ use serde_json::json;
 use super::output::{Printer, print_path};
 use super::toolkit_choice::{Choices, parse_range};
 use crate::advice::{Error, Result};
-use crate::apply::{self, Obtained};
+use crate::apply::fetch::Fetcher;
+use crate::apply::{self, Obtained, removal};
 use crate::cuda::Releases;
-use crate::facts::{Survey, downloads};
+use crate::facts::Survey;
+use crate::report;
 use crate::resolve::{Choice, Installed, resolve, shortfall};
 use crate::run::{Options, Session};
 use crate::settings::Settings;
 use crate::sys::{Environment, Memo, text};
 use crate::undo::deactivated;
-use crate::{prefix, report};
 
-/// List CUDA toolkits, fetch one, or remove one that was fetched
+/// List CUDA toolkits, fetch one, or remove and restore one that was fetched
 #[derive(clap::Subcommand)]
 #[command(after_help = "Examples:\n  \
     nvcc-shim toolkit list\n  \
@@ -40,6 +41,12 @@ pub enum Toolkit {
         #[arg(value_parser = parse_range)]
         version: Releases,
     },
+    /// Fetch again what `remove` took, at the same paths, so that programs which were built with it start again
+    Restore {
+        /// As it was given to `remove`
+        #[arg(value_parser = parse_range)]
+        version: Releases,
+    },
 }
 
 impl Toolkit {
@@ -51,7 +58,16 @@ impl Toolkit {
             Self::Install { version, choices } => {
                 with_survey(&Options { cuda: Some(version), ..choices.options() }, Memo::new, environment, install)
             }
-            Self::Remove { version } => remove(version, environment),
+            Self::Remove { version } => removal::remove(version, environment).map(|()| 0),
+            Self::Restore { version } => with_survey(&Options::default(), Memo::new, environment, |session, survey| {
+                if let Some(closed) = session.catalogue().closed {
+                    return Err(
+                        Error::new(format!("cannot restore: {closed}")).hint("run this where there is a network")
+                    );
+                }
+                let fetcher = Fetcher { python: survey.packages.python(), environment: survey.environment };
+                removal::restore(version, &fetcher).map(|()| 0)
+            }),
         }
     }
 }
@@ -79,6 +95,11 @@ fn install(session: &Session<'_>, mut survey: Survey<'_>) -> Result<i32> {
     let Obtained { installed, mut parts, .. } = apply::obtain(&mut survey, &requirements, session.catalogue())?;
     if let Some(unmet) = installed.unmet(&survey.machine, &requirements).first() {
         report::say(&format!("warning: CUDA {} {}", installed.release(), shortfall(&installed, unmet)));
+    }
+    let lacking = session.options.libraries.iter().flatten().filter(|part| !installed.parts.contains(part));
+    let lacking = text::list(lacking, ", ");
+    if !lacking.is_empty() {
+        return Err(Error::new(format!("CUDA {} is installed, but without {lacking}", installed.release())));
     }
     parts.retain(|part| survey.machine.spare(*part, installed.release()).is_some_and(|spare| spare.is_a_wheel));
     if !parts.is_empty() {
@@ -142,26 +163,4 @@ fn list(session: &Session<'_>, survey: &Survey<'_>, as_json: bool) -> Result<i32
         (None, None) => "--auto would find none that suits; `nvcc-shim doctor` says why.".to_owned(),
     });
     output.finish(0)
-}
-
-fn remove(range: Releases, environment: &Environment) -> Result<i32> {
-    let mut fetched = downloads::list(environment);
-    // A gcc belongs to no one release.
-    fetched.retain(|item| item.contents.cuda().map_or(range == Releases::ALL, |cuda| range.contains(cuda)));
-    if fetched.is_empty() {
-        return Err(Error::new(format!("nvcc-shim has fetched no CUDA that matches {range}, and removes no other"))
-            .hint("`nvcc-shim toolkit list` shows which were fetched"));
-    }
-    for item in fetched {
-        let folder = dunce::canonicalize(&item.folder).unwrap_or_else(|_| item.folder.clone());
-        let mut prefixes = prefix::stored(environment);
-        prefixes.retain(|prefix| prefix.real_nvcc().is_some_and(|nvcc| nvcc.starts_with(&folder)));
-        prefixes.iter().filter_map(|prefix| prefix.remove().err()).for_each(|error| report::warn(&error));
-        item.remove()?;
-        report::say(&format!("removed {}", text::of(&item.folder)));
-    }
-    report::say(
-        "warning: programs that were built with it may load its libraries; `nvcc-shim toolkit install` brings it back",
-    );
-    Ok(0)
 }

@@ -56,7 +56,7 @@ const PARTS: [Row; 15] = [
     row("nvrtc",     Group::Usual,             "nvrtc.h",            "nvrtc",           "cuda-nvrtc-dev",  "cuda_nvrtc"),
     row("npp",       Group::OnDemand,          "npp.h",              "npp",             "libnpp-dev",      "npp"),
     row("nvjpeg",    Group::OnDemand,          "nvjpeg.h",           "nvjpeg",          "libnvjpeg-dev",   "nvjpeg"),
-    row("cupti",     Group::OnDemand,          "cupti.h",            "cupti nvperf generated_", "cuda-cupti-dev", "cuda_cupti"),
+    row("cupti",     Group::OnDemand,          "cupti.h",            "cupti nvperf generated_ cuda_stdint openmp checkpoint pcsampling", "cuda-cupti-dev", "cuda_cupti"),
     row("nvtx",      Group::OnDemand,          "nvtx3/nvToolsExt.h", "nvtx nvToolsExt", "cuda-nvtx-dev",   "nvtx"),
     row("nvml",      Group::OnDemand,          "nvml.h",             "nvml nvidia-ml",  "cuda-nvml-dev",   "nvml_dev"),
     row("cuobjdump", Group::OnDemand,          "bin/cuobjdump",      "cuobjdump",       "cuda-cuobjdump",  "cuda_cuobjdump"),

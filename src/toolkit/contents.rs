@@ -31,6 +31,13 @@ impl PartFiles {
         Some(Self { part, lib: lib.into_iter().map(Packed::new).collect(), folder: Packed::new(include) })
     }
 
+    /// The header or the program that shows the part to be there.
+    pub fn proof(&self) -> PathBuf {
+        let program =
+            || Path::new(self.part.program().unwrap_or_default()).with_extension(std::env::consts::EXE_EXTENSION);
+        self.folder.path().join(self.part.header().map_or_else(program, PathBuf::from))
+    }
+
     /// cuSPARSE, cuSOLVER and cuFFT load nvJitLink, so that comes with them.
     pub fn owns(&self, file_name: &str) -> bool {
         self.part.owns(file_name) || file_name.starts_with("libnvJitLink.so")

@@ -13,10 +13,11 @@ from pathlib import Path
 
 
 async def create(cache: Path, prefix: Path, channel: str, packages: list[str]) -> None:
-    from rattler import Gateway, VirtualPackage, install, solve
+    from rattler import Gateway, VirtualPackage, VirtualPackageOverrides, install, solve
 
     gateway = Gateway(cache_dir=cache / "index")
-    records = await solve([channel], packages, gateway=gateway, virtual_packages=VirtualPackage.detect())
+    machine = VirtualPackage.detect(VirtualPackageOverrides.from_env())
+    records = await solve([channel], packages, gateway=gateway, virtual_packages=machine)
     await install(records, prefix, cache_dir=cache / "packages", show_progress=sys.stdout.isatty())
 
 

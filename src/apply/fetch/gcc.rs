@@ -20,7 +20,10 @@ const SYSROOT: &str = "2.17";
 impl Fetcher<'_> {
     /// Gives the folder with its `gcc` and `g++`.
     pub fn gcc(&self, cuda: Release) -> Result<PathBuf> {
-        let major = cuda.newest_gcc().min(USUAL_MAJOR);
+        self.gcc_of_major(cuda.newest_gcc().min(USUAL_MAJOR))
+    }
+
+    pub fn gcc_of_major(&self, major: u32) -> Result<PathBuf> {
         let contents = Contents::Gcc { major };
         let fetched: Result<_> = self.once(
             |other| *other == contents,

@@ -1,8 +1,10 @@
 //! Downloads from conda-forge. This program has no network code: a package manager does the work.
 
+mod conda;
 mod gcc;
 mod package_manager;
 mod store;
+mod watchdog;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -19,13 +21,8 @@ use crate::sys::{Environment, glob, text};
 use crate::toolkit::contents::root_of;
 use crate::toolkit::{Compiler, probe};
 use aho_corasick::AhoCorasick;
-use package_manager::{Created, PackageManager};
-use store::Store;
-
-/// nvcc and the runtime, with no gcc.
-const COMPILER: [&str; 2] = ["cuda-nvcc-impl", "cuda-cudart-dev"];
-/// The stub for `-lcuda`, and small headers that many builds include. A mirror that lacks one still serves most.
-const EXTRAS: [&str; 4] = ["cuda-driver-dev", "cuda-profiler-api", "cuda-nvml-dev", "cuda-nvtx-dev"];
+use package_manager::PackageManager;
+use store::{Staged, Store};
 const NVIDIAS_LICENCE: &str = "NVIDIA's licence (https://docs.nvidia.com/cuda/eula)";
 
 pub struct Fetcher<'a> {
@@ -47,39 +44,41 @@ impl From<Error> for Failure {
 }
 
 impl Fetcher<'_> {
-    /// Gives the path of its nvcc.
-    pub fn toolkit(&self, releases: Releases, libraries: &[Part]) -> std::result::Result<PathBuf, Failure> {
-        let download = releases.as_download();
+    /// Gives the path of its nvcc. The toolkit comes even where the source lacks some of the parts.
+    pub fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<PathBuf, Failure> {
         let is_it = |contents: &Contents| matches!(contents, Contents::Toolkit { cuda } if releases.contains(*cuda));
         let fetched = self.once(is_it, |store| {
-            let what = match libraries {
-                [] => format!("{download} (60 to 100 MiB)"),
-                _ => format!("{download} with {} (up to about 1.5 GiB)", text::list(libraries, ", ")),
-            };
-            let manager = self.announce(&what, NVIDIAS_LICENCE, store)?;
-            let required = |releases| [&COMPILER.map(String::from)[..], &packages(libraries, releases)].concat();
-            let failed = |failure: String| manager.failure(&download, &failure);
-            let created = manager.create(&required(releases), store).map_err(failed)?;
-
-            let nvcc = created.root().join("bin").join(NVCC);
-            let compiler = Compiler::inspect(&nvcc).map_err(|cause| Error::io("read the download's", &nvcc, &cause))?;
-            let cuda = probe(&compiler, self.environment)?.release;
-            add_extras(&manager, &created, &required(Releases::exactly(cuda)), store).map_err(failed)?;
-            Ok::<_, Failure>(store.publish(&created.root(), Contents::Toolkit { cuda })?)
+            let (staged, cuda) = conda::toolkit(self, releases, parts, store)?;
+            Ok::<_, Failure>(store.publish(&staged.root(), Contents::Toolkit { cuda })?)
         })?;
         Ok(fetched.folder.join("bin").join(NVCC))
     }
 
-    pub fn parts(&self, cuda: Release, libraries: &[Part]) -> std::result::Result<(), Failure> {
-        let contents = Contents::Libraries { cuda, libraries: libraries.to_vec() };
+    /// Where the source lacks some of the parts, the others are fetched all the same, and the failure names the rest.
+    pub fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<(), Failure> {
+        let contents = Contents::Libraries { cuda, libraries: parts.to_vec() };
         let fetch = |store: &Store| {
-            let what = format!("{} for CUDA {cuda}", text::list(libraries, ", "));
-            let manager = self.announce(&what, NVIDIAS_LICENCE, store)?;
-            let packages = packages(libraries, Releases::exactly(cuda));
-            let created = manager.create(&packages, store).map_err(|failure| manager.failure(&what, &failure))?;
-            Ok(store.publish(&created.root(), contents.clone())?)
+            let (staged, libraries) = conda::parts(self, cuda, parts, store)?;
+            let lacking = text::list(parts.iter().filter(|part| !libraries.contains(part)), ", ");
+            let has_some = !libraries.is_empty();
+            let fetched = has_some.then(|| store.publish(&staged.root(), Contents::Libraries { cuda, libraries }));
+            fetched.transpose()?.filter(|_| lacking.is_empty()).ok_or_else(|| {
+                let error =
+                    Error::new(format!("cannot fetch {lacking} for CUDA {cuda}: the source has no such package"));
+                Failure {
+                    error: error.hint("if the build needs it, name another release with --cuda"),
+                    lacks_package: true,
+                }
+            })
         };
         self.once(|other| *other == contents, fetch).map(drop)
+    }
+
+    /// Asks the nvcc of a download, which also shows that it runs here.
+    fn release_in(&self, staged: &Staged) -> Result<Release> {
+        let nvcc = staged.root().join("bin").join(NVCC);
+        let compiler = Compiler::inspect(&nvcc).map_err(|cause| Error::io("read the download's", &nvcc, &cause))?;
+        Ok(probe(&compiler, self.environment)?.release)
     }
 
     /// Of many processes that want one thing at once, the first fetches it and the others find it.
@@ -105,31 +104,6 @@ impl Fetcher<'_> {
     }
 }
 
-/// These come second, since a package manager would take an older release to get one that the newest lacks.
-fn add_extras(
-    manager: &PackageManager<'_>,
-    created: &Created,
-    required: &[String],
-    store: &Store,
-) -> std::result::Result<(), String> {
-    let mut extras = EXTRAS.map(String::from).to_vec();
-    while !extras.is_empty() {
-        match manager.update(created, &[required, &extras].concat(), store) {
-            Err(failure) if extras.iter().any(|extra| failure.contains(extra)) => {
-                extras.retain(|extra| !failure.contains(extra));
-            }
-            result => return result,
-        }
-    }
-    Ok(())
-}
-
-/// `cuda-version` holds every other package to one release.
-fn packages(libraries: &[Part], releases: Releases) -> Vec<String> {
-    let version = format!("cuda-version>={},<{}", releases.oldest, releases.end);
-    libraries.iter().map(|library| library.conda_package().to_owned()).chain([version]).collect()
-}
-
 /// Changes text in the files of a download that is not yet published.
 fn replace_in_files(root: &Path, pattern: &str, old: &OsStr, new: &OsStr) -> io::Result<()> {
     let finder = AhoCorasick::new([old.as_encoded_bytes()]).map_err(io::Error::other)?;
@@ -147,16 +121,22 @@ pub fn link_into(program: &Path, files: &PartFiles) -> Result<()> {
     let root = root_of(program);
     let target = glob(root, "targets/*").pop().unwrap_or_else(|| root.to_owned());
     let own_place = if files.part.program().is_some() { root.join("bin") } else { target.join("include") };
+    let mut places = vec![(own_place, files.folder.path().to_owned())];
+    for lib in &files.lib {
+        // NVML is in the driver, so its part has only a stub to link against.
+        places.extend(["", "stubs"].map(|below| (target.join("lib").join(below), lib.path().join(below))));
+    }
     let mut links: Vec<(PathBuf, PathBuf)> = Vec::new();
-    for (place, folder) in files.lib.iter().map(|lib| (target.join("lib"), lib)).chain([(own_place, &files.folder)]) {
-        let entries = fs::read_dir(folder.path()).into_iter().flatten().flatten();
+    for (place, folder) in places {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         let owned = entries.filter(|entry| files.owns(&entry.file_name().to_string_lossy()));
         links.extend(owned.map(|entry| (entry.path(), place.join(entry.file_name()))));
     }
     // The header that shows the part to be there comes last, so that work which was cut short is done again.
-    links.sort_by_key(|(file, _)| files.part.header().is_some_and(|header| file.ends_with(header)));
+    links.sort_by_key(|(file, _)| files.proof().starts_with(file));
     for (file, link) in links.iter().filter(|(_, link)| !link.exists()) {
-        match platform::link_file(file, link) {
+        let make_link = if file.is_dir() { platform::link_folder } else { platform::link_file };
+        match link.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| make_link(file, link)) {
             Err(cause) if !link.exists() => return Err(Error::io("write", link, &cause)),
             _ => {}
         }

@@ -3,14 +3,12 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::fs;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use tempfile::TempDir;
-
-use super::Failure;
-use super::store::Store;
+use super::store::{Staged, Store};
+use super::{Failure, watchdog};
 use crate::advice::{Error, Result};
 use crate::sys::{Environment, folders, text};
 use crate::variables;
@@ -32,12 +30,25 @@ enum Program {
     Rattler(PathBuf),
 }
 
-/// A new conda environment that is not yet in the store.
-pub struct Created(TempDir);
+/// What a package manager printed when it failed.
+pub struct Refusal(String);
 
-impl Created {
-    pub fn root(&self) -> PathBuf {
-        self.0.path().join("root")
+impl Refusal {
+    fn mentions(&self, signs: &[&str]) -> bool {
+        signs.iter().any(|sign| self.0.contains(sign))
+    }
+
+    /// The solver read the channel, and found no way. It also finds none after a part of the index failed to load.
+    pub fn lacks_package(&self) -> bool {
+        let unsolved =
+            ["Could not solve", "Cannot solve", "PackagesNotFound", "ResolvePackageNotFound", "Unsatisfiable"];
+        self.mentions(&unsolved) && !self.mentions(&["Download error", "not loaded"])
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error.message)
     }
 }
 
@@ -61,16 +72,15 @@ impl<'a> PackageManager<'a> {
         dunce::canonicalize(&named).map_or(named, PathBuf::into_os_string)
     }
 
-    /// The error is what the package manager printed.
-    pub fn create(&self, packages: &[String], store: &Store) -> std::result::Result<Created, String> {
-        let created = Created(store.scratch().map_err(|error| error.message)?);
-        self.update(&created, packages, store)?;
+    pub fn create(&self, packages: &[String], store: &Store) -> std::result::Result<Staged, Refusal> {
+        let created = store.stage()?;
+        self.install(&created, packages, store)?;
         Ok(created)
     }
 
     /// `packages` are all that the environment is to hold.
-    pub fn update(&self, created: &Created, packages: &[String], store: &Store) -> std::result::Result<(), String> {
-        let is_new = !created.root().exists();
+    pub fn install(&self, created: &Staged, packages: &[String], store: &Store) -> std::result::Result<(), Refusal> {
+        let is_new = !created.root().join("conda-meta").exists();
         let mut environment = self.environment.clone();
         // The driver that counts may be another machine's, and the choice has weighed it already.
         environment.set("CONDA_OVERRIDE_CUDA", "");
@@ -79,7 +89,8 @@ impl<'a> PackageManager<'a> {
             Program::Conda(conda) => {
                 let mut command = environment.command(conda);
                 command.arg(if is_new { "create" } else { "install" });
-                command.args(["--yes", "--override-channels", "--channel"]).arg(self.channel());
+                // The pins in a `.condarc` are meant for the user's own environments.
+                command.args(["--yes", "--no-pin", "--override-channels", "--channel"]).arg(self.channel());
                 command.arg("--prefix").arg(created.root());
                 if is_new && conda.ends_with("conda") {
                     command.arg("--no-default-packages");
@@ -87,7 +98,7 @@ impl<'a> PackageManager<'a> {
                 command
             }
             Program::Rattler(python) => {
-                let cache = folders::cache(&environment).unwrap_or_else(|| created.0.path().to_owned());
+                let cache = folders::cache(&environment).unwrap_or_else(|| created.root().with_file_name("cache"));
                 let rattler = self.install_rattler(python, store)?;
                 let mut command = environment.command(python);
                 command.args(["-I", "-B", "-c", include_str!("create.py")]).arg(rattler);
@@ -99,12 +110,12 @@ impl<'a> PackageManager<'a> {
     }
 
     /// It goes into a folder of ours, and so changes no Python environment.
-    fn install_rattler(&self, python: &Path, store: &Store) -> std::result::Result<PathBuf, String> {
+    fn install_rattler(&self, python: &Path, store: &Store) -> std::result::Result<PathBuf, Refusal> {
         let folder = store.folder.join(RATTLER_FOLDER);
         if folder.is_dir() {
             return Ok(folder);
         }
-        let scratch = store.scratch().map_err(|error| error.message)?;
+        let scratch = store.scratch()?;
         let new = scratch.path().join("packages");
         let mut environment = self.environment.clone();
         // Each of these would make pip refuse `--target`.
@@ -120,19 +131,18 @@ impl<'a> PackageManager<'a> {
             install(environment.command(uv).args(["pip", "install", "--python"]).arg(python))
         })?;
         match fs::rename(&new, &folder) {
-            Err(cause) if !folder.is_dir() => Err(store.cannot_write(&cause).message),
+            Err(cause) if !folder.is_dir() => Err(store.cannot_write(&cause).into()),
             _ => Ok(folder),
         }
     }
 
-    pub fn failure(&self, what: &str, output: &str) -> Failure {
-        let lines: Vec<&str> = output.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+    pub fn failure(&self, what: &str, refusal: &Refusal) -> Failure {
+        let lines: Vec<&str> = refusal.0.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
         let last_lines = &lines[lines.len().saturating_sub(LINES_OF_A_FAILURE)..];
         let mut error = Error::new(format!("cannot fetch {what} from {self}"));
         error.details.extend(last_lines.iter().map(|line| line.chars().take(300).collect::<String>()));
-        let lacks_package =
-            ["No candidates", "does not exist", "PackagesNotFound"].iter().any(|sign| output.contains(sign));
-        let error = if ["No space left", "Disk quota"].iter().any(|sign| output.contains(sign)) {
+        let lacks_package = refusal.lacks_package();
+        let error = if refusal.mentions(&["No space left", "Disk quota"]) {
             error.hint("free some space, or set XDG_DATA_HOME to a folder that has it")
         } else if self.environment.get(variables::CHANNEL).is_some() {
             error.hint(format!("check NVCC_SHIM_CHANNEL, or unset it to use {DEFAULT_CHANNEL}"))
@@ -158,16 +168,24 @@ impl fmt::Display for PackageManager<'_> {
 }
 
 /// Progress shows on a terminal, and never on our standard output.
-fn run(command: &mut Command) -> std::result::Result<(), String> {
+fn run(command: &mut Command) -> std::result::Result<(), Refusal> {
     #[cfg(unix)]
     crate::sys::platform::end_with_us(command);
     tracing::debug!(program = ?command.get_program(), "starting a package manager");
     let progress = if io::stderr().is_terminal() { io::stderr().into() } else { Stdio::null() };
-    let output = command.stdin(Stdio::null()).stdout(progress).output();
-    let output = output.map_err(|cause| format!("{}: {cause}", text::of(command.get_program())))?;
-    if output.status.success() {
+    let child = command.stdin(Stdio::null()).stdout(progress).stderr(Stdio::piped()).spawn();
+    let failed = |cause| Refusal(format!("{}: {cause}", text::of(command.get_program())));
+    let mut child = child.map_err(failed)?;
+    let pipe = child.stderr.take();
+    let reader = std::thread::spawn(|| {
+        let mut printed = Vec::new();
+        pipe.map(|mut pipe| pipe.read_to_end(&mut printed));
+        printed
+    });
+    let status = watchdog::wait(&mut child).map_err(failed)?;
+    if status.success() {
         return Ok(());
     }
-    let printed = anstream::adapter::strip_bytes(&output.stderr).into_vec();
-    Err(format!("{}\n({})", text::of_bytes(&printed), output.status))
+    let printed = anstream::adapter::strip_bytes(&reader.join().unwrap_or_default()).into_vec();
+    Err(Refusal(format!("{}\n({status})", text::of_bytes(&printed))))
 }

@@ -25,6 +25,16 @@ impl Fetched {
     }
 }
 
+/// A download that is not yet in the store. It is deleted unless it is published.
+pub struct Staged(tempfile::TempDir);
+
+impl Staged {
+    /// Whoever fills this folder makes it.
+    pub fn root(&self) -> PathBuf {
+        self.0.path().join("root")
+    }
+}
+
 /// The store, held by this process alone.
 pub struct Store {
     pub folder: PathBuf,
@@ -55,6 +65,10 @@ impl Store {
     /// A folder that nothing takes for a download, and that goes when it is dropped.
     pub fn scratch(&self) -> Result<tempfile::TempDir> {
         tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(&self.folder).map_err(|cause| self.cannot_write(&cause))
+    }
+
+    pub fn stage(&self) -> Result<Staged> {
+        self.scratch().map(Staged)
     }
 
     pub fn publish(&self, finished: &Path, contents: Contents) -> Result<Fetched> {

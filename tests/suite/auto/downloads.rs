@@ -9,13 +9,13 @@ use crate::assert_has;
 use crate::doctor::with_the_systems_gcc;
 use crate::support::{Run, tools};
 
-const STORE: &str = ".local/share/nvcc-shim/toolkits";
+pub const STORE: &str = ".local/share/nvcc-shim/toolkits";
 const INSTALL: &str = "nvcc-shim toolkit install 12.6 --libraries none";
 
-fn stored(machine: &Machine) -> Vec<String> {
+pub fn stored(machine: &Machine) -> Vec<String> {
     let entries = fs::read_dir(machine.sandbox.path(STORE)).into_iter().flatten();
     let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-    names.retain(|name| name != ".lock" && !name.starts_with(".py-rattler"));
+    names.retain(|name| name != ".lock" && !name.starts_with(".py-rattler") && !name.starts_with(".removed-"));
     names.sort();
     names
 }
@@ -58,9 +58,34 @@ fn eight_ranks_download_once_and_the_result_can_grow_and_be_removed() {
     machine.shell("$(nvcc-shim toolkit install 12.6 --libraries curand --offline) main.cu -lcurand -lcuda").ok();
     machine.shell("nvcc-shim run --auto --offline -- nvcc main.cu -arch=sm_86 -lcurand; ./a.out").ok();
 
-    assert_has!(machine.shell("nvcc-shim toolkit remove 12.6").ok().stderr, "removed");
+    let refused =
+        machine.shell("nvcc-shim run --auto --offline -- sh -c 'nvcc-shim toolkit remove 12.6; exit'").exits(1);
+    assert_has!(refused.stderr, "is in use, so nothing was removed", "sh (process");
+    let paths = "find .local/share/nvcc-shim/prefixes .local/share/nvcc-shim/toolkits -name 'libcurand.so*' -o -name nvcc | sort";
+    let before = machine.shell(paths).ok().stdout;
+    let removed = machine.shell("nvcc-shim toolkit remove 12.6").ok().stderr;
     assert_eq!(stored(&machine), [""; 0]);
     assert_eq!(fs::read_dir(machine.sandbox.path(".local/share/nvcc-shim/prefixes")).unwrap().count(), 0);
+    machine.shell("./a.out").exits(127);
+
+    machine.shell(removed.split_once("to bring it all back: ").unwrap().1).ok();
+    machine.shell("./a.out").ok();
+    assert_eq!(machine.shell(paths).ok().stdout, before);
+    assert_has!(machine.shell("nvcc-shim toolkit restore 12.6").exits(1).stderr, "has removed no CUDA");
+}
+
+/// NPP and nvJPEG are big, and are laid out like cuRAND.
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn the_small_parts_work_beside_the_users_own_toolkit() {
+    let machine = Machine::new(&["12.4"], "86").with_micromamba();
+    let source = "#include <cupti.h>\n#include <nvml.h>\n#include <nvtx3/nvToolsExt.h>\n\
+        int main() { uint32_t version; nvtxMarkA(\"\"); return cuptiGetVersion(&version) + nvmlShutdown(); }";
+    machine.sandbox.write("main.cpp", source);
+    let build = "nvcc main.cpp -lcupti -lnvidia-ml; g++ main.cpp -ldl -lcupti -lnvidia-ml; cuobjdump -V; nvdisasm -V";
+    let run = "nvcc-shim run --auto --libraries cupti,nvml,nvtx,cuobjdump,nvdisasm";
+    let told = machine.shell(&format!("{run} -- sh -ec '{build}'")).ok().stdout;
+    assert_eq!(told.matches("release 12.4").count(), 2, "{told}");
 }
 
 #[test]

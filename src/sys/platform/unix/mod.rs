@@ -2,6 +2,7 @@ mod copies;
 mod exec;
 mod files;
 mod parent;
+mod processes;
 mod start;
 mod watch;
 
@@ -19,6 +20,7 @@ pub use files::{
 };
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 pub use parent::{Ended, run_as_parent};
+pub use processes::Process;
 pub use start::start;
 
 use crate::sys::Environment;

@@ -1,0 +1,111 @@
+//! The source conda-forge: which packages make a toolkit and its parts.
+
+use super::package_manager::{PackageManager, Refusal};
+use super::store::{Staged, Store};
+use super::{Failure, Fetcher, NVIDIAS_LICENCE};
+use crate::cuda::{Part, Release, Releases};
+use crate::sys::text;
+
+/// nvcc and the runtime, with no gcc.
+const COMPILER: [&str; 2] = ["cuda-nvcc-impl", "cuda-cudart-dev"];
+/// The stub for `-lcuda`, and small headers that many builds include.
+const EXTRAS: [&str; 4] = ["cuda-driver-dev", "cuda-profiler-api", "cuda-nvml-dev", "cuda-nvtx-dev"];
+/// From this release a Jetson takes the same packages as an Arm server.
+const ONE_BUILD_FOR_ARM: Release = Release::new(13, 0);
+
+pub(super) fn toolkit(
+    fetcher: &Fetcher<'_>,
+    releases: Releases,
+    parts: &[Part],
+    store: &Store,
+) -> Result<(Staged, Release), Failure> {
+    let download = releases.as_download();
+    let what = match parts {
+        [] => format!("{download} (60 to 100 MiB)"),
+        _ => format!("{download} with {} (up to about 1.5 GiB)", text::list(parts, ", ")),
+    };
+    let manager = fetcher.announce(&what, NVIDIAS_LICENCE, store)?;
+    let failed = |refusal| manager.failure(&download, &refusal);
+    let compiler = |releases| [&COMPILER.map(String::from)[..], &limits(releases, is_a_jetson())].concat();
+    let created = manager.create(&compiler(releases), store).map_err(failed)?;
+
+    // The rest comes second, since a package manager would take an older release to get what the newest lacks.
+    let cuda = fetcher.release_in(&created)?;
+    let mut wanted: Vec<_> = parts.iter().map(|part| part.conda_package()).collect();
+    wanted.extend(EXTRAS.into_iter().filter(|extra| parts.iter().all(|part| part.conda_package() != *extra)));
+    let mut filling = Filling { manager: &manager, created: &created, store, held: compiler(Releases::exactly(cuda)) };
+    let lacking = filling.add_what_exists(&wanted).map_err(failed)?;
+    if !lacking.is_empty() {
+        crate::report::say(&format!("warning: the channel has no {} for CUDA {cuda}", lacking.join(", ")));
+    }
+    Ok((created, cuda))
+}
+
+/// Gives the folder, and those of the parts that the channel has.
+pub(super) fn parts(
+    fetcher: &Fetcher<'_>,
+    cuda: Release,
+    parts: &[Part],
+    store: &Store,
+) -> Result<(Staged, Vec<Part>), Failure> {
+    let what = format!("{} for CUDA {cuda}", text::list(parts, ", "));
+    let manager = fetcher.announce(&what, NVIDIAS_LICENCE, store)?;
+    let created = store.stage()?;
+    let held = limits(Releases::exactly(cuda), is_a_jetson());
+    let wanted: Vec<_> = parts.iter().map(|part| part.conda_package()).collect();
+    let lacking = Filling { manager: &manager, created: &created, store, held }.add_what_exists(&wanted);
+    let lacking = lacking.map_err(|refusal| manager.failure(&what, &refusal))?;
+    Ok((created, parts.iter().copied().filter(|part| !lacking.contains(&part.conda_package())).collect()))
+}
+
+/// A conda environment that gains packages step by step.
+struct Filling<'a> {
+    manager: &'a PackageManager<'a>,
+    created: &'a Staged,
+    store: &'a Store,
+    held: Vec<String>,
+}
+
+impl Filling<'_> {
+    /// Gives the packages that the channel lacks. A solver's error also names packages that are there, so the list is
+    /// halved until each that fails stands alone.
+    fn add_what_exists(&mut self, wanted: &[&'static str]) -> Result<Vec<&'static str>, Refusal> {
+        let all: Vec<_> = self.held.iter().cloned().chain(wanted.iter().map(|name| (*name).to_owned())).collect();
+        match self.manager.install(self.created, &all, self.store) {
+            Ok(()) => {
+                self.held = all;
+                Ok(Vec::new())
+            }
+            Err(refusal) if !refusal.lacks_package() => Err(refusal),
+            Err(_) if wanted.len() <= 1 => Ok(wanted.to_vec()),
+            Err(_) => {
+                let (first, second) = wanted.split_at(wanted.len() / 2);
+                Ok([self.add_what_exists(first)?, self.add_what_exists(second)?].concat())
+            }
+        }
+    }
+}
+
+fn is_a_jetson() -> bool {
+    cfg!(target_arch = "aarch64") && std::path::Path::new("/etc/nv_tegra_release").exists()
+}
+
+/// The packages that hold every other one to these releases, and to this kind of machine.
+fn limits(releases: Releases, is_a_jetson: bool) -> Vec<String> {
+    let version = format!("cuda-version>={},<{}", releases.oldest, releases.end);
+    let tegra = (is_a_jetson && releases.oldest < ONE_BUILD_FOR_ARM).then(|| "arm-variant=*=tegra".to_owned());
+    [version].into_iter().chain(tegra).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jetson_asks_for_its_own_packages_until_cuda_13() {
+        let asked = |major, is_a_jetson| limits(Releases::major(major), is_a_jetson).join(" ");
+        assert_eq!(asked(12, true), "cuda-version>=12.0,<13.0 arm-variant=*=tegra");
+        assert_eq!(asked(12, false), "cuda-version>=12.0,<13.0");
+        assert_eq!(asked(13, true), "cuda-version>=13.0,<14.0");
+    }
+}
