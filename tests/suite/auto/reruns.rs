@@ -136,7 +136,7 @@ fn an_interrupt_ends_it_all_and_a_kill_between_attempts_loses_nothing() {
     machine.shell("exec nvcc-shim run --auto -- tools/make").exits(2);
     assert_eq!(runs(&machine), 1);
 
-    machine.sandbox.script("tools/make", "test ! -e runs || kill -KILL $PPID; exec /usr/bin/make");
+    machine.sandbox.script("tools/make", "test ! -e runs || exec kill -KILL $PPID; exec /usr/bin/make");
     assert_eq!(machine.shell("exec nvcc-shim run --auto -- tools/make").done().code, None);
     let _ = runs(&machine);
     machine.shell("nvcc-shim run --auto -- make").ok();
