@@ -22,6 +22,7 @@ pub mod report;
 pub mod resolve;
 pub mod run;
 pub mod settings;
+pub mod shares;
 pub mod sys;
 pub mod toolkit;
 pub mod undo;

@@ -23,6 +23,8 @@ pub const CHAIN: &str = "_NVCC_SHIM_CHAIN";
 pub const DETECTED: &str = "_NVCC_SHIM_DETECTED";
 /// Names the file in which the compiles of a run share what they have learned.
 pub const LESSONS: &str = "_NVCC_SHIM_LESSONS";
+/// The bytes that `--memory` lets the compiles of a run share.
+pub const MEMORY: &str = "_NVCC_SHIM_MEMORY";
 /// Tells each compile of `--libraries none`.
 pub const NO_LIBRARIES: &str = "_NVCC_SHIM_NO_LIBRARIES";
 /// The Python whose wheels a compile may borrow from.

@@ -16,7 +16,7 @@ const LAYERS: [&[&str]; 16] = [
     &["apply"],
     &["facts"],
     &["prefix", "pytorch", "undo"],
-    &["toolkit", "driver", "report"],
+    &["toolkit", "driver", "report", "shares"],
     &["settings"],
     &["diagnose"],
     &["resolve"],

@@ -17,8 +17,9 @@ use crate::variables;
 
 const SKIPS_COMPILER_CHECK: &str = "TORCH_DONT_CHECK_COMPILER_ABI";
 /// All that `--auto` may set.
-pub const VARIABLES: [&str; 10] = [
+pub const VARIABLES: [&str; 11] = [
     variables::BUILDS_OWN,
+    variables::MEMORY,
     variables::AUTO,
     variables::OFFLINE,
     variables::NO_LIBRARIES,

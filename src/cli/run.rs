@@ -26,9 +26,18 @@ pub struct Run {
     /// safe to repeat [default: 3 for pip, uv, setup.py, make, cmake, ninja, meson and cargo build; else 0]
     #[arg(long, value_name = "N", requires = "auto")]
     retries: Option<u32>,
+    /// The memory that the compiles may share under --auto, such as 8G or 512M [default: what is free]
+    #[arg(long, value_name = "SIZE", requires = "auto", value_parser = parse_size)]
+    memory: Option<u64>,
     /// The build, or any program that starts one
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
+}
+
+fn parse_size(size: &str) -> std::result::Result<u64, &'static str> {
+    // A bare `8` is likelier 8G than 8 bytes.
+    let bytes = parse_size::Config::new().with_binary().parse_size(size.trim());
+    bytes.ok().filter(|bytes| *bytes >= 1 << 20).ok_or("write it with a unit, like 8G or 512M")
 }
 
 impl Run {
@@ -36,7 +45,7 @@ impl Run {
         let program = self.command.first().ok_or_else(|| Error::new("no command to run"))?;
         let settings = Settings::read(environment)?;
         let gpus = super::gpus::from_settings(&settings, environment)?;
-        let options = Options { command: self.command.clone(), ..self.activation.options() };
+        let options = Options { command: self.command.clone(), memory: self.memory, ..self.activation.options() };
         let wants_report = (self.report || options.is_auto) && settings.mode != Mode::Off;
         let ended = Session { options: &options, settings: &settings, gpus: &gpus, environment }
             .run(wants_report, self.retries)?;

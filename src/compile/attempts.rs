@@ -2,14 +2,14 @@
 
 use std::cell::LazyCell;
 
-use super::sources;
+use super::{sources, within_memory};
 use crate::advice::Result;
 use crate::diagnose::{Match, diagnose};
 use crate::report::lessons::{Failure, Notebook};
 use crate::resolve::Lesson;
 use crate::sys::Environment;
 use crate::sys::platform::Ended;
-use crate::sys::watcher::Recording;
+use crate::sys::watcher::{Recording, Watcher};
 
 /// Each attempt must teach something new, so only a cause that feeds on its own mend could come this far.
 const MOST_ATTEMPTS: usize = 12;
@@ -26,8 +26,13 @@ pub trait Compile {
     /// Gets ready to heed a lesson, as by fetching a part. False where that can't be done within this one command.
     fn learn(&mut self, lesson: &Lesson) -> bool;
 
-    /// With no lessons, this runs the command as it is.
-    fn attempt(&mut self, lessons: &[Lesson]) -> Result<Attempt>;
+    /// How many threads the command would keep busy.
+    fn threads(&self) -> u32 {
+        1
+    }
+
+    /// With no lessons and no limit on its threads, this runs the command as it is.
+    fn run(&mut self, lessons: &[Lesson], most_threads: Option<u32>, watcher: &mut dyn Watcher) -> Result<Ended>;
 }
 
 pub struct Compiled {
@@ -51,7 +56,7 @@ pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> 
     let (mut as_given, mut output) = (None, Vec::new());
     let mut failure = Failure::default();
     for _ in 0..MOST_ATTEMPTS {
-        let attempt = compile.attempt(&lessons)?;
+        let attempt = within_memory::attempt(compile, &lessons, environment)?;
         if !attempt.ended.has_failed() || attempt.ended.was_interrupted {
             let mends = if attempt.ended.has_passed() { lessons } else { Vec::new() };
             return Ok(Compiled { attempt, mends, failure: None, last_errors: None });
@@ -74,7 +79,7 @@ pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> 
         }
     }
     // What an earlier file taught may itself have been the fault.
-    let attempt = as_given.map_or_else(|| compile.attempt(&[]), Ok)?;
+    let attempt = as_given.map_or_else(|| within_memory::attempt(compile, &[], environment), Ok)?;
     let failure = attempt.ended.has_failed().then_some(Failure { tried: lessons, ..failure });
     let last_errors = (failure.is_some() && !attempt.ended.was_interrupted).then_some(output);
     Ok(Compiled { attempt, mends: Vec::new(), failure, last_errors })

@@ -18,6 +18,7 @@ mod sources;
 pub mod switched_off;
 mod taking_back;
 mod tell;
+mod within_memory;
 
 use std::ffi::OsString;
 
@@ -86,8 +87,8 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
                 let mut compiled = taking_back::until_additions_pass(&mut decision, |decision| {
                     let edited = edit(decision, &mut copies)?;
                     let environment = environment_for(&edited);
-                    let (nvcc, command) = ((&compiler, toolkit, prefix), (&edited.arguments[..], decision.arguments()));
-                    let mut compile = nvcc_attempts::NvccCompile::new(nvcc, &request, command, &environment);
+                    let mut compile =
+                        nvcc_attempts::NvccCompile::new(decision, &request, &edited, &compiler, prefix, &environment);
                     attempts::until_it_passes(&mut compile, &environment)
                 })?;
                 if let Some(failure) = compiled.failure.as_mut().filter(|failure| failure.unmet.is_empty()) {

@@ -3,18 +3,18 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::attempts::{Attempt, Compile};
+use super::attempts::Compile;
 use super::mending::{Supplies, is_a_probe};
-use super::{exec, invocation, options_files};
+use super::{Decision, exec, invocation, options_files};
 use crate::advice::{Error, Result};
 use crate::apply;
 use crate::mend::Amendment;
 use crate::mend::amendment::nvcc_edits;
-use crate::nvcc::{Argument, Command, Request, Toolkit};
+use crate::nvcc::{Argument, Command, Edit, Edited, Request, Toolkit};
 use crate::prefix::Prefix;
 use crate::resolve::Lesson;
-use crate::sys::platform::Copies;
-use crate::sys::watcher::Recording;
+use crate::sys::platform::{Copies, Ended};
+use crate::sys::watcher::Watcher;
 use crate::sys::{Environment, Memo, text};
 use crate::toolkit::Compiler;
 use crate::toolkit::host::HostCompilers;
@@ -29,30 +29,35 @@ pub fn may_be_mended(request: &Request, arguments: &[OsString]) -> bool {
 }
 
 pub struct NvccCompile<'a> {
-    pub compiler: &'a Compiler,
-    pub toolkit: &'a Toolkit,
-    pub request: &'a Request,
+    compiler: &'a Compiler,
+    toolkit: &'a Toolkit,
+    request: &'a Request,
+    /// How many images the command builds.
+    images: usize,
     /// The command with its targets mended, and the arguments that it was given.
-    pub arguments: &'a [Argument],
-    pub original: &'a [OsString],
-    pub environment: &'a Environment,
+    arguments: &'a [Argument],
+    original: &'a [OsString],
+    environment: &'a Environment,
     supplies: Supplies<'a>,
     gcc: Option<PathBuf>,
 }
 
 impl<'a> NvccCompile<'a> {
     pub fn new(
-        (compiler, toolkit, prefix): (&'a Compiler, &'a Toolkit, &'a Prefix),
+        decision: &'a Decision<'_>,
         request: &'a Request,
-        (arguments, original): (&'a [Argument], &'a [OsString]),
+        edited: &'a Edited,
+        compiler: &'a Compiler,
+        prefix: &'a Prefix,
         environment: &'a Environment,
     ) -> Self {
         Self {
             compiler,
-            toolkit,
+            toolkit: decision.facts.toolkit,
             request,
-            arguments,
-            original,
+            images: decision.plan.built.len(),
+            arguments: &edited.arguments,
+            original: decision.arguments(),
             environment,
             supplies: Supplies::new(prefix, environment),
             gcc: None,
@@ -75,10 +80,15 @@ impl<'a> NvccCompile<'a> {
         apply::gcc_from(major, &hosts).filter(|gcc| hosts.suits_the_systems_library(gcc))
     }
 
-    fn run(&self, arguments: &[Argument], original: &[OsString], environment: &Environment) -> Result<Attempt> {
-        let mut output = Recording::default();
-        let ended = exec::run_compiler(&self.compiler.path, arguments, original, environment, Some(&mut output));
-        Ok(Attempt { ended: ended.map_err(|cause| self.compiler.cannot_run(&cause))?, output })
+    fn start(
+        &self,
+        arguments: &[Argument],
+        original: &[OsString],
+        environment: &Environment,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Ended> {
+        exec::run_compiler(&self.compiler.path, arguments, original, environment, Some(watcher))
+            .map_err(|cause| self.compiler.cannot_run(&cause))
     }
 }
 
@@ -96,9 +106,16 @@ impl Compile for NvccCompile<'_> {
         }
     }
 
-    fn attempt(&mut self, lessons: &[Lesson]) -> Result<Attempt> {
-        if lessons.is_empty() {
-            return self.run(self.arguments, self.original, self.environment);
+    /// nvcc gives each target a thread of its own, and 0 asks for one on each processor.
+    fn threads(&self) -> u32 {
+        let processors = || std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
+        let asked = self.request.threads.last().map_or(1, |(count, _)| if *count == 0 { processors() } else { *count });
+        asked.min(self.images as u32).max(1)
+    }
+
+    fn run(&mut self, lessons: &[Lesson], most_threads: Option<u32>, watcher: &mut dyn Watcher) -> Result<Ended> {
+        if lessons.is_empty() && most_threads.is_none() {
+            return self.start(self.arguments, self.original, self.environment, watcher);
         }
         let mut environment = self.supplies.environment.clone();
         let texts = self.arguments.iter().map(|argument| argument.text(self.original).to_owned());
@@ -106,10 +123,16 @@ impl Compile for NvccCompile<'_> {
         let grammar = &self.toolkit.grammar;
         let Ok(command) = Command::read(&given, grammar, &mut |name, limit| options_files::load(name, limit, false))
         else {
-            return self.run(self.arguments, self.original, &environment);
+            return self.start(self.arguments, self.original, &environment, watcher);
         };
         let amendments: Vec<_> = lessons.iter().filter_map(Lesson::amendment).collect();
-        let edits = nvcc_edits(&amendments, &command.request, &self.supplies.old_names, self.gcc.as_deref());
+        let gcc = self.gcc.as_deref().filter(|_| !lessons.is_empty());
+        let mut edits = nvcc_edits(&amendments, &command.request, &self.supplies.old_names, gcc);
+        for (count, (_, site)) in
+            most_threads.iter().flat_map(|count| command.request.threads.iter().map(move |given| (count, given)))
+        {
+            edits.push(Edit::Replace(site.clone(), vec![format!("--threads={count}").into()]));
+        }
         let mut copies = Copies::default();
         let edited = command.edit(&edits, grammar, &mut |_, content| copies.add(content));
         let edited =
@@ -117,6 +140,6 @@ impl Compile for NvccCompile<'_> {
         edited.variables.into_iter().for_each(|(name, value)| environment.set(name, value));
         let arguments: Vec<_> =
             edited.arguments.iter().map(|argument| Argument::New(argument.text(&given.arguments).to_owned())).collect();
-        self.run(&arguments, &[], &environment)
+        self.start(&arguments, &[], &environment, watcher)
     }
 }

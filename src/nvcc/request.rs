@@ -31,6 +31,8 @@ pub struct Request {
     pub allows_unsupported_compiler: bool,
     /// Each `-std`. The last one counts.
     pub standards: Vec<(Vec<u8>, Site)>,
+    /// Each `--threads`. The last one counts.
+    pub threads: Vec<(u32, Site)>,
     /// `-Xcompiler` holds a `-std` too.
     pub gives_host_a_standard: bool,
     /// It reads its standard input, or runs the program that it builds.
@@ -166,6 +168,7 @@ impl Request {
             b"-dlto" | b"--dlink-time-opt" | b"-lto" | b"--lto" => self.lto_sites.push(site),
             b"-V" | b"--version" | b"-h" | b"--help" | b"-arch-ls" | b"--list-gpu-arch" | b"-code-ls"
             | b"--list-gpu-code" => self.is_query = true,
+            [b'-', b't', count @ ..] if count.first().is_some_and(u8::is_ascii_digit) => self.note_threads(count, site),
             [b'-', b'D', definition @ ..] => self.note_macros(definition),
             b"-lineinfo" | b"-link" | b"-ltoir" => {}
             [b'-', b'l', names @ ..] => self.note_libraries(names),
@@ -189,6 +192,7 @@ impl Request {
                 self.allows_unsupported_compiler |= options.contains(SKIPS_COMPILER_CHECK);
                 self.gives_host_a_standard |= options.contains("-std=");
             }
+            b"-t" | b"--threads" => self.note_threads(value, site),
             b"-std" | b"--std" => self.standards.push((value.to_vec(), site)),
             b"-I" | b"--include-path" => self.note_folders(Searched::Headers, value, site),
             b"-rdc" | b"--relocatable-device-code" => self.relocatable = value == b"true",
@@ -217,6 +221,10 @@ impl Request {
             Searched::Libraries => self.link.note_folders(folders),
         }
         self.search_folders.extend(SearchFolder::new(searched, folders, site));
+    }
+
+    fn note_threads(&mut self, count: &[u8], site: Site) {
+        self.threads.extend(text::of_bytes(count).parse().ok().map(|count| (count, site)));
     }
 
     fn note_libraries(&mut self, names: &[u8]) {

@@ -5,10 +5,12 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::time::SystemTime;
 
+use super::progress::Progress;
 use crate::diagnose::{Diagnosis, diagnose};
 use crate::report::lessons::{Failure, Notebook};
 use crate::report::run::{self, Call};
 use crate::resolve::Lesson;
+use crate::shares::Ledger;
 use crate::sys::Environment;
 use crate::sys::platform::{self, Ended};
 use crate::sys::watcher::{Stream, Watcher};
@@ -28,13 +30,21 @@ pub struct CommandAttempt {
 }
 
 /// Passes the output on as it comes, and keeps a copy in a file, since a build can print gigabytes.
-struct Transcript(File);
+struct Transcript {
+    file: File,
+    progress: Option<Progress>,
+}
 
 impl Watcher for Transcript {
     fn output(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
         // A full disk only costs the diagnosis.
-        let _ = self.0.write_all(bytes);
+        let _ = self.file.write_all(bytes);
+        self.progress.iter_mut().for_each(|progress| progress.before_output(bytes));
         stream.write(bytes)
+    }
+
+    fn silence(&mut self) {
+        self.progress.iter_mut().for_each(Progress::show);
     }
 }
 
@@ -69,7 +79,8 @@ impl Mailbox {
         let notebook = Notebook(Some(notebook));
         notebook.add(lessons);
 
-        let mut transcript = is_watched.then(|| tempfile::tempfile_in(self.0.path()).ok().map(Transcript)).flatten();
+        let file = is_watched.then(|| tempfile::tempfile_in(self.0.path()).ok()).flatten();
+        let mut transcript = file.map(|file| Transcript { file, progress: Progress::new(Ledger::at(self.0.path())) });
         let start = SystemTime::now();
         let watcher = transcript.as_mut().map(|transcript| transcript as &mut dyn Watcher);
         let ended = platform::run_as_parent(program, arguments, &environment, watcher)?;
@@ -94,7 +105,7 @@ impl CommandAttempt {
     fn diagnose(&self, transcript: Option<Transcript>) -> io::Result<Diagnosis> {
         let of_compiles: String = self.failures().map(|failure| failure.last_errors.as_str()).collect();
         let output: Box<dyn Read> = match transcript {
-            Some(Transcript(mut file)) => Box::new(file.rewind().map(|()| file)?),
+            Some(Transcript { mut file, .. }) => Box::new(file.rewind().map(|()| file)?),
             None => Box::new(io::empty()),
         };
         let mut diagnosis = diagnose(OWN_FIRST_LINE.as_bytes().chain(of_compiles.as_bytes()).chain(output))?;

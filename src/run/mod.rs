@@ -10,6 +10,7 @@ mod learning;
 mod make_variables;
 mod memory;
 mod outputs;
+mod progress;
 mod session;
 mod start;
 mod supervise;

@@ -35,6 +35,8 @@ pub struct Options {
     pub is_offline: bool,
     pub libraries: Option<Vec<Part>>,
     pub python: Option<PathBuf>,
+    /// The bytes that the compiles may share.
+    pub memory: Option<u64>,
     /// What `run` will start, which shows the Python that the build runs under. Empty for `env`.
     pub command: Vec<OsString>,
 }
@@ -211,6 +213,9 @@ impl Session<'_> {
                 .variables
                 .extend(flags.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| (name, "1".into())));
             adjustments.variables.extend(survey.packages.python().map(|python| (variables::PYTHON, python.into())));
+            adjustments
+                .variables
+                .extend(self.options.memory.map(|bytes| (variables::MEMORY, bytes.to_string().into())));
             let could_serve = |own: &&Installed| {
                 own.unmet(&survey.machine, &requirements).iter().all(|unmet| unmet.firmness == Firmness::Preferred)
             };

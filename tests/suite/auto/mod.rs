@@ -5,6 +5,7 @@ mod choice;
 mod downloads;
 mod glibc;
 mod linking;
+mod memory;
 mod mends;
 mod pythons;
 mod pytorch;

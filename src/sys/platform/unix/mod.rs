@@ -1,4 +1,5 @@
 mod copies;
+mod descendants;
 mod exec;
 mod files;
 mod parent;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use copies::Copies;
+pub use descendants::{descendants, peak_of_children, terminate};
 pub use exec::{become_command, end_with_us};
 pub use files::{
     can_execute_in, can_write_in, claim_private_folder, create_private_folder, file_id, has_same_owner, is_executable,

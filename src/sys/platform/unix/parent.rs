@@ -108,6 +108,11 @@ impl Ended {
         self.status.code().is_some_and(|code| code != 0)
     }
 
+    /// As the kernel ends a process when memory runs out.
+    pub fn was_killed(&self) -> bool {
+        self.status.signal() == Some(Signal::SIGKILL as i32)
+    }
+
     pub fn has_passed(&self) -> bool {
         self.status.success()
     }

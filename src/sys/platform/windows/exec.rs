@@ -80,6 +80,11 @@ impl Ended {
         self.code != 0
     }
 
+    /// Windows refuses an allocation rather than end a process.
+    pub fn was_killed(&self) -> bool {
+        false
+    }
+
     pub fn has_passed(&self) -> bool {
         self.code == 0
     }

@@ -22,6 +22,17 @@ use crate::sys::Environment;
 pub const NVCC: &str = "nvcc.exe";
 pub const DRIVER_LIBRARY: &str = "nvcuda.dll";
 
+/// A compile's processes are not followed here, so its share of the memory is never measured.
+pub fn descendants() -> Vec<u32> {
+    Vec::new()
+}
+
+pub fn terminate(_processes: &[u32]) {}
+
+pub fn peak_of_children() -> u64 {
+    0
+}
+
 pub fn own_executable() -> std::io::Result<PathBuf> {
     std::env::current_exe()
 }

@@ -1,0 +1,125 @@
+//! The folder in which compiles keep their shares. A share's file is locked for as long as its holder lives.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::plan::Claim;
+use crate::sys::{Environment, folders, glob, lock, platform, text};
+use crate::variables;
+
+const PEAKS: &str = "peaks";
+/// A ledger that outlives a run would otherwise grow for ever.
+const LONGEST_LIST_OF_PEAKS: u64 = 1 << 20;
+
+pub struct Ledger(PathBuf);
+
+pub(super) struct Holding {
+    pub ticket: u64,
+    path: PathBuf,
+    _lock: File,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Headcount {
+    pub compiled: usize,
+    pub running: usize,
+    pub waiting: usize,
+}
+
+impl Ledger {
+    pub fn at(folder: &Path) -> Self {
+        Self(folder.to_owned())
+    }
+
+    /// A run has its own ledger. The shells of `env --auto` share one for each user and machine.
+    pub(super) fn of(environment: &Environment) -> Option<Self> {
+        let of_run =
+            environment.absolute_path(variables::LESSONS).and_then(|notebook| Some(notebook.parent()?.to_owned()));
+        let of_user = || {
+            let base = folders::fallbacks(environment)
+                .into_iter()
+                .find(|base| platform::claim_private_folder(base).is_ok())?;
+            let folder = base.join(format!("shares-{}", text::pack(platform::host_name(environment))));
+            fs::create_dir_all(&folder).ok().map(|()| folder)
+        };
+        of_run.or_else(of_user).map(Self)
+    }
+
+    /// A holder that was stopped in its turn must not stop the others.
+    pub(super) fn take_turn(&self) -> Option<File> {
+        lock::open(&self.0.join("turn")).ok().filter(|file| lock::acquire(|| file.try_lock(), Duration::from_secs(2)))
+    }
+
+    pub(super) fn join(&self) -> io::Result<Holding> {
+        let _turn = self.take_turn();
+        let ticket = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_micros() as u64);
+        let path = self.0.join(format!("share-{ticket}-{}", std::process::id()));
+        // Windows lets nobody read a file that is locked, so the lock has a file of its own.
+        let file = lock::open(&path.with_extension("lock"))?;
+        file.try_lock()?;
+        let mut holding = Holding { ticket, path, _lock: file };
+        holding.write(&Claim { ticket, ..Claim::default() }).map(|()| holding)
+    }
+
+    pub(super) fn others(&self, own: &Holding) -> Vec<Claim> {
+        self.claims(Some(&own.path))
+    }
+
+    /// The share of a holder that has died is removed.
+    fn claims(&self, except: Option<&Path>) -> Vec<Claim> {
+        let read = |lock: PathBuf| {
+            let path = lock.with_extension("");
+            if Some(&*path) == except {
+                return None;
+            }
+            if !matches!(File::open(&lock).ok()?.try_lock_shared(), Err(TryLockError::WouldBlock)) {
+                let _ = (fs::remove_file(&path), fs::remove_file(&lock));
+                return None;
+            }
+            serde_json::from_slice(&fs::read(path).ok()?).ok()
+        };
+        glob(&self.0, "share-*.lock").into_iter().filter_map(read).collect()
+    }
+
+    fn lines_of_peaks(&self) -> String {
+        fs::read_to_string(self.0.join(PEAKS)).unwrap_or_default()
+    }
+
+    pub(super) fn peaks(&self) -> Vec<u64> {
+        self.lines_of_peaks()
+            .lines()
+            .filter_map(|line| line.split(' ').next()?.parse().ok())
+            .filter(|bytes| *bytes > 0)
+            .collect()
+    }
+
+    pub(super) fn note_peak(&self, bytes: u64, is_done: bool) {
+        let path = self.0.join(PEAKS);
+        if path.metadata().is_ok_and(|file| file.len() > LONGEST_LIST_OF_PEAKS) {
+            let _ = fs::remove_file(&path);
+        }
+        let line = format!("{bytes} {}\n", if is_done { "done" } else { "failed" });
+        let _ = lock::open(&path).and_then(|mut file| file.write_all(line.as_bytes()));
+    }
+
+    pub fn headcount(&self) -> Headcount {
+        let _turn = self.take_turn();
+        let claims = self.claims(None);
+        let running = claims.iter().filter(|claim| claim.is_running()).count();
+        Headcount { compiled: self.lines_of_peaks().matches("done").count(), running, waiting: claims.len() - running }
+    }
+}
+
+impl Holding {
+    pub fn write(&mut self, claim: &Claim) -> io::Result<()> {
+        fs::write(&self.path, text::json(claim))
+    }
+}
+
+impl Drop for Holding {
+    fn drop(&mut self) {
+        let _ = (fs::remove_file(&self.path), fs::remove_file(self.path.with_extension("lock")));
+    }
+}

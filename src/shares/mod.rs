@@ -1,0 +1,97 @@
+//! Under `--auto`, compiles share the machine's memory. Each takes a share before it starts, and waits for one that
+//! would not fit. There is no process in charge: the shares are files in a ledger, and each ends with its holder.
+
+mod ledger;
+mod plan;
+pub mod usage;
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use ledger::Holding;
+pub use ledger::{Headcount, Ledger};
+use plan::Claim;
+pub use plan::Wish;
+
+use crate::sys::{Environment, platform};
+use crate::variables;
+
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+
+pub struct Share {
+    ledger: Ledger,
+    holding: Holding,
+    claim: Claim,
+    /// From `--memory`.
+    limit: Option<u64>,
+    pub threads: u32,
+    pub has_waited: bool,
+    /// The most compiles that were seen to run beside this one.
+    pub most_beside: usize,
+    /// It was ended to make room, and must start again.
+    pub has_given_way: bool,
+    last_look: Instant,
+}
+
+impl Share {
+    /// Waits until the compile fits. `None` where no ledger can be kept, and then nothing waits.
+    pub fn take(wish: Wish, environment: &Environment) -> Option<Self> {
+        let ledger = Ledger::of(environment)?;
+        let limit = environment.get(variables::MEMORY).and_then(|bytes| bytes.to_str()?.parse().ok());
+        let mut holding = ledger.join().ok()?;
+        let mut has_waited = false;
+        loop {
+            let turn = ledger.take_turn();
+            let others = ledger.others(&holding);
+            let budget = plan::budget(limit, usage::available(), &others);
+            if let Some(claim) = plan::admit(wish, holding.ticket, &others, &ledger.peaks(), budget) {
+                tracing::debug!(?claim, budget, "took a share of the memory");
+                holding.write(&claim).ok()?;
+                drop(turn);
+                let most_beside = others.iter().filter(|other| other.is_running()).count();
+                let (threads, last_look) = (claim.threads, Instant::now());
+                return Some(Self {
+                    ledger,
+                    holding,
+                    claim,
+                    limit,
+                    threads,
+                    has_waited,
+                    most_beside,
+                    has_given_way: false,
+                    last_look,
+                });
+            }
+            drop(turn);
+            has_waited = true;
+            sleep(BETWEEN_LOOKS);
+        }
+    }
+
+    /// Notes what the compile uses by now. Where all of them together have outgrown the memory, the youngest ends its
+    /// compiler, before the machine would freeze.
+    pub fn look(&mut self) {
+        if self.last_look.elapsed() < Duration::from_millis(500) {
+            return;
+        }
+        self.last_look = Instant::now();
+        let processes = platform::descendants();
+        self.claim.note_use(usage::of_processes(&processes));
+        let _turn = self.ledger.take_turn();
+        let _ = self.holding.write(&self.claim);
+        let all = [self.ledger.others(&self.holding), vec![self.claim]].concat();
+        self.most_beside = self.most_beside.max(all.iter().filter(|claim| claim.is_running()).count() - 1);
+        if plan::must_give_way(&self.claim, &all, plan::budget(self.limit, usage::available(), &all)) {
+            tracing::debug!(claim = ?self.claim, "giving way to older compiles");
+            self.has_given_way = true;
+            platform::terminate(&processes);
+        }
+    }
+
+    /// Tells later compiles how much this one took, and gives the most that it was seen to use.
+    pub fn finish(self, is_done: bool) -> u64 {
+        let of_one_thread = platform::peak_of_children().max(self.claim.peak / u64::from(self.threads));
+        self.ledger.note_peak(of_one_thread, is_done);
+        of_one_thread.max(self.claim.peak)
+    }
+}
