@@ -7,7 +7,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use nvcc_shim::prefix::layout::LINKER_NAMES;
+use nvcc_shim::prefix::layout::{GCCS_CPP_COMPILER, LINKER_NAMES};
 use nvcc_shim::sys::Environment;
 use nvcc_shim::{cli, compile, driver, linker, report};
 
@@ -38,6 +38,7 @@ fn run(mut arguments: Vec<OsString>) -> i32 {
     let result = match called_as.file_name().and_then(|name| name.to_str()) {
         _ if is_shim => compile::run(arguments.split_off(1), &environment),
         Some(name) if LINKER_NAMES.contains(&name) => linker::run(name, &arguments[1..], &environment),
+        Some(GCCS_CPP_COMPILER) => compile::gcc_attempts::run(&arguments[1..], &environment),
         _ => cli::run(arguments, &environment),
     };
     result.unwrap_or_else(|error| {

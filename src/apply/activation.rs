@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::journal::Journal;
 use crate::advice::Result;
-use crate::prefix::layout::{CLANGS_PREFIX, DLL_FOLDERS, SEARCH_HEADERS, SEARCH_LIBRARIES, STATIC_LIBRARIES, WRAPPERS};
+use crate::prefix::layout::{
+    CLANGS_PREFIX, COMPILER_WRAPPERS, DLL_FOLDERS, SEARCH_HEADERS, SEARCH_LIBRARIES, STATIC_LIBRARIES, WRAPPERS,
+};
 use crate::prefix::{Prefix, Ready, needs_quotes};
 use crate::settings::{self};
 use crate::sys::Environment;
@@ -52,6 +54,9 @@ pub fn activate(ready: &Ready, cache_key: Option<&Path>, base: &Environment) -> 
     }
     if ready.record.extras.has_search_folders {
         add_search_folders(&mut journal, prefix)?;
+        if cfg!(unix) {
+            journal.insert("COMPILER_PATH", usize::MAX, &prefix.root.join(COMPILER_WRAPPERS))?;
+        }
         // A Makefile's own default may work where a path that needs quotes would not.
         for name in build_variables::MAKEFILE_HOMES.into_iter().filter(|_| !needs_quotes(&prefix.root)) {
             if base.get_even_if_empty(name).is_none() {

@@ -7,6 +7,7 @@ mod decision;
 #[cfg_attr(unix, path = "exec_unix.rs")]
 #[cfg_attr(windows, path = "exec_windows.rs")]
 mod exec;
+pub mod gcc_attempts;
 mod link_inputs;
 mod mending;
 mod nvcc_attempts;
@@ -62,6 +63,7 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     let environment_for = |edited: &Edited| {
         let mut environment = environment.clone();
         compiler.guard_against_loops(&mut environment);
+        gcc_attempts::without_the_wrapper(&mut environment);
         if let Some(prefix) = &prefix {
             cmake::answer_probe(&invocation.arguments, prefix, &compiler, &mut environment);
         }

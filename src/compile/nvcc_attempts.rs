@@ -118,6 +118,7 @@ impl Compile for NvccCompile<'_> {
             return self.start(self.arguments, self.original, self.environment, watcher);
         }
         let mut environment = self.supplies.environment.clone();
+        super::gcc_attempts::without_the_wrapper(&mut environment);
         let texts = self.arguments.iter().map(|argument| argument.text(self.original).to_owned());
         let given = invocation(texts.collect(), &environment);
         let grammar = &self.toolkit.grammar;

@@ -14,7 +14,9 @@ use std::path::{Path, PathBuf};
 
 pub use extras::{Extras, SEARCH_HEADERS, SEARCH_LIBRARIES};
 pub use names::is_library;
-pub use wrappers::{CLANGS_PREFIX, GCCS_LINKER, LINKER_NAMES, SHIM_FROM_WRAPPERS, WRAPPERS};
+pub use wrappers::{
+    CLANGS_PREFIX, COMPILER_WRAPPERS, GCCS_CPP_COMPILER, GCCS_LINKER, LINKER_NAMES, SHIM_FROM_WRAPPERS, WRAPPERS,
+};
 
 /// Below `bin`, where CUDA 13 keeps its DLLs on Windows.
 pub const DLL_FOLDERS: [&str; 2] = ["x64", "x86_64"];

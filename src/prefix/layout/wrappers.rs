@@ -14,11 +14,14 @@ pub const CLANGS_PREFIX: &str = "clang-";
 
 pub const LINKER_NAMES: [&str; 6] =
     [GCCS_LINKER, "clang-ld", "clang-ld.bfd", "clang-ld.gold", "clang-ld.lld", "clang-ld.mold"];
-/// `main` must know each of these names.
-const ALL_NAMES: &[&[&str]] = &[&LINKER_NAMES];
+/// Only `--auto` puts this folder on `COMPILER_PATH`, and nvcc's own runs of gcc never see it.
+pub const COMPILER_WRAPPERS: &str = "search/compilers";
+pub const GCCS_CPP_COMPILER: &str = "cc1plus";
 
+/// `main` must know each of the names.
 pub(super) fn add(layout: &mut Layout) {
-    for name in ALL_NAMES.concat() {
+    for name in LINKER_NAMES {
         layout.link(Path::new(WRAPPERS).join(name), SHIM_FROM_WRAPPERS);
     }
+    layout.link(Path::new(COMPILER_WRAPPERS).join(GCCS_CPP_COMPILER), SHIM_FROM_WRAPPERS);
 }

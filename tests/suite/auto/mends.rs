@@ -118,6 +118,26 @@ fn a_probe_keeps_its_true_answer_and_a_piped_source_is_read_once() {
 }
 
 #[test]
+fn a_cpp_file_gets_the_same_mends_from_gcc() {
+    let machine = Machine::new(&["13.0"], "86");
+    let source = "#include <cuda_runtime.h>\n#include <thrust/version.h>\n#include <cstddef>\n\
+        std::uintptr_t address; int main(int count, char **) { return count > 1 && cudaThreadSynchronize(); }";
+    for options in ["-c", "-c -pipe -MD", "-o main -lcudart"] {
+        let told = mended(&machine, source, &format!("g++ -std=c++14 -x c++ k.cu {options}"));
+        assert_has!(told, "compiling with -std=c++17", "-DcudaThreadSynchronize=");
+    }
+    machine.shell("./main").ok();
+
+    machine.sandbox.write("wrong.cpp", "int n = mistake;");
+    machine.sandbox.write("right.cpp", "#warning look\nint n;");
+    let activated = "eval \"$(nvcc-shim env --auto 2>/dev/null)\";";
+    for command in ["g++ -c wrong.cpp", "g++ -S right.cpp -o -", "echo 'float f = FLT_MAX;' | g++ -x c++ -c -"] {
+        let (ours, bare) = (machine.shell(&format!("{activated} {command}")).done(), machine.shell(command).done());
+        assert_eq!((ours.code, ours.stdout, ours.stderr), (bare.code, bare.stdout, bare.stderr));
+    }
+}
+
+#[test]
 fn a_part_is_borrowed_when_a_compile_asks_for_it() {
     let machine = Machine::new(&["12.4"], "86");
     machine.write_wheel("nvjpeg", "nvjpeg.h", "#define FROM_THE_WHEEL 1\n");
