@@ -15,6 +15,8 @@ pub struct Settings {
     pub mode: Mode,
     /// `None` when unset, and empty for `none`.
     pub gpus: Option<GpuList>,
+    /// Never in a mode that allows no rewrite.
+    pub prunes: bool,
     pub quiet: bool,
 }
 
@@ -27,6 +29,7 @@ impl Settings {
         Ok(Self {
             mode,
             gpus: gpus.map(|list| parse_gpus(&list)).transpose()?,
+            prunes: matches!(mode, Mode::Rewrite | Mode::Force) && is_on(variables::PRUNE, environment),
             quiet: is_on(variables::QUIET, environment),
         })
     }

@@ -6,6 +6,7 @@ pub const LOG: &str = "NVCC_SHIM_LOG";
 pub const MODE: &str = "NVCC_SHIM_MODE";
 pub const NVCC: &str = "NVCC_SHIM_NVCC";
 pub const OFFLINE: &str = "NVCC_SHIM_OFFLINE";
+pub const PRUNE: &str = "NVCC_SHIM_PRUNE";
 pub const QUIET: &str = "NVCC_SHIM_QUIET";
 pub const TRACE: &str = "NVCC_SHIM_TRACE";
 
@@ -29,6 +30,8 @@ pub const MEMORY: &str = "_NVCC_SHIM_MEMORY";
 pub const NO_LIBRARIES: &str = "_NVCC_SHIM_NO_LIBRARIES";
 /// The Python whose wheels a compile may borrow from.
 pub const PYTHON: &str = "_NVCC_SHIM_PYTHON";
+/// The GPUs that an activation prunes for, and has told ccache of.
+pub const PRUNED_FOR: &str = "_NVCC_SHIM_PRUNED_FOR";
 /// Names the file that gains a line for each call of the shim.
 pub const REPORT: &str = "_NVCC_SHIM_REPORT";
 /// A format number, a comma, and the steps of an activation as JSON in base64, which no shell expands.

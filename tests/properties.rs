@@ -62,6 +62,7 @@ struct Case {
     gpus: Vec<Gpu>,
     mode: Mode,
     additions: AllowedAdditions,
+    prunes: bool,
 }
 
 fn flag() -> impl Strategy<Value = String> {
@@ -89,7 +90,7 @@ fn case() -> impl Strategy<Value = Case> {
     (0..TOOLKITS.len(), step, prop::collection::vec(flag(), 1..5), object, gpus, mode, additions).prop_map(
         |(toolkit, step, flags, object, gpus, mode, additions)| {
             let arguments = format!("{step} {}", flags.join(" ")).split(' ').map(str::to_owned).collect();
-            Case { toolkit, arguments, object, gpus, mode, additions }
+            Case { toolkit, arguments, object, gpus, mode, additions, prunes: false }
         },
     )
 }
@@ -123,7 +124,12 @@ impl Case {
         let gpus = KnownGpus::as_named(gpus);
         let plan = plan(
             &command.request,
-            Facts { link_reader, additions: self.additions, ..Facts::new(toolkit, self.mode, &gpus) },
+            Facts {
+                link_reader,
+                additions: self.additions,
+                prunes: self.prunes,
+                ..Facts::new(toolkit, self.mode, &gpus)
+            },
         );
         let edits = if let Action::Rewrite(edits) = &plan.action { &edits[..] } else { &[] };
         let edited = command.edit(edits, &toolkit.grammar, &mut |_, _| unreachable!()).unwrap();
@@ -229,6 +235,32 @@ proptest! {
                 let error = refusal_error(refusal, &plan, &case.toolkit(), None);
                 prop_assert!(error.message.starts_with("Unsupported gpu architecture '") && !error.hints.is_empty());
             }
+        }
+    }
+
+    #[test]
+    fn pruning_keeps_what_each_gpu_would_load_and_no_more(case in case(), gpus in select(vec![vec![86], vec![120], vec![75, 90], vec![100, 103]])) {
+        let whole = Case { gpus: gpus.iter().copied().map(Gpu).collect(), ..case };
+        let (before, pruned) = (whole.plan(), Case { prunes: true, ..whole.clone() });
+        let Planned { plan, arguments, .. } = pruned.plan();
+        prop_assert_eq!(Outcome::of(&plan) == Outcome::Refused, Outcome::of(&before.plan) == Outcome::Refused);
+        prop_assert_eq!(plan.changes.is_empty(), !matches!(plan.action, Action::Rewrite(_)));
+        for gpu in whole.gpus.iter().copied().filter(|gpu| before.plan.fit(*gpu).is_some()) {
+            prop_assert!(plan.fit(gpu) >= before.plan.fit(gpu), "{gpu}: {:?}", plan.built);
+        }
+        // nvcc rejects `sm_N` beside `sm_Nf`, and the shim leaves it to say so.
+        let has = |image: String| before.plan.built.iter().any(|built| built.to_string() == image);
+        let has_clash = [100, 103, 120].iter().any(|number| has(format!("sm_{number}")) && has(format!("sm_{number}f")));
+        if whole.arguments[0] == "-c" && !before.plan.built.is_empty() && !has_clash {
+            let loaded = |plan: &Plan, gpu: Gpu| {
+                let runnable = plan.built.iter().copied().filter(|image| image.kind != Kind::Lto && gpu.can_run(*image));
+                runnable.max_by_key(|image| (image.kind == Kind::Cubin, image.arch))
+            };
+            let needed: BTreeSet<Target> = whole.gpus.iter().filter_map(|gpu| loaded(&before.plan, *gpu)).collect();
+            let kept: BTreeSet<Target> = plan.built.iter().copied().filter(|image| image.kind != Kind::Lto).collect();
+            prop_assert!(kept == needed || (needed.is_empty() && plan.built.len() == 1), "{kept:?}");
+            let again = Case { arguments, ..pruned }.plan().plan;
+            prop_assert_eq!(again.built, plan.built);
         }
     }
 

@@ -9,6 +9,7 @@ mod host;
 mod journal;
 mod on_demand;
 mod parts;
+mod pruning;
 pub mod removal;
 mod toolkit;
 
@@ -19,4 +20,5 @@ pub use compatibility::CompatibilityFiles;
 pub use host::{Faults, check_host_compilers};
 pub use on_demand::{add_parts, gcc_from};
 pub use parts::to_borrow;
+pub use pruning::variables_for_pruning;
 pub use toolkit::{Obtained, obtain};

@@ -75,7 +75,12 @@ impl Explain {
         let toolkit_folders = prefix.as_ref().and_then(|prefix| compile::toolkit_folders(prefix, environment));
         let mut decision = Decision::make(
             &invocation,
-            Facts { link_reader, toolkit_folders, ..Facts::new(&toolkit, settings.mode, &gpus) },
+            Facts {
+                prunes: compile::pruning::is_wanted(&settings, &gpus, environment),
+                link_reader,
+                toolkit_folders,
+                ..Facts::new(&toolkit, settings.mode, &gpus)
+            },
             Some(&hosts),
         );
         if compile::repeatable(&decision, environment).is_some() {

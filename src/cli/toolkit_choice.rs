@@ -27,6 +27,9 @@ pub struct Activation {
     /// Find or fetch the toolkit, libraries and gcc that suit this machine and its PyTorch
     #[arg(long)]
     auto: bool,
+    /// Compile only the code that this machine's GPUs, or those in NVCC_SHIM_GPUS, would load [also: NVCC_SHIM_PRUNE=1]
+    #[arg(long)]
+    prune: bool,
     #[command(flatten)]
     toolkit: ToolkitChoice,
     /// Use this CUDA, and fetch it if it isn't installed: 12, 12.8, or a range such as '>=12.4,<13'
@@ -55,8 +58,13 @@ struct Libraries(Vec<Part>);
 
 impl Activation {
     pub fn options(&self) -> Options {
-        let options =
-            Options { nvcc: self.toolkit.nvcc.clone(), cuda: self.cuda, is_auto: self.auto, ..self.choices.options() };
+        let options = Options {
+            nvcc: self.toolkit.nvcc.clone(),
+            cuda: self.cuda,
+            is_auto: self.auto,
+            prunes: self.prune,
+            ..self.choices.options()
+        };
         if !options.is_auto && options.cuda.is_none() && (options.libraries.is_some() || options.python.is_some()) {
             crate::report::say("warning: --libraries and --python do nothing without --auto or --cuda");
         }

@@ -25,6 +25,8 @@ const PRIVATE_FOLDERS: [&str; 2] = ["CMakeFiles", "meson-private"];
 struct FolderSettings {
     format: u32,
     auto: bool,
+    #[serde(default)]
+    prune: bool,
     /// `strict` and `off` are not kept, since people configure with them to give a build's tests the true answers.
     force: bool,
     named_gpus: Option<String>,
@@ -68,11 +70,12 @@ impl FolderSettings {
     fn of(environment: &Environment) -> Option<Self> {
         let settings = Settings::read(environment).ok()?;
         let auto = is_under_auto(environment);
-        let detected = driver::handed_down(environment).filter(|_| auto || settings.gpus.is_some());
+        let detected = driver::handed_down(environment).filter(|_| auto || settings.prunes || settings.gpus.is_some());
         let detected = detected.filter(|detected| !detected.gpus.is_empty());
         Some(Self {
             format: FORMAT,
             auto,
+            prune: settings.prunes,
             force: settings.mode == Mode::Force,
             named_gpus: settings.gpus.and(environment.get(variables::GPUS)).map(text::of),
             detected_gpus: detected.as_ref().map(|detected| text::list(&detected.gpus, ",")),
@@ -94,6 +97,7 @@ impl FolderSettings {
         let detected = gpus.map(|list| Detected { gpus: list.numbered, driver: self.driver, ..Detected::default() });
         let values = [
             (variables::AUTO, self.auto.then(|| "1".to_owned())),
+            (variables::PRUNE, self.prune.then(|| "1".to_owned())),
             (variables::MODE, self.force.then(|| "force".to_owned())),
             (variables::GPUS, self.named_gpus),
             (variables::DETECTED, detected.map(|detected| driver::hand_down(&detected, environment).1)),

@@ -5,7 +5,7 @@ use std::io;
 
 use super::options_files::load;
 use crate::advice::Error;
-use crate::mend::{self, Action, AllowedAdditions, Facts, HostFacts, Mode, Passed, Plan, Refusal};
+use crate::mend::{self, Action, AllowedAdditions, Facts, HostFacts, LinkReader, Mode, Passed, Plan, Refusal};
 use crate::nvcc::{Command, Copier, Edited, FLAG_VARIABLES, Invocation, Request, Toolkit, Unreadable};
 use crate::report::{LogRecord, refusal_error};
 use crate::sys::Environment;
@@ -72,6 +72,11 @@ impl<'a> Decision<'a> {
         }
     }
 
+    pub fn if_pruned(&self) -> Option<Plan> {
+        let facts = Facts { prunes: true, link_reader: LinkReader::NO_FILES, ..self.facts };
+        Some(mend::plan(self.request()?, facts))
+    }
+
     pub fn request(&self) -> Option<&Request> {
         self.command.as_ref().map(|command| &command.request)
     }
@@ -85,7 +90,9 @@ impl<'a> Decision<'a> {
         let Action::Refuse(refusal) = &self.plan.action else { return None };
         let toolkit = self.facts.toolkit;
         let others = match refusal {
-            Refusal::Garbled(_) | Refusal::NativeWithoutGpu(_) | Refusal::Unreadable(_) => Vec::new(),
+            Refusal::Garbled(_) | Refusal::NativeWithoutGpu(_) | Refusal::PruneWithoutGpu | Refusal::Unreadable(_) => {
+                Vec::new()
+            }
             Refusal::Strict if self.plan.target_changes().next().is_none() => Vec::new(),
             _ => installed(),
         };

@@ -13,6 +13,7 @@ mod mending;
 mod nvcc_attempts;
 mod options_files;
 mod own_toolkit;
+pub mod pruning;
 mod real_nvcc;
 mod sccache;
 mod sources;
@@ -54,7 +55,8 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     let gpus = driver::known_gpus(settings.gpus.as_ref(), environment)?;
     // A Makefile's own `-ccbin` is one that no test compile has seen.
     let doubts_host = prefix.as_ref().is_some_and(|prefix| is_under_auto(environment) || prefix.has_host_faults());
-    let is_worth_a_probe = || doubts_host || invocation.may_name_targets() || !gpus.at_hand().is_empty();
+    let is_worth_a_probe =
+        || doubts_host || settings.prunes || invocation.may_name_targets() || !gpus.at_hand().is_empty();
     let toolkit = match recorded {
         None if settings.mode != Mode::Off && is_worth_a_probe() => probe_or_warn(&compiler, environment)?,
         recorded => recorded,
@@ -76,7 +78,8 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
             let read = |link: &LinkArguments| read_link_inputs(link, toolkit, environment);
             let link_reader = LinkReader { read: &read, always: false };
             let toolkit_folders = prefix.as_ref().and_then(|prefix| toolkit_folders(prefix, environment));
-            let facts = Facts { link_reader, toolkit_folders, ..Facts::new(toolkit, settings.mode, &gpus) };
+            let prunes = pruning::is_wanted(&settings, &gpus, environment);
+            let facts = Facts { prunes, link_reader, toolkit_folders, ..Facts::new(toolkit, settings.mode, &gpus) };
             let memo = doubts_host.then(|| Memo::new(environment));
             let hosts = memo.as_ref().map(|memo| HostCompilers {
                 nvcc: &compiler,
@@ -150,7 +153,12 @@ fn carry_out(
     if report::run::is_wanted(environment) {
         let switched_off = edited.as_ref().map(|edited| switched_off::find(decision, edited, compiler, environment));
         report::run::send(
-            &Call { remarks, switched_off: switched_off.unwrap_or_default(), ..Call::default() },
+            &Call {
+                remarks,
+                switched_off: switched_off.unwrap_or_default(),
+                prunable: pruning::prunable(decision),
+                ..Call::default()
+            },
             environment,
         );
     }

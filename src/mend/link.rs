@@ -87,6 +87,15 @@ impl Link {
         self.parts.iter_mut().filter(|part| part.input.is_none()).for_each(|part| part.images.push(cubin));
     }
 
+    /// The command no longer names this image.
+    pub fn remove_image(&mut self, image: Target) {
+        self.cubins.retain(|cubin| *cubin != image || self.has_earlier_link);
+        self.parts
+            .iter_mut()
+            .filter(|part| part.input.is_none())
+            .for_each(|part| part.images.retain(|own| *own != image));
+    }
+
     /// Whether any code depends on this command for its cubins. An input that is not relocatable has its own.
     pub fn decides_cubins(&self) -> bool {
         self.parts.iter().any(|part| part.is_relocatable || part.input.is_none())

@@ -44,6 +44,8 @@ pub struct Facts<'a> {
     pub mode: Mode,
     pub gpus: &'a KnownGpus<'a>,
     pub additions: AllowedAdditions,
+    /// `--prune`
+    pub prunes: bool,
     pub link_reader: LinkReader<'a>,
     pub host: &'a HostFacts,
     pub toolkit_folders: Option<ToolkitFolders<'a>>,
@@ -58,6 +60,7 @@ impl<'a> Facts<'a> {
             mode,
             gpus,
             additions: AllowedAdditions::Harmless,
+            prunes: false,
             link_reader: LinkReader::NO_FILES,
             host: &HEALTHY,
             toolkit_folders: None,

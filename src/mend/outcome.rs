@@ -107,6 +107,7 @@ pub enum Refusal {
         limited_by: String,
     },
     NativeWithoutGpu(String),
+    PruneWithoutGpu,
     /// The command was for these GPUs, and the rewrite would run on no known one.
     LosesGpus(Vec<Gpu>),
     Strict,
@@ -123,6 +124,11 @@ pub enum Change {
         to: PathBuf,
     },
     Glibc,
+    Pruned {
+        gpus: Vec<Gpu>,
+        left_out: Vec<Target>,
+        kept: Vec<Target>,
+    },
     /// This driver can't unpack what this `-compress-mode` writes.
     Compression {
         mode: String,

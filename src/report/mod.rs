@@ -2,6 +2,7 @@
 
 pub mod lessons;
 pub mod log;
+pub mod pruning;
 mod record;
 mod refusal;
 pub mod run;
@@ -13,7 +14,7 @@ use std::io::Write;
 use std::time::Duration;
 
 pub use record::{LOG_FORMAT, LogRecord, LoggedChange, Outcome, Preparation, Remark};
-pub use refusal::refusal_error;
+pub use refusal::{nothing_to_prune_for, refusal_error};
 pub use trace::start_tracing;
 
 use crate::advice::Error;

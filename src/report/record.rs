@@ -112,6 +112,9 @@ impl LoggedChange {
                 "host-compiler",
             ),
             Change::OtherToolkit { folder, own, .. } => Self::new(text::of(folder), text::of(own), "other-toolkit"),
+            Change::Pruned { left_out, kept, .. } => {
+                Self { from: text::list(left_out, ", "), to: names(kept), reason: "pruned".to_owned() }
+            }
             Change::Compression { mode, .. } => {
                 Self::new(format!("-compress-mode={mode}"), "speed".to_owned(), "compression")
             }

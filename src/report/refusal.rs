@@ -52,6 +52,7 @@ pub fn refusal_error(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternat
         Refusal::LosesGpus(lost) => lacking_with_remedies(lost[0].cubin())
             .detail(format!("A rewrite would build, but would not run on {}.", Gpu::in_words(lost)))
             .hint("if the result is for another machine, name its GPUs in NVCC_SHIM_GPUS, or set NVCC_SHIM_MODE=force"),
+        Refusal::PruneWithoutGpu => nothing_to_prune_for(),
         Refusal::Strict => {
             let mut error = held_back(plan, toolkit);
             error.hints.extend(installed);
@@ -61,6 +62,11 @@ pub fn refusal_error(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternat
             Error::new(unreadable(cause)).hint("NVCC_SHIM_MODE=off passes the command on unread")
         }
     }
+}
+
+pub fn nothing_to_prune_for() -> Error {
+    Error::new("--prune keeps only the code for the known GPUs, and none is known")
+        .hint("name the GPUs that the result is for, such as with NVCC_SHIM_GPUS=8.6")
 }
 
 /// In nvcc's own words, which builds and people search for.

@@ -25,6 +25,7 @@ pub struct Call {
     /// Empty for a command that was passed on with nothing to say.
     pub remarks: Vec<Remark>,
     pub switched_off: SourceLines,
+    pub prunable: Option<super::pruning::Prunable>,
     pub failure: Option<super::lessons::Failure>,
 }
 

@@ -35,14 +35,14 @@ pub fn changes(plan: &Plan, toolkit: &Toolkit) -> Vec<String> {
     };
     let of_targets: Vec<_> = plan.target_changes().collect();
     let lines = of_targets.chunk_by(shares_a_line).map(|alike| target_change(alike, plan, toolkit));
-    lines.chain(plan.changes.iter().filter_map(|change| other_change(change, toolkit))).collect()
+    lines.chain(plan.changes.iter().filter_map(|change| other_change(change, plan, toolkit))).collect()
 }
 
 pub fn host_compiler(name: Option<&OsStr>) -> String {
     name.map_or_else(|| "the default host compiler".to_owned(), |name| format!("the host compiler {}", text::of(name)))
 }
 
-fn other_change(change: &Change, toolkit: &Toolkit) -> Option<String> {
+fn other_change(change: &Change, plan: &Plan, toolkit: &Toolkit) -> Option<String> {
     let cuda = toolkit.release;
     match change {
         Change::Target(_) => None,
@@ -51,6 +51,11 @@ fn other_change(change: &Change, toolkit: &Toolkit) -> Option<String> {
         }
         Change::OtherToolkit { folder, release, .. } => {
             Some(format!("{} is CUDA {release}'s; putting CUDA {cuda}'s folder ahead of it", text::of(folder)))
+        }
+        Change::Pruned { gpus, left_out, kept } => {
+            let verb = if plan.built.is_empty() { "naming" } else { "building" };
+            let (kept, left_out) = (text::list(kept, ", "), text::list(left_out, ", "));
+            Some(format!("pruned for {}: {verb} {kept}, and not {left_out}", Gpu::in_words(gpus)))
         }
         Change::Compression { mode, driver } => {
             Some(format!("a driver for CUDA {driver} can't load -compress-mode={mode}; using speed"))

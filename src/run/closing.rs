@@ -7,7 +7,7 @@ use super::attempt::CommandAttempt;
 use super::bypass::ways_around;
 use super::outputs::Outputs;
 use crate::advice::Remedy;
-use crate::report::{self, run};
+use crate::report::{self, pruning, run};
 use crate::resolve::{Need, Start};
 use crate::sys::Environment;
 
@@ -23,6 +23,11 @@ pub fn report(
     session: &Session<'_>,
 ) {
     let mut lines = run::summary(&attempt.calls);
+    if session.prunes() && !attempt.calls.is_empty() {
+        lines.push(pruning::only_for(session.gpus.at_hand()));
+    }
+    let prunable = attempt.calls.iter().filter_map(|call| call.prunable.as_ref());
+    lines.extend(pruning::what_it_would_save(prunable, attempt.start.elapsed().unwrap_or_default()));
     let outputs = Outputs::search(attempt.start);
     lines.extend(ways_around(command, &outputs, !attempt.calls.is_empty(), active));
     let causes = causes(attempt, session);

@@ -32,6 +32,7 @@ pub struct Options {
     pub nvcc: Option<PathBuf>,
     pub cuda: Option<Releases>,
     pub is_auto: bool,
+    pub prunes: bool,
     pub is_offline: bool,
     pub libraries: Option<Vec<Part>>,
     pub python: Option<PathBuf>,
@@ -72,6 +73,10 @@ impl Session<'_> {
         self.options.is_auto && self.may_change_the_build()
     }
 
+    pub(super) fn prunes(&self) -> bool {
+        self.settings.prunes || (self.options.prunes && self.may_change_the_build())
+    }
+
     /// For `env`, which heeds what the builds of this project have taught.
     pub fn activate(&self) -> Result<Environment> {
         let remembered = ProjectMemory::of(&[], self.environment).read();
@@ -87,6 +92,12 @@ impl Session<'_> {
         let offered = std::mem::take(lessons);
         if self.options.is_auto && !is_auto {
             report::say("warning: --auto changes nothing while NVCC_SHIM_MODE is strict or off");
+        }
+        if self.options.prunes && !self.prunes() {
+            report::say("warning: --prune changes nothing while NVCC_SHIM_MODE is strict or off");
+        }
+        if self.prunes() && self.gpus.after_a_long_wait().is_empty() {
+            return Err(report::nothing_to_prune_for());
         }
         if is_auto || (self.options.cuda.is_some() && self.settings.mode != Mode::Off) {
             let activated = self.survey(&memo, &base).and_then(|survey| {
@@ -243,9 +254,12 @@ impl Session<'_> {
         found_by: Option<FoundBy>,
         ready: &Ready,
         faults: &Faults,
-        variables: Vec<(&str, OsString)>,
+        mut variables: Vec<(&str, OsString)>,
         base: &Environment,
     ) -> Result<Environment> {
+        if self.prunes() {
+            variables.extend(apply::variables_for_pruning(self.gpus.at_hand(), base));
+        }
         let mut warnings = conflicts(&ready.record.compiler(), found_by, &without_our_values(self.environment));
         let Settings { mode, gpus, .. } = self.settings;
         let key = ready

@@ -182,7 +182,8 @@ fn a_cmake_folder_builds_as_it_was_configured() {
     assert_eq!(builds("NVCC_SHIM_GPUS=9.0"), names("sm_80 compute_80 sm_90"));
     assert_eq!(builds("NVCC_SHIM_MODE=off"), names("sm_80"));
 
-    machine.shell(&format!("rm build/CMakeCache.txt; nvcc-shim run -- {configure}")).ok();
+    // Without `--auto`, nothing is added. Of images that are all of no use, pruning keeps one.
+    machine.shell(&format!("rm build/CMakeCache.txt; nvcc-shim run --prune -- {configure}';90-real'")).ok();
     assert_eq!(builds(""), names("sm_80"));
 }
 

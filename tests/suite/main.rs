@@ -30,6 +30,7 @@ mod options_files;
 mod outputs;
 mod package;
 mod prefix;
+mod prune;
 mod remedies;
 mod report;
 mod support;

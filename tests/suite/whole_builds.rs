@@ -193,13 +193,19 @@ impl Build<'_> {
     }
 }
 
-fn search(version: &str) {
+/// The sources, the real nvcc, the shim, and a seed of this toolkit's own.
+fn start(version: &str) -> (Sandbox, PathBuf, PathBuf, Rng) {
     let sandbox = Sandbox::new();
     sandbox.write("first.cu", FIRST);
     sandbox.write("second.cu", SECOND);
     let nvcc = tools::nvcc(version);
     let shim = sandbox.shim(&nvcc);
-    let mut rng = Rng::with_seed(setting("DIFFERENTIAL_SEED", 86) + version.bytes().map(u64::from).sum::<u64>());
+    let rng = Rng::with_seed(setting("DIFFERENTIAL_SEED", 86) + version.bytes().map(u64::from).sum::<u64>());
+    (sandbox, nvcc, shim, rng)
+}
+
+fn search(version: &str) {
+    let (sandbox, nvcc, shim, mut rng) = start(version);
     let styles = [Style::Optimised, Style::Separate, Style::Optimised, Style::Separate, Style::Whole];
     let mut records = Vec::new();
     for style in styles.into_iter().cycle().take(setting("DIFFERENTIAL_BUILDS", 5) as usize) {
@@ -218,6 +224,57 @@ fn search(version: &str) {
         records.extend((0..LINKS_PER_BUILD).filter_map(|_| build.link_and_judge(&mut rng)));
     }
     assert!(records.len() >= 3, "the shim had a say in only {} links", records.len());
+}
+
+/// Builds a program for several targets with `--prune`. It must run on the known GPUs, with one image for each.
+fn search_pruned(version: &str) {
+    let (sandbox, nvcc, shim, mut rng) = start(version);
+    let styles = [Style::Separate, Style::Optimised, Style::Whole, Style::Separate];
+    for style in styles.into_iter().cycle().take(setting("DIFFERENTIAL_BUILDS", 4) as usize) {
+        // Each step has 7.5, so that every GPU has code, and a list of its own above that.
+        let shared = rng.choose_multiple([80, 86, 90], 1);
+        let mut flags = |kind: &str, may_differ: bool| {
+            let own = rng.choose_multiple([80, 86, 90], usize::from(may_differ));
+            let numbers: BTreeSet<u16> = [75].into_iter().chain(shared.clone()).chain(own).collect();
+            let images = numbers.iter().map(|number| format!("-gencode arch=compute_{number},code={kind}_{number} "));
+            images.collect::<String>() + "-gencode arch=compute_75,code=compute_75"
+        };
+        let (step, kind, lto) = match style {
+            Style::Whole => ("-c", "sm", ""),
+            Style::Separate => ("-dc", "sm", ""),
+            Style::Optimised => ("-dc", "lto", "-dlto"),
+        };
+        let lines = [
+            format!("{step} first.cu {}", flags(kind, true)),
+            format!("{step} second.cu {}", flags(kind, true)),
+            format!("first.o second.o -o program {lto} {}", flags("sm", false)),
+        ];
+        let (count, has_whole_object) = (rng.usize(1..3), rng.u8(..3) == 0);
+        let named = rng.choose_multiple(GPUS, count);
+        let list = named.iter().copied().map(dotted).collect::<Vec<_>>().join(",");
+        let mut story = format!("GPUs {list}\n");
+        for (index, line) in lines.iter().enumerate() {
+            let mut command = sandbox.command(if has_whole_object && index == 1 { &nvcc } else { &shim });
+            let done = command.env("NVCC_SHIM_PRUNE", "1").env("NVCC_SHIM_GPUS", &list).line(line).done();
+            story += &format!("$ nvcc {line}\n{}", done.stderr);
+            assert!(done.code == Some(0) && !done.stderr.contains("will not run"), "{story}");
+        }
+        let program = Program::read(&sandbox, style != Style::Whole);
+        assert!(named.iter().all(|gpu| program.runs_on(*gpu)), "{story}");
+        assert_eq!(sandbox.manager(&format!("check --gpus {list} program")).done().code, Some(0), "{story}");
+        assert!(images_in(&sandbox.path("first.o")).len() <= named.len(), "{story}");
+    }
+}
+
+#[test]
+fn pruned_with_cuda_12_4() {
+    search_pruned("12.4");
+}
+
+#[test]
+#[ignore = "tests/run.sh matrix"]
+fn pruned_with_cuda_11_8_and_13_2() {
+    ["11.8", "13.2"].into_iter().for_each(search_pruned);
 }
 
 #[test]

@@ -19,6 +19,8 @@ pub struct Draft<'a> {
     pub changes: Vec<TargetChange>,
     pub warnings: Vec<Warning>,
     pub can_gain_ptx: bool,
+    /// The pairs that it had before it was pruned. The groups are then empty, and all that is left counts as added.
+    pub unpruned: Option<BTreeSet<Pair>>,
     all: BTreeSet<Pair>,
     shorthand: Option<(usize, Kind)>,
     has_unknown_target: bool,
@@ -38,6 +40,7 @@ impl<'a> Draft<'a> {
             changes: asked.changes.clone(),
             warnings: Vec::new(),
             can_gain_ptx: (request.can_gain_images() && !request.only_links()) || asked.can_do_without_dlto(request),
+            unpruned: None,
             all: BTreeSet::new(),
             shorthand,
             has_unknown_target: asked.has_unknown_target(),
@@ -58,7 +61,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Every pair, with those that nvcc adds by itself: `-arch=sm_90a` also builds plain `compute_90`.
-    fn pairs(&self) -> impl Iterator<Item = Pair> {
+    pub fn pairs(&self) -> impl Iterator<Item = Pair> {
         let shorthand = self.shorthand.filter(|_| self.request.output == Output::Fatbin);
         let implied = shorthand.into_iter().flat_map(|(group, named_kind)| {
             let specific = self.groups[group].iter().filter(|pair| !pair.virtual_arch.is_plain());
@@ -119,6 +122,26 @@ impl<'a> Draft<'a> {
                     && is_shared_cubin(other)
                     && (other.arch.number == image.arch.number || family_serves_it))
         })
+    }
+
+    /// Forgets what was to be said of the images that go, and gives those that the command didn't just gain.
+    pub fn prune_to(&mut self, kept: BTreeSet<Pair>) -> Vec<Target> {
+        let whole: BTreeSet<Pair> = self.pairs().collect();
+        if kept == whole {
+            return Vec::new();
+        }
+        let gone = whole.difference(&kept).filter(|pair| !self.added.contains(pair));
+        let left_out: BTreeSet<Target> = gone.map(|pair| pair.image()).collect();
+        let images: BTreeSet<Target> = kept.iter().map(|pair| pair.image()).collect();
+        self.changes.retain_mut(|change| {
+            let had_images = !change.to.is_empty();
+            change.to.retain(|image| images.contains(image));
+            !had_images || !change.to.is_empty()
+        });
+        self.addition = self.addition.filter(|_| !self.added.is_disjoint(&kept));
+        self.groups.iter_mut().for_each(BTreeSet::clear);
+        (self.unpruned, self.added, self.all) = (Some(whole), kept.clone(), kept);
+        left_out.into_iter().collect()
     }
 
     /// For outputs that hold the code of one virtual arch.

@@ -1,12 +1,14 @@
 //! Mends the GPU targets of a command.
 //!
 //! The steps are `asked` (flags to pairs), `mapping` (pairs to supported pairs), `draft` (what must be
-//! added for the result to run), `linking` (what a link's inputs allow) and `spelling` (pairs back to flags).
+//! added for the result to run), `linking` (what a link's inputs allow), `pruning` (what the known GPUs would load)
+//! and `spelling` (pairs back to flags).
 
 mod asked;
 mod draft;
 mod linking;
 mod mapping;
+mod pruning;
 mod spelling;
 
 use std::collections::BTreeSet;
@@ -50,7 +52,11 @@ fn fails_as_a_query(request: &Request, facts: Facts<'_>) -> bool {
 }
 
 fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), Stop> {
-    let asked = default_in_need_of_code(request, facts).map_or_else(|| Asked::read(request, facts), Ok)?;
+    let prunes = pruning::applies(request, facts);
+    if prunes && facts.gpus.after_a_long_wait().is_empty() {
+        return Err(Stop::Refuse(Refusal::PruneWithoutGpu));
+    }
+    let asked = default_to_change(request, facts).map_or_else(|| Asked::read(request, facts), Ok)?;
     let mut draft = Draft::as_asked(&asked, request);
     let before = draft.images();
     plan.asked = asked.targets();
@@ -77,11 +83,14 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
     }
 
     let is_changed = |draft: &Draft<'_>| !is_accepted || !draft.added.is_empty();
-    plan.link = linking::read(request, &draft, is_changed(&draft), facts);
+    plan.link = linking::read(request, &draft, prunes || is_changed(&draft), facts);
     if let Some(link) = &mut plan.link {
         let wanted = if is_accepted { facts.gpus.named() } else { gpus };
         linking::serve(link, wanted, &mut draft, request, facts);
     }
+    // Pruning must not hide a fault that nvcc would reject.
+    let pruned =
+        (prunes && draft.is_buildable()).then(|| pruning::prune(&mut draft, plan.link.as_mut(), request, facts));
     plan.addition = draft.addition;
     let built = plan.link.as_ref().map_or_else(|| draft.images(), |link| linking::built(link, &draft, request));
     plan.built = built.into_iter().collect();
@@ -98,6 +107,11 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
     }
 
     let after = draft.images();
+    if is_accepted && draft.unpruned.is_some() && facts.gpus.named().is_empty() {
+        // Pruning takes nothing from a known GPU, so it gives no new cause to warn.
+        draft.warnings = warn_of_unserved(request, &before, facts);
+        gpus = &[];
+    }
     // What these run on is settled by other files, so the flags alone lose only a GPU that is out of reach.
     let depends_on_others = request.only_links() || request.output == Output::LtoIr;
     let may_run =
@@ -109,23 +123,25 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
         draft.warnings.extend(linking::warnings(link, &intended));
     }
     draft.warn_of_stale_macros();
-    plan.action = Action::Rewrite(spelling::edits(&asked, &draft, request, supported)?);
+    let mut edits = spelling::edits(&asked, &draft, request, supported)?;
+    edits.extend(pruning::keep_arch_list(&draft, request, facts.toolkit.release));
+    plan.action = Action::Rewrite(edits);
     let (mut changes, warnings) = draft.into_report();
     if let Some(link) = plan.link.as_ref().filter(|_| !request.compiles_device_code()) {
         linking::retell(&mut changes, link);
     }
-    plan.changes = changes.into_iter().map(Change::Target).collect();
+    plan.changes = changes.into_iter().map(Change::Target).chain(pruned.flatten()).collect();
     plan.warnings = warnings;
     Ok(())
 }
 
-/// nvcc's default target, where the command names none and that one falls short of a named GPU.
-fn default_in_need_of_code(request: &Request, facts: Facts<'_>) -> Option<Asked> {
+/// nvcc's default target, where the command names none and that one falls short of a named GPU or is to be pruned.
+fn default_to_change(request: &Request, facts: Facts<'_>) -> Option<Asked> {
     let builds_images = request.output == Output::Fatbin && (request.compiles_device_code() || request.links());
     let is_default = request.flags.is_empty() && !request.is_partial && !request.only_preprocesses;
     let asked = (is_default && builds_images).then(|| Asked::by_default(request, facts.toolkit))?;
     let falls_short = !in_need_of_code(&asked.targets().into_iter().collect(), facts).is_empty();
-    (falls_short && asked.is_accepted(&facts.toolkit.supported)).then_some(asked)
+    ((falls_short || pruning::applies(request, facts)) && asked.is_accepted(&facts.toolkit.supported)).then_some(asked)
 }
 
 fn ptx_is_of_no_use(facts: Facts<'_>) -> bool {

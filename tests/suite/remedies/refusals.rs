@@ -14,6 +14,7 @@ const _: fn(&Refusal) -> fn() = |refusal| match refusal {
     Refusal::Specific(_) => a_target_for_one_chip,
     Refusal::NoCubin { .. } => an_output_with_no_room_for_ptx,
     Refusal::LosesGpus(_) => a_rewrite_that_would_lose_the_gpu,
+    Refusal::PruneWithoutGpu => pruning_with_no_gpu,
     Refusal::Strict => a_rewrite_that_strict_mode_holds_back,
     Refusal::Garbled(_) | Refusal::NativeWithoutGpu(_) => a_target_that_names_no_gpu,
     Refusal::Unreadable(_) => options_that_the_shim_cannot_read,
@@ -66,6 +67,13 @@ fn a_rewrite_that_strict_mode_holds_back() {
     under_the_shim(with_a_newer_toolkit("120").with("NVCC_SHIM_MODE", "strict"), &compile_for("sm_120"))
         .checked()
         .hints("holds back this rewrite", &[INSTALLED, Followed("unset NVCC_SHIM_MODE", "unset NVCC_SHIM_MODE")]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn pruning_with_no_gpu() {
+    under_the_shim(Patient::new(&["12.4"], ""), &format!("env NVCC_SHIM_PRUNE=1 {}", compile_for("sm_86")))
+        .hints("none is known", &[Followed("with NVCC_SHIM_GPUS=8.6", "export NVCC_SHIM_GPUS=8.6")]);
 }
 
 #[test]
