@@ -68,9 +68,13 @@ fn keep_in_build_folder(prefix: &Prefix, stored: &StoredFlags, words: &[String],
     };
     stored.for_links.iter().for_each(|(name, option)| add(name, option, &wrappers));
     if let Some(extras) = prefix.record().map(|record| record.extras).filter(|extras| extras.has_search_folders) {
-        // gcc also looks for libraries in a folder of `-B`, after the build's own `-L`.
+        // gcc also looks for libraries in a folder of `-B`, after the build's own `-L`. clang doesn't.
         for folder in library_folders(prefix) {
-            stored.for_links.iter().for_each(|(name, option)| add(name, option, &folder));
+            if wrappers.ends_with(CLANGS_PREFIX) {
+                add("LDFLAGS", "-L", &folder);
+            } else {
+                stored.for_links.iter().for_each(|(name, option)| add(name, option, &folder));
+            }
         }
         for folder in header_folders(prefix) {
             ["CFLAGS", "CXXFLAGS"].into_iter().for_each(|name| add(name, "-idirafter", &folder));

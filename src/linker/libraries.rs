@@ -64,7 +64,10 @@ impl PrefixLibraries {
         let mut folders = Vec::from_iter(folders);
         let nvcc = self.prefix.real_nvcc()?;
         folders.sort_by_key(|folder| !folder.starts_with(root_of(&nvcc)));
-        (!folders.is_empty() && folders.iter().all(|folder| can_be_an_entry(folder))).then_some(folders)
+        let can_replace = !folders.is_empty() && folders.iter().all(|folder| can_be_an_entry(folder));
+        // In a run path, the system's folder would hide the build's own libraries that come after it.
+        folders.retain(|folder| !is_searched_anyway(folder));
+        can_replace.then_some(folders)
     }
 
     /// Follows only links of our making. A package manager's own may lead into its cache, away from the other packages.

@@ -71,6 +71,6 @@ fn ask_clang(name: &str, environment: &Environment) -> Option<PathBuf> {
         .env_remove("COMPILER_PATH")
         .args(folders.map(|folder| OsString::from_iter(["-B".into(), folder.into_os_string()])));
     command.args(words.filter(|word| !is_ours(word.as_ref()))).arg(format!("-print-prog-name={name}"));
-    let answer = child::output(&mut command, Duration::from_secs(30)).ok()?.text();
+    let answer = child::output(&command, Duration::from_secs(30)).ok()?.text();
     answer.lines().map(PathBuf::from).find(|program| program.components().count() > 1 && is_real(program))
 }

@@ -43,16 +43,21 @@ impl RunPathNeeds {
     }
 
     /// Gives the entries as they then are.
-    fn replace_the_prefix(&self, line: &LinkLine, arguments: &mut [OsString]) -> Vec<PathBuf> {
+    fn replace_the_prefix(&self, line: &LinkLine, arguments: &mut Vec<OsString>) -> Vec<PathBuf> {
         let replace = |entry: PathBuf| match self.in_prefix.iter().find(|(ours, _)| *ours == entry) {
             Some((_, real)) => real.clone(),
             None => vec![entry],
         };
         let mut all = Vec::new();
-        for run_path in &line.run_paths {
+        for run_path in line.run_paths.iter().rev() {
             let entries: Vec<PathBuf> = run_path.entries().flat_map(replace).collect();
             let argument = arguments[run_path.index].as_encoded_bytes();
             let mut replaced = text::os_string(&argument[..argument.len() - run_path.value.len()]);
+            if entries.is_empty() {
+                // An empty entry would mean the working folder, so the whole option goes.
+                arguments.drain(run_path.index - usize::from(replaced.is_empty())..=run_path.index);
+                continue;
+            }
             replaced.push(entries.iter().map(|entry| entry.as_os_str()).collect::<Vec<_>>().join(OsStr::new(":")));
             arguments[run_path.index] = replaced;
             all.extend(entries);
@@ -107,7 +112,8 @@ mod tests {
         }
         needs.is_in_meson_folder = true;
         assert_eq!(mended("-rpath /prefix", &needs), "-rpath /prefix -rpath /real");
-        needs.used.clear();
+        needs = RunPathNeeds { in_prefix: vec![("/prefix".into(), Vec::new())], ..RunPathNeeds::default() };
+        assert_eq!(mended("-rpath /prefix a.o -rpath=/prefix -rpath /prefix:/a", &needs), "a.o -rpath /a");
         assert_eq!(mended("a.o", &needs), "a.o");
     }
 }

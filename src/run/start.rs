@@ -56,7 +56,7 @@ fn newer_gcc(major: u32, active: &Environment) -> Option<PathBuf> {
 /// One compiler must build and link it all, since a newer one's objects need its own library.
 fn use_gcc(major: u32, active: &mut Environment) {
     let Some(gxx) = newer_gcc(major, active) else { return };
-    let gcc = gxx.with_file_name(gxx.file_name().unwrap_or_default().to_string_lossy().replace("g++", "gcc"));
+    let gcc = host::c_compiler_beside(&gxx);
     for name in host::VARIABLES {
         active.set(name, if name == "CC" { &gcc } else { &gxx });
     }
