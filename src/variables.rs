@@ -32,6 +32,8 @@ pub const NO_LIBRARIES: &str = "_NVCC_SHIM_NO_LIBRARIES";
 pub const PYTHON: &str = "_NVCC_SHIM_PYTHON";
 /// The GPUs that an activation prunes for, and has told ccache of.
 pub const PRUNED_FOR: &str = "_NVCC_SHIM_PRUNED_FOR";
+/// Tells the children of an isolated build that it has imported the installed PyTorch.
+pub const PYTORCH_IS_LENT: &str = "_NVCC_SHIM_PYTORCH_IS_LENT";
 /// Names the file that gains a line for each call of the shim.
 pub const REPORT: &str = "_NVCC_SHIM_REPORT";
 /// A format number, a comma, and the steps of an activation as JSON in base64, which no shell expands.

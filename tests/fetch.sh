@@ -103,6 +103,13 @@ torch() {
   python_env "$1" --no-deps deepspeed==0.20.3
 }
 
+# Ubuntu 22.04's pip and the newest, to link into environments, and the wheels that a build of a setup.py asks for.
+pips() {
+  python_env "$1" --target "$1/old" pip==22.0.2
+  python_env "$1" --target "$1/new" pip build
+  "$1/bin/pip" download --quiet --no-cache-dir --dest "$1/wheels" setuptools wheel
+}
+
 install_item() {
   local dir=$cache/$1
   case $1 in
@@ -110,6 +117,7 @@ install_item() {
     debian-11.8) unpack_debian bookworm "$dir" ;;
     glibc-2.41) glibc_headers "$dir" ;;
     uv) python_env "$dir" uv ;;
+    pips) pips "$dir" ;;
     python-3.6) conda_env "$dir" python=3.6 ;;
     cuda-11.2) classic "$dir" 9 ;;
     cuda-11.8) classic "$dir" 11 ;;

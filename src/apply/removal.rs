@@ -142,6 +142,7 @@ pub fn restore(range: Releases, fetcher: &Fetcher<'_>) -> Result<()> {
     for (removed, path) in records {
         match &removed.contents {
             Contents::Gcc { major } => drop(fetcher.gcc_of_major(*major)?),
+            Contents::Tool { name } => drop(fetcher.tool(name)?),
             Contents::Libraries { cuda, libraries } => {
                 fetcher.parts(*cuda, libraries).map_err(|failure| failure.error)?
             }

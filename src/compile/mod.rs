@@ -152,11 +152,16 @@ fn carry_out(
     let edited = refusal.map_or_else(|| edit(decision, copies), Err);
     if report::run::is_wanted(environment) {
         let switched_off = edited.as_ref().map(|edited| switched_off::find(decision, edited, compiler, environment));
+        // An isolated build's PyTorch is gone by the time that the run reads this.
+        let mut folders = decision.request().into_iter().flat_map(|request| &request.search_folders);
+        let pytorch = folders
+            .find_map(|folder| crate::pytorch::version_in(folder.path.parent().filter(|it| it.ends_with("torch"))?));
         report::run::send(
             &Call {
                 remarks,
                 switched_off: switched_off.unwrap_or_default(),
                 prunable: pruning::prunable(decision),
+                pytorch,
                 ..Call::default()
             },
             environment,

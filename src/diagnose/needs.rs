@@ -135,7 +135,9 @@ impl Match {
             let release = Releases::parse(&self.filled(cuda)).map(|releases| releases.oldest);
             return release.map(Requirement::pytorchs_major).into_iter().collect();
         }
-        self.lessons().map(|lesson| lesson.requirement()).collect()
+        // A fix must not name the toolkit of a PyTorch that the build is to stop using.
+        let count = if matches!(self.cause.needs, Some(Needs::InstalledPytorch)) { 1 } else { usize::MAX };
+        self.lessons().take(count).map(|lesson| lesson.requirement()).collect()
     }
 
     pub fn meaning(&self) -> String {

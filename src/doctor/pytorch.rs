@@ -122,7 +122,9 @@ fn no_ninja(python: &Path, exam: &Examination, environment: &Environment) -> Opt
     } else {
         Remedy::Both(Box::new([install, Remedy::PrependToPath(folder.to_owned())]))
     };
-    Some(Finding::error(Id::NoNinja, "ninja is not on PATH, and PyTorch needs it to load an extension").fix(fix))
+    let mut finding = Finding::error(Id::NoNinja, "ninja is not on PATH, and PyTorch needs it to load an extension");
+    finding.fixes.extend(folder.join("ninja").is_file().then_some(Remedy::RunAuto));
+    Some(finding.fix(fix))
 }
 
 /// With no list, PyTorch takes the GPUs that it sees.

@@ -21,6 +21,7 @@ pub enum Contents {
     Toolkit { cuda: Release },
     Libraries { cuda: Release, libraries: Vec<Part> },
     Gcc { major: u32 },
+    Tool { name: String },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,13 +44,14 @@ impl Contents {
             Self::Toolkit { cuda } => format!("cuda-{cuda}"),
             Self::Libraries { cuda, libraries } => format!("libraries-{cuda}-{}", text::list(libraries, "-")),
             Self::Gcc { major } => format!("gcc-{major}"),
+            Self::Tool { name } => name.clone(),
         }
     }
 
     pub fn cuda(&self) -> Option<Release> {
         match self {
             Self::Toolkit { cuda } | Self::Libraries { cuda, .. } => Some(*cuda),
-            Self::Gcc { .. } => None,
+            Self::Gcc { .. } | Self::Tool { .. } => None,
         }
     }
 }

@@ -6,7 +6,7 @@ mod uv;
 mod wheels;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use abilities::{ARCH_LIST, Abilities};
 pub use python::Packages;
@@ -29,6 +29,11 @@ impl Packages {
         Remedy::other_pytorch(&self.installer, Some(build), &[])
     }
 
+    /// Of any build of PyTorch, whether or not it is for CUDA.
+    pub fn torch_folder(&self) -> Option<&Path> {
+        self.torch.as_ref().map(|folder| folder.path()).filter(|folder| folder.join("version.py").is_file())
+    }
+
     pub fn pytorch(&self) -> Option<Pytorch> {
         let version_file = self.torch.as_ref()?.path().join("version.py");
         let cuda = cuda_release(&fs::read_to_string(&version_file).ok()?)?;
@@ -36,12 +41,20 @@ impl Packages {
     }
 }
 
-/// Reads `cuda = '11.0'` or `cuda: Optional[str] = '12.6'`.
+/// Such as `2.7.1+cu126`.
+pub fn version_in(torch_folder: &Path) -> Option<String> {
+    value_of("__version__", &fs::read_to_string(torch_folder.join("version.py")).ok()?).map(str::to_owned)
+}
+
 fn cuda_release(version_file: &str) -> Option<Release> {
+    Release::parse(value_of("cuda", version_file)?)
+}
+
+/// Reads `cuda = '11.0'` or `cuda: Optional[str] = '12.6'`.
+fn value_of<'a>(wanted: &str, version_file: &'a str) -> Option<&'a str> {
     version_file.lines().find_map(|line| {
         let (name, value) = line.split_once('=')?;
-        let is_cuda = name.split(':').next()?.trim() == "cuda";
-        Release::parse(value.trim().trim_matches(['\'', '"'])).filter(|_| is_cuda)
+        (name.split(':').next()?.trim() == wanted).then(|| value.trim().trim_matches(['\'', '"']))
     })
 }
 

@@ -140,6 +140,11 @@ impl Packages {
         Some(Installer { python, tool, project })
     }
 
+    /// The folders that it imports from.
+    pub fn searched(&self) -> impl Iterator<Item = &Path> {
+        self.searched.iter().map(Packed::path)
+    }
+
     /// `None` where there is no Python.
     pub fn python(&self) -> Option<&Path> {
         self.python.as_deref()

@@ -26,6 +26,8 @@ pub struct Call {
     pub remarks: Vec<Remark>,
     pub switched_off: SourceLines,
     pub prunable: Option<super::pruning::Prunable>,
+    /// The version of the PyTorch whose headers the compile was given.
+    pub pytorch: Option<String>,
     pub failure: Option<super::lessons::Failure>,
 }
 

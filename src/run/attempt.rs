@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::time::SystemTime;
 
 use super::progress::Progress;
@@ -27,6 +27,7 @@ pub struct CommandAttempt {
     pub heeded: Vec<Lesson>,
     /// Of the command's output where that was watched, and of the errors of its compiles. `None` unless it failed.
     pub diagnosis: Option<Diagnosis>,
+    transcript: Option<Transcript>,
 }
 
 /// Passes the output on as it comes, and keeps a copy in a file, since a build can print gigabytes.
@@ -88,9 +89,9 @@ impl Mailbox {
         // This run may itself be part of another.
         calls.iter().for_each(|call| run::send(call, active));
 
-        let mut attempt = CommandAttempt { ended, start, calls, heeded: notebook.read(), diagnosis: None };
+        let mut attempt = CommandAttempt { ended, start, calls, heeded: notebook.read(), diagnosis: None, transcript };
         if attempt.ended.has_failed() && !attempt.ended.was_interrupted {
-            attempt.diagnosis = attempt.diagnose(transcript).ok();
+            attempt.diagnosis = attempt.diagnose().ok();
         }
         Ok(attempt)
     }
@@ -101,13 +102,26 @@ impl CommandAttempt {
         self.calls.iter().filter_map(|call| call.failure.as_ref())
     }
 
-    /// A cause that a compile has already mended is left out, though its first attempt's error is in the output.
-    fn diagnose(&self, transcript: Option<Transcript>) -> io::Result<Diagnosis> {
-        let of_compiles: String = self.failures().map(|failure| failure.last_errors.as_str()).collect();
-        let output: Box<dyn Read> = match transcript {
-            Some(Transcript { mut file, .. }) => Box::new(file.rewind().map(|()| file)?),
-            None => Box::new(io::empty()),
+    /// It is empty where the command was not watched.
+    fn output(&self) -> io::Result<Box<dyn Read + '_>> {
+        let Some(mut file) = self.transcript.as_ref().map(|transcript| &transcript.file) else {
+            return Ok(Box::new(io::empty()));
         };
+        file.rewind()?;
+        Ok(Box::new(file))
+    }
+
+    pub fn has_printed(&self, is_it: impl Fn(&str) -> bool) -> bool {
+        let lines = self.output().into_iter().flat_map(|output| BufReader::new(output).split(b'\n'));
+        lines
+            .map_while(Result::ok)
+            .any(|line| is_it(&anstream::adapter::strip_str(&String::from_utf8_lossy(&line)).to_string()))
+    }
+
+    /// A cause that a compile has already mended is left out, though its first attempt's error is in the output.
+    fn diagnose(&self) -> io::Result<Diagnosis> {
+        let of_compiles: String = self.failures().map(|failure| failure.last_errors.as_str()).collect();
+        let output = self.output()?;
         let mut diagnosis = diagnose(OWN_FIRST_LINE.as_bytes().chain(of_compiles.as_bytes()).chain(output))?;
         let was_tried = |lesson: Lesson| self.failures().any(|failure| lesson.is_among(&failure.tried));
         diagnosis.causes.retain(|found| !found.lesson().is_some_and(was_tried));

@@ -11,6 +11,8 @@ mod make_variables;
 mod memory;
 mod outputs;
 mod progress;
+mod python_builds;
+mod rerun;
 mod session;
 mod start;
 mod supervise;

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::build_tool::BuildTool;
+use super::python_builds::{self, tools};
 use super::{Session, make_variables};
 use crate::apply::{self, CompatibilityFiles};
 use crate::mend::Amendment;
@@ -19,13 +21,24 @@ pub fn can_heed(lesson: &Lesson, _machine: &Machine, active: &Environment, sessi
         Need::Started(Start::WithOurNvccFor(_)) => {
             !make_variables::overrides(&session.options.command, active).is_empty()
         }
+        Need::Started(Start::WithoutIsolation) => python_builds::can_lend(session, active),
+        Need::Started(Start::WithTool(tool)) => tools::can_supply(tool, active),
         _ => false,
     }
 }
 
-/// Gives the command to run, and adds to the variables that it gets.
-pub fn heed(lessons: &[Lesson], given: &[OsString], active: &mut Environment) -> Vec<OsString> {
-    let mut command = given.to_vec();
+/// Gives the command to run, and adds to the variables that it gets. `PythonBuild` heeds `WithoutIsolation`.
+pub fn heed(lessons: &[Lesson], session: &Session<'_>, active: &mut Environment) -> Vec<OsString> {
+    let mut command = session.options.command.clone();
+    // A script that calls PyTorch's `load()` runs only once, so it can't wait for a lesson.
+    let wants_ninja = || BuildTool::of(&command).is_none() || tools::at_hand("ninja", active).is_some();
+    if session.is_auto()
+        && tools::can_supply("ninja", active)
+        && wants_ninja()
+        && python_builds::has_pytorch(session, active)
+    {
+        tools::supply("ninja", active);
+    }
     for lesson in lessons {
         match &lesson.need {
             Need::Amended(Amendment::Gcc(major)) => use_gcc(*major, active),
@@ -38,6 +51,7 @@ pub fn heed(lessons: &[Lesson], given: &[OsString], active: &mut Environment) ->
                 }
             }
             Need::Started(Start::WithOurNvccFor(_)) => command.extend(make_variables::overrides(&command, active)),
+            Need::Started(Start::WithTool(tool)) => tools::supply(tool, active),
             _ => {}
         }
     }

@@ -8,6 +8,7 @@ use super::attempt::{CommandAttempt, Mailbox};
 use super::build_tool::BuildTool;
 use super::learning::Lessons;
 use super::memory::ProjectMemory;
+use super::python_builds::PythonBuild;
 use super::{closing, learning, start};
 use crate::advice::Result;
 use crate::report;
@@ -31,7 +32,8 @@ impl Session<'_> {
         let memory = ProjectMemory::of(given, self.environment);
         let mut lessons =
             Lessons { learned: Vec::new(), remembered: if self.is_auto() { memory.read() } else { Vec::new() } };
-        let mut prepared = self.prepare(&mut lessons)?;
+        let mut python = PythonBuild::of(self, wants_report && retries > Some(0));
+        let mut prepared = self.prepare(&mut lessons, &mut python)?;
         let mut first_error: Option<String> = None;
 
         for reruns in 0.. {
@@ -55,7 +57,15 @@ impl Session<'_> {
             } else {
                 Vec::new()
             };
+            let rerun = python.as_mut().and_then(|python| python.review(&attempt, &prepared.active));
+            let mut reasons = Vec::new();
             let had = lessons.all();
+            // The true cause is then known, whatever the output seems to say.
+            if let Some(rerun) = rerun {
+                new.clear();
+                reasons.push(rerun.why);
+                lessons.learned.extend(rerun.lessons.into_iter().filter(|lesson| !lesson.is_among(&had)));
+            }
             lessons.learned.extend(
                 new.iter()
                     .chain(attempt.heeded.iter().filter(|lesson| !lesson.is_among(&had) && !lesson.is_among(&new)))
@@ -63,36 +73,50 @@ impl Session<'_> {
             );
             memory.add(&lessons.learned);
 
-            if !new.is_empty() && retries.is_some_and(|retries| reruns < retries) {
-                if let Some(next) = self.prepare_rerun(&new, &mut lessons, &prepared) {
+            if !(new.is_empty() && reasons.is_empty()) && retries.is_some_and(|retries| reruns < retries) {
+                if let Some(next) = self.prepare_rerun(&new, &reasons, &mut lessons, &mut python, &prepared) {
                     first_error = first_error.or_else(|| attempt.first_error());
                     prepared = next;
                     continue;
                 }
                 new.clear();
             }
-            let more = outlook(&attempt, &new, first_error);
+            let mut more = outlook(&attempt, &new, first_error);
+            more.extend(python.iter().flat_map(PythonBuild::warnings));
             closing::report(&attempt, &prepared.command, &prepared.active, more, self);
-            return Ok(Ok(attempt.ended.pass_on()));
+            let has_passed = python.is_some_and(|python| python.is_rebuilding()) && !attempt.ended.was_interrupted;
+            return Ok(Ok(if has_passed { 0 } else { attempt.ended.pass_on() }));
         }
         Ok(become_command(&prepared.command, &prepared.active))
     }
 
-    fn prepare(&self, lessons: &mut Lessons) -> Result<Prepared> {
+    fn prepare(&self, lessons: &mut Lessons, python: &mut Option<PythonBuild<'_>>) -> Result<Prepared> {
         let mut active = self.activate_with(lessons)?;
-        let command = start::heed(&lessons.all(), &self.options.command, &mut active);
+        let mut command = start::heed(&lessons.all(), self, &mut active);
+        if let Some(python) = python {
+            python.prepare(&lessons.all(), &mut command, &mut active);
+        }
         Ok(Prepared { command, active })
     }
 
     /// `None` where the new lessons can't be heeded after all, as when a download fails.
-    fn prepare_rerun(&self, new: &[Lesson], lessons: &mut Lessons, last: &Prepared) -> Option<Prepared> {
-        let changes = text::list(new.iter().map(|lesson| format!("{}; {}", lesson.why, lesson.action())), "; and ");
+    fn prepare_rerun(
+        &self,
+        new: &[Lesson],
+        reasons: &[String],
+        lessons: &mut Lessons,
+        python: &mut Option<PythonBuild<'_>>,
+        last: &Prepared,
+    ) -> Option<Prepared> {
+        let learned = new.iter().map(|lesson| format!("{}; {}", lesson.why, lesson.action()));
+        let changes = text::list(learned.chain(reasons.iter().cloned()), "; and ");
         report::conclude(&[format!("running the command again: {changes}")]);
         learning::log(new, &last.active);
-        let next = self.prepare(lessons).inspect_err(report::warn).ok()?;
+        let next = self.prepare(lessons, python).inspect_err(report::warn).ok()?;
         let is_for_the_prefix = |lesson: &Lesson| matches!(lesson.need, Need::Releases(_) | Need::BuildsOwn);
-        let is_in_vain =
-            new.iter().all(is_for_the_prefix) && next.active.get("CUDA_HOME") == last.active.get("CUDA_HOME");
+        let is_in_vain = reasons.is_empty()
+            && new.iter().all(is_for_the_prefix)
+            && next.active.get("CUDA_HOME") == last.active.get("CUDA_HOME");
         (!is_in_vain).then_some(next)
     }
 }

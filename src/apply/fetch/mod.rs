@@ -4,6 +4,7 @@ mod conda;
 mod gcc;
 mod package_manager;
 mod store;
+mod tool;
 mod watchdog;
 
 use std::ffi::OsStr;
@@ -23,6 +24,7 @@ use crate::toolkit::{Compiler, probe};
 use aho_corasick::AhoCorasick;
 use package_manager::PackageManager;
 use store::{Staged, Store};
+pub use tool::{can_fetch_tool, fetched_tool};
 const NVIDIAS_LICENCE: &str = "NVIDIA's licence (https://docs.nvidia.com/cuda/eula)";
 
 pub struct Fetcher<'a> {

@@ -7,6 +7,7 @@ mod glibc;
 mod linking;
 mod memory;
 mod mends;
+mod pip;
 mod pythons;
 mod pytorch;
 mod reruns;

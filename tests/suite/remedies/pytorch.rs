@@ -136,7 +136,7 @@ fn no_ninja() {
     let mut patient = healthy("86").with(LIST, "8.6");
     link_all_but(&patient, &real_packages(), "ninja", &new_environment(&patient));
     patient.folders[0] = patient.sandbox.path("venv/bin");
-    without_the_systems_ninja(patient, COMPILE).log(cause!("no-ninja"), &[typed!("-m pip install ninja")]);
+    without_the_systems_ninja(patient, COMPILE).log(cause!("no-ninja"), &[AUTO, typed!("-m pip install ninja")]);
 }
 
 #[test]
@@ -148,7 +148,7 @@ fn no_ninja_in_an_environment_that_is_not_activated() {
         .for_python("venv")
         .doctor(finding!(NoNinja), &[typed!("python -m pip install ninja; export PATH=")])
         .change("test -x venv/bin/ninja")
-        .doctor(finding!(NoNinja), &[typed!("export PATH=")]);
+        .doctor(finding!(NoNinja), &[AUTO, typed!("export PATH=")]);
 }
 
 fn without_the_systems_ninja(patient: Patient, build: &str) -> Fault {
@@ -184,7 +184,7 @@ fn a_build_that_cannot_import_pytorch() {
     fault
         .after(&activate)
         .then("pip install --target out/site ./project")
-        .log(cause!("build-isolation"), &[typed!("<your build> --no-build-isolation")]);
+        .log(cause!("build-isolation"), &[AUTO, typed!("<your build> --no-build-isolation")]);
 }
 
 /// A wheel of the stand-in, which says of itself what a real build of PyTorch does.

@@ -1,0 +1,323 @@
+//! Builds that real pip, uv and `python -m build` start. PyTorch is a tiny fake, and the index is a folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Machine;
+use crate::assert_has;
+use crate::support::{Run, checkout, tools};
+
+const AGAIN: &str = "running the command again";
+const PIP: &str = "python -m pip";
+const NOTES_PYTORCH: &str = "import torch; open('out/against', 'w').write(torch.__version__)\n";
+const COMPILES: &str = "import os, subprocess
+flags = ['-I' + torch.__path__[0] + '/include'] if 'torch' in dir() else []
+subprocess.check_call(['nvcc', '-fatbin', 'k.cu', '-o', 'out/k.so', '-arch=sm_' + os.environ['MOCK_GPUS'], *flags])\n";
+
+/// An active environment with PyTorch 1.7.1 and no setuptools. The index has PyTorch 9.0.
+struct Venv {
+    machine: Machine,
+    site: PathBuf,
+}
+
+impl Venv {
+    /// `pip` is `old` or `new`.
+    fn with_pip(pip: &str) -> Self {
+        let venv = Self::on(Machine::new(&["12.4"], "86"));
+        for entry in tools::cached("pips").join(pip).read_dir().unwrap().map(Result::unwrap) {
+            venv.machine.sandbox.link(venv.site.join(entry.file_name()), entry.path());
+        }
+        venv
+    }
+
+    fn on(mut machine: Machine) -> Self {
+        // uv splits a list of files at spaces.
+        let (root, cache) = (machine.sandbox.path(".venv"), machine.sandbox.path("my cache"));
+        machine.sandbox.link(cache.join("nvcc-shim/answers"), machine.sandbox.path(".cache/nvcc-shim/answers"));
+        machine.sandbox.link("tools/uv", tools::program("uv", "uv"));
+        machine.folders.extend([root.join("bin"), machine.sandbox.path("tools")]);
+        let index = machine.sandbox.path("index").display().to_string();
+        let machine = machine.with("VIRTUAL_ENV", root.display()).with("XDG_CACHE_HOME", cache.display());
+        let machine =
+            machine.with("PIP_NO_INDEX", 1).with("PIP_FIND_LINKS", &index).with("PIP_DISABLE_PIP_VERSION_CHECK", 1);
+        machine.sandbox.write(".config/uv/uv.toml", format!("no-index = true\nfind-links = ['{index}']\n"));
+        let wheels = tools::cached("pips").join("wheels");
+        machine.shell(&format!("/usr/bin/python3 -m venv --without-pip .venv; cp -r {} index", wheels.display())).ok();
+
+        let venv = Self { site: tools::site_packages(&root), machine };
+        venv.write_pytorch(&venv.site, "1.7.1", "12.4");
+        venv.write_pytorch(&venv.machine.sandbox.path("torch-9.0"), "9.0", "12.4");
+        venv.publish_wheel("torch-9.0");
+        venv.machine.sandbox.install("tiny_backend-1/tiny_backend.py", checkout().join("tests/data/tiny_backend.py"));
+        venv.publish_wheel("tiny_backend-1");
+        venv
+    }
+
+    fn write_pytorch(&self, folder: &Path, version: &str, cuda: &str) {
+        let sandbox = &self.machine.sandbox;
+        let about = format!("Metadata-Version: 2.1\nName: torch\nVersion: {version}\n");
+        sandbox.write(folder.join(format!("torch-{version}.dist-info/METADATA")), about);
+        sandbox.command("cp").arg("-r").arg(checkout().join("tests/data/old_torch/torch")).arg(folder).ok();
+        sandbox.write(
+            folder.join("torch/version.py"),
+            format!("__version__ = '{version}'\ncuda = '{cuda}'\nimages = ''\n"),
+        );
+    }
+
+    /// Packs the folder `NAME-VERSION`.
+    fn publish_wheel(&self, folder: &str) {
+        let (name, version) = folder.split_once('-').unwrap();
+        let write = |file: &str, content: &str| {
+            self.machine.sandbox.write(format!("{folder}/{folder}.dist-info/{file}"), content)
+        };
+        write("METADATA", &format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"));
+        write("WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
+        write("RECORD", "");
+        self.run(&format!("cd {folder}; python -m zipfile -c ../index/{folder}-py3-none-any.whl *"));
+    }
+
+    /// The folder `NAME-1`, which is also in the index as an archive. `requires` follows the backend in the list.
+    fn write_project(&self, name: &str, requires: &str, recipe: &str) {
+        let write = |file: &str, content: &str| self.machine.sandbox.write(format!("{name}-1/{file}"), content);
+        let system = format!("[build-system]\nrequires = ['tiny_backend', {requires}]\nbuild-backend = 'tiny_backend'");
+        write("pyproject.toml", &format!("{system}\n[project]\nname = '{name}'\nversion = '1'\n"));
+        write("name", name);
+        write("recipe.py", recipe);
+        self.run(&format!("cp k.cu {name}-1; tar czf index/{name}-1.tar.gz {name}-1"));
+    }
+
+    #[track_caller]
+    fn run(&self, code: &str) -> String {
+        self.machine.shell(code).ok().both()
+    }
+
+    /// Nothing is remembered from an earlier call.
+    #[track_caller]
+    fn auto(&self, command: &str) -> String {
+        self.run(&format!("rm -rf \"$XDG_CACHE_HOME/nvcc-shim/projects\"; nvcc-shim run --auto -- {command}"))
+    }
+
+    /// The version of PyTorch that the installed package was built against. This uninstalls it.
+    #[track_caller]
+    fn take(&self, name: &str) -> String {
+        let version = fs::read_to_string(self.site.join(name).join("against")).unwrap();
+        self.run(&format!("rm -r {0}/{name} {0}/{name}-1.dist-info", self.site.display()));
+        version
+    }
+
+    #[track_caller]
+    fn assert_holds(&self, file: &str, gpu: u32) {
+        self.machine.assert_holds(self.site.join(file).to_str().unwrap(), &format!("sm_{gpu} compute_{gpu}"));
+    }
+}
+
+fn each_installer() -> [(Venv, &'static str); 3] {
+    [(Venv::with_pip("old"), PIP), (Venv::with_pip("new"), PIP), (Venv::on(Machine::new(&["12.4"], "86")), "uv pip")]
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn an_isolated_build_gets_the_installed_pytorch_and_other_builds_stay_isolated() {
+    for (venv, pip) in each_installer() {
+        venv.write_project("ops", "", NOTES_PYTORCH);
+        venv.machine.sandbox.write(venv.site.join("private.py"), "");
+        venv.write_project("other", "", "import importlib.util; assert not importlib.util.find_spec('private')");
+        venv.machine.sandbox.write("list", "ops\nother\n");
+
+        assert_has!(
+            venv.auto(&format!("{pip} install -r list")),
+            "No module named 'torch'",
+            "against the installed PyTorch"
+        );
+        assert_eq!(venv.take("ops"), "1.7.1");
+        assert!(venv.site.join("other-1.dist-info").exists() && !venv.site.join("tiny_backend.py").exists());
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_local_project_that_requires_pytorch_fetches_none_and_runs_once() {
+    let fetched_none = "import sys; assert not any(__import__('os').path.isdir(it + '/torch') for it in sys.path)\n";
+    let recipe = [fetched_none, NOTES_PYTORCH].concat();
+    for (venv, pip) in each_installer() {
+        venv.write_project("ops", "'torch>=1'", &recipe);
+        assert!(!venv.auto(&format!("{pip} install ./ops-1")).contains(AGAIN));
+        assert_eq!(venv.take("ops"), "1.7.1");
+    }
+    let venv = Venv::with_pip("new");
+    venv.write_project("ops", "'torch'", &recipe);
+    for command in ["python -m pip wheel -w ops-1/dist ./ops-1", "uv build --wheel ops-1", "python -m build -w ops-1"] {
+        assert!(!venv.auto(command).contains(AGAIN));
+        assert_eq!(
+            venv.run("python -m zipfile -e ops-1/dist/*.whl made; cat made/ops/against; rm -r made ops-1/dist"),
+            "1.7.1"
+        );
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_project_that_rules_the_installed_pytorch_out_still_builds() {
+    for (venv, pip) in each_installer() {
+        venv.write_project("ops", "'torch==9.0'", NOTES_PYTORCH);
+        assert_has!(venv.auto(&format!("{pip} install ./ops-1")), "rule out the installed PyTorch");
+        assert_eq!(venv.take("ops"), "9.0");
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_build_that_fetched_another_pytorch_is_done_again() {
+    for (venv, pip) in each_installer().into_iter().skip(1) {
+        venv.write_project("ops", "'torch'", &[NOTES_PYTORCH, COMPILES].concat());
+        venv.run("cd ops-1; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm a");
+        let told = venv.auto(&format!("{pip} install git+file://$PWD/ops-1"));
+        assert_has!(told, "ops was built against PyTorch 9.0");
+        assert!(!told.contains("warning: ops"), "{told}");
+        assert_eq!(venv.take("ops"), "1.7.1");
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn uv_sync_builds_against_the_installed_pytorch_and_for_the_gpu() {
+    let venv = Venv::on(Machine::new(&["12.4"], "86"));
+    venv.write_project("ops", "", &[NOTES_PYTORCH, COMPILES].concat());
+    venv.machine.sandbox.write("pyproject.toml", "[project]\nname = 'app'\nversion = '0'\ndependencies = ['ops']");
+    assert_has!(venv.run("MOCK_GPUS=90 nvcc-shim run --auto -- uv sync --inexact"), AGAIN);
+    assert_has!(venv.run("nvcc-shim run --auto -- uv sync --inexact"), "ops has no code for");
+    venv.assert_holds("ops/k.so", 86);
+    assert_eq!(venv.take("ops"), "1.7.1");
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_setup_py_gets_the_environments_packages_and_its_build_folder_is_not_reused() {
+    // Like GroundingDINO's, this tries to install PyTorch itself.
+    let setup = "import subprocess, sys, private
+try:
+    import torch
+except ImportError:
+    subprocess.check_call([sys.executable, '-m', 'pip', 'install', 'torch'])
+import os, setuptools
+from setuptools.command.build_ext import build_ext
+class Build(build_ext):
+    def build_extension(self, extension):
+        path = self.get_ext_fullpath('k')
+        if self.force or not os.path.exists(path):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            subprocess.check_call(['nvcc', '-fatbin', 'k.cu', '-o', path, '-arch=sm_' + os.environ['MOCK_GPUS']])
+    def get_ext_filename(self, name):
+        return 'k.so'
+setuptools.setup(name='ops', version='1', ext_modules=[setuptools.Extension('k', [])], cmdclass={'build_ext': Build})";
+    let venv = Venv::with_pip("new");
+    venv.machine.sandbox.write(venv.site.join("private.py"), "");
+    venv.machine.sandbox.write("source/setup.py", setup);
+    venv.run("cp k.cu source; MOCK_GPUS=90 nvcc-shim run --auto -- python -m pip install ./source");
+    venv.auto("uv pip install ./source");
+    venv.assert_holds("k.so", 86);
+
+    venv.run("MOCK_GPUS=90 nvcc-shim run --auto -- uv pip install -e source");
+    assert_has!(venv.auto("uv pip install ops"), "ops has no code for");
+    venv.machine.assert_holds("source/k.so", "sm_86 compute_86");
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_wheel_for_another_gpu_is_built_anew_whether_it_is_installed_or_cached() {
+    for (venv, pip) in each_installer() {
+        venv.write_project("ops", "", COMPILES);
+        venv.run(&format!("MOCK_GPUS=90 {pip} install ops"));
+        assert_has!(venv.auto(&format!("{pip} install ops")), "ops has no code for");
+        venv.assert_holds("ops/k.so", 86);
+        assert!(!venv.auto(&format!("{pip} install ops")).contains(AGAIN));
+
+        venv.run(&format!("rm -r {}/ops*", venv.site.display()));
+        assert_has!(venv.auto(&format!("{pip} install ops")), "ops has no code for");
+        venv.assert_holds("ops/k.so", 86);
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_cached_wheel_for_another_pytorch_is_known_by_its_symbols() {
+    let venv = Venv::on(Machine::new(&["12.4"], "86"));
+    let library = "echo 'namespace c10 { void v1() {} }' | g++ -xc++ -shared -fPIC - -o";
+    venv.run(&format!("cd {}/torch; mkdir lib; {library} lib/libc10.so", venv.site.display()));
+    let links = "import subprocess
+source = 'namespace c10 { void V(); } void f() { c10::V(); }'.replace('V', 'v' + torch.__version__[0])
+subprocess.run('g++ -xc++ -shared -fPIC - -o out/k.so'.split(), input=source.encode(), check=True)";
+    venv.write_project("ops", "'torch'", &[NOTES_PYTORCH, links].concat());
+    venv.run("uv pip install ops");
+    assert_eq!(venv.take("ops"), "9.0");
+    let told = venv.auto("uv pip install ops");
+    assert_has!(told, "ops was built against another PyTorch");
+    assert!(!told.contains("warning: ops"), "{told}");
+    assert_eq!(venv.take("ops"), "1.7.1");
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn what_cannot_be_built_anew_gets_a_warning_and_the_command_still_passes() {
+    let venv = Venv::on(Machine::new(&["12.4"], "86"));
+    venv.run("mkdir ready-1; nvcc -fatbin k.cu -arch=sm_90 -o ready-1/k.so");
+    venv.publish_wheel("ready-1");
+    venv.run(
+        "cd ready-1; echo k.so,, >ready-1.dist-info/RECORD; python -m zipfile -c ../index/ready-1-py3-none-any.whl *",
+    );
+    let told = venv.auto("uv pip install ready");
+    assert_has!(told, "warning: ready 1 has no code for", "came prebuilt");
+    assert!(!told.contains(AGAIN));
+
+    venv.write_project("ops", "", &[COMPILES, "assert os.environ['MOCK_GPUS'] == '90'"].concat());
+    venv.run("MOCK_GPUS=90 uv pip install ops");
+    assert_has!(venv.auto("uv pip install ops"), "AssertionError", "warning: ops 1 has no code for");
+    venv.assert_holds("ops/k.so", 90);
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn with_no_pytorch_installed_only_an_isolated_ones_mismatch_causes_a_second_run() {
+    let venv = Venv::on(Machine::new(&["13.0", "12.4"], "86"));
+    venv.run(&format!("rm -r {}/torch*", venv.site.display()));
+    venv.write_project("lacks", "", NOTES_PYTORCH);
+    assert!(!venv.machine.shell("nvcc-shim run --auto -- uv pip install lacks").fails().both().contains(AGAIN));
+
+    let check = "import subprocess
+if b'release 12' not in subprocess.check_output(['nvcc', '-V']):
+    print('File \"' + torch.__path__[0] + '/utils/cpp_extension.py\", line 1')
+    exit('The detected CUDA version (13.0) mismatches the version that was used to compile PyTorch (12.4).')";
+    venv.write_project("ops", "'torch'", &[NOTES_PYTORCH, check].concat());
+    assert_has!(venv.auto("uv pip install ops"), AGAIN, "using CUDA 12.4");
+}
+
+/// The system's programs are all on PATH but these two.
+fn without_tools(venv: &Venv, code: &str) -> std::process::Command {
+    let system = "test -d system || { mkdir system; ln -s /usr/bin/* system; rm -f system/{ninja,cmake}; }";
+    venv.machine.shell(&format!("{system}; PATH=${{PATH%:/usr/bin:/bin}}:$PWD/system; {code}"))
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_missing_ninja_or_cmake_is_fetched_once_unless_offline() {
+    let venv = Venv::on(Machine::new(&["12.4"], "86").with_micromamba());
+    let recipe = "import subprocess\nfor tool in 'ninja', 'cmake': subprocess.check_call([tool, '--version'])";
+    venv.write_project("ops", "", recipe);
+    let run = |options: &str| {
+        without_tools(&venv, &format!("nvcc-shim run --auto {options} -- uv pip install -n --reinstall ops"))
+    };
+    assert!(!run("--offline").fails().both().contains(AGAIN));
+    assert_has!(run("").ok().stderr, "fetching ninja", "fetching cmake");
+    assert!(!run("--offline").ok().stderr.contains(AGAIN));
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_script_gets_the_ninja_beside_its_python_from_the_start() {
+    let mut venv = Venv::on(Machine::new(&["12.4"], "86"));
+    venv.machine.sandbox.link(".venv/bin/ninja", tools::system("ninja"));
+    venv.machine.folders.retain(|folder| !folder.ends_with(".venv/bin"));
+    let script = ".venv/bin/python -c 'from torch.utils.cpp_extension import *; verify_ninja_availability()'";
+    without_tools(&venv, script).fails();
+    without_tools(&venv, &format!("nvcc-shim run --auto -- {script}")).ok();
+}
