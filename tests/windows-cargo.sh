@@ -11,11 +11,14 @@ export CARGO_TARGET_DIR=$PWD/target/windows
 # Under `cargo test`, these would lead this rustc to the other toolchain's libraries.
 unset RUSTC RUSTUP_TOOLCHAIN LD_LIBRARY_PATH
 
+# Only `build` needs this, but the macro crates that both share are compiled again whenever it changes.
+export RUSTC_BOOTSTRAP=1
+
 case ${1:-} in
   clippy) cargo-clippy clippy --locked --target x86_64-pc-windows-msvc -- -D warnings ;;
   build)
     # The usual GNU target needs bcryptprimitives.dll, which wine 8 lacks.
-    RUSTC_BOOTSTRAP=1 CARGO_TARGET_X86_64_WIN7_WINDOWS_GNU_LINKER=x86_64-w64-mingw32-gcc \
+    CARGO_TARGET_X86_64_WIN7_WINDOWS_GNU_LINKER=x86_64-w64-mingw32-gcc \
       cargo build --locked -Zbuild-std=std,panic_abort --config 'profile.dev.panic="abort"' \
       --target x86_64-win7-windows-gnu
     echo "$CARGO_TARGET_DIR/x86_64-win7-windows-gnu/debug/nvcc-shim.exe"

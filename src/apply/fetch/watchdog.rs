@@ -2,9 +2,11 @@
 
 use std::io;
 use std::process::{Child, ExitStatus};
+#[cfg(unix)]
 use std::time::Duration;
 
-pub const STALL: Duration = Duration::from_secs(45);
+#[cfg(unix)]
+const STALL: Duration = Duration::from_secs(45);
 
 /// A download makes an open file grow, and a solver keeps a processor busy. A progress bar does neither.
 #[cfg(unix)]
