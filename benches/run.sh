@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measures what the shim costs. docs/performance.md has the method and the current figures.
 #
-#   benches/run.sh [overhead] [scaling] [readers] [auto] [report] [prune]
+#   benches/run.sh [overhead] [scaling] [readers] [auto] [parent] [memory] [report] [prune]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 checkout=$PWD
@@ -50,11 +50,15 @@ overhead() {
   NVCC_SHIM_GPUS=none table 1 "true|nvcc-shim run -- true" 300 /bin/true :: "$manager" run --nvcc "$nvcc" -- /bin/true
 }
 
-scaling() {
-  # This mock nvcc ends at once, so that the time and the memory are the shim's own.
+# This nvcc ends at once, so that the time and the memory are the shim's own.
+mock_nvcc() {
   mkdir -p idle/bin
   touch idle/bin/nvcc.profile
   cc -O2 -DREAL_NVCC="\"$nvcc\"" "$checkout/tests/data/spy.c" -o idle/bin/nvcc
+}
+
+scaling() {
+  mock_nvcc
   local idle arguments
   idle=$("$manager" setup --nvcc idle)/bin/nvcc
   for arguments in 40 10000 100000; do
@@ -106,6 +110,32 @@ report() {
     "$manager" run --nvcc "$nvcc" -- "${compile[@]}" :: "$manager" run --report --nvcc "$nvcc" -- "${compile[@]}"
 }
 
+parent() {
+  mock_nvcc
+  echo '__global__ void kernel() {}' >k.cu
+  echo 'int n;' >n.cpp
+  local compile=(-c k.cu -arch=sm_86)
+  echo "under run --auto, a compile that works (the shim may add up to 3 ms)"
+  # shellcheck disable=SC2016 # The inner shell expands it.
+  NVCC_SHIM_GPUS=8.6 "$manager" run --auto --nvcc idle -- bash -ec "$(declare -f table)"'
+    table 1 "mock nvcc|through the shim" 1000 idle/bin/nvcc "$@" :: "$CUDA_HOME/bin/nvcc" "$@"
+    table 1 "g++ on one line|through the shim" 200 /usr/bin/env -u COMPILER_PATH g++ -c n.cpp :: /usr/bin/env g++ -c n.cpp
+  ' bash "${compile[@]}"
+}
+
+# Sixteen compiles that each take 400 MiB for two seconds.
+memory() {
+  mkdir -p hungry
+  printf '#!/bin/sh\ncase "$*" in *job*) exec python3 -c "%s";; esac\nexec %q "$@"\n' \
+    "import time; held = b'x' * (400 << 20); time.sleep(2)" "$nvcc" >hungry/nvcc
+  chmod +x hungry/nvcc
+  printf 'all: %s\njob%%:\n\t@nvcc -c $@.cu\n' "$(echo job{1..16})" >hungry/Makefile
+  local make=("$(command -v make)" -s -C hungry -j16)
+  echo "make -j16 (with memory to spare, the ratio may be up to 1.05)"
+  PATH=$PWD/hungry:$PATH NVCC_SHIM_GPUS=8.6 WARM_UP=1 table 1 "make|run --auto|run --auto --memory 1G" 3 "${make[@]}" \
+    :: "$manager" run --auto -- "${make[@]}" :: "$manager" run --auto --memory 1G -- "${make[@]}"
+}
+
 # PRUNE_ROUNDS and PRUNE_TYPES make it smaller, for a quick try.
 prune() (
   local nvcc arch six=() compile=(-O3 -c "$checkout/benches/sorting.cu" -o sorting.o "-DTYPES=${PRUNE_TYPES:-3}")
@@ -120,15 +150,17 @@ prune() (
     :: "$manager" run --prune --nvcc "$nvcc" -- nvcc "${compile[@]}" "${six[@]}" :: "$nvcc" "${compile[@]}" "${six[1]}"
 )
 
-(($# > 0)) || set -- overhead scaling readers auto report prune
+(($# > 0)) || set -- overhead scaling readers auto parent memory report prune
 for part in "$@"; do
   case $part in
     overhead) overhead ;;
     scaling) scaling ;;
     readers) readers ;;
     auto) auto ;;
+    parent) parent ;;
+    memory) memory ;;
     report) report ;;
     prune) prune ;;
-    *) echo "usage: benches/run.sh [overhead] [scaling] [readers] [auto] [report] [prune]" >&2 && exit 2 ;;
+    *) echo "benches/run.sh has no part '$part'; the head of the file lists them" >&2 && exit 2 ;;
   esac
 done
