@@ -8,6 +8,7 @@ pub const NVCC: &str = "NVCC_SHIM_NVCC";
 pub const OFFLINE: &str = "NVCC_SHIM_OFFLINE";
 pub const PRUNE: &str = "NVCC_SHIM_PRUNE";
 pub const QUIET: &str = "NVCC_SHIM_QUIET";
+pub const REDIST: &str = "NVCC_SHIM_REDIST";
 pub const TRACE: &str = "NVCC_SHIM_TRACE";
 
 // Our processes pass the rest to each other. They are private, and any release may change them.

@@ -91,6 +91,41 @@ classic() {
   cp "$here/data/nvcc.profile" "$dir/bin"
 }
 
+# A mirror of NVIDIA's archives for 11.8, out of Debian's files. Its only library is nvJPEG, which is small.
+linux_mirror() {
+  local work=$1/work toolkit=$cache/cuda-11.8
+  fetch cuda-11.8
+  download_debian "$work/download" bookworm non-free libnvjpeg11
+  dpkg-deb --extract "$work"/download/libnvjpeg11_*.deb "$work/download"
+  mkdir -p "$work"/parts/{cuda_nvcc,cuda_cudart,libnvjpeg/{include,lib}}
+  (
+    cd "$work/parts"
+    cp -r "$toolkit"/{bin,nvvm} cuda_nvcc
+    sed -i 's|[^:]*/.host/names:||' cuda_nvcc/bin/nvcc.profile
+    cp -a "$toolkit"/targets/*/{include,lib} cuda_cudart
+    mv cuda_cudart/include/nvjpeg.h libnvjpeg/include
+    rm cuda_cudart/include/{cublas,cufft,curand,cusolver,cusparse,npp,nvrtc}*
+    cp -a ../download/usr/lib/*/libnvjpeg.so.* libnvjpeg/lib
+    ln -s libnvjpeg.so.11 libnvjpeg/lib/libnvjpeg.so
+  )
+  python3 "$here/make_mirror.py" "$work/parts" "$1" 11.8.0 linux-x86_64
+  rm -r "$work"
+}
+
+# The same for 13.0 on Windows, out of NVIDIA's wheels.
+windows_mirror() {
+  local work=$1/work pair
+  mkdir -p "$work/parts"
+  for pair in cuda_nvcc:cuda-nvcc==13.0.88 cuda_crt:cuda-crt==13.0.88 cuda_cudart:cuda-runtime==13.0.96 \
+    'libnvjpeg:nvjpeg==13.0.*'; do
+    python_env "$work/python" --no-deps --only-binary :all: --platform win_amd64 --target "$work/${pair%:*}" \
+      "nvidia-${pair#*:}"
+    mv "$work/${pair%:*}/nvidia/cu13" "$work/parts/${pair%:*}"
+  done
+  python3 "$here/make_mirror.py" "$work/parts" "$1" 13.0.1 windows-x86_64
+  rm -r "$work"
+}
+
 # The least of PyTorch's CUDA build that imports, and DeepSpeed with the headers that its ops include.
 torch() {
   python_env "$1" --no-deps torch==2.7.1 nvidia-cublas-cu12==12.6.4.1 nvidia-cuda-cupti-cu12==12.6.80 \
@@ -138,6 +173,8 @@ install_item() {
     package-tools) python_env "$dir" auditwheel 'maturin[zig]' ;;
     linters) python_env "$dir" mypy ruff ;;
     rattler) python_env "$dir" --only-binary :all: 'py-rattler<0.31' ;;
+    redist-11.8) linux_mirror "$dir" ;;
+    redist-windows) windows_mirror "$dir" ;;
     torch) torch "$dir" ;;
     *) echo "there is no such item" >&2; return 1 ;;
   esac

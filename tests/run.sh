@@ -15,10 +15,10 @@ suite() { suites+=("$1") items_of+=("${*:2}"); }
 suite core cuda-{12.4,12.8,13.0,wheel} cuobjdump
 suite matrix cuda-{11.2,11.8,12.0,12.4,12.8,12.9,13.0,13.2,newest,wheel} cuobjdump powershell
 suite builds cuda-{11.8,12.4,12.8,13.0,wheel} debian-11.8 cuobjdump build-tools sccache torch
-suite auto cuda-{11.2,11.8,12.4,12.8,13.0} cuobjdump build-tools glibc-2.41 rattler torch uv pips python-3.6
-suite remedies cuda-{11.2,11.8,12.4,12.8,13.0} glibc-2.41 torch uv
+suite auto cuda-{11.2,11.8,12.4,12.8,13.0} cuobjdump build-tools glibc-2.41 rattler redist-11.8 torch uv pips python-3.6
+suite remedies cuda-{11.2,11.8,12.4,12.8,13.0} glibc-2.41 redist-11.8 torch uv
 suite package cuda-{12.4,wheel} cuobjdump package-tools
-suite windows cuda-12.4 cuda-windows rust-windows
+suite windows cuda-12.4 cuda-windows redist-windows rust-windows
 suite gpu cuda-{11.2,12.4}
 
 fail() {

@@ -88,7 +88,7 @@ impl Adjustments {
         let environment = survey.environment;
         let find = || Faults::find(ready, survey.memo, environment);
         let mut faults = find();
-        if may_fetch && faults.one_without_a_remedy().is_some() {
+        if cfg!(unix) && may_fetch && faults.one_without_a_remedy().is_some() {
             match (Fetcher { python: survey.packages.python(), environment }).gcc(cuda) {
                 Ok(_) => faults = find(),
                 Err(failure) => report::warn(&failure),

@@ -40,7 +40,6 @@ pub(super) fn warn_of_missing(resolution: &Resolution<'_>, requirements: &[Requi
     let cannot = |why: String| Error::new(format!("cannot fetch {}: {why}", text::list(&missing, ", ")));
     report::warn(&match catalogue.closed {
         Some(closed @ Closed::Offline) => cannot(closed.to_string()).hint("run this where there is a network"),
-        Some(closed @ Closed::OnWindows) => cannot(closed.to_string()).hint("use NVIDIA's installer"),
         None => cannot(format!("only CUDA {} and newer can be fetched", Catalogue::oldest_to_fetch()))
             .hint(format!("install NVIDIA's wheels for CUDA {} with pip; builds then get those", release.major)),
     });

@@ -34,6 +34,7 @@ use crate::sys::Environment;
         NVCC_SHIM_NVCC     the real nvcc\n  \
         NVCC_SHIM_OFFLINE  1 downloads nothing\n  \
         NVCC_SHIM_CHANNEL  a mirror of conda-forge, or a local channel\n  \
+        NVCC_SHIM_REDIST   a mirror of NVIDIA's archives, as a URL or a folder\n  \
         NVCC_SHIM_LOG      the log's path, or off\n  \
         NVCC_SHIM_QUIET    1 keeps rewrites off stderr\n  \
         NVCC_SHIM_TRACE    debug shows how the shim decides"

@@ -8,19 +8,38 @@ use super::{Release, Releases};
 const PUBLISHED: [(u64, &[u64]); 3] =
     [(11, &[0, 1, 2, 3, 4, 5, 6, 7, 8]), (12, &[0, 1, 2, 3, 4, 5, 6, 8, 9]), (13, &[0, 1, 2, 3, 4, 5])];
 
-/// Each source with the oldest release that it has. The first that has a release is used.
-const SOURCES: [(Source, Release); 1] = [(Source::CondaForge, Release::new(12, 0))];
+/// Each source, with the oldest release that it has and the machines that it serves. They are tried in this order.
+const SOURCES: [(Source, Release, &[HostKind]); 3] = [
+    (Source::NvidiasArchives, Release::new(11, 8), &[HostKind::Jetson]),
+    (Source::CondaForge, Release::new(12, 0), &[HostKind::Linux, HostKind::Jetson]),
+    (Source::NvidiasArchives, Release::new(11, 4), &[HostKind::Linux, HostKind::Windows]),
+];
+
+/// From this release a Jetson takes the same files as an Arm server.
+pub const ONE_BUILD_FOR_ARM: Release = Release::new(13, 0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     CondaForge,
+    NvidiasArchives,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HostKind {
+    Linux,
+    Jetson,
+    Windows,
+}
+
+impl HostKind {
+    /// Only a look at the machine tells a Jetson from another Linux.
+    pub const OF_THIS_BUILD: Self = if cfg!(windows) { Self::Windows } else { Self::Linux };
 }
 
 /// Why a catalogue offers nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Closed {
     Offline,
-    OnWindows,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -34,8 +53,7 @@ pub struct Catalogue {
 
 impl Catalogue {
     pub fn for_this_platform(is_offline: bool) -> Self {
-        let closed = if cfg!(windows) { Some(Closed::OnWindows) } else { is_offline.then_some(Closed::Offline) };
-        Self { closed, ..Self::default() }
+        Self { closed: is_offline.then_some(Closed::Offline), ..Self::default() }
     }
 
     /// Oldest first.
@@ -48,13 +66,18 @@ impl Catalogue {
     }
 
     pub fn oldest_to_fetch() -> Release {
-        SOURCES.into_iter().map(|(_, oldest)| oldest).min().unwrap_or_default()
+        SOURCES.into_iter().map(|(_, oldest, _)| oldest).min().unwrap_or_default()
+    }
+
+    pub fn sources(release: Release, host: HostKind) -> impl Iterator<Item = Source> {
+        let rows = SOURCES.into_iter().filter(move |(_, oldest, hosts)| *oldest <= release && hosts.contains(&host));
+        rows.map(|(source, ..)| source)
     }
 
     /// A release that is later than all we know is taken to exist, since a user or a PyTorch has named it.
     pub fn source_of(&self, release: Release) -> Option<Source> {
         let exists = release > Self::newest_known() || Self::published().any(|published| published == release);
-        let (source, _) = SOURCES.into_iter().find(|(_, oldest)| *oldest <= release)?;
+        let source = Self::sources(release, HostKind::OF_THIS_BUILD).next()?;
         (exists && self.closed.is_none()).then_some(source)
     }
 
@@ -84,7 +107,6 @@ impl fmt::Display for Closed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Offline => "downloads are off",
-            Self::OnWindows => "nvcc-shim fetches nothing on Windows",
         })
     }
 }

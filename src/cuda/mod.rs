@@ -13,7 +13,7 @@ mod releases;
 mod supported;
 mod target;
 
-pub use catalogue::{Catalogue, Closed, Source};
+pub use catalogue::{Catalogue, Closed, HostKind, ONE_BUILD_FOR_ARM, Source};
 pub use gpu::{Fit, Gpu, parse_number};
 pub use gpu_list::GpuList;
 pub use known_gpus::{Detected, KnownGpus, Patience};

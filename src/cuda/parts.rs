@@ -30,6 +30,8 @@ struct Row {
     conda_package: &'static str,
     /// Its folder in `site-packages/nvidia`, which also names its wheel.
     wheel: &'static str,
+    /// Its component in NVIDIA's archives, and then those that it loads. Empty where it is not among them.
+    archives: &'static str,
 }
 
 const fn row(
@@ -39,28 +41,44 @@ const fn row(
     files: &'static str,
     conda_package: &'static str,
     wheel: &'static str,
+    archives: &'static str,
 ) -> Row {
-    Row { name, group, proof, files, conda_package, wheel }
+    Row { name, group, proof, files, conda_package, wheel, archives }
 }
 
 /// A prefix's name depends on this order, so a new row goes at the end.
 #[rustfmt::skip]
 const PARTS: [Row; 15] = [
-    row("cublas",    Group::InPytorchsHeaders, "cublas_v2.h",        "cublas",          "libcublas-dev",   "cublas"),
-    row("cudnn",     Group::Borrowed,          "cudnn.h",            "cudnn",           "cudnn",           "cudnn"),
-    row("cufft",     Group::Math,              "cufft.h",            "cufft cudalibxt", "libcufft-dev",    "cufft"),
-    row("curand",    Group::Math,              "curand.h",           "curand",          "libcurand-dev",   "curand"),
-    row("cusolver",  Group::InPytorchsHeaders, "cusolverDn.h",       "cusolver",        "libcusolver-dev", "cusolver"),
-    row("cusparse",  Group::InPytorchsHeaders, "cusparse.h",         "cusparse",        "libcusparse-dev", "cusparse"),
-    row("nccl",      Group::Borrowed,          "nccl.h",             "nccl",            "nccl",            "nccl"),
-    row("nvrtc",     Group::Usual,             "nvrtc.h",            "nvrtc",           "cuda-nvrtc-dev",  "cuda_nvrtc"),
-    row("npp",       Group::OnDemand,          "npp.h",              "npp",             "libnpp-dev",      "npp"),
-    row("nvjpeg",    Group::OnDemand,          "nvjpeg.h",           "nvjpeg",          "libnvjpeg-dev",   "nvjpeg"),
-    row("cupti",     Group::OnDemand,          "cupti.h",            "cupti nvperf generated_ cuda_stdint openmp checkpoint pcsampling", "cuda-cupti-dev", "cuda_cupti"),
-    row("nvtx",      Group::OnDemand,          "nvtx3/nvToolsExt.h", "nvtx nvToolsExt", "cuda-nvtx-dev",   "nvtx"),
-    row("nvml",      Group::OnDemand,          "nvml.h",             "nvml nvidia-ml",  "cuda-nvml-dev",   "nvml_dev"),
-    row("cuobjdump", Group::OnDemand,          "bin/cuobjdump",      "cuobjdump",       "cuda-cuobjdump",  "cuda_cuobjdump"),
-    row("nvdisasm",  Group::OnDemand,          "bin/nvdisasm",       "nvdisasm",        "cuda-nvdisasm",   "cuda_nvdisasm"),
+    row("cublas",    Group::InPytorchsHeaders, "cublas_v2.h",        "cublas",          "libcublas-dev",   "cublas",
+        "libcublas"),
+    row("cudnn",     Group::Borrowed,          "cudnn.h",            "cudnn",           "cudnn",           "cudnn",
+        ""),
+    row("cufft",     Group::Math,              "cufft.h",            "cufft cudalibxt", "libcufft-dev",    "cufft",
+        "libcufft libnvjitlink"),
+    row("curand",    Group::Math,              "curand.h",           "curand",          "libcurand-dev",   "curand",
+        "libcurand"),
+    row("cusolver",  Group::InPytorchsHeaders, "cusolverDn.h",       "cusolver",        "libcusolver-dev", "cusolver",
+        "libcusolver libcublas libcusparse libnvjitlink"),
+    row("cusparse",  Group::InPytorchsHeaders, "cusparse.h",         "cusparse",        "libcusparse-dev", "cusparse",
+        "libcusparse libnvjitlink"),
+    row("nccl",      Group::Borrowed,          "nccl.h",             "nccl",            "nccl",            "nccl",
+        ""),
+    row("nvrtc",     Group::Usual,             "nvrtc.h",            "nvrtc",           "cuda-nvrtc-dev",  "cuda_nvrtc",
+        "cuda_nvrtc"),
+    row("npp",       Group::OnDemand,          "npp.h",              "npp",             "libnpp-dev",      "npp",
+        "libnpp"),
+    row("nvjpeg",    Group::OnDemand,          "nvjpeg.h",           "nvjpeg",          "libnvjpeg-dev",   "nvjpeg",
+        "libnvjpeg"),
+    row("cupti",     Group::OnDemand,          "cupti.h",            "cupti nvperf generated_ cuda_stdint openmp checkpoint pcsampling", "cuda-cupti-dev", "cuda_cupti",
+        "cuda_cupti"),
+    row("nvtx",      Group::OnDemand,          "nvtx3/nvToolsExt.h", "nvtx nvToolsExt", "cuda-nvtx-dev",   "nvtx",
+        "cuda_nvtx"),
+    row("nvml",      Group::OnDemand,          "nvml.h",             "nvml nvidia-ml",  "cuda-nvml-dev",   "nvml_dev",
+        "cuda_nvml_dev"),
+    row("cuobjdump", Group::OnDemand,          "bin/cuobjdump",      "cuobjdump",       "cuda-cuobjdump",  "cuda_cuobjdump",
+        "cuda_cuobjdump"),
+    row("nvdisasm",  Group::OnDemand,          "bin/nvdisasm",       "nvdisasm",        "cuda-nvdisasm",   "cuda_nvdisasm",
+        "cuda_nvdisasm"),
 ];
 
 /// A library or a tool that is installed apart from the compiler.
@@ -96,6 +114,10 @@ impl Part {
 
     pub fn conda_package(self) -> &'static str {
         self.row().conda_package
+    }
+
+    pub fn archives(self) -> impl Iterator<Item = &'static str> {
+        self.row().archives.split_whitespace()
     }
 
     pub fn wheel(self) -> &'static str {

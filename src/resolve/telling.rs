@@ -155,10 +155,6 @@ impl<'a> Conflict<'a> {
                 let install = format!("nvcc-shim toolkit install {}", quoted(releases.to_string()));
                 vec![format!("where there is a network, run `{install}`, and then: {}", Remedy::RunAuto).into()]
             }
-            (Some(Closed::OnWindows), Some(releases)) => {
-                let toolkit = releases.as_download();
-                vec![format!("install {toolkit} with NVIDIA's installer, and then: {}", Remedy::RunAuto).into()]
-            }
             // Replacing the user's PyTorch is the last resort.
             _ => {
                 let from_nvidia = |toolkit| {

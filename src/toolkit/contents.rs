@@ -38,9 +38,27 @@ impl PartFiles {
         self.folder.path().join(self.part.header().map_or_else(program, PathBuf::from))
     }
 
+    /// The folders that hold the part's files, each after its place in a toolkit with this `include` and `lib`.
+    pub fn places(&self, include: &Path, lib: &Path) -> Vec<(PathBuf, PathBuf)> {
+        let bin = Path::new("bin");
+        let own_place = if self.part.program().is_some() { bin } else { include };
+        let mut places = vec![(own_place.to_owned(), self.folder.path().to_owned())];
+        // NVML is in the driver, so its part has only a stub to link against.
+        let (below, its_place) = if cfg!(windows) { ("x64", lib.to_owned()) } else { ("stubs", lib.join("stubs")) };
+        for folder in self.lib.iter().map(Packed::path) {
+            places.extend([(lib.to_owned(), folder.to_owned()), (its_place.clone(), folder.join(below))]);
+        }
+        if cfg!(windows) && self.part.header().is_some() {
+            let dlls = self.folder.path().with_file_name(bin);
+            places.extend([dlls.join("x64"), dlls.join("x86_64"), dlls].map(|folder| (bin.to_owned(), folder)));
+        }
+        places.retain(|(_, folder)| folder.is_dir());
+        places
+    }
+
     /// cuSPARSE, cuSOLVER and cuFFT load nvJitLink, so that comes with them.
     pub fn owns(&self, file_name: &str) -> bool {
-        self.part.owns(file_name) || file_name.starts_with("libnvJitLink.so")
+        self.part.owns(file_name) || ["libnvJitLink.so", "nvJitLink_1"].iter().any(|start| file_name.starts_with(start))
     }
 }
 

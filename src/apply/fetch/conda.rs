@@ -2,60 +2,67 @@
 
 use super::package_manager::{PackageManager, Refusal};
 use super::store::{Staged, Store};
-use super::{Failure, Fetcher, NVIDIAS_LICENCE};
-use crate::cuda::{Part, Release, Releases};
+use super::{Failure, Fetcher, NVIDIAS_LICENCE, Supplier, is_a_jetson};
+use crate::advice::Error;
+use crate::cuda::{ONE_BUILD_FOR_ARM, Part, Release, Releases};
 use crate::sys::text;
 
 /// nvcc and the runtime, with no gcc.
 const COMPILER: [&str; 2] = ["cuda-nvcc-impl", "cuda-cudart-dev"];
 /// The stub for `-lcuda`, and small headers that many builds include.
 const EXTRAS: [&str; 4] = ["cuda-driver-dev", "cuda-profiler-api", "cuda-nvml-dev", "cuda-nvtx-dev"];
-/// From this release a Jetson takes the same packages as an Arm server.
-const ONE_BUILD_FOR_ARM: Release = Release::new(13, 0);
 
-pub(super) fn toolkit(
-    fetcher: &Fetcher<'_>,
-    releases: Releases,
-    parts: &[Part],
-    store: &Store,
-) -> Result<(Staged, Release), Failure> {
-    let download = releases.as_download();
-    let what = match parts {
-        [] => format!("{download} (60 to 100 MiB)"),
-        _ => format!("{download} with {} (up to about 1.5 GiB)", text::list(parts, ", ")),
-    };
-    let manager = fetcher.announce(&what, NVIDIAS_LICENCE, store)?;
-    let failed = |refusal| manager.failure(&download, &refusal);
-    let compiler = |releases| [&COMPILER.map(String::from)[..], &limits(releases, is_a_jetson())].concat();
-    let created = manager.create(&compiler(releases), store).map_err(failed)?;
-
-    // The rest comes second, since a package manager would take an older release to get what the newest lacks.
-    let cuda = fetcher.release_in(&created)?;
-    let mut wanted: Vec<_> = parts.iter().map(|part| part.conda_package()).collect();
-    wanted.extend(EXTRAS.into_iter().filter(|extra| parts.iter().all(|part| part.conda_package() != *extra)));
-    let mut filling = Filling { manager: &manager, created: &created, store, held: compiler(Releases::exactly(cuda)) };
-    let lacking = filling.add_what_exists(&wanted).map_err(failed)?;
-    if !lacking.is_empty() {
-        crate::report::say(&format!("warning: the channel has no {} for CUDA {cuda}", lacking.join(", ")));
-    }
-    Ok((created, cuda))
+pub struct CondaForge<'a> {
+    fetcher: &'a Fetcher<'a>,
+    store: &'a Store,
 }
 
-/// Gives the folder, and those of the parts that the channel has.
-pub(super) fn parts(
-    fetcher: &Fetcher<'_>,
-    cuda: Release,
-    parts: &[Part],
-    store: &Store,
-) -> Result<(Staged, Vec<Part>), Failure> {
-    let what = format!("{} for CUDA {cuda}", text::list(parts, ", "));
-    let manager = fetcher.announce(&what, NVIDIAS_LICENCE, store)?;
-    let created = store.stage()?;
-    let held = limits(Releases::exactly(cuda), is_a_jetson());
-    let wanted: Vec<_> = parts.iter().map(|part| part.conda_package()).collect();
-    let lacking = Filling { manager: &manager, created: &created, store, held }.add_what_exists(&wanted);
-    let lacking = lacking.map_err(|refusal| manager.failure(&what, &refusal))?;
-    Ok((created, parts.iter().copied().filter(|part| !lacking.contains(&part.conda_package())).collect()))
+impl<'a> CondaForge<'a> {
+    /// Fails where no package manager can be had.
+    pub fn open(fetcher: &'a Fetcher<'a>, store: &'a Store) -> Result<Self, Error> {
+        PackageManager::find(fetcher.python, fetcher.environment)?.make_ready(store)?;
+        Ok(Self { fetcher, store })
+    }
+}
+
+impl Supplier for CondaForge<'_> {
+    fn toolkit(&self, releases: Releases, parts: &[Part]) -> Result<Staged, Failure> {
+        let Self { fetcher, store } = *self;
+        let download = releases.as_download();
+        let what = match parts {
+            [] => format!("{download} (60 to 100 MiB)"),
+            _ => format!("{download} with {} (up to about 1.5 GiB)", text::list(parts, ", ")),
+        };
+        let manager = fetcher.announce(&what, NVIDIAS_LICENCE, store)?;
+        let failed = |refusal| manager.failure(&download, &refusal);
+        let compiler = |releases| [&COMPILER.map(String::from)[..], &limits(releases, is_a_jetson())].concat();
+        let created = manager.create(&compiler(releases), store).map_err(failed)?;
+
+        // The rest comes second, since a package manager would take an older release to get what the newest lacks.
+        let cuda = fetcher.release_in(&created)?;
+        let mut wanted: Vec<_> = parts.iter().map(|part| part.conda_package()).collect();
+        wanted.extend(EXTRAS.into_iter().filter(|extra| parts.iter().all(|part| part.conda_package() != *extra)));
+        let mut filling =
+            Filling { manager: &manager, created: &created, store, held: compiler(Releases::exactly(cuda)) };
+        let lacking = filling.add_what_exists(&wanted).map_err(failed)?;
+        if !lacking.is_empty() {
+            crate::report::say(&format!("warning: the channel has no {} for CUDA {cuda}", lacking.join(", ")));
+        }
+        Ok(created)
+    }
+
+    fn parts(&self, cuda: Release, parts: &[Part]) -> Result<Option<(Staged, Vec<Part>)>, Failure> {
+        let Self { fetcher, store } = *self;
+        let what = format!("{} for CUDA {cuda}", text::list(parts, ", "));
+        let manager = fetcher.announce(&what, NVIDIAS_LICENCE, store)?;
+        let created = store.stage()?;
+        let held = limits(Releases::exactly(cuda), is_a_jetson());
+        let wanted: Vec<_> = parts.iter().map(|part| part.conda_package()).collect();
+        let lacking = Filling { manager: &manager, created: &created, store, held }.add_what_exists(&wanted);
+        let lacking = lacking.map_err(|refusal| manager.failure(&what, &refusal))?;
+        let present: Vec<_> = parts.iter().copied().filter(|part| !lacking.contains(&part.conda_package())).collect();
+        Ok((!present.is_empty()).then_some((created, present)))
+    }
 }
 
 /// A conda environment that gains packages step by step.
@@ -84,10 +91,6 @@ impl Filling<'_> {
             }
         }
     }
-}
-
-fn is_a_jetson() -> bool {
-    cfg!(target_arch = "aarch64") && std::path::Path::new("/etc/nv_tegra_release").exists()
 }
 
 /// The packages that hold every other one to these releases, and to this kind of machine.

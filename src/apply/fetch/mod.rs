@@ -1,5 +1,6 @@
-//! Downloads from conda-forge. This program has no network code: a package manager does the work.
+//! Fetches toolkits and their parts from the catalogue's sources, into the store.
 
+mod archives;
 mod conda;
 mod gcc;
 mod package_manager;
@@ -13,18 +14,19 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::advice::{Error, Result};
-use crate::cuda::{Part, Release, Releases};
+use crate::cuda::{Catalogue, HostKind, Part, Release, Releases, Source};
 use crate::facts::downloads::{Contents, Fetched, list};
-use crate::report;
 use crate::resolve::PartFiles;
 use crate::sys::platform::{self, NVCC};
 use crate::sys::{Environment, glob, text};
 use crate::toolkit::contents::root_of;
 use crate::toolkit::{Compiler, probe};
+use crate::{report, variables};
 use aho_corasick::AhoCorasick;
 use package_manager::PackageManager;
 use store::{Staged, Store};
 pub use tool::{can_fetch_tool, fetched_tool};
+
 const NVIDIAS_LICENCE: &str = "NVIDIA's licence (https://docs.nvidia.com/cuda/eula)";
 
 pub struct Fetcher<'a> {
@@ -45,35 +47,101 @@ impl From<Error> for Failure {
     }
 }
 
+/// A source that is ready for use. Each method says what it fetches, and under whose licence, before it starts.
+trait Supplier {
+    /// The newest of these releases, with those of the parts that the source has.
+    fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<Staged, Failure>;
+
+    /// Also gives those of the parts that came. `None` where the source has none of them.
+    fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<Option<(Staged, Vec<Part>)>, Failure>;
+}
+
+fn is_a_jetson() -> bool {
+    cfg!(target_arch = "aarch64") && Path::new("/etc/nv_tegra_release").exists()
+}
+
 impl Fetcher<'_> {
     /// Gives the path of its nvcc. The toolkit comes even where the source lacks some of the parts.
     pub fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<PathBuf, Failure> {
         let is_it = |contents: &Contents| matches!(contents, Contents::Toolkit { cuda } if releases.contains(*cuda));
         let fetched = self.once(is_it, |store| {
-            let (staged, cuda) = conda::toolkit(self, releases, parts, store)?;
-            Ok::<_, Failure>(store.publish(&staged.root(), Contents::Toolkit { cuda })?)
+            let newest = Catalogue::published().rfind(|release| releases.contains(*release)).unwrap_or(releases.oldest);
+            let staged = self.ask_each_source(newest, store, |supplier| supplier.toolkit(releases, parts))?;
+            Ok::<_, Failure>(store.publish(&staged.root(), Contents::Toolkit { cuda: self.release_in(&staged)? })?)
         })?;
         Ok(fetched.folder.join("bin").join(NVCC))
     }
 
-    /// Where the source lacks some of the parts, the others are fetched all the same, and the failure names the rest.
+    /// Where no source has some of the parts, the others are fetched all the same, and the failure names the rest.
     pub fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<(), Failure> {
-        let contents = Contents::Libraries { cuda, libraries: parts.to_vec() };
-        let fetch = |store: &Store| {
-            let (staged, libraries) = conda::parts(self, cuda, parts, store)?;
-            let lacking = text::list(parts.iter().filter(|part| !libraries.contains(part)), ", ");
-            let has_some = !libraries.is_empty();
-            let fetched = has_some.then(|| store.publish(&staged.root(), Contents::Libraries { cuda, libraries }));
-            fetched.transpose()?.filter(|_| lacking.is_empty()).ok_or_else(|| {
-                let error =
-                    Error::new(format!("cannot fetch {lacking} for CUDA {cuda}: the source has no such package"));
-                Failure {
-                    error: error.hint("if the build needs it, name another release with --cuda"),
-                    lacks_package: true,
+        let contents = || list(self.environment).into_iter().map(|item| item.contents);
+        let earlier: Vec<_> = contents().collect();
+        if earlier.contains(&Contents::Libraries { cuda, libraries: parts.to_vec() }) {
+            return Ok(());
+        }
+        let store = Store::open(self.environment)?;
+        let mut lacking = parts.to_vec();
+        // Another process may have fetched some of them while this one waited for the store.
+        for new in contents().filter(|new| new.cuda() == Some(cuda) && !earlier.contains(new)) {
+            lacking.retain(|part| !matches!(&new, Contents::Libraries { libraries, .. } if libraries.contains(part)));
+        }
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        self.ask_each_source(cuda, &store, |supplier| {
+            if let Some((staged, libraries)) = supplier.parts(cuda, &lacking)? {
+                lacking.retain(|part| !libraries.contains(part));
+                store.publish(&staged.root(), Contents::Libraries { cuda, libraries })?;
+            }
+            if lacking.is_empty() {
+                return Ok(());
+            }
+            let names = text::list(&lacking, ", ");
+            let error = Error::new(format!("cannot fetch {names} for CUDA {cuda}: the source has no such package"))
+                .hint(
+                    "if the build needs it, install NVIDIA's wheel of it with pip, or name another release with --cuda",
+                );
+            Err(Failure { error, lacks_package: true })
+        })
+    }
+
+    /// The next source is asked where one can't be used on this machine, or lacks what is wanted.
+    fn ask_each_source<T>(
+        &self,
+        release: Release,
+        store: &Store,
+        mut ask: impl FnMut(&dyn Supplier) -> std::result::Result<T, Failure>,
+    ) -> std::result::Result<T, Failure> {
+        let host = if is_a_jetson() { HostKind::Jetson } else { HostKind::OF_THIS_BUILD };
+        let is_set = |name| self.environment.get(name).is_some();
+        // A user who names a channel and no other mirror may have no way out to NVIDIA.
+        let has_only_a_channel = is_set(variables::CHANNEL) && !is_set(variables::REDIST);
+        let mut sources: Vec<_> = Catalogue::sources(release, host).collect();
+        if has_only_a_channel && sources.contains(&Source::CondaForge) {
+            sources = vec![Source::CondaForge];
+        }
+
+        let (mut lack, mut unusable) = (None::<Failure>, None);
+        for source in sources {
+            unusable.take().iter().for_each(report::warn);
+            let answer = match source {
+                Source::CondaForge => conda::CondaForge::open(self, store).map(|supplier| ask(&supplier)),
+                Source::NvidiasArchives => {
+                    archives::Archives::open(self.environment, store).map(|supplier| ask(&supplier))
                 }
-            })
-        };
-        self.once(|other| *other == contents, fetch).map(drop)
+            };
+            match (answer, &lack) {
+                (Err(error), _) => unusable = Some(error),
+                (Ok(Err(failure)), _) if failure.lacks_package => lack = Some(failure),
+                // The first source works, and may have another release.
+                (Ok(Err(failure)), Some(_)) => report::warn(&failure.error),
+                (Ok(answer), _) => return answer,
+            }
+        }
+        Err(lack.or(unusable.map(Failure::from)).unwrap_or_else(|| Failure {
+            error: Error::new(format!("no source has CUDA {release} for this machine")),
+            lacks_package: true,
+        }))
     }
 
     /// Asks the nvcc of a download, which also shows that it runs here.
@@ -122,14 +190,10 @@ fn replace_in_files(root: &Path, pattern: &str, old: &OsStr, new: &OsStr) -> io:
 pub fn link_into(program: &Path, files: &PartFiles) -> Result<()> {
     let root = root_of(program);
     let target = glob(root, "targets/*").pop().unwrap_or_else(|| root.to_owned());
-    let own_place = if files.part.program().is_some() { root.join("bin") } else { target.join("include") };
-    let mut places = vec![(own_place, files.folder.path().to_owned())];
-    for lib in &files.lib {
-        // NVML is in the driver, so its part has only a stub to link against.
-        places.extend(["", "stubs"].map(|below| (target.join("lib").join(below), lib.path().join(below))));
-    }
+    let lib = target.join(if cfg!(windows) { r"lib\x64" } else { "lib" });
     let mut links: Vec<(PathBuf, PathBuf)> = Vec::new();
-    for (place, folder) in places {
+    for (place, folder) in files.places(&target.join("include"), &lib) {
+        let place = root.join(place);
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         let owned = entries.filter(|entry| files.owns(&entry.file_name().to_string_lossy()));
         links.extend(owned.map(|entry| (entry.path(), place.join(entry.file_name()))));

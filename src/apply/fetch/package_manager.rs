@@ -109,12 +109,23 @@ impl<'a> PackageManager<'a> {
         run(command.args(packages))
     }
 
+    /// Fails for a Python that can't have py-rattler, such as one that is too old.
+    pub fn make_ready(&self, store: &Store) -> Result<()> {
+        let Program::Rattler(python) = &self.program else { return Ok(()) };
+        let installed = self.install_rattler(python, store);
+        installed.map(drop).map_err(|refusal| {
+            Error::new(format!("there is no conda, and py-rattler can't be installed with {}", text::of(python)))
+                .detail(refusal.0.lines().find(|line| !line.trim().is_empty()).unwrap_or_default())
+        })
+    }
+
     /// It goes into a folder of ours, and so changes no Python environment.
     fn install_rattler(&self, python: &Path, store: &Store) -> std::result::Result<PathBuf, Refusal> {
         let folder = store.folder.join(RATTLER_FOLDER);
         if folder.is_dir() {
             return Ok(folder);
         }
+        crate::report::say(&format!("installing py-rattler, a package manager, into {}", text::of(&folder)));
         let scratch = store.scratch()?;
         let new = scratch.path().join("packages");
         let mut environment = self.environment.clone();

@@ -16,7 +16,7 @@ const TOOLS: [(&str, &str, &str); 2] =
 const LAUNCHERS: &str = "launchers";
 
 pub fn can_fetch_tool(name: &str) -> bool {
-    TOOLS.iter().any(|(known, ..)| *known == name)
+    cfg!(unix) && TOOLS.iter().any(|(known, ..)| *known == name)
 }
 
 /// The folder to put on PATH, where an earlier run has fetched the tool.

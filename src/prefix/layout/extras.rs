@@ -27,12 +27,8 @@ impl Extras {
     /// A wheel's folder may hold the runtime's headers too. Those never come, since they must match nvcc.
     pub(super) fn borrow(&self, layout: &mut Layout, include: &Path, lib: &Path) {
         for files in &self.borrowed {
-            let place = if files.part.program().is_some() { Path::new("bin") } else { include };
-            layout.join_entries(place, files.folder.path(), |name| files.owns(name));
-            files.lib.iter().for_each(|folder| layout.join_entries(lib, folder.path(), |name| files.owns(name)));
-            // NVML is in the driver, so its part has only a stub to link against.
-            for stubs in files.lib.iter().map(|folder| folder.path().join("stubs")).filter(|stubs| stubs.is_dir()) {
-                layout.join_entries(&lib.join("stubs"), &stubs, |name| files.owns(name));
+            for (place, folder) in files.places(include, lib) {
+                layout.join_entries(&place, &folder, |name| files.owns(name));
             }
         }
     }

@@ -96,7 +96,7 @@ fn the_user_can_settle_the_toolkit() {
             format!("release {release}")
         );
     }
-    assert_has!(machine.shell("nvcc-shim run --cuda 11 -- true").exits(1).stderr, "only CUDA 12.0 and newer");
+    assert_has!(machine.shell("nvcc-shim run --cuda 10 -- true").exits(1).stderr, "only CUDA 11.4 and newer");
     assert_has!(machine.shell("nvcc-shim run --cuda cu128 -- true").exits(2).stderr, "write it like 12, 12.8");
     assert_has!(machine.shell("nvcc-shim run --auto --libraries blas -- true").exits(2).stderr, "'blas' is not");
     machine.shell(&format!("nvcc-shim run --cuda 12 --nvcc {older} -- true")).exits(2);

@@ -20,7 +20,7 @@ pub fn stored(machine: &Machine) -> Vec<String> {
     names
 }
 
-fn assert_none_is_usable(machine: &Machine) {
+pub fn assert_none_is_usable(machine: &Machine) {
     assert_eq!(machine.shell("nvcc-shim toolkit list --json").ok().json()["toolkits"], serde_json::json!([]));
     machine.shell("nvcc-shim run --auto --offline -- true").exits(1);
 }

@@ -1,5 +1,6 @@
 //! `--auto`, `--cuda` and `toolkit`, on real toolkits. Only the driver is a mock.
 
+mod archives;
 mod channels;
 mod choice;
 mod downloads;

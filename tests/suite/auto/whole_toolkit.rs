@@ -160,5 +160,5 @@ fn a_library_that_is_named_and_cannot_be_fetched_is_told_of() {
     let told = machine.shell("nvcc-shim run --auto --libraries nccl -- true").ok().stderr;
     assert_has!(told, "warning: cannot fetch nccl: downloads are off");
     assert_has!(machine.shell("nvcc-shim run --cuda 124 -- true").exits(2).stderr, "like 12, 12.8");
-    assert_has!(machine.shell("nvcc-shim run --cuda 11.8 -- true").exits(1).stderr, "install CUDA 11.8 from");
+    assert_has!(machine.shell("nvcc-shim run --cuda 11.2 -- true").exits(1).stderr, "install CUDA 11.2 from");
 }

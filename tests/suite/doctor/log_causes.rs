@@ -127,7 +127,7 @@ fn the_fixes_on_one_screen_agree() {
     for (log, first) in [
         ([ARCH, REMOVED_IN_13].concat(), "nvcc-shim run --auto --cuda '<13' -- <your build>"),
         ([GCC, REMOVED_IN_13, WANTS_12_8].concat(), "nvcc-shim run --auto --cuda '>=12.8,<13' -- <your build>"),
-        ([REMOVED_IN_13, REMOVED_IN_12].concat(), "install CUDA 11.8 from"),
+        ([REMOVED_IN_13, REMOVED_IN_12].concat(), "nvcc-shim run --auto --cuda '<12' -- <your build>"),
         ([REMOVED_IN_12, WANTS_12_8].concat(), "no one toolkit will do"),
     ] {
         assert_eq!(fixes(&log).len(), log.lines().count());
@@ -146,7 +146,8 @@ fn a_fix_names_a_release_that_can_be_had() {
     };
     let lacking = "with CUDA capability sm_61 is not compatible with the current PyTorch installation";
     for (log, expected) in [
-        (mismatch("10.1", "11.8"), "install CUDA 11.8 from"),
+        (mismatch("10.1", "11.8"), "nvcc-shim run --auto -- "),
+        (mismatch("11.8", "10.2"), "install CUDA 10 from"),
         (mismatch("12.4", "11.8"), "| python -m pip install --force-reinstall 'torch>=2.8,<2.11'"),
         (mismatch("11.8", "12.1"), "nvcc-shim run --auto -- "),
         (ARCH.replace("120", "120a"), "--cuda '>=12.8' --"),

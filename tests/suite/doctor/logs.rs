@@ -157,7 +157,7 @@ fn faults_in_source_and_in_links() {
     sandbox.write("calls.cu", "__device__ int f(); __global__ void k(int *out) { *out = f(); }\nint main() {}");
     sandbox.write("sparse.cu", "#include <cusparse.h>");
     for (version, flags, id, detail) in [
-        ("12.4", "-ptx texture.cu", "removed-from-cuda", "install CUDA 11.8"),
+        ("12.4", "-ptx texture.cu", "removed-from-cuda", "--cuda '<12'"),
         ("13.0", "-ptx thread.cu", "removed-from-cuda", "-DcudaThreadSynchronize=cudaDeviceSynchronize"),
         ("13.0", "-ptx clock.cu", "removed-from-cuda", "cudaDeviceProp::clockRate"),
         ("12.4", "-cubin calls.cu", "device-link", "needs separate compilation"),

@@ -90,10 +90,8 @@ fn a_variable_that_names_an_nvcc_that_is_gone() {
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn a_gpu_that_only_cuda_11_has() {
-    let installed = format!("nvcc-shim run --nvcc '{}' -- <your build>", tools::nvcc("11.8").display());
-    Fault::new(Patient::new(&["12.4"], "35"), &compile_for("sm_35"))
-        .checked()
-        .doctor(finding!(GpuTooOld), &[Followed("install CUDA 11.8 from", &installed)]);
+    let patient = Patient::new(&["12.4"], "35").with("NVCC_SHIM_REDIST", tools::cached("redist-11.8"));
+    Fault::new(patient, &compile_for("sm_35")).with_network().checked().doctor(finding!(GpuTooOld), &[AUTO]);
 }
 
 #[test]

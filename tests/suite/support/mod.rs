@@ -1,12 +1,14 @@
 //! What the tests share: a private home for each, the real tools, and ways to read results.
 
 mod images;
+mod mirror;
 mod parts;
 mod process;
 mod sandbox;
 pub mod tools;
 
 pub use images::{dryrun_images, image_counts, images_in, names};
+pub use mirror::MirrorServer;
 pub use parts::Part;
 pub use process::{Done, Run};
 pub use sandbox::{MANAGER, Sandbox};

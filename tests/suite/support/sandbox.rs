@@ -17,8 +17,8 @@ pub struct Sandbox {
     _folder: tempfile::TempDir,
 }
 
-fn shared_answers() -> PathBuf {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("answers");
+fn shared_folder(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     fs::create_dir_all(&folder).unwrap();
     folder
 }
@@ -30,7 +30,7 @@ impl Sandbox {
         sandbox.write("k.cu", KERNEL);
         fs::create_dir(sandbox.path("tmp")).unwrap();
         // Each first `run` or `setup` would otherwise make the same test compile.
-        sandbox.link(".cache/nvcc-shim/answers", shared_answers());
+        sandbox.link(".cache/nvcc-shim/answers", shared_folder("answers"));
         sandbox
     }
 
@@ -86,6 +86,8 @@ impl Sandbox {
         command.current_dir(&self.root).stdin(Stdio::null()).env_clear();
         command.env("PATH", self.path_with(&[])).env("HOME", &self.root).env("TMPDIR", self.path("tmp"));
         command.env("LANG", "C.UTF-8").env("CUDA_VISIBLE_DEVICES", "");
+        // No test may try NVIDIA's server.
+        command.env("NVCC_SHIM_REDIST", shared_folder("empty-mirror"));
         command
     }
 

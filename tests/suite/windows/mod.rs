@@ -1,5 +1,6 @@
 //! The Windows build, under wine. With no MSVC, a compile that passes nvcc's target check ends at `cl.exe`.
 
+mod downloads;
 mod wine;
 
 use std::fs;
