@@ -137,18 +137,18 @@ memory() {
 }
 
 # PRUNE_ROUNDS and PRUNE_TYPES make it smaller, for a quick try.
-prune() (
+prune() {
   local nvcc arch six=() compile=(-O3 -c "$checkout/benches/sorting.cu" -o sorting.o "-DTYPES=${PRUNE_TYPES:-3}")
   nvcc=$(NVCC_SHIM_TEST_CACHE=$cache "$checkout/tests/fetch.sh" cuda-12.8)/cuda-12.8/bin/nvcc
   for arch in 75 80 86 90 100 120; do six+=("-gencode=arch=compute_$arch,code=sm_$arch"); done
-  export NVCC_SHIM_GPUS=8.0 CCACHE_RECACHE=1
   # The first run makes the prefix and tries the host compiler, once for all builds.
-  "$manager" run --prune --nvcc "$nvcc" -- /bin/true
+  NVCC_SHIM_GPUS=8.0 "$manager" run --prune --nvcc "$nvcc" -- /bin/true
   echo "a CUB source with six targets, for GPU 8.0 (the ratio of --prune may be up to 1.03)"
-  WARM_UP=0 table 4 "nvcc|cold ccache|--prune|cut to one target by hand" "${PRUNE_ROUNDS:-5}" \
+  NVCC_SHIM_GPUS=8.0 CCACHE_RECACHE=1 WARM_UP=0 \
+    table 4 "nvcc|cold ccache|--prune|cut to one target by hand" "${PRUNE_ROUNDS:-5}" \
     "$nvcc" "${compile[@]}" "${six[@]}" :: "$(command -v ccache)" "$nvcc" "${compile[@]}" "${six[@]}" \
     :: "$manager" run --prune --nvcc "$nvcc" -- nvcc "${compile[@]}" "${six[@]}" :: "$nvcc" "${compile[@]}" "${six[1]}"
-)
+}
 
 (($# > 0)) || set -- overhead scaling readers auto parent memory report prune
 for part in "$@"; do
