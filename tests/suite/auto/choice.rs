@@ -77,8 +77,8 @@ fn a_detected_gpu_gains_code_that_its_driver_can_load() {
     }
     machine.shell("MOCK_VERSION=12040 nvcc-shim run --auto -- nvcc -c k.cu -arch=sm_75").ok();
     machine.assert_holds("k.o", "sm_75 sm_86 compute_75");
-    let told = machine.shell("MOCK_VERSION=12040 nvcc-shim run --auto -- nvcc -c k.cu").ok().stderr;
-    assert_has!(told, "will not run on GPU 8.6", "--cuda '<=12.4'");
+    machine.shell("MOCK_VERSION=12040 nvcc-shim run --auto -- nvcc -c k.cu").ok();
+    machine.assert_holds("k.o", "sm_52 sm_86 compute_52");
 }
 
 #[test]
