@@ -2,6 +2,7 @@
 # Measures what the shim costs. docs/performance.md has the method and the current figures.
 #
 #   benches/run.sh [overhead] [scaling] [readers] [auto] [parent] [memory] [report] [prune]
+# shellcheck disable=SC2030,SC2031 # A part that is a subshell means to keep its variables to itself.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 checkout=$PWD
