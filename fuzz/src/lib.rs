@@ -95,7 +95,7 @@ pub fn help(input: &[u8]) {
 }
 
 pub fn build_log(input: &[u8]) {
-    let read = |bytes: &[u8]| diagnose(bytes).map(|found| log::findings(&found, Default::default));
+    let read = |bytes: &[u8]| diagnose(bytes).map(|found| log::findings(&found, Default::default, Default::default));
     let Ok(findings) = read(input) else { return };
     assert!(findings.iter().all(|finding| !finding.fixes.is_empty()));
     if let Ok(text) = str::from_utf8(input) {

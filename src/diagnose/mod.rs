@@ -2,6 +2,7 @@
 //! memory. The shim, `run` and `doctor --log` share it, and the files in `causes/` hold all that it knows.
 
 mod cause;
+mod languages;
 mod names;
 mod needs;
 mod plain_text;

@@ -1,11 +1,14 @@
-//! A log as a terminal would show it: decoded, and without colour codes.
+//! A log as a terminal would show it: decoded, and without colour codes. The system's messages are put into English.
 
 use std::io::{self, Read};
 
 use anstream::adapter::StripBytes;
 use encoding_rs::{Decoder, UTF_8};
 
+use super::languages::push_in_english;
+
 pub const CHUNK: usize = 256 << 10;
+const LONGEST_HELD_BACK: usize = 1024;
 
 pub struct PlainText<R> {
     log: R,
@@ -13,15 +16,28 @@ pub struct PlainText<R> {
     decoder: Decoder,
     /// It also drops NULs, which leaves the ASCII of UTF-16 that has no mark.
     stripper: StripBytes,
+    /// The line that the last chunk ended in, since only a whole line can be translated.
+    held_back: String,
 }
 
 impl<R: Read> PlainText<R> {
     pub fn new(log: R) -> Self {
-        Self { log, decoder: UTF_8.new_decoder(), stripper: StripBytes::new() }
+        Self { log, decoder: UTF_8.new_decoder(), stripper: StripBytes::new(), held_back: String::new() }
     }
 
     /// Adds the next chunk to `text`, and tells whether it was the last.
     pub fn read_into(&mut self, text: &mut String) -> io::Result<bool> {
+        let mut lines = std::mem::take(&mut self.held_back);
+        let is_last = self.read_untranslated(&mut lines)?;
+        let last_line = lines.rfind('\n').map_or(0, |end| end + 1);
+        if !is_last && lines.len() - last_line <= LONGEST_HELD_BACK {
+            self.held_back = lines.split_off(last_line);
+        }
+        push_in_english(text, &lines);
+        Ok(is_last)
+    }
+
+    fn read_untranslated(&mut self, text: &mut String) -> io::Result<bool> {
         let mut bytes = Vec::with_capacity(CHUNK);
         let is_last = self.log.by_ref().take(CHUNK as u64).read_to_end(&mut bytes)? < CHUNK;
         let mut decoded = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());

@@ -36,7 +36,12 @@ impl Diagnosis {
     }
 }
 
-pub fn diagnosis(evidence: Evidence) -> Diagnosis {
+pub fn diagnosis(mut evidence: Evidence) -> Diagnosis {
+    // Where `--auto` ran the build again, the faults of its earlier attempts have been dealt with.
+    if let Some(last_start) = evidence.matches.iter().rposition(|found| found.cause.name == "started-again") {
+        let start = evidence.matches[last_start].place.start;
+        evidence.matches.retain(|found| found.place.start >= start);
+    }
     let matched: BTreeSet<&str> = evidence.matches.iter().map(|found| &*found.cause.name).collect();
     let standing = standing(&evidence.matches, &matched);
     let first_of = |name: &str| standing.iter().copied().find(|found| found.cause.name == name);
@@ -58,7 +63,8 @@ pub fn diagnosis(evidence: Evidence) -> Diagnosis {
     };
     let causes = unknown.into_iter().chain(causes).cloned().collect();
     let has_cmake_cache = matched.contains("cmake-cache");
-    let (ran_under_shim, ran_under_auto) = (matched.contains("under-shim"), matched.contains("under-auto"));
+    let ran_under_auto = matched.contains("under-auto");
+    let ran_under_shim = ran_under_auto || matched.contains("under-shim");
     Diagnosis { causes, ran_under_shim, ran_under_auto, has_cmake_cache, succeeded }
 }
 

@@ -33,7 +33,8 @@ impl Squashed {
         let mut offsets = Vec::with_capacity(original.len());
         for (offset, character) in original.char_indices() {
             text.push(match character {
-                '"' | '`' | '‘' | '’' | '“' | '”' => b'\'',
+                '"' | '`' | '‘' | '’' | '“' | '”' | '„' | '«' | '»' | '「' | '」' => b'\'',
+                '：' => b':',
                 // Python puts backslashes before the quotes in output that it quotes.
                 '\\' => continue,
                 '!'..='~' => character as u8,
@@ -130,6 +131,7 @@ impl Wording {
             "arch" | "name" => format!("(?<{name}>[^'{{}}()]{{0,80}})"),
             "folder" => r"(?<folder>[/.~][^:'=,()\[\]]{0,160}?)".to_owned(),
             "mangled template" => r"_z\w{1,100}?i\w{1,400}?ev\w".to_owned(),
+            "symbol" => "[^']{0,400}?".to_owned(),
             "owner" => "(?<owner>[a-z_:]{1,40})".to_owned(),
             "gpu" | "gcc" | "year" => format!("(?<{name}>[0-9]{{1,3}})"),
             "release" | "nvcc" | "pytorch" => format!(r"(?<{name}>[0-9]{{1,2}}(?:\.[0-9]{{1,2}})?)(?:\.[0-9]{{1,4}})?"),

@@ -14,6 +14,8 @@ use crate::sys::text;
 const NAME_THE_GPU: &str =
     "tell the build which GPU it is for, such as with TORCH_CUDA_ARCH_LIST=8.6 or -DCMAKE_CUDA_ARCHITECTURES=86";
 
+const ASK_DOCTOR: &str = "run `nvcc-shim doctor` where the build runs, which tries a compile and names what is wrong";
+
 /// A cause as it would be told if the log had no other.
 struct Draft<'a> {
     found: &'a Match,
@@ -25,8 +27,8 @@ struct Draft<'a> {
 
 /// What the fixes on one screen must agree on.
 struct Agreement {
-    /// The way to a toolkit that meets every requirement of the log.
-    run_auto: Remedy,
+    /// The way to a toolkit that meets every requirement of the log. `None` where the log's own command was that way.
+    run_auto: Option<Remedy>,
     /// The log calls for certain releases, which `--auto` can't find out before the build.
     names_releases: bool,
     plain_run_will_do: bool,
@@ -55,7 +57,10 @@ pub fn findings(
         names_releases: named_releases(&requirements).is_some(),
         plain_run_will_do: !diagnosis.ran_under_shim && requirements.is_empty() && !drafts.iter().any(needs_auto),
         has_cmake_cache: diagnosis.has_cmake_cache && run_auto.is_ok(),
-        run_auto: run_auto.unwrap_or_else(Remedy::from),
+        run_auto: match run_auto.unwrap_or_else(Remedy::from) {
+            Remedy::RunAuto if diagnosis.ran_under_auto => releases(&requirements, |_| true).map(Remedy::RunWithCuda),
+            remedy => Some(remedy),
+        },
         new_pytorch,
     };
     let severity = if diagnosis.succeeded { Severity::Warning } else { Severity::Error };
@@ -63,6 +68,9 @@ pub fn findings(
         let mut fixes: Vec<_> =
             draft.fixes.iter().filter_map(|fix| remedy(fix, draft.found, &agreement, &installer)).collect();
         fixes.sort_by_key(Remedy::replaces_pytorch);
+        if fixes.is_empty() {
+            fixes.push(ASK_DOCTOR.into());
+        }
         Finding { fixes, shim_mends: draft.mends, ..Finding::new(severity, draft.found.cause.id(), &draft.message) }
     };
     drafts.iter().map(finding).collect()
@@ -203,12 +211,13 @@ fn remedy(fix: &'_ Fix, found: &Match, agreement: &Agreement, installer: &dyn Fn
         }
     };
     match fix {
-        Fix::RunAuto => Some(in_a_new_folder(agreement.run_auto.clone())),
+        Fix::RunAuto => agreement.run_auto.clone().map(in_a_new_folder),
         Fix::Run => agreement.plain_run_will_do.then(|| in_a_new_folder(Remedy::Run)),
         Fix::Amend => {
             let lesson = found.lesson()?;
             let options = lesson.amendment().map(Amendment::options).unwrap_or_default().join(" ");
-            let flags = format!("add `{options}` to the compiler's flags, or ");
+            let is_nvccs = matches!(lesson.amendment(), Some(Amendment::NvccOption(_)));
+            let flags = format!("add `{options}` to {} flags, or ", if is_nvccs { "nvcc's" } else { "the compiler's" });
             Some(format!("{}{}", if options.is_empty() { "" } else { &flags }, lesson.for_good).into())
         }
         Fix::NoBuildIsolation => Some(Remedy::WithoutBuildIsolation),

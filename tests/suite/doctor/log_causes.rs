@@ -209,6 +209,101 @@ fn what_builds_that_succeed_print_is_no_cause() {
 }
 
 #[test]
+fn a_log_that_auto_produced_is_not_sent_back_to_it() {
+    let auto = "nvcc-shim: using CUDA 12.8 (/opt/cuda/bin/nvcc): it has sm_120\n";
+    for sample in CAUSES.iter().flat_map(|cause| &cause.samples) {
+        let [fixes] = &fixes(&[auto, sample].concat())[..] else { panic!("{sample}") };
+        assert!(!fixes.is_empty() && !fixes.contains("--auto -- ") && !fixes.contains("run -- "), "{fixes}");
+    }
+    assert_has!(fixes(&[auto, REMOVED_IN_13].concat())[0], "--auto --cuda '<13' --");
+    let again = "nvcc-shim: running the command again: using CUDA 12.8\n";
+    assert_eq!(ids(&[auto, WANTS_12_8, again, GCC].concat()), ["host-compiler"]);
+    assert_eq!(ids(&[auto, WANTS_12_8, "ninja: build stopped\n", again, "Built target k\n"].concat()), [""; 0]);
+}
+
+#[test]
+fn what_the_shim_says_of_a_cause_is_no_cause() {
+    for sample in CAUSES.iter().flat_map(|cause| &cause.samples) {
+        let lessons = diagnose(sample.as_bytes()).unwrap().lessons();
+        let said = lessons.iter().map(|lesson| lesson.in_words()).chain(fixes(sample));
+        let said = said.chain(findings(sample).into_iter().map(|finding| finding.message));
+        let quoted =
+            sample.lines().filter(|line| !line.contains("nvcc-shim")).map(|line| format!("failed with: {line}"));
+        let log: String = said.chain(quoted).map(|line| format!("nvcc-shim: {line}\n")).collect();
+        assert_eq!(findings(&log), [], "{log}");
+    }
+}
+
+#[test]
+fn what_a_second_run_needs() {
+    let isolated = "Getting requirements to build wheel ... error\n";
+    for (log, action) in [
+        (&*format!("{isolated}ModuleNotFoundError: No module named 'torch'"), "building against the installed PyTorch"),
+        (&format!("{isolated}ImportError: Please install PyTorch first."), "building against the installed PyTorch"),
+        ("ModuleNotFoundError: No module named 'torch'", ""),
+        ("make[2]: /usr/local/cuda-9.2/bin/nvcc: Command not found", "in place of /usr/local/cuda-9.2/bin/nvcc"),
+        ("Error: a\nmake: /opt/CUDA/bin/nvcc: 没有那个文件或目录", "in place of /opt/CUDA/bin/nvcc"),
+        ("make: ninja: Engin slík skrá\nmake: *** [Makefile:2: all] Error 127", "supplying ninja"),
+        ("zsh: command not found: cmake", "supplying cmake"),
+        ("include: rules.cmake: No such file or directory", ""),
+        ("sh: 1: /prefix/bin/cuobjdump: not found", "supplying cuobjdump"),
+        ("CMake Error at a.txt:4 (message):\n  cuDNN not found", "supplying cudnn"),
+        ("-- Could NOT find CUDNN (missing: CUDNN_LIBRARY)", ""),
+        ("CMake Error at cuda.cmake:70 (message):\n  Failed to find nvToolsExt", "12.9, supplying nvtx"),
+        ("ld: a.out: hidden symbol `_ZN3Foo3barEv' isn't defined", ""),
+        ("a.cpp:(.text+0x9): undefined reference to `void fill<true>(float*)'", ""),
+    ] {
+        let lessons = diagnose(log.as_bytes()).unwrap().lessons();
+        let actions = lessons.iter().map(|lesson| lesson.action()).collect::<Vec<_>>().join(", ");
+        assert!(actions.ends_with(action) && actions.is_empty() == action.is_empty(), "{log}: {actions}");
+    }
+}
+
+#[test]
+fn the_systems_language_makes_no_difference() {
+    let groups: [&[&str]; 6] = [
+        &[
+            "a.cpp:1:9: error: 'FLT_MAX' was not declared in this scope",
+            "a.cpp:1:9: Fehler: »FLT_MAX« wurde in diesem Gültigkeitsbereich nicht definiert",
+            "a.cpp:1:9: erreur: «\u{a0}FLT_MAX\u{a0}» n'a pas été déclaré dans cette portée",
+            "a.cpp:1:9: error: ‘FLT_MAX’ no se declaró en este ámbito",
+            "a.cpp:1:9: 错误：‘FLT_MAX’在此作用域中尚未声明",
+            "a.cpp:1:9: ошибка: нет декларации «FLT_MAX» в этой области видимости",
+            "a.cpp(1): error C2065: “FLT_MAX”: 未声明的标识符",
+        ],
+        &[
+            "a.cpp:1:9: error: 'iota' is not a member of 'std'",
+            "a.cpp:1:9: erreur: « iota » n'est pas un membre de « std »",
+            "a.cpp:1:9: 錯誤：「iota」 不是 「std」 的成員",
+            "a.cpp(1): error C2039: \"iota\" ist kein Member von \"std\".",
+        ],
+        &[
+            "a.cu:1:10: fatal error: cusparse.h: No such file or directory",
+            "a.cu:1:10: 致命的エラー: cusparse.h: そのようなファイルやディレクトリはありません",
+            "a.cu:1:10: 致命错误：cusparse.h：没有那个文件或目录",
+            "a.cu:1:10: fatal error: cusparse.h: Engin slík skrá eða mappa",
+            "a.cu(1): fatal error C1083: Datei (Include) kann nicht geöffnet werden: \"cusparse.h\": No such file",
+        ],
+        &[
+            "/usr/bin/ld: cannot find -lcublas: No such file or directory",
+            "/usr/bin/ld : ne peut pas trouver -lcublas : Aucun fichier ou dossier de ce type",
+            "/usr/bin/ld: -lcublas が見つかりません",
+            "/usr/bin/ld: 找不到 -lcublas",
+        ],
+        &["a.c:(.text+0x5): undefined reference to `cudaMalloc'", "a.c:(.text+0x5)：对‘cudaMalloc’未定义的引用"],
+        &["bash: nvcc: command not found", "bash: nvcc : commande introuvable", "bash: nvcc: команда не найдена"],
+    ];
+    for group in groups {
+        assert_ne!(ids(group[0]), ["other-error"]);
+        for log in group {
+            assert_eq!(findings(log), findings(group[0]), "{log}");
+        }
+    }
+    assert_eq!(ids("a.c:1:9: Fehler: expected »;«"), ["other-error"]);
+    assert_eq!(ids("a.c:1:9: Warnung: Variable »FLT_MAX« wird nicht verwendet"), [""; 0]);
+}
+
+#[test]
 fn a_cause_that_the_build_got_past_is_a_warning() {
     let severities = |log: &str| findings(log).iter().map(|finding| finding.severity).collect::<Vec<_>>();
     let (cause, success) = ("sh: 1: nvcc: not found\n", "Successfully installed a-1.0\n");

@@ -169,6 +169,42 @@ fn faults_in_source_and_in_links() {
     }
 }
 
+/// Each mistake stands beside a name that a table has.
+#[test]
+fn a_real_mistake_asks_for_no_mend() {
+    let sandbox = Sandbox::new();
+    let mistakes = "#include <cfloat>\n#include <cstdint>\n#include <vector>\n\
+        struct Hidden;\n\
+        int a() { std::vector<int> v; return Typo::size(v); }\n\
+        std::vector<int> Typo::b();\n\
+        void c(std::vector<int> v) { Hidden hidden; }\n\
+        float d() { return FLT_MAXX + count; }\n\
+        uint32_t e() { return \"FLT_MAX\"; }\n\
+        int f(std::vector<int> v) { return v.sort(); }\n\
+        struct G : Base<int> { std::vector<int> v; };\n\
+        void h() { std::vectr<int> v; cudaDeviceSynchronise(); }\n\
+        int i() { uint32_t n = 1 return n; }\n\
+        \tvoid j(std::vector<int> v) {\t\tTypo::k(); }\n";
+    sandbox.write("wrong.cu", mistakes);
+    for mut compile in [sandbox.command(tools::nvcc("12.8")), sandbox.command("g++")] {
+        let language = if compile.get_program() == "g++" { "-x c++" } else { "-x cu" };
+        let log = compile.line(language).line("-c wrong.cu").fails().both();
+        assert!(nvcc_shim::diagnose::diagnose(log.as_bytes()).unwrap().lessons().is_empty(), "{log}");
+        diagnosis(&sandbox, &log, "other-error", "no");
+    }
+}
+
+#[test]
+fn make_in_other_languages() {
+    let sandbox = Sandbox::new();
+    sandbox.write("Makefile", "all:\n\t/no/cuda/bin/nvcc k.cu\n");
+    for language in ["de", "es", "fr", "ja", "ru", "zh_CN"] {
+        let log = sandbox.command("make").env("LC_ALL", "C.UTF-8").env("LANGUAGE", language).fails().both();
+        let told = sandbox.manager("doctor --log").arg(sandbox.write("build.log", log)).exits(1).stdout;
+        assert_has!(told, "there is no nvcc at /no/cuda/bin/nvcc");
+    }
+}
+
 #[test]
 #[ignore = "tests/run.sh builds"]
 fn build_tools_that_find_no_toolkit() {

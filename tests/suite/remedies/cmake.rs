@@ -24,6 +24,10 @@ fn its_variables() {
     project("86", "out/build", "export CUDAARCHS=90-real")
         .doctor(finding!(ListMissesGpu), &[typed!("export CUDAARCHS=86")]);
 
+    let plain = Followed("plain `nvcc`", "CUDACXX=nvcc nvcc-shim run --auto -- <your build>");
+    project("86", "out/build", "export CUDACXX=/no/nvcc CUDAARCHS=86")
+        .log(cause!("nvcc-not-at-some-path"), &[AUTO, plain]);
+
     let mut missing = project("86", "out/build", "export CUDAHOSTCXX=/usr/bin/g++-4.8");
     missing.doctor(finding!(HostCompiler), &[typed!("unset CUDAHOSTCXX")]);
     missing.see_it_pass("nvcc-shim run --auto -- <your build>");

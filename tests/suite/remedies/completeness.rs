@@ -21,7 +21,7 @@ const UNPROVED_FINDINGS: [(Id, &str); 2] = [
 
 /// Causes in a log, likewise.
 const UNPROVED_CAUSES: &[(&str, &str)] = &[
-    ("no-cuda-toolset msvc-too-new no-msvc", "it needs Visual Studio"),
+    ("no-cuda-toolset msvc-too-new no-msvc no-cl-for-pytorch msvc-without-its-headers", "it needs Visual Studio"),
     ("no-gpu pytorch-lacks-gpu pytorch-dropped-gpu", "PyTorch says this only with a real driver"),
     (
         "isolated-pytorch-mismatch built-for-another-pytorch library-of-another-release pytorch-without-cuda \
@@ -33,7 +33,13 @@ const UNPROVED_CAUSES: &[(&str, &str)] = &[
          host-compiler glibc-types no-python-headers",
         "it needs another system: an old gcc, clang, ARM's glibc, or a Python without headers",
     ),
-    ("dispatch-on-type", "each of its three compiles with PyTorch's headers takes a minute"),
+    (
+        "dispatch-on-type file-that-pytorch-replaced name-that-pytorch-replaced",
+        "compiles with PyTorch's headers are slow, and `auto::mends` proves all three in one",
+    ),
+    ("name-of-a-later-release", "it needs an older toolkit than the tests have, or CUDA 11's Thrust"),
+    ("download-failed wheel-download missing-samples-header", "the fix is to reach a site that the tests can't"),
+    ("no-cmake", "its fixes are those of `no-ninja`, with a far larger download"),
     ("out-of-memory", "it needs a limit on the memory of several processes together"),
     ("cmake-cannot-use-nvcc cause-not-in-log trace-of-a-failure", "the log doesn't show the fault"),
     ("other-error error-line", "the fault is one that we don't know"),

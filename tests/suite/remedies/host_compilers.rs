@@ -38,6 +38,30 @@ fn a_variable_that_names_a_bad_compiler() {
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
+fn the_libraries_of_host_compilers() {
+    let fault = |build: &str| {
+        let patient = Patient::new(&["12.4"], "");
+        patient.sandbox.write("main.cpp", "int main() { try { throw 1; } catch (int) {} }");
+        patient.sandbox.write("random.c", "#include <stdlib.h>\nint main() { return !arc4random(); }");
+        Fault::new(patient, &script(build))
+    };
+    fault("gcc main.cpp -o out/main $MORE")
+        .log(cause!("standard-library-not-linked"), &[Followed("add -lstdc++", "export MORE=-lstdc++")]);
+    fault("gcc -shared -fPIC random.c -o out/librandom.so; $CC out/librandom.so -o out/main")
+        .after(&format!("{}; export CC=x86_64-conda-linux-gnu-gcc", install_gcc_9()))
+        .log(cause!("mixed-compilers"), &[Followed("at one gcc, the newer", "CC=gcc")]);
+
+    let older = "mkdir -p old; echo 'OLD {};' >old/versions
+        gcc -shared -xc /dev/null -Wl,--version-script=old/versions -o old/libstdc++.so.6";
+    let preload = "export LD_PRELOAD=$(g++ -print-file-name=libstdc++.so.6)";
+    fault("g++ main.cpp -o out/main")
+        .after(older)
+        .judged_by("LD_LIBRARY_PATH=old out/main")
+        .log(cause!("older-standard-library"), &[Followed("LD_PRELOAD", preload)]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
 fn a_variable_that_names_no_compiler() {
     Fault::new(Patient::new(&["12.4"], "").with("CXX", "g++-99"), &script("${CXX:-g++} -E -x c++ k.cu -o out/k.ii"))
         .doctor(finding!(HostCompiler), &[typed!("unset CXX")]);

@@ -78,9 +78,9 @@ fn what_auto_mends_in_a_compile() {
         .log(cause!("missing-include"), &[AUTO, Followed("`-include cfloat`", &with("-include cfloat"))]);
     let renamed = "-DcudaThreadSynchronize=cudaDeviceSynchronize";
     fault("int main() { cudaThreadSynchronize(); }", "")
-        .log(cause!("removed-name"), &[AUTO, Followed(renamed, &with(renamed))]);
+        .log(cause!("name-that-cuda-replaced"), &[AUTO, Followed(renamed, &with(renamed))]);
     fault("#include <surface_functions.h>", "")
-        .log(cause!("removed-file"), &[AUTO, Followed("#include", "sed -i /surface_functions/d k.cu")]);
+        .log(cause!("file-that-cuda-replaced"), &[AUTO, Followed("#include", "sed -i /surface_functions/d k.cu")]);
     let with_17 = with("-std=c++17");
     let newer = [AUTO, Followed("-std=c++17", &with_17)];
     fault("#include <cub/config.cuh>", "-std=c++14").log(cause!("old-standard"), &newer);
@@ -88,6 +88,46 @@ fn what_auto_mends_in_a_compile() {
     fault("#include <c10/util/C++17.h>", "-std=c++14")
         .after(&format!("export CPATH='{}'", headers.display()))
         .log(cause!("old-standard-for-pytorch"), &newer);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_cpp_file_under_cuda_13() {
+    let fault = |source, build: &str| {
+        let patient = Patient::new(&["13.0"], "").with("CUDA_HOME", tools::cuda("13.0"));
+        patient.sandbox.write("a.cpp", source);
+        Fault::new(patient, build)
+    };
+    let newer = "nvcc -std=c++17 -c a.cpp -o out/a.o";
+    fault("#include <optional>\nstd::optional<int> none;", &newer.replace("17", "14"))
+        .log(cause!("old-standard-for-the-library"), &[AUTO, Followed("-std=c++17", newer)]);
+    let build = script("set -x; g++ -I$CUDA_HOME/targets/x86_64-linux/include -E a.cpp -o out/a.ii");
+    let moved = "export CPATH=$CUDA_HOME/targets/x86_64-linux/include/cccl";
+    fault("#include <cuda/std/version>", &build).log(cause!("cccl-moved"), &[AUTO, Followed("include/cccl", moved)]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_kernel_template_that_another_file_launches() {
+    let patient = Patient::new(&["13.0"], "");
+    let kernel = "template <bool B> __global__ void fill(float *x)";
+    patient.sandbox.write("fill.cu", format!("{kernel} {{ *x = B; }}\ntemplate __global__ void fill<true>(float *);"));
+    let (build, option) = ("nvcc k.cu fill.cu -o out/k", "-static-global-template-stub=false");
+    of_source(patient, &format!("{kernel};\nint main() {{ fill<true><<<1, 1>>>(0); }}"), build)
+        .log(cause!("template-stub"), &[AUTO, Followed(option, &format!("{build} {option}"))]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_shuffle_without_sync() {
+    let for_pascal = "nvcc -fatbin k.cu -o out/k.fatbin -gencode arch=compute_60,code=compute_60";
+    of_source(
+        Patient::new(&["12.4"], "86"),
+        "__global__ void k(int *n) { *n = __shfl_down(*n, 1); }",
+        &compile_for("sm_86"),
+    )
+    .checked()
+    .log(cause!("warp-function-without-sync"), &[Followed("arch=compute_60,code=compute_60", for_pascal)]);
 }
 
 #[test]

@@ -169,6 +169,17 @@ fn a_driver_that_cannot_compile_the_ptx() {
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
+fn a_driver_that_cannot_unpack_the_image() {
+    let judge = "nvcc-shim check out || { echo 'CUDA error: device kernel image is invalid'; false; }";
+    let build = format!("{} --compress-mode=size -Xfatbin -compress-all", compile_for("sm_86"));
+    let by_check = Followed("`nvcc-shim check`", "export MOCK_VERSION=12040");
+    Fault::new(Patient::new(&["12.8"], "86").with("MOCK_VERSION", "12020"), &build)
+        .judged_by(judge)
+        .log(cause!("invalid-image"), &[AUTO, by_check, NotRun("update the driver", "the driver is a mock")]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
 fn a_driver_of_an_older_major() {
     let patient = Patient::new(&["13.0"], "86").with_installed("12.4").with("MOCK_VERSION", "12060");
     // The test that cudart makes when it starts. The mock has too little of a driver for the real one.
