@@ -249,7 +249,7 @@ fn what_a_second_run_needs() {
         ("sh: 1: /prefix/bin/cuobjdump: not found", "supplying cuobjdump"),
         ("CMake Error at a.txt:4 (message):\n  cuDNN not found", "supplying cudnn"),
         ("-- Could NOT find CUDNN (missing: CUDNN_LIBRARY)", ""),
-        ("CMake Error at cuda.cmake:70 (message):\n  Failed to find nvToolsExt", "12.9, supplying nvtx"),
+        ("CMake Error at cuda.cmake:70 (message):\n  Failed to find nvToolsExt", "12.8 or older, supplying nvtx"),
         ("ld: a.out: hidden symbol `_ZN3Foo3barEv' isn't defined", ""),
         ("a.cpp:(.text+0x9): undefined reference to `void fill<true>(float*)'", ""),
     ] {

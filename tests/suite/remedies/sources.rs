@@ -81,6 +81,9 @@ fn what_auto_mends_in_a_compile() {
         .log(cause!("name-that-cuda-replaced"), &[AUTO, Followed(renamed, &with(renamed))]);
     fault("#include <surface_functions.h>", "")
         .log(cause!("file-that-cuda-replaced"), &[AUTO, Followed("#include", "sed -i /surface_functions/d k.cu")]);
+    let link = "nvcc k.cu -o out/k";
+    of_source(Patient::new(&["13.0"], ""), "int main() {}", &format!("{link} -lnvToolsExt"))
+        .log(cause!("library-that-cuda-replaced"), &[AUTO, Followed("drop -lnvToolsExt", link)]);
     let with_17 = with("-std=c++17");
     let newer = [AUTO, Followed("-std=c++17", &with_17)];
     fault("#include <cub/config.cuh>", "-std=c++14").log(cause!("old-standard"), &newer);
