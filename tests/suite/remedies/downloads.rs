@@ -28,7 +28,7 @@ fn a_missing_library_and_tritons_ptxas() {
     let other_target = NotRun("link CUDA::nvtx3", "that is other source");
     fault.then("cmake -B out/build").log(
         cause!("cmake-wants-nvtoolsext"),
-        &[typed!("run --auto --cuda '<12.9' --libraries nvtx --"), other_target],
+        &[typed!("run --auto --cuda '<=12.8' --libraries nvtx --"), other_target],
     );
 
     // Triton comes only with gigabytes of PyTorch. This calls a real ptxas as it does.
