@@ -12,6 +12,7 @@ use crate::report;
 use crate::sys::{Environment, folders, glob, lock, platform, text};
 use crate::toolkit::contents::FETCHED_MARKER;
 
+const DATA_VARIABLE: &str = if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_DATA_HOME" };
 /// Long enough for a gigabyte over a slow link. After that we download too, and the first to finish is kept.
 const PATIENCE: Duration = Duration::from_secs(3600);
 
@@ -45,7 +46,7 @@ impl Store {
     pub fn open(environment: &Environment) -> Result<Self> {
         let is_usable = |folder: &PathBuf| platform::can_write_in(folder) && platform::can_execute_in(folder);
         let base = folders::first_that_suits(environment, is_usable);
-        let hint = "set XDG_DATA_HOME to a folder that you can write to and run programs from";
+        let hint = &*format!("set {DATA_VARIABLE} to a folder that you can write to and run programs from");
         let folder =
             base.ok_or_else(|| Error::new("there is no folder to download into").hint(hint))?.join(folders::DOWNLOADS);
         let turn = fs::create_dir_all(&folder).and_then(|()| lock::open(&folder.join(".lock")));
@@ -85,6 +86,7 @@ impl Store {
     }
 
     pub fn cannot_write(&self, cause: &io::Error) -> Error {
-        Error::io("write to", &self.folder, cause).hint("free some space there, or set XDG_DATA_HOME to another folder")
+        Error::io("write to", &self.folder, cause)
+            .hint(format!("free some space there, or set {DATA_VARIABLE} to another folder"))
     }
 }

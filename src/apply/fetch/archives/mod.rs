@@ -137,7 +137,7 @@ fn arrange(root: &Path) -> io::Result<()> {
         return if has_only_lib { platform::link_folder("lib".as_ref(), &root.join("lib64")) } else { Ok(()) };
     }
     for (pattern, folder) in [("lib/*.lib", "lib/x64"), ("lib/*.dll", "bin"), ("visual_studio_integration", "extras")] {
-        for old in glob(root, pattern) {
+        for old in glob(root, pattern).into_iter().filter(|old| old.exists()) {
             fs::create_dir_all(root.join(folder))?;
             fs::rename(&old, root.join(folder).join(old.file_name().unwrap_or_default()))?;
         }
