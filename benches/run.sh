@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measures what the shim costs. docs/performance.md has the method and the current figures.
 #
-#   benches/run.sh [overhead] [scaling] [readers] [auto] [parent] [memory] [report] [prune]
+#   benches/run.sh [overhead] [scaling] [readers] [auto] [parent] [memory] [stale] [report] [prune]
 # shellcheck disable=SC2030,SC2031 # A part that is a subshell means to keep its variables to itself.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -101,6 +101,27 @@ auto() (
   table 1 "true|nvcc-shim run --auto -- true" 300 /bin/true :: "${run[@]}"
 )
 
+# One object in ten has GPU code. The Makefile has nothing to do, so the time is that of judging the folder.
+stale() (
+  mkdir project && cd project
+  echo 'all:' >Makefile
+  echo '__global__ void kernel() {}' >k.cu
+  echo 'int host(void) { return 0; }' >host.c
+  "$nvcc" -arch=sm_86 -c k.cu
+  cc -c host.c
+  local folder
+  for folder in build/{1..100}; do
+    mkdir -p "$folder"
+    tee "$folder"/k{1..50}.o <k.o >/dev/null
+    tee "$folder"/host{1..450}.o <host.o >/dev/null
+  done
+  local run=("$manager" run --auto --nvcc "$nvcc" --)
+  cp ../measure .
+  echo "an up-to-date folder of 50,000 objects (the start may add 20 ms, and judging 2 s)"
+  NVCC_SHIM_GPUS=8.6 WARM_UP=1 table 1 "make|run --auto -- make|run --auto -- true" 10 \
+    "$(command -v make)" :: "${run[@]}" make :: "${run[@]}" /bin/true
+)
+
 report() {
   local includes=("$(pytorch)"/lib/python*/site-packages/torch/include)
   local compile=(nvcc -c op.cu -arch=sm_120 -std=c++17 --expt-relaxed-constexpr -O3
@@ -151,7 +172,7 @@ prune() {
     :: "$manager" run --prune --nvcc "$nvcc" -- nvcc "${compile[@]}" "${six[@]}" :: "$nvcc" "${compile[@]}" "${six[1]}"
 }
 
-(($# > 0)) || set -- overhead scaling readers auto parent memory report prune
+(($# > 0)) || set -- overhead scaling readers auto parent memory stale report prune
 for part in "$@"; do
   case $part in
     overhead) overhead ;;
@@ -160,6 +181,7 @@ for part in "$@"; do
     auto) auto ;;
     parent) parent ;;
     memory) memory ;;
+    stale) stale ;;
     report) report ;;
     prune) prune ;;
     *) echo "benches/run.sh has no part '$part'; the head of the file lists them" >&2 && exit 2 ;;

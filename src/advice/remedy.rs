@@ -137,7 +137,7 @@ impl fmt::Display for Remedy {
                 write!(f, "nvcc-shim run --auto{cuda} --libraries {} -- {BUILD}", text::list(libraries, ","))
             }
             Self::RunWithNvcc { nvcc, .. } => write!(f, "nvcc-shim run --nvcc {} -- {BUILD}", quoted(nvcc)),
-            Self::RunForGpus(gpus) => write!(f, "NVCC_SHIM_GPUS={} {}", text::list(gpus, ","), Self::Run),
+            Self::RunForGpus(gpus) => write!(f, "NVCC_SHIM_GPUS={} {}", text::list(gpus, ","), Self::RunAuto),
             Self::Activate if cfg!(windows) => f.write_str("nvcc-shim env | Invoke-Expression"),
             Self::Activate => f.write_str("eval \"$(nvcc-shim env)\""),
             Self::SetVariable { name, value } => f.write_str(&shell::set_variable(name, value)),

@@ -48,6 +48,19 @@ pub fn gather(paths: &[PathBuf]) -> Gathered {
     gathered
 }
 
+/// Passes over every file that can't be read.
+pub fn with_gpu_code(files: &[PathBuf]) -> Vec<BuiltFile> {
+    let mut gathered = Gathered::default();
+    for path in files {
+        File::open(path).into_iter().for_each(|file| gathered.add_file(path, file, false));
+    }
+    gathered.files
+}
+
+pub fn has_built_ending(path: &Path) -> bool {
+    has_host_ending(path) || has_ending(path, &IMAGE_ENDINGS)
+}
+
 impl Gathered {
     fn add_folder(&mut self, folder: &Path, seen: &mut BTreeSet<PathBuf>) {
         let mut probe_folders = BTreeSet::new();

@@ -5,6 +5,7 @@
 mod alternatives;
 mod device_links;
 mod gather;
+mod inspect;
 mod judge;
 mod nvidia_libraries;
 mod probes;
@@ -14,9 +15,13 @@ mod wheel;
 
 use std::path::PathBuf;
 
+pub use gather::has_built_ending;
+pub use inspect::{Provenance, calls_the_runtime, inspect};
+pub use probes::is_probe_folder;
 pub use report::{CheckedFile, Excuse, Judgement, Report};
 
 use crate::cuda::images::{Destination, GpuCode};
+use crate::cuda::{KnownGpus, Patience};
 
 /// A file that could be read.
 struct BuiltFile {
@@ -25,6 +30,16 @@ struct BuiltFile {
     /// The user named the file itself, and not only a folder that holds it.
     was_named: bool,
     contents: GpuCode,
+}
+
+/// This machine's driver counts only for the GPUs that this machine has.
+pub fn destinations(gpus: &KnownGpus<'_>, is_for_this_machine: bool) -> Vec<Destination> {
+    if is_for_this_machine {
+        gpus.ask(Patience::Long);
+    }
+    let here = gpus.detected().filter(|_| is_for_this_machine);
+    let driver_of = |gpu| here.filter(|here| here.gpus.contains(&gpu))?.driver;
+    gpus.at_hand().iter().map(|&gpu| Destination { gpu, driver: driver_of(gpu) }).collect()
 }
 
 pub fn check(paths: &[PathBuf], destinations: &[Destination]) -> Report {

@@ -9,7 +9,7 @@ pub fn folder_of<'a>(file: &'a Path, root: &Path) -> Option<&'a Path> {
     folders.find(|folder| is_probe_folder(folder))
 }
 
-fn is_probe_folder(folder: &Path) -> bool {
+pub fn is_probe_folder(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let is_in_cmake_files = folder.parent().is_some_and(|parent| parent.ends_with("CMakeFiles"));
     // A target's folder ends in `.dir`, whatever its name.

@@ -5,9 +5,9 @@ use anstyle::Style;
 use super::output::{BAD, GOOD, Printer, WARY};
 use crate::advice::{Remedy, Result};
 use crate::check::{self, CheckedFile, Excuse, Judgement, Report};
+use crate::cuda::GpuList;
 use crate::cuda::history::ORIN_JOINS_ITS_MAJOR;
-use crate::cuda::images::{Coverage, Destination, DriverFeature, DriverNeed, LoadRoute};
-use crate::cuda::{GpuList, KnownGpus, Patience};
+use crate::cuda::images::{Coverage, DriverFeature, DriverNeed, LoadRoute};
 use crate::report;
 use crate::settings::Settings;
 use crate::sys::{Environment, text};
@@ -39,7 +39,7 @@ impl Check {
         };
         // A list of numbers may be meant for other machines, whose drivers are not known.
         let is_for_this_machine = self.gpus.as_ref().is_none_or(|list| list.has_native);
-        let report = check::check(&self.paths, &destinations(&gpus, is_for_this_machine));
+        let report = check::check(&self.paths, &check::destinations(&gpus, is_for_this_machine));
         if report.gpus.is_empty() && gpus.detected().is_some_and(|detected| detected.timed_out || detected.has_failed) {
             report::say("warning: the driver doesn't answer, so no GPU is checked for; `nvcc-shim doctor` says more");
         }
@@ -55,16 +55,6 @@ impl Check {
     }
 }
 
-/// This machine's driver counts only for the GPUs that this machine has.
-fn destinations(gpus: &KnownGpus<'_>, is_for_this_machine: bool) -> Vec<Destination> {
-    if is_for_this_machine {
-        gpus.ask(Patience::Long);
-    }
-    let here = gpus.detected().filter(|_| is_for_this_machine);
-    let driver_of = |gpu| here.filter(|here| here.gpus.contains(&gpu))?.driver;
-    gpus.at_hand().iter().map(|&gpu| Destination { gpu, driver: driver_of(gpu) }).collect()
-}
-
 fn print(report: &Report, output: &mut Printer) {
     for file in &report.files {
         print_file(file, output);
@@ -73,7 +63,7 @@ fn print(report: &Report, output: &mut Printer) {
         output.line(format!("{}: not checked: {}", skipped.path, skipped.reason));
     }
     if let (Some(driver), Some(needed)) = (report.driver, report.needed_driver()) {
-        output.line(format!("hint: this driver is for CUDA {driver}; clean the build, then: {}", Remedy::RunAuto));
+        output.line(format!("hint: this driver is for CUDA {driver}; build again: {}", Remedy::RunAuto));
         output.line(format!("hint: or update the driver to one for CUDA {needed} or later"));
     }
     let unserved = report.gpus_without_image();
@@ -82,12 +72,10 @@ fn print(report: &Report, output: &mut Printer) {
         let below = report.gpus_below_every_target();
         let run = Remedy::RunForGpus(unserved.into_iter().collect());
         output.line(if below.is_empty() {
-            format!("hint: clean the build, then: {run}")
+            format!("hint: build again: {run}")
         } else {
             let targets = text::list(below.iter().map(|gpu| gpu.cubin()), " and ");
-            format!(
-                "hint: add {targets} to the build's own targets, which are all for later GPUs; clean it, then: {run}"
-            )
+            format!("hint: add {targets} to the build's own targets, which are all for later GPUs, then: {run}")
         });
         output.line("hint: a prebuilt file must be replaced by a build of it for that GPU");
     } else if report.files.is_empty() && report.errors.is_empty() {

@@ -8,12 +8,15 @@ use std::path::{Path, PathBuf};
 use super::outputs::Outputs;
 use crate::facts::find::Candidate;
 use crate::prefix::Prefix;
+use crate::settings::is_under_auto;
 use crate::sys::platform::NVCC;
 use crate::sys::{Environment, quoted, text};
 use crate::toolkit::build_variables;
 
 /// What CMake calls the settings that lead to an nvcc.
 const CMAKE_COMPILERS: [&str; 2] = ["CMAKE_CUDA_COMPILER", "CUDA_NVCC_EXECUTABLE"];
+
+const MESON_INFO: &str = "meson-info/meson-info.json";
 
 const WENT_AROUND: &str = "the build went around the shim";
 
@@ -24,14 +27,8 @@ pub fn ways_around(
     shim_was_called: bool,
     active: &Environment,
 ) -> Vec<String> {
-    // A setting may stand inside the code of `sh -c`, or in the variable that pip hands to CMake.
-    let texts: Vec<String> = command.iter().cloned().chain(active.get("CMAKE_ARGS")).map(text::of).collect();
-    let arguments: Vec<&str> =
-        texts.iter().flat_map(|text| text.split_whitespace()).map(|part| part.trim_matches(['"', '\'', ';'])).collect();
-
-    let in_command =
-        arguments.iter().filter(|argument| named_nvcc(argument).is_some_and(|nvcc| is_another(nvcc, active)));
-    let in_command: BTreeSet<_> = in_command.collect();
+    let arguments = words_of(command, active);
+    let in_command: BTreeSet<_> = arguments.iter().filter(|argument| leads_elsewhere(argument, active)).collect();
     // The build may have paid no heed to what the command names.
     let verdict = if shim_was_called { "part of the build may have gone around the shim" } else { WENT_AROUND };
     let mut ways: Vec<String> = in_command
@@ -44,18 +41,61 @@ pub fn ways_around(
             )
         })
         .collect();
-    for folder in build_folders(&arguments, outputs) {
+    for folder in build_folders(&arguments, outputs, "CMakeCache.txt") {
         let cache = folder.join("CMakeCache.txt");
         let content = text::of_bytes(&fs::read(&cache).unwrap_or_default());
         let mut compilers = content.lines().filter_map(setting).filter(|(name, _)| CMAKE_COMPILERS.contains(name));
         if let Some((_, nvcc)) = compilers.find(|(_, nvcc)| is_another(nvcc, active)) {
-            ways.push(format!(
-                "{WENT_AROUND}: {} names another nvcc, {nvcc}; delete that file, and configure again",
-                text::of(cache)
-            ));
+            let remedy = if is_under_auto(active) {
+                "the command, a preset or the project sets it, so take that setting out"
+            } else {
+                "`nvcc-shim run --auto` takes the folder over"
+            };
+            ways.push(format!("{WENT_AROUND}: {} names another nvcc, {nvcc}; {remedy}", text::of(cache)));
         }
     }
+    ways.extend(build_folders(&arguments, outputs, MESON_INFO).iter().filter_map(|folder| of_meson(folder, active)));
     ways
+}
+
+pub fn names_another_nvcc(command: &[OsString], active: &Environment) -> bool {
+    words_of(command, active).iter().any(|argument| leads_elsewhere(argument, active))
+}
+
+/// A setting may stand inside the code of `sh -c`, or in the variable that pip hands to CMake.
+fn words_of(command: &[OsString], active: &Environment) -> Vec<String> {
+    let texts: Vec<String> = command.iter().cloned().chain(active.get("CMAKE_ARGS")).map(text::of).collect();
+    let words = texts.iter().flat_map(|text| text.split_whitespace());
+    words.map(|word| word.trim_matches(['"', '\'', ';']).to_owned()).collect()
+}
+
+fn leads_elsewhere(argument: &str, active: &Environment) -> bool {
+    named_nvcc(argument).is_some_and(|nvcc| is_another(nvcc, active))
+}
+
+/// Meson keeps its compilers and libraries in a pickle, and looks for them again only after it has emptied the folder.
+fn of_meson(folder: &Path, active: &Environment) -> Option<String> {
+    let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap_or_default();
+    let found = read("meson-info/intro-compilers.json") + &read("meson-info/intro-dependencies.json");
+    let ours = Prefix::at_cuda_home(active)?.root;
+    let is_of_another = |word: &&str| {
+        let path = Path::new(word);
+        let is_the_runtime = path.is_absolute() && word.contains("/libcudart");
+        (path.ends_with(NVCC) && is_another(word, active))
+            || (is_the_runtime
+                && path
+                    .file_name()
+                    .is_some_and(|name| !same_file::is_same_file(path, ours.join("lib64").join(name)).unwrap_or(false)))
+    };
+    let other = found.split('"').find(is_of_another)?;
+    let info: serde_json::Value = serde_json::from_str(&read(MESON_INFO)).ok()?;
+    Some(format!(
+        "{WENT_AROUND}: Meson configured {} with {other}. This empties that folder, and keeps its options: \
+         nvcc-shim run --auto -- meson setup --wipe {} {}",
+        text::of(folder),
+        quoted(folder),
+        quoted(info["directories"]["source"].as_str()?)
+    ))
 }
 
 /// Reads `NAME=value`, and CMake's `NAME:TYPE=value`.
@@ -81,19 +121,19 @@ fn is_another(nvcc: &str, active: &Environment) -> bool {
         }
 }
 
-/// The CMake folders that this run used: those that the command names, and those below us that changed.
-fn build_folders(arguments: &[&str], outputs: &Outputs) -> BTreeSet<PathBuf> {
+/// The folders with this file that the run used: those that the command names, and those that changed.
+fn build_folders(arguments: &[String], outputs: &Outputs, file: &str) -> BTreeSet<PathBuf> {
+    let named = arguments.windows(2).filter(|pair| ["-B", "--build", "-C"].contains(&&*pair[0]));
+    let named = named.map(|pair| Path::new(&pair[1])).filter(|folder| folder.join(file).is_file());
+    named.flat_map(dunce::canonicalize).chain(changed_folders(outputs, file)).collect()
+}
+
+/// The build folders below us that have this file, and that changed during the run.
+pub fn changed_folders(outputs: &Outputs, file: &str) -> Vec<PathBuf> {
     let has_changed = |folder: &PathBuf| {
-        ["", "CMakeCache.txt", "CMakeFiles", ".ninja_log"].iter().any(|name| outputs.has_changed(&folder.join(name)))
+        ["", file, "CMakeFiles", ".ninja_log"].iter().any(|name| outputs.has_changed(&folder.join(name)))
     };
     // The search may have run out before it came to the usual one.
     let below = outputs.folders.iter().cloned().chain(["build".into()]);
-
-    let is_configured = |folder: &PathBuf| folder.join("CMakeCache.txt").is_file();
-    let named = arguments
-        .windows(2)
-        .filter(|pair| ["-B", "--build", "-C"].contains(&pair[0]))
-        .map(|pair| PathBuf::from(pair[1]));
-    let used = below.filter(is_configured).filter(has_changed).chain(named.filter(is_configured));
-    used.flat_map(dunce::canonicalize).collect()
+    below.filter(|folder| folder.join(file).is_file()).filter(has_changed).flat_map(dunce::canonicalize).collect()
 }

@@ -2,14 +2,13 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::build_tool::BuildTool;
 use crate::resolve::Lesson;
-use crate::sys::{Environment, folders, platform, text};
+use crate::sys::{Environment, folders, text, write_whole};
 
 const FORMAT: u32 = 1;
 const PROJECT_FILES: [&str; 6] =
@@ -52,14 +51,8 @@ impl ProjectMemory {
             return;
         };
         let lessons = new.iter().chain(known.iter().filter(|lesson| !lesson.is_among(new))).cloned().collect();
-        let write = || {
-            let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-            platform::create_private_folder(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(text::json(&Stored { format: FORMAT, project: self.project.clone(), lessons }).as_bytes())?;
-            io::Result::Ok(file.persist(path)?)
-        };
-        let written = write();
+        let written =
+            write_whole(path, &text::json(&Stored { format: FORMAT, project: self.project.clone(), lessons }));
         tracing::debug!(?path, ?written, "remembered the lessons");
     }
 }

@@ -14,6 +14,7 @@ mod progress;
 mod python_builds;
 mod rerun;
 mod session;
+mod stale;
 mod start;
 mod supervise;
 

@@ -12,6 +12,12 @@ const MOST_ENTRIES: usize = 5000;
 /// A file's time comes from a coarser clock than ours.
 const CLOCK_SLACK: Duration = Duration::from_millis(20);
 
+/// A file that was unpacked or copied may have an old time, but it was created anew.
+pub fn was_written_since(path: &Path, start: SystemTime) -> bool {
+    let time = path.metadata().ok().and_then(|file| file.modified().ok().max(file.created().ok()));
+    time.is_some_and(|time| time + CLOCK_SLACK >= start)
+}
+
 pub struct Outputs {
     pub folders: Vec<PathBuf>,
     files: Vec<PathBuf>,
@@ -48,6 +54,6 @@ impl Outputs {
     }
 
     pub fn has_changed(&self, path: &Path) -> bool {
-        path.metadata().and_then(|file| file.modified()).is_ok_and(|time| time + CLOCK_SLACK >= self.start)
+        was_written_since(path, self.start)
     }
 }

@@ -9,6 +9,7 @@ use super::build_tool::BuildTool;
 use super::learning::Lessons;
 use super::memory::ProjectMemory;
 use super::python_builds::PythonBuild;
+use super::stale::Leftovers;
 use super::{closing, learning, start};
 use crate::advice::Result;
 use crate::report;
@@ -35,6 +36,7 @@ impl Session<'_> {
         let mut python = PythonBuild::of(self, wants_report && retries > Some(0));
         let mut prepared = self.prepare(&mut lessons, &mut python)?;
         let mut first_error: Option<String> = None;
+        let mut leftovers = Leftovers::of(self);
 
         for reruns in 0.. {
             let mailbox = match wants_report.then(Mailbox::new) {
@@ -48,17 +50,21 @@ impl Session<'_> {
                     break;
                 }
             };
-            let attempt = match mailbox.run(&prepared.command, &prepared.active, &lessons.all(), retries.is_some()) {
+            leftovers.before(&lessons.all(), &prepared.active, self.settings.quiet);
+            let attempt = mailbox.run(&prepared.command, &prepared.active, &lessons.all(), retries.is_some());
+            leftovers.give_times_back();
+            let attempt = match attempt {
                 Ok(attempt) => attempt,
                 Err(cause) => return Ok(Err(cause)),
             };
+            let stale = leftovers.after(&attempt, &prepared.active);
             let mut new = if self.is_auto() {
                 learning::that_would_help(&attempt, &lessons, &prepared.active, self)
             } else {
                 Vec::new()
             };
             let rerun = python.as_mut().and_then(|python| python.review(&attempt, &prepared.active));
-            let mut reasons = Vec::new();
+            let mut reasons = stale.reasons.clone();
             let had = lessons.all();
             // The true cause is then known, whatever the output seems to say.
             if let Some(rerun) = rerun {
@@ -81,7 +87,7 @@ impl Session<'_> {
                 }
                 new.clear();
             }
-            let mut more = outlook(&attempt, &new, first_error);
+            let mut more = [stale.warnings, outlook(&attempt, &new, stale.reasons, first_error)].concat();
             more.extend(python.iter().flat_map(PythonBuild::warnings));
             closing::report(&attempt, &prepared.command, &prepared.active, more, self);
             let has_passed = python.is_some_and(|python| python.is_rebuilding()) && !attempt.ended.was_interrupted;
@@ -127,13 +133,13 @@ fn become_command(command: &[OsString], active: &Environment) -> io::Result<i32>
 }
 
 /// What the report says of the attempts: that another would do better, or that those made were in vain.
-fn outlook(last: &CommandAttempt, new: &[Lesson], first_error: Option<String>) -> Vec<String> {
+fn outlook(last: &CommandAttempt, new: &[Lesson], stale: Vec<String>, first_error: Option<String>) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some(error) = first_error.filter(|_| last.ended.has_failed() && !last.ended.was_interrupted) {
         lines.push(format!("running the command again did not make it pass. Its first error was: {error}"));
     }
-    if !new.is_empty() {
-        let changes = text::list(new.iter().map(Lesson::action), ", and ");
+    if !new.is_empty() || !stale.is_empty() {
+        let changes = text::list(new.iter().map(Lesson::action).chain(stale), ", and ");
         lines.push(format!("the same command will do better if you run it again, by {changes}"));
     }
     lines

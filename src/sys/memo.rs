@@ -58,7 +58,7 @@ impl Memo {
         tracing::debug!(topic, "no answer is kept, so finding out");
         let (answer, files) = find_out()?;
         let entry = Entry { format: FORMAT, rests_on: files.iter().map(|file| Stamp::of(file)).collect(), answer };
-        if let Err(cause) = write(&path, &text::json(&entry)) {
+        if let Err(cause) = write_whole(&path, &text::json(&entry)) {
             tracing::debug!(?path, %cause, "cannot keep the answer");
         }
         Ok(entry.answer)
@@ -76,8 +76,11 @@ fn take_turn(path: &Path) -> Option<fs::File> {
     lock::acquire(|| file.try_lock(), PATIENCE).then_some(file)
 }
 
-fn write(path: &Path, content: &str) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+/// Replaces a file of our own in one step, so that no reader sees a part of it.
+pub fn write_whole(path: &Path, content: &str) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    platform::create_private_folder(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(content.as_bytes())?;
     file.persist(path)?;
     Ok(())

@@ -14,6 +14,6 @@ pub mod watcher;
 
 pub use environment::Environment;
 pub use glob::glob;
-pub use memo::Memo;
+pub use memo::{Memo, write_whole};
 pub use shell::quoted;
 pub use stamp::{Stamp, size_and_time};

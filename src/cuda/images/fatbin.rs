@@ -196,9 +196,10 @@ fn read_entries<'a>(entries: Stretch<impl ReadRef<'a>>) -> Result<Module, BadHea
         }
     }
     // A cubin names its release, which can be read unless it is compressed.
-    if let Some(image) = first_cubin.filter(|_| module.built_by == BuiltBy::Unknown)
+    if let Some(image) = first_cubin.filter(|_| !matches!(module.built_by, BuiltBy::Release(_)))
         && cubin::is_cubin(image.bytes_up_to(0, MAGIC_SIZE))
         && let Ok(cubin) = cubin::read(image)
+        && cubin.built_by != BuiltBy::Unknown
     {
         module.built_by = cubin.built_by;
     }

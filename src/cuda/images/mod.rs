@@ -78,6 +78,21 @@ impl Module {
         self.images.iter().map(|image| image.target)
     }
 
+    /// Whether this release built the module. `None` where its headers don't tell.
+    pub fn is_from(&self, release: Release) -> Option<bool> {
+        let needs_its_major = |need: &DriverNeed| need.because == DriverFeature::CudaMajor;
+        match self.built_by {
+            // CUDA 12.6 writes the PTX of 12.5.
+            BuiltBy::Release(own) if own == Release::new(12, 5) && release == Release::new(12, 6) => Some(true),
+            BuiltBy::Release(own) => Some(own == release),
+            BuiltBy::BeforeCuda13 => (release.major >= 13).then_some(false),
+            BuiltBy::Unknown => {
+                let mut needs = self.images.iter().filter_map(|image| image.need).filter(needs_its_major);
+                needs.any(|need| need.release > release).then_some(false)
+            }
+        }
+    }
+
     pub fn has_code(&self) -> bool {
         !self.images.is_empty() || !self.tile_ir.is_empty()
     }

@@ -13,7 +13,6 @@ use std::ffi::OsString;
 use super::Session;
 use super::attempt::CommandAttempt;
 use super::rerun::Rerun;
-use crate::cuda::images::Destination;
 use crate::pytorch::{self, Packages};
 use crate::resolve::{Lesson, Need, Start};
 use crate::sys::{Environment, Memo, Stamp, text};
@@ -121,8 +120,7 @@ impl<'a> PythonBuild<'a> {
 
     fn judge(&self, attempt: &CommandAttempt, active: &Environment) -> Vec<Unfit> {
         let (packages, gpus) = (packages(self.session, active), self.session.gpus);
-        let driver_of = |gpu| gpus.detected().filter(|here| here.gpus.contains(&gpu))?.driver;
-        let destinations = gpus.at_hand().iter().map(|&gpu| Destination { gpu, driver: driver_of(gpu) }).collect();
+        let destinations = crate::check::destinations(gpus, true);
         // A wheel that is made for a PyTorch which its project names is not meant for this environment.
         let torch =
             packages.torch_folder().filter(|_| !(self.command.goal == Goal::Wheels && self.wants_another_pytorch));

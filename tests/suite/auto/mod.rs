@@ -13,6 +13,7 @@ mod pythons;
 mod pytorch;
 mod reruns;
 mod small_builds;
+mod stale;
 mod whole_toolkit;
 
 use std::path::PathBuf;
