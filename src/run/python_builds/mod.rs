@@ -81,8 +81,9 @@ impl<'a> PythonBuild<'a> {
         }
 
         let is_learned = lessons.iter().any(|lesson| lesson.need == LOAN);
-        let is_foreseen =
-            || !self.wants_another_pytorch && self.command.wanted.projects().any(wanted::builds_with_pytorch);
+        let mut projects: Vec<_> = self.unfit.iter().filter_map(|unfit| unfit.product.local_source()).collect();
+        projects.extend(self.command.wanted.projects().map(Into::into));
+        let is_foreseen = || !self.wants_another_pytorch && projects.iter().any(|it| wanted::builds_with_pytorch(it));
         let has_placeholder = self.may_run_again && !self.wants_another_pytorch;
         let loan = Loan::of(&packages, has_placeholder)
             .filter(|_| self.command.is_isolated() && (is_learned || is_foreseen()));

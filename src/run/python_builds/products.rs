@@ -99,7 +99,7 @@ impl Product {
         }
     }
 
-    fn local_source(&self) -> Option<PathBuf> {
+    pub fn local_source(&self) -> Option<PathBuf> {
         let path = self.direct_url.as_ref()?.url.strip_prefix(if cfg!(windows) { "file:///" } else { "file://" })?;
         dunce::canonicalize(text::os_string(&percent_decode_str(path).collect::<Vec<_>>())).ok()
     }

@@ -176,15 +176,15 @@ fn a_build_that_cannot_import_pytorch() {
     patient.sandbox.write("project/pyproject.toml", project);
     // An import that succeeds would take seconds at each of pip's calls.
     let backend = "import importlib.util\nif not importlib.util.find_spec('torch'): import torch\n\
-        from setuptools.build_meta import *";
+        from setuptools.build_meta import *\ndel get_requires_for_build_wheel";
     patient.sandbox.write("project/backend.py", backend);
     let activate = format!("PATH='{}':$PATH", tools::cached("torch").join("bin").display());
     let mut fault = Fault::new(patient, "python3 -c 'import torch.version'");
     fault.log(cause!("no-pytorch"), &[Followed("activate the environment that has it", &activate)]);
-    fault
-        .after(&activate)
-        .then("pip install --target out/site ./project")
-        .log(cause!("build-isolation"), &[AUTO, typed!("<your build> --no-build-isolation")]);
+    fault.after(&activate).then("pip install --target out/site ./project").log(
+        cause!("build-isolation"),
+        &[AUTO, typed!("<your build> --no-build-isolation"), NotRun("install PyTorch first", "it is installed")],
+    );
 }
 
 /// A wheel of the stand-in, which says of itself what a real build of PyTorch does.
