@@ -9,6 +9,7 @@ mod inherit;
 mod learning;
 mod make_variables;
 mod memory;
+mod meson;
 mod outputs;
 mod progress;
 mod python_builds;

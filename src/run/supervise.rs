@@ -99,6 +99,9 @@ impl Session<'_> {
     fn prepare(&self, lessons: &mut Lessons, python: &mut Option<PythonBuild<'_>>) -> Result<Prepared> {
         let mut active = self.activate_with(lessons)?;
         let mut command = start::heed(&lessons.all(), self, &mut active);
+        if self.is_auto() {
+            super::meson::name_the_shim(&mut command, &active);
+        }
         if let Some(python) = python {
             python.prepare(&lessons.all(), &mut command, &mut active);
         }

@@ -191,10 +191,10 @@ fn a_cmake_folder_builds_as_it_was_configured() {
 #[ignore = "tests/run.sh auto"]
 fn a_meson_folder_builds_as_it_was_configured() {
     let machine = with_build_tools("12080", "120");
-    // Left to itself, Meson would start sccache.
-    machine.sandbox.write("plain.ini", "[binaries]\ncuda = 'nvcc'\ncpp = 'c++'");
+    // Meson puts the first compiler cache that it finds in front of nvcc. This one starts no server.
+    machine.sandbox.script("caches/sccache", "test \"$1\" = --version || exec \"$@\"");
     let project = "project('k', 'cuda')\nstatic_library('k', 'k.cu', cuda_args: '-gencode=arch=compute_80,code=sm_80')";
     machine.sandbox.write("meson.build", project);
-    machine.shell(&format!("{AUTO} meson setup --native-file plain.ini build; nvcc-shim run -- ninja -C build")).ok();
+    machine.shell(&format!("PATH=$PWD/caches:$PATH; {AUTO} meson setup build; ninja -C build")).ok();
     machine.assert_holds("build/libk.a.p/k.cu.o", "sm_80 compute_80 sm_120");
 }
