@@ -12,7 +12,7 @@ use regex::Regex;
 const LAYERS: [&[&str]; 16] = [
     &["cli"],
     &["run"],
-    &["compile", "doctor", "check"],
+    &["compile", "linker", "doctor", "check"],
     &["apply"],
     &["facts"],
     &["prefix", "pytorch", "undo"],

@@ -231,9 +231,11 @@ impl Session<'_> {
                 own.unmet(&survey.machine, &requirements).iter().all(|unmet| unmet.firmness == Firmness::Preferred)
             };
             let passed_over = survey.machine.builds_own().filter(|_| installed.found_by.is_none()).filter(could_serve);
-            adjustments
-                .variables
-                .extend(passed_over.map(|own| (variables::BUILDS_OWN, own.toolkit.nvcc.clone().into())));
+            // In an active shell, the toolkit that an earlier `--auto` took has become the build's own.
+            let earlier =
+                self.environment.get(variables::BUILDS_OWN).filter(|_| installed.found_by == Some(FoundBy::Path));
+            let passed_over = passed_over.map(|own| own.toolkit.nvcc.clone().into()).or(earlier);
+            adjustments.variables.extend(passed_over.map(|nvcc| (variables::BUILDS_OWN, nvcc)));
             adjustments.for_host_compiler(&ready, installed.release(), may_fetch, &survey)
         } else {
             Faults::find(&ready, survey.memo, survey.environment)

@@ -9,8 +9,8 @@ use super::build_tool::BuildTool;
 use super::learning::Lessons;
 use super::memory::ProjectMemory;
 use super::python_builds::PythonBuild;
-use super::stale::Leftovers;
-use super::{closing, learning, start};
+use super::stale::{Aftermath, Leftovers};
+use super::{closing, learning, meson, start};
 use crate::advice::Result;
 use crate::report;
 use crate::resolve::{Lesson, Need};
@@ -24,120 +24,136 @@ struct Prepared {
     active: Environment,
 }
 
+/// What an attempt has shown.
+struct Review {
+    /// The lessons that would change the next attempt.
+    lessons: Vec<Lesson>,
+    /// Why the result must be made again, though no error says so.
+    stale: Vec<String>,
+    warnings: Vec<String>,
+}
+
+/// One run of the user's command, with all that lasts from one attempt to the next.
+struct Supervision<'a> {
+    session: &'a Session<'a>,
+    memory: ProjectMemory,
+    lessons: Lessons,
+    python: Option<PythonBuild<'a>>,
+    leftovers: Leftovers,
+}
+
 impl Session<'_> {
     /// Gives the last attempt's exit code. The inner error is that the command couldn't be started.
     pub fn run(&self, wants_report: bool, retries: Option<u32>) -> Result<io::Result<i32>> {
         let given = &self.options.command;
-        let is_a_build = BuildTool::of(given).is_some();
-        let retries = retries.or(is_a_build.then_some(USUAL_RETRIES)).filter(|_| self.is_auto());
+        let retries = retries.or(BuildTool::of(given).map(|_| USUAL_RETRIES)).filter(|_| self.is_auto());
         let memory = ProjectMemory::of(given, self.environment);
-        let mut lessons =
-            Lessons { learned: Vec::new(), remembered: if self.is_auto() { memory.read() } else { Vec::new() } };
-        let mut python = PythonBuild::of(self, wants_report && retries > Some(0));
-        let mut prepared = self.prepare(&mut lessons, &mut python)?;
-        let mut first_error: Option<String> = None;
-        let mut leftovers = Leftovers::of(self);
+        let remembered = if self.is_auto() { memory.read() } else { Vec::new() };
+        let mut supervision = Supervision {
+            session: self,
+            memory,
+            lessons: Lessons { learned: Vec::new(), remembered },
+            python: PythonBuild::of(self, wants_report && retries > Some(0)),
+            leftovers: Leftovers::of(self),
+        };
+        let prepared = supervision.prepare()?;
+        Ok(if wants_report { supervision.until_done(prepared, retries) } else { become_command(&prepared) })
+    }
+}
 
-        for reruns in 0.. {
-            let mailbox = match wants_report.then(Mailbox::new) {
-                Some(Ok(mailbox)) => mailbox,
-                unmade => {
-                    report::say_all(
-                        unmade
-                            .and_then(io::Result::err)
-                            .map(|cause| format!("warning: there will be no report: {cause}")),
-                    );
-                    break;
+impl Supervision<'_> {
+    /// A command is watched where `retries` is given, even as 0.
+    fn until_done(&mut self, mut prepared: Prepared, mut retries: Option<u32>) -> io::Result<i32> {
+        let mut first_error: Option<String> = None;
+        loop {
+            let mailbox = match Mailbox::new() {
+                Ok(mailbox) => mailbox,
+                Err(cause) => {
+                    report::say(&format!("warning: there will be no report: {cause}"));
+                    return become_command(&prepared);
                 }
             };
-            leftovers.before(&lessons.all(), &prepared.active, self.settings.quiet);
-            let attempt = mailbox.run(&prepared.command, &prepared.active, &lessons.all(), retries.is_some());
-            leftovers.give_times_back();
-            let attempt = match attempt {
-                Ok(attempt) => attempt,
-                Err(cause) => return Ok(Err(cause)),
-            };
-            let stale = leftovers.after(&attempt, &prepared.active);
-            let mut new = if self.is_auto() {
-                learning::that_would_help(&attempt, &lessons, &prepared.active, self)
-            } else {
-                Vec::new()
-            };
-            let rerun = python.as_mut().and_then(|python| python.review(&attempt, &prepared.active));
-            let mut reasons = stale.reasons.clone();
-            let had = lessons.all();
-            // The true cause is then known, whatever the output seems to say.
-            if let Some(rerun) = rerun {
-                new.clear();
-                reasons.push(rerun.why);
-                lessons.learned.extend(rerun.lessons.into_iter().filter(|lesson| !lesson.is_among(&had)));
-            }
-            lessons.learned.extend(
-                new.iter()
-                    .chain(attempt.heeded.iter().filter(|lesson| !lesson.is_among(&had) && !lesson.is_among(&new)))
-                    .cloned(),
-            );
-            memory.add(&lessons.learned);
+            let lessons = self.lessons.all();
+            self.leftovers.before(&lessons, &prepared.active, self.session.settings.quiet);
+            let attempt = mailbox.run(&prepared.command, &prepared.active, &lessons, retries.is_some());
+            self.leftovers.give_times_back();
+            let attempt = attempt?;
+            let mut review = self.review(&attempt, &prepared.active);
 
-            if !(new.is_empty() && reasons.is_empty()) && retries.is_some_and(|retries| reruns < retries) {
-                if let Some(next) = self.prepare_rerun(&new, &reasons, &mut lessons, &mut python, &prepared) {
+            if !(review.lessons.is_empty() && review.stale.is_empty()) && retries > Some(0) {
+                if let Some(next) = self.prepare_rerun(&review, &prepared) {
                     first_error = first_error.or_else(|| attempt.first_error());
-                    prepared = next;
+                    (prepared, retries) = (next, retries.map(|left| left - 1));
                     continue;
                 }
-                new.clear();
+                review.lessons.clear();
             }
-            let mut more = [stale.warnings, outlook(&attempt, &new, stale.reasons, first_error)].concat();
-            more.extend(python.iter().flat_map(PythonBuild::warnings));
-            closing::report(&attempt, &prepared.command, &prepared.active, more, self);
-            let has_passed = python.is_some_and(|python| python.is_rebuilding()) && !attempt.ended.was_interrupted;
-            return Ok(Ok(if has_passed { 0 } else { attempt.ended.pass_on() }));
+            let mut more = outlook(&attempt, review, first_error);
+            more.extend(self.python.iter().flat_map(PythonBuild::warnings));
+            closing::report(&attempt, &prepared.command, &prepared.active, more, self.session);
+            // The user's own command has passed, and only our rebuild of what it installed may have failed.
+            let is_ours =
+                self.python.as_ref().is_some_and(PythonBuild::is_rebuilding) && !attempt.ended.was_interrupted;
+            return Ok(if is_ours { 0 } else { attempt.ended.pass_on() });
         }
-        Ok(become_command(&prepared.command, &prepared.active))
     }
 
-    fn prepare(&self, lessons: &mut Lessons, python: &mut Option<PythonBuild<'_>>) -> Result<Prepared> {
-        let mut active = self.activate_with(lessons)?;
-        let mut command = start::heed(&lessons.all(), self, &mut active);
-        if self.is_auto() {
-            super::meson::name_the_shim(&mut command, &active);
+    fn prepare(&mut self) -> Result<Prepared> {
+        let mut active = self.session.activate_with(&mut self.lessons)?;
+        let lessons = self.lessons.all();
+        let mut command = start::heed(&lessons, self.session, &mut active);
+        if self.session.is_auto() {
+            meson::name_the_shim(&mut command, &active);
         }
-        if let Some(python) = python {
-            python.prepare(&lessons.all(), &mut command, &mut active);
+        if let Some(python) = &mut self.python {
+            python.prepare(&lessons, &mut command, &mut active);
         }
         Ok(Prepared { command, active })
     }
 
+    /// Also remembers what the attempt has taught, so that a kill before the next one loses nothing.
+    fn review(&mut self, attempt: &CommandAttempt, active: &Environment) -> Review {
+        let Aftermath { reasons: mut stale, warnings } = self.leftovers.after(attempt, active);
+        let is_auto = self.session.is_auto();
+        let mut lessons =
+            if is_auto { learning::that_would_help(attempt, &self.lessons, active, self.session) } else { Vec::new() };
+        let mut taught = lessons.clone();
+        // The true cause is then known, whatever the output seems to say.
+        if let Some(rerun) = self.python.as_mut().and_then(|python| python.review(attempt, active)) {
+            lessons.clear();
+            stale.push(rerun.why);
+            taught = rerun.lessons;
+        }
+        for lesson in taught.into_iter().chain(attempt.heeded.iter().cloned()) {
+            if !lesson.is_among(&self.lessons.all()) {
+                self.lessons.learned.push(lesson);
+            }
+        }
+        self.memory.add(&self.lessons.learned);
+        Review { lessons, stale, warnings }
+    }
+
     /// `None` where the new lessons can't be heeded after all, as when a download fails.
-    fn prepare_rerun(
-        &self,
-        new: &[Lesson],
-        reasons: &[String],
-        lessons: &mut Lessons,
-        python: &mut Option<PythonBuild<'_>>,
-        last: &Prepared,
-    ) -> Option<Prepared> {
-        let learned = new.iter().map(|lesson| format!("{}; {}", lesson.why, lesson.action()));
-        let changes = text::list(learned.chain(reasons.iter().cloned()), "; and ");
+    fn prepare_rerun(&mut self, Review { lessons, stale, .. }: &Review, last: &Prepared) -> Option<Prepared> {
+        let learned = lessons.iter().map(|lesson| format!("{}; {}", lesson.why, lesson.action()));
+        let changes = text::list(learned.chain(stale.iter().cloned()), "; and ");
         report::conclude(&[format!("running the command again: {changes}")]);
-        learning::log(new, &last.active);
-        let next = self.prepare(lessons, python).inspect_err(report::warn).ok()?;
-        let is_for_the_prefix = |lesson: &Lesson| matches!(lesson.need, Need::Releases(_) | Need::BuildsOwn);
-        let is_in_vain = reasons.is_empty()
-            && new.iter().all(is_for_the_prefix)
-            && next.active.get("CUDA_HOME") == last.active.get("CUDA_HOME");
-        (!is_in_vain).then_some(next)
+        learning::log(lessons, &last.active);
+        let next = self.prepare().inspect_err(report::warn).ok()?;
+        let is_for_the_toolkit = |lesson: &Lesson| matches!(lesson.need, Need::Releases(_) | Need::BuildsOwn);
+        let is_same_toolkit = next.active.get("CUDA_HOME") == last.active.get("CUDA_HOME");
+        (!(stale.is_empty() && lessons.iter().all(is_for_the_toolkit) && is_same_toolkit)).then_some(next)
     }
 }
 
-fn become_command(command: &[OsString], active: &Environment) -> io::Result<i32> {
+fn become_command(Prepared { command, active }: &Prepared) -> io::Result<i32> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
     platform::become_command(program, arguments, active)
 }
 
 /// What the report says of the attempts: that another would do better, or that those made were in vain.
-fn outlook(last: &CommandAttempt, new: &[Lesson], stale: Vec<String>, first_error: Option<String>) -> Vec<String> {
-    let mut lines = Vec::new();
+fn outlook(last: &CommandAttempt, review: Review, first_error: Option<String>) -> Vec<String> {
+    let Review { lessons: new, stale, warnings: mut lines } = review;
     if let Some(error) = first_error.filter(|_| last.ended.has_failed() && !last.ended.was_interrupted) {
         lines.push(format!("running the command again did not make it pass. Its first error was: {error}"));
     }
