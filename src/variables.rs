@@ -37,5 +37,7 @@ pub const PRUNED_FOR: &str = "_NVCC_SHIM_PRUNED_FOR";
 pub const PYTORCH_IS_LENT: &str = "_NVCC_SHIM_PYTORCH_IS_LENT";
 /// Names the file that gains a line for each call of the shim.
 pub const REPORT: &str = "_NVCC_SHIM_REPORT";
+/// The folder of the MSVC toolset that `--auto` chose.
+pub const TOOLSET: &str = "_NVCC_SHIM_TOOLSET";
 /// A format number, a comma, and the steps of an activation as JSON in base64, which no shell expands.
 pub const UNDO: &str = "_NVCC_SHIM_UNDO";

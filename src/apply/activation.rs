@@ -53,8 +53,8 @@ pub fn activate(ready: &Ready, cache_key: Option<&Path>, base: &Environment) -> 
         journal.insert("COMPILER_PATH", 0, &wrappers)?;
     }
     if ready.record.extras.has_search_folders {
-        add_search_folders(&mut journal, prefix)?;
         if cfg!(unix) {
+            add_search_folders(&mut journal, prefix)?;
             journal.insert("COMPILER_PATH", usize::MAX, &prefix.root.join(COMPILER_WRAPPERS))?;
         }
         // A Makefile's own default may work where a path that needs quotes would not.
@@ -76,9 +76,6 @@ pub fn activate(ready: &Ready, cache_key: Option<&Path>, base: &Environment) -> 
 
 /// For a build that looks for CUDA only where there is none, and for an nvcc that doesn't know what was borrowed.
 fn add_search_folders(journal: &mut Journal, prefix: &Prefix) -> Result<()> {
-    if cfg!(windows) {
-        return journal.insert("INCLUDE", usize::MAX, &prefix.root.join("include"));
-    }
     // Not `CPATH`, which goes ahead of a build's own `-isystem`, and brings the headers' warnings to its `-Werror`.
     for name in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
         header_folders(prefix).iter().try_for_each(|folder| journal.insert(name, usize::MAX, folder))?;

@@ -5,25 +5,29 @@ use std::path::PathBuf;
 
 use super::fetch::Fetcher;
 use super::host::Faults;
+use crate::advice::Error;
 use crate::cuda::Release;
 use crate::facts::Survey;
+use crate::facts::visual_studio::has_compiler_on_path;
 use crate::mend::HostCompiler;
 use crate::prefix::Ready;
 use crate::pytorch::{ARCH_LIST, Pytorch};
 use crate::report::{self, Preparation};
+use crate::resolve::install_visual_studio;
 use crate::sys::{Environment, quoted, text};
 use crate::toolkit::host::{HostCompilers, Trial, c_compiler_beside};
 use crate::variables;
 
 const SKIPS_COMPILER_CHECK: &str = "TORCH_DONT_CHECK_COMPILER_ABI";
 /// All that `--auto` may set.
-pub const VARIABLES: [&str; 11] = [
+pub const VARIABLES: [&str; 12] = [
     variables::BUILDS_OWN,
     variables::MEMORY,
     variables::AUTO,
     variables::OFFLINE,
     variables::NO_LIBRARIES,
     variables::PYTHON,
+    variables::TOOLSET,
     ARCH_LIST,
     "CC",
     "CXX",
@@ -86,6 +90,9 @@ impl Adjustments {
     /// Fetches a gcc where none works, and gives the faults that are left for the shim to mend.
     pub fn for_host_compiler(&mut self, ready: &Ready, cuda: Release, may_fetch: bool, survey: &Survey<'_>) -> Faults {
         let environment = survey.environment;
+        if cfg!(windows) {
+            self.for_msvc(cuda, survey);
+        }
         let find = || Faults::find(ready, survey.memo, environment);
         let mut faults = find();
         if cfg!(unix) && may_fetch && faults.one_without_a_remedy().is_some() {
@@ -123,6 +130,25 @@ impl Adjustments {
         }
         self.for_cmakes_host_compiler(&faults, environment);
         faults
+    }
+
+    fn for_msvc(&mut self, cuda: Release, survey: &Survey<'_>) {
+        let Some(toolset) = survey.machine.toolset_for(cuda) else {
+            if !has_compiler_on_path(survey.environment) {
+                let error = Error::new("nvcc needs Microsoft's C++ compiler and a Windows SDK, and none was found");
+                report::warn(&error.hint(install_visual_studio(cuda)));
+            }
+            return;
+        };
+        self.variables.push((variables::TOOLSET, toolset.folder.clone().into()));
+        let (from, why) = match survey.machine.toolsets.first().filter(|own| *own != toolset) {
+            Some(own) => (text::of(&own.folder), format!("CUDA {cuda} doesn't work with MSVC {}", own.version)),
+            None if has_compiler_on_path(survey.environment) => return,
+            None => ("no cl.exe".to_owned(), "there is no cl.exe on PATH".to_owned()),
+        };
+        let to = text::of(&toolset.folder);
+        let message = format!("using MSVC {} ({to}): {why}", toolset.version);
+        self.told.push(Preparation { reason: "toolset", from, to, message });
     }
 
     /// CMake fails before it calls nvcc when `CUDAHOSTCXX` names a missing compiler.

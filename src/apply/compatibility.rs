@@ -42,7 +42,9 @@ impl CompatibilityFiles {
             Amendment::OldHeader(_) => {
                 Some((if cfg!(windows) { "INCLUDE" } else { "CPLUS_INCLUDE_PATH" }, self.0.join("headers")))
             }
-            Amendment::OldLibrary(_) => Some(("LIBRARY_PATH", self.0.join("libraries"))),
+            Amendment::OldLibrary(_) => {
+                Some((if cfg!(windows) { "LIB" } else { "LIBRARY_PATH" }, self.0.join("libraries")))
+            }
             _ => None,
         }
     }

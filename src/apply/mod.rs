@@ -12,6 +12,7 @@ mod parts;
 mod pruning;
 pub mod removal;
 mod toolkit;
+mod visual_studio;
 
 pub use activation::activate;
 pub use adjustments::{Adjustments, VARIABLES};
@@ -22,3 +23,4 @@ pub use on_demand::{add_parts, gcc_from};
 pub use parts::to_borrow;
 pub use pruning::variables_for_pruning;
 pub use toolkit::{Obtained, obtain};
+pub use visual_studio::{activate_visual_studio, cmakes_toolset_argument};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::fetch::Fetcher;
-use super::{VARIABLES, activate, obtain, to_borrow};
+use super::{VARIABLES, activate, activate_visual_studio, obtain, to_borrow};
 use crate::advice::{Error, Result};
 use crate::cuda::{Catalogue, Part};
 use crate::facts::{Survey, downloads};
@@ -65,11 +65,15 @@ fn with_parts(parts: &[Part], why: &str, prefix: &Prefix, active: &Environment) 
     {
         journal.replace(name, value);
     }
+    activate_visual_studio(&ready, &mut journal)?;
     Ok(Some(journal.finish()))
 }
 
 /// A g++ of this major or a later one that nvcc takes. One is fetched where none is installed.
 pub fn gcc_from(major: u32, hosts: &HostCompilers<'_>) -> Option<PathBuf> {
+    if cfg!(windows) {
+        return None;
+    }
     let environment = hosts.environment;
     hosts.gcc_from(major).or_else(|| {
         let may_fetch = Catalogue::for_this_platform(settings::is_offline(environment)).closed.is_none();

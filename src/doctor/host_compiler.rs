@@ -11,11 +11,15 @@ use crate::mend::{self, Action, Facts, HostCompiler, Mode};
 use crate::nvcc::{FLAG_VARIABLES, Invocation};
 use crate::prefix::Prefix;
 use crate::report::wording;
-use crate::resolve::Installed;
+use crate::resolve::{Installed, install_visual_studio};
 use crate::sys::{Environment, Memo, text};
 use crate::toolkit::host::{self, Choice, HostCompilers, Trial};
 
 pub fn check(exam: &Examination, chosen: &Installed, memo: &Memo, environment: &Environment) -> Vec<Finding> {
+    // The resolver has already found that no toolset will do.
+    if !exam.machine.toolsets.is_empty() && !exam.machine.has_toolset_for(chosen.release()) {
+        return Vec::new();
+    }
     let compilers = HostCompilers { nvcc: &chosen.compiler(), release: chosen.toolkit.release, memo, environment };
     let choices = host::in_use(&chosen.toolkit, environment);
     let mut findings: Vec<Finding> = choices.iter().filter_map(|choice| fault_of(choice, &compilers, exam)).collect();
@@ -27,7 +31,7 @@ pub fn check(exam: &Examination, chosen: &Installed, memo: &Memo, environment: &
         Some(Action::Rewrite(_)) if exam.is_shielded() => {}
         Some(Action::Rewrite(_)) => findings.push(bad_target.fix(Remedy::RunAuto).fix(Remedy::Run)),
         Some(Action::Refuse(_)) => findings.extend(unset_variables(environment).map(|unset| bad_target.fix(unset))),
-        _ if findings.is_empty() => findings.extend(compile_as_a_build_would(&compilers)),
+        _ if findings.is_empty() => findings.extend(compile_as_a_build_would(&compilers, exam)),
         _ => {}
     }
     findings
@@ -104,7 +108,7 @@ fn plan_for_variables(exam: &Examination, chosen: &Installed, environment: &Envi
     Some(mend::plan(&request, Facts::new(&chosen.toolkit, Mode::Rewrite, &gpus)).action)
 }
 
-fn compile_as_a_build_would(compilers: &HostCompilers<'_>) -> Option<Finding> {
+fn compile_as_a_build_would(compilers: &HostCompilers<'_>, exam: &Examination) -> Option<Finding> {
     let output = match compilers.compile_with_users_flags() {
         Ok(output) if output.succeeded => return None,
         Ok(output) => output,
@@ -121,7 +125,9 @@ fn compile_as_a_build_would(compilers: &HostCompilers<'_>) -> Option<Finding> {
     if let Some(cause) =
         causes.into_iter().find(|cause| ["no-msvc", "host-compiler"].contains(&cause.id) && cfg!(windows))
     {
-        return Some(Finding { shim_mends: None, ..cause });
+        let fix =
+            if exam.machine.toolsets.is_empty() { install_visual_studio(compilers.release) } else { Remedy::RunAuto };
+        return Some(Finding { shim_mends: None, fixes: vec![fix], ..cause });
     }
     let finding = Finding::error(Id::CompileFails, format!("a tiny kernel fails to compile: {}", output.complaint()));
     Some(match unset_variables(compilers.environment).filter(|_| compilers.trial(None, false) == Ok(Trial::Works)) {

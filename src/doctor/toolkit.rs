@@ -6,7 +6,7 @@ use super::fixes::with_other_toolkit;
 use crate::advice::Remedy;
 use crate::cuda::{Fit, Gpu, Part};
 use crate::report::wording;
-use crate::resolve::{Installed, Need, Origin, Requirement, Supply};
+use crate::resolve::{Installed, Need, Origin, Requirement, Supply, shortfall};
 use crate::sys::text;
 
 /// Pure. It has an error exactly where `--auto` would have to change something, or to give a requirement up.
@@ -43,6 +43,9 @@ fn finding(unmet: &Requirement, own: &Installed, exam: &Examination) -> Option<F
                 Id::GpuTooOld,
                 format!("CUDA {cuda} can build nothing for GPU {gpu}, even through the shim. {needs}"),
             )
+        }
+        (Need::WorksWithMsvc(_), _) => {
+            Finding::error(Id::HostCompiler, format!("CUDA {cuda} {}", shortfall(own, unmet)))
         }
         (Need::NativeCodeFor(gpu), origin) => return Some(lacks(*gpu, origin, own, exam)),
         (Need::Releases(_), Origin::Pytorch(pytorch)) => {

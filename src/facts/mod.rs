@@ -5,6 +5,7 @@ pub mod downloads;
 pub mod find;
 pub mod installed;
 pub mod search_path;
+pub mod visual_studio;
 
 use crate::cuda::{Gpu, GpuList, Release};
 use crate::pytorch::{ARCH_LIST, Packages};
@@ -38,6 +39,7 @@ impl<'a> Survey<'a> {
             driver,
             pytorch: packages.pytorch().map(|pytorch| pytorch.cuda),
             spare_parts: [packages.wheels(), downloads::spare_parts(environment)].concat(),
+            toolsets: visual_studio::toolsets(environment),
         };
         tracing::debug!(gpus = ?machine.gpus, ?driver, pytorch = ?machine.pytorch, "gathered the facts");
         Self { machine, packages, memo, environment }

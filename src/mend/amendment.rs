@@ -95,7 +95,8 @@ pub fn nvcc_edits(amendments: &[&Amendment], request: &Request, old_names: &Path
     if let Some(year) = newest_standard(amendments).filter(is_too_old) {
         replaced.extend(request.standards.iter().map(|(_, site)| site));
         added.push(format!("-std=c++{year}").into());
-        added.extend(request.gives_host_a_standard.then(|| format!("-Xcompiler=-std=c++{year}").into()));
+        let for_host = if cfg!(windows) { "/std:" } else { "-std=" };
+        added.extend(request.gives_host_a_standard.then(|| format!("-Xcompiler={for_host}c++{year}").into()));
     }
     if let Some(gcc) = gcc {
         replaced.extend(request.host_compilers.iter().map(|(_, site)| site));

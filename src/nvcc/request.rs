@@ -190,7 +190,7 @@ impl Request {
                 let options = text::of_bytes(value);
                 self.has_own_host_headers |= OWN_HEADER_OPTIONS.iter().any(|option| options.contains(option));
                 self.allows_unsupported_compiler |= options.contains(SKIPS_COMPILER_CHECK);
-                self.gives_host_a_standard |= options.contains("-std=");
+                self.gives_host_a_standard |= ["-std=", "-std:", "/std:"].iter().any(|option| options.contains(option));
             }
             b"-t" | b"--threads" => self.note_threads(value, site),
             b"-std" | b"--std" => self.standards.push((value.to_vec(), site)),

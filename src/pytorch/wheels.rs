@@ -15,8 +15,15 @@ impl Packages {
 }
 
 fn parts_below(nvidia: &Path) -> Vec<SparePart> {
-    let spare = |files, major| SparePart { files, releases: Releases::major(major), is_a_wheel: true };
     let name_of = |path: &Path| text::of(path.file_name().unwrap_or_default());
+    let spare = |mut files: PartFiles, major| {
+        // From CUDA 13 the folder may be there for the runtime's libraries alone.
+        let part = files.part;
+        let has_import_library =
+            |lib: &Packed| glob(lib.path(), "x64/*.lib").iter().any(|file| part.owns(&name_of(file)));
+        files.lib.retain(|lib| cfg!(unix) || has_import_library(lib));
+        SparePart { files, releases: Releases::major(major), is_a_wheel: true }
+    };
     // A wheel's folder is the same for each major, so only the wheel's name tells which major it holds.
     let records = glob(nvidia.parent().unwrap_or(nvidia), "nvidia_*_cu*.dist-info");
     let majors_of = |wheel: &str| -> Vec<u64> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::{Firmness, Installed, Machine, Need, Requirement};
+use super::{Firmness, Installed, Machine, Need, Origin, Requirement};
 use crate::cuda::{Catalogue, Fit, Kind, Release, Releases, Source, Supported, history};
 
 /// CUDA 13 fails much existing code, so a machine with no toolkit of its own gets CUDA 12 where that will do.
@@ -65,6 +65,7 @@ impl<'a> Contender<'a> {
                 let needs_ptx = machine.gpus.iter().any(|gpu| supported.best_fit(*gpu) == Fit::Ptx);
                 if needs_ptx { driver >= release } else { driver.major >= release.major }
             }
+            Need::WorksWithMsvc(versions) => versions.iter().any(|version| version.works_with(*release)),
             Need::Parts(_) | Need::Amended(_) | Need::Started(_) => true,
         }
     }
@@ -88,6 +89,8 @@ impl<'a> Contender<'a> {
             given_up,
             // Where the requirements conflict, the build keeps what plain `run` would give it.
             given_up != [0; 3] && !self.is_builds_own(),
+            // A toolset can be added, and PyTorch's major can't be got around.
+            !machine.toolsets.is_empty() && unmet.iter().any(|unmet| matches!(unmet.origin, Origin::Pytorch(_))),
             count(Firmness::Preferred),
             (release.major.abs_diff(users_major(machine)), release.major),
             self.choice.installed().is_none(),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::Toolset;
 use crate::cuda::{Gpu, Part, Release, Releases};
 use crate::nvcc::Toolkit;
 use crate::sys::text::Packed;
@@ -23,6 +24,8 @@ pub struct Machine {
     pub pytorch: Option<Release>,
     /// Wheels come before earlier downloads.
     pub spare_parts: Vec<SparePart>,
+    /// The build's own first, then the newest. Only Windows has any.
+    pub toolsets: Vec<Toolset>,
 }
 
 #[derive(Clone, Debug)]
@@ -76,7 +79,16 @@ impl Machine {
     }
 
     pub fn spare(&self, part: Part, release: Release) -> Option<&SparePart> {
-        self.spare_parts.iter().find(|spare| spare.files.part == part && spare.releases.contains(release))
+        let spares =
+            self.spare_parts.iter().filter(|spare| spare.files.part == part && spare.releases.contains(release));
+        spares.min_by_key(|spare| spare.files.lacks_import_library())
+    }
+}
+
+impl PartFiles {
+    /// NVIDIA's wheels of libraries for Windows hold headers and DLLs, and nothing to link against.
+    pub fn lacks_import_library(&self) -> bool {
+        cfg!(windows) && self.part.header().is_some() && self.lib.is_empty()
     }
 }
 

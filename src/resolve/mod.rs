@@ -9,6 +9,7 @@ mod requirement;
 mod telling;
 #[cfg(test)]
 mod tests;
+mod toolset;
 
 pub use choice::Choice;
 pub use lesson::{Lesson, viable};
@@ -16,6 +17,7 @@ pub use machine::{FoundBy, Installed, Machine, PartFiles, SparePart};
 pub use parts::Supply;
 pub use requirement::{Firmness, Need, Origin, Requirement, Start};
 pub use telling::shortfall;
+pub use toolset::{Toolset, install_visual_studio};
 
 use crate::cuda::{Catalogue, Part};
 

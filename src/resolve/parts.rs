@@ -39,10 +39,17 @@ pub(super) fn supply<'a>(
         Choice::Installed(installed) => (installed.release(), &installed.parts[..]),
         Choice::Download(releases, _) => (releases.oldest, &[][..]),
     };
+    let can_fetch = may_fetch && catalogue.source_of_parts(release).is_some();
+    // Most builds need only a wheel's headers, so its part is fetched only once a build has missed it.
+    let was_missed =
+        |part| parts_from(|origin| matches!(origin, Origin::Build(_))).flatten().any(|other| other == part);
     let supply = |part| match machine.spare(part, release) {
+        Some(spare) if spare.is_a_wheel && spare.files.lacks_import_library() && can_fetch && was_missed(part) => {
+            Supply::Download
+        }
         // An earlier download serves one release, and which one a new download brings is not known yet.
         Some(spare) if spare.is_a_wheel || toolkit.installed().is_some() => Supply::Spare(spare),
-        _ if may_fetch && catalogue.source_of_parts(release).is_some() => Supply::Download,
+        _ if can_fetch => Supply::Download,
         _ => Supply::Nowhere,
     };
     wanted.into_iter().filter(|part| !present.contains(part)).map(|part| (part, supply(part))).collect()

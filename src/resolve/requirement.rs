@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{FoundBy, Machine};
-use crate::cuda::{Gpu, Group, Part, Release, Releases};
+use crate::cuda::{Gpu, Group, Msvc, Part, Release, Releases};
 use crate::mend::Amendment;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,6 +29,9 @@ pub enum Need {
     NativeCodeFor(Gpu),
     /// Programs that run on a driver which supports this release.
     RunsOnDriver(Release),
+    /// A toolkit that works with one of these, which are the installed toolsets.
+    #[serde(skip)]
+    WorksWithMsvc(Vec<Msvc>),
     /// Parts are supplied beside any toolkit, so they have no say in which one is taken.
     Parts(Vec<Part>),
     /// A change to the commands of the compiles that have the fault. Any toolkit can make it.
@@ -113,6 +116,11 @@ impl Machine {
         add(Need::Headers, Origin::AnyBuild, Firmness::Needed);
         if let Some(driver) = self.driver {
             add(Need::RunsOnDriver(driver), Origin::Driver, Firmness::Needed);
+        }
+        // A build may force nvcc to take any toolset, so this is no reason to give PyTorch's major up.
+        if !self.toolsets.is_empty() {
+            let versions = self.toolsets.iter().map(|toolset| toolset.version).collect();
+            add(Need::WorksWithMsvc(versions), Origin::AnyBuild, Firmness::Likely);
         }
         for &gpu in &self.gpus {
             add(Need::CodeFor(gpu), Origin::Gpu, Firmness::Needed);

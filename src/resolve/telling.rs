@@ -1,9 +1,10 @@
 //! The words for a resolution, and for a conflict.
 
+use super::toolset::{add_toolset, limits_in_words};
 use super::{Choice, Conflict, Firmness, Installed, Machine, Need, Origin, Requirement, Resolution, resolve};
 use crate::advice::{Error, Remedy};
 use crate::cuda::history::{first_with, last_with};
-use crate::cuda::{Catalogue, Closed, Gpu, PytorchBuild, Releases};
+use crate::cuda::{Catalogue, Closed, Gpu, Msvc, PytorchBuild, Release, Releases};
 use crate::sys::{quoted, text};
 
 /// Enough to show what was tried.
@@ -24,6 +25,11 @@ pub fn shortfall(toolkit: &Installed, unmet: &Requirement) -> String {
             None => "has no runtime headers".to_owned(),
         },
         (Need::RunsOnDriver(driver), _) => format!("is too new for the driver, which supports CUDA {driver}"),
+        (Need::WorksWithMsvc(versions), _) => format!(
+            "doesn't work with MSVC {}, and needs the {}",
+            text::list(versions, " or "),
+            Msvc::component_for(toolkit.release())
+        ),
         (Need::CodeFor(gpu), _) => format!("can build nothing for GPU {gpu}"),
         (Need::NativeCodeFor(gpu), Origin::Setting(variable)) => format!("lacks GPU {gpu} of {variable}"),
         (Need::NativeCodeFor(gpu), _) => format!("lacks GPU {gpu}"),
@@ -49,6 +55,7 @@ impl Requirement {
             (Need::Releases(releases), _) => format!("{} needs {}", who(self), releases.in_words()),
             (Need::RunsOnDriver(driver), _) => format!("the driver supports CUDA up to {driver}"),
             (Need::CodeFor(gpu), _) => releases_with(*gpu),
+            (Need::WorksWithMsvc(versions), _) => limits_in_words(versions),
             _ => return None,
         })
     }
@@ -150,6 +157,9 @@ impl<'a> Conflict<'a> {
 
     /// Each way is tried against the requirements, so that it works when it is typed.
     pub fn ways_out(&self, install_pytorch: impl Fn(PytorchBuild) -> Vec<Remedy>) -> Vec<Remedy> {
+        if let Some(cuda) = self.release_that_lacks_only_a_toolset() {
+            return vec![add_toolset(cuda)];
+        }
         match (self.catalogue.closed, self.download_that_would_do()) {
             (Some(Closed::Offline), Some(releases)) => {
                 let install = format!("nvcc-shim toolkit install {}", quoted(releases.to_string()));
@@ -173,6 +183,15 @@ impl<'a> Conflict<'a> {
                 if ways.is_empty() { vec![change_one.into()] } else { ways }
             }
         }
+    }
+
+    fn release_that_lacks_only_a_toolset(&self) -> Option<Release> {
+        let is_of_msvc = |requirement: &&Requirement| matches!(requirement.need, Need::WorksWithMsvc(_));
+        self.requirements.iter().find(is_of_msvc)?;
+        let others: Vec<_> = self.requirements.iter().filter(|required| !is_of_msvc(required)).cloned().collect();
+        let resolution =
+            resolve(self.machine, &others, self.catalogue).ok().filter(|found| !found.is_a_compromise())?;
+        Some(resolution.toolkit.releases().oldest).filter(|cuda| !self.machine.has_toolset_for(*cuda))
     }
 
     /// The newest release that would do, where that can't be fetched.

@@ -1,5 +1,5 @@
-use super::{Choice, FoundBy, Installed, Machine, Requirement, resolve};
-use crate::cuda::{Catalogue, Gpu, Release, Releases, history, parse_number};
+use super::{Choice, Conflict, FoundBy, Installed, Machine, Requirement, Toolset, resolve};
+use crate::cuda::{Catalogue, Gpu, Msvc, Release, Releases, history, parse_number};
 use crate::nvcc::Toolkit;
 
 /// `12.4`; `*12.4` is the build's own, `!12.4` is named by the user, and `+12.4` was fetched.
@@ -104,7 +104,7 @@ fn the_choice() {
             listed_gpus: numbered().map(|gpu| ("CUDAARCHS", gpu)).collect(),
             driver: Release::parse(driver),
             pytorch: Release::parse(pytorch),
-            spare_parts: Vec::new(),
+            ..Machine::default()
         };
         let mut catalogue = Catalogue::default();
         if flag == "offline" {
@@ -120,5 +120,53 @@ fn the_choice() {
             Choice::Installed(chosen) => format!("rewrite on {}", chosen.release()),
         });
         assert_eq!(told.as_deref().unwrap_or("conflict"), expected, "{row}");
+    }
+}
+
+#[test]
+fn the_choice_of_a_toolset() {
+    let table = "
+        installed  | toolsets          | GPU  | PyTorch | choice
+        *12.4      | 14.44 14.29       | 8.6  |         | 12.4 with 14.44
+        *12.4      | 14.29 14.44       | 8.6  |         | 12.4 with 14.29
+        *12.1      | 14.44 14.39 14.29 | 8.6  |         | 12.1 with 14.39
+        *11.2      | 14.44 14.39 14.29 | 8.6  |         | 11.2 with 14.29
+        *12.1 12.6 | 14.44 14.29       | 8.6  |         | 12.1 with 14.29
+        *12.1 12.6 | 14.44             | 8.6  |         | 12.6 with 14.44
+        *12.1      | 14.40             | 8.6  | 12.1    | fetch 12.4 with 14.40
+        *13.0      | 14.16             | 8.6  |         | fetch >=12.0,<=12.9 with 14.16
+        *12.8      | 14.50 14.44       | 12.0 |         | 12.8 with 14.44
+        *12.8      | 14.51             | 12.0 |         | fetch >=13.2,<14 with 14.51
+                   | 14.44             | 8.6  |         | fetch >=12.4,<=12.9 with 14.44
+        *12.8      | 14.51             | 12.0 | 12.8    | add MSVC v143 x64/x86 build tools,
+        *12.8      | 14.51             | 6.1  |         | add MSVC v143 x64/x86 build tools,
+                   | 14.51             | 8.6  | 12.6    | add MSVC v143 x64/x86 build tools,
+        *11.8 12.4 | 14.44             | 8.6  | 11.8    | add MSVC v143 x64/x86 build tools (v14.39),
+        *11.3      | 14.44             | 8.6  | 11.3    | add MSVC v142 x64/x86 build tools,";
+    for row in table.lines().skip(2) {
+        let [toolkits, toolsets, gpu, pytorch, expected] = row.split('|').map(str::trim).collect::<Vec<_>>()[..] else {
+            panic!("{row}")
+        };
+        let toolset = |version: &str| Toolset { version: Msvc::parse(version).unwrap(), folder: version.into() };
+        let machine = Machine {
+            toolkits: toolkits.split_whitespace().map(installed).collect(),
+            toolsets: toolsets.split(' ').map(toolset).collect(),
+            gpus: vec![Gpu(parse_number(gpu).unwrap())],
+            pytorch: Release::parse(pytorch),
+            ..Machine::default()
+        };
+        let (requirements, catalogue) = (machine.requirements([]), Catalogue::default());
+        let told = match resolve(&machine, &requirements, &catalogue).ok().filter(|found| !found.is_a_compromise()) {
+            Some(resolution) => {
+                let releases = resolution.toolkit.releases();
+                let verb = if resolution.toolkit.installed().is_some() { "" } else { "fetch " };
+                format!("{verb}{releases} with {}", machine.toolset_for(releases.oldest).unwrap().version)
+            }
+            None => {
+                let way = Conflict::new(&machine, &requirements, &catalogue).ways_out(|_| Vec::new())[0].to_string();
+                way.replace("in the Visual Studio Installer, add the component", "add")
+            }
+        };
+        assert_eq!(told.split(" and then").next(), Some(expected), "{row}");
     }
 }

@@ -20,6 +20,8 @@ pub enum BuildTool {
     Ninja,
     Meson,
     Cargo,
+    /// MSBuild, or nmake.
+    VisualStudio,
 }
 
 impl BuildTool {
@@ -35,7 +37,7 @@ impl BuildTool {
         let has = |wanted: &[&str]| arguments.iter().any(|argument| wanted.contains(argument));
         let names_another_goal = |goal: &&str| {
             let mut parts = goal.split(['-', '_']).map(|part| part.trim_end_matches('s'));
-            !goal.starts_with('-') && !goal.contains(['=', '/']) && parts.any(|part| OTHER_GOALS.contains(&part))
+            !goal.starts_with('-') && !goal.contains(['=', '/', '\\']) && parts.any(|part| OTHER_GOALS.contains(&part))
         };
         let only_builds = !arguments.iter().any(names_another_goal);
         match name.trim_end_matches(".exe").trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
@@ -50,6 +52,18 @@ impl BuildTool {
             "uv" => (has(&["install", "sync", "build", "add"]) && !has(&["run"])).then_some(Self::Uv),
             "setup.py" => only_builds.then_some(Self::Setuptools),
             "make" | "gmake" | "mingw32-make" => only_builds.then_some(Self::Make),
+            "nmake" | "jom" => only_builds.then_some(Self::VisualStudio),
+            "msbuild" => {
+                let lowercase = arguments.join(" ").to_ascii_lowercase();
+                let options = lowercase.split(' ').filter_map(|word| word.strip_prefix(['/', '-'])?.split_once(':'));
+                let mut targets = options
+                    .filter(|(name, _)| ["t", "target"].contains(name))
+                    .flat_map(|(_, list)| list.split([';', ',', ':']));
+                // CMake makes a project of each goal.
+                let mut projects = lowercase.split([' ', '/', '\\']).filter_map(|word| word.strip_suffix(".vcxproj"));
+                (!targets.any(|goal| names_another_goal(&goal)) && !projects.any(|goal| names_another_goal(&goal)))
+                    .then_some(Self::VisualStudio)
+            }
             "ninja" => only_builds.then_some(Self::Ninja),
             "cmake" => (only_builds && !has(&["-E", "-P", "--workflow"])).then_some(Self::Cmake),
             "meson" => (only_builds && !has(&["devenv"])).then_some(Self::Meson),
@@ -75,6 +89,11 @@ mod tests {
             ("make -j8 all NVCC=nvcc release", Some(Make)),
             ("cmake -B build -DBUILD_TESTS=ON", Some(Cmake)),
             ("cargo build --release", Some(Cargo)),
+            ("MSBuild.exe ops.sln /t:Rebuild /p:Configuration=Release", Some(VisualStudio)),
+            (r"nmake /f tests\Makefile.win", Some(VisualStudio)),
+            ("msbuild ops.sln -t:Build;Test", None),
+            (r"msbuild build\RUN_TESTS.vcxproj", None),
+            ("nmake test", None),
             ("make test", None),
             ("make run-tests", None),
             ("cmake --build build --target check", None),

@@ -64,7 +64,8 @@ pub fn that_would_help(
     let is_another_toolkit =
         resolution.toolkit.installed().is_none_or(|toolkit| toolkit.compiler() != record.compiler());
     let is_gained = |wanted: &Part| {
-        let is_borrowed = record.extras.borrowed.iter().any(|files| files.part == *wanted);
+        let is_borrowed =
+            record.extras.borrowed.iter().any(|files| files.part == *wanted && !files.lacks_import_library());
         let was_added = || attempt.heeded.iter().any(|lesson| lesson.need == Need::Parts(vec![*wanted]));
         let can_be_had = resolution.parts.iter().any(|(part, supply)| part == wanted && *supply != Supply::Nowhere);
         !is_borrowed && (can_be_had || was_added())

@@ -281,6 +281,7 @@ impl Session<'_> {
             journal.replace(name, value);
         }
         if *mode != Mode::Off {
+            apply::activate_visual_studio(ready, &mut journal)?;
             apply::suit_command(&self.options.command, &mut journal);
         }
         Ok(journal.finish())

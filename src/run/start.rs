@@ -30,6 +30,7 @@ pub fn can_heed(lesson: &Lesson, _machine: &Machine, active: &Environment, sessi
 /// Gives the command to run, and adds to the variables that it gets. `PythonBuild` heeds `WithoutIsolation`.
 pub fn heed(lessons: &[Lesson], session: &Session<'_>, active: &mut Environment) -> Vec<OsString> {
     let mut command = session.options.command.clone();
+    command.extend(apply::cmakes_toolset_argument(&command, active));
     // A script that calls PyTorch's `load()` runs only once, so it can't wait for a lesson.
     let wants_ninja = || BuildTool::of(&command).is_none() || tools::at_hand("ninja", active).is_some();
     if session.is_auto()
@@ -42,10 +43,12 @@ pub fn heed(lessons: &[Lesson], session: &Session<'_>, active: &mut Environment)
     for lesson in lessons {
         match &lesson.need {
             Need::Amended(Amendment::Gcc(major)) => use_gcc(*major, active),
-            // A link that gcc runs never passes through a compile of ours.
-            Need::Amended(library @ Amendment::OldLibrary(_)) => {
+            // A link that gcc runs never passes through a compile of ours, and neither does a build's own cl.exe.
+            Need::Amended(old @ (Amendment::OldLibrary(_) | Amendment::OldHeader(_)))
+                if cfg!(windows) || matches!(old, Amendment::OldLibrary(_)) =>
+            {
                 if let Some((name, folder)) =
-                    CompatibilityFiles::write(active).ok().and_then(|files| files.search_path_for(library))
+                    CompatibilityFiles::write(active).ok().and_then(|files| files.search_path_for(old))
                 {
                     active.append(name, &folder);
                 }

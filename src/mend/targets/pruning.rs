@@ -71,10 +71,12 @@ pub fn keep_arch_list(draft: &Draft<'_>, request: &Request, release: Release) ->
     })?;
     let value = |pairs: &BTreeSet<Pair>| {
         let numbers: BTreeSet<u16> = pairs.iter().map(|pair| pair.virtual_arch.number).collect();
-        // nvcc splits the option at each bare comma.
-        text::list(numbers.iter().map(|number| format!("{number}0")), "\\,")
+        text::list(numbers.iter().map(|number| format!("{number}0")), ",")
     };
-    let option = format!("-Xcompiler=-U__CUDA_ARCH_LIST__,-D__CUDA_ARCH_LIST__={}", value(whole));
+    // nvcc splits the option at each bare comma, and `nvcc.exe` takes no backslash for an escape.
+    let definition = format!("-D__CUDA_ARCH_LIST__={}", value(whole));
+    let in_one_piece = if cfg!(windows) { format!("\"{definition}\"") } else { definition.replace(',', "\\,") };
+    let option = format!("-Xcompiler=-U__CUDA_ARCH_LIST__,{in_one_piece}");
     (value(whole) != value(&draft.added)).then(|| Edit::Append(vec![option.into()]))
 }
 

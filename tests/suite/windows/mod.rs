@@ -1,6 +1,7 @@
 //! The Windows build, under wine. With no MSVC, a compile that passes nvcc's target check ends at `cl.exe`.
 
 mod downloads;
+mod visual_studio;
 mod wine;
 
 use std::fs;
@@ -42,7 +43,7 @@ fn from_setup_to_remove() {
     assert_has!(wine.manager("explain --").line(compile).ok().stdout, "rewritten", "sm_75 compute_75");
     assert_has!(wine.manager("doctor").exits(1).stdout, "has an nvcc, but not the runtime's headers");
     let runtime = wine.write(&format!(r"{TOOLKIT}\include\cuda_runtime_api.h"), "#define CUDART_VERSION 13000\n");
-    assert_has!(wine.manager("doctor").exits(1).stdout, "can't find cl.exe", "vcvars64.bat");
+    assert_has!(wine.manager("doctor").exits(1).stdout, "can't find cl.exe", "Build Tools");
     fs::remove_file(runtime).unwrap();
 
     let cudnn = wine.write(&format!(r"{TOOLKIT}\include\cudnn.h"), "");
