@@ -15,7 +15,7 @@ pub struct Settings {
     pub mode: Mode,
     /// `None` when unset, and empty for `none`.
     pub gpus: Option<GpuList>,
-    /// Never in a mode that allows no rewrite.
+    /// `NVCC_SHIM_PRUNE` is on, and the mode allows a rewrite.
     pub prunes: bool,
     pub quiet: bool,
 }

@@ -77,8 +77,8 @@ pub fn deactivated(active: &Environment) -> Environment {
     environment
 }
 
-/// For picking a toolkit. With our variables out of the way, one that was put on PATH or into
-/// `CUDA_HOME` since wins, and otherwise our entry on PATH keeps the same one.
+/// The environment in which to pick a toolkit. With our variables out of the way, a toolkit that was put on PATH or
+/// into `CUDA_HOME` since wins, and otherwise our entry on PATH keeps the same toolkit.
 pub fn without_our_values(active: &Environment) -> Environment {
     let mut environment = active.clone();
     for (name, step) in steps(active) {

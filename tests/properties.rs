@@ -1,4 +1,4 @@
-//! The five promises, over seeded random commands and toolkits.
+//! The five promises of `docs/rules.md`, over seeded random commands and toolkits.
 
 #![allow(clippy::unwrap_used)]
 

@@ -24,7 +24,7 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
-    /// As shells report a command that they can't start.
+    /// The codes are those that shells give for a command that they can't start.
     pub fn exit_code(self) -> i32 {
         match self {
             Self::Failure => 1,

@@ -9,7 +9,7 @@ use crate::sys::quoted;
 pub struct Installer {
     pub python: PathBuf,
     pub tool: InstallTool,
-    /// The uv project that owns the environment. Its next sync would undo what its lock file doesn't name.
+    /// The uv project that owns the environment. The project's next sync undoes whatever its lock file doesn't name.
     pub project: Option<PathBuf>,
 }
 
@@ -18,11 +18,11 @@ pub enum InstallTool {
     Pip,
     /// The path of uv, whose environments have no pip.
     Uv(PathBuf),
-    /// Python can give itself a pip.
+    /// There is no pip and no uv, so `ensurepip` must run first.
     Neither,
 }
 
-/// For a Python that nothing is known of.
+/// The default is plain `python -m pip`, for a Python that nothing is known of.
 impl Default for Installer {
     fn default() -> Self {
         Self { python: "python".into(), tool: InstallTool::Pip, project: None }

@@ -10,16 +10,16 @@ use crate::cuda::history::{first_with, is_tegra, last_with};
 use crate::cuda::{Arch, Catalogue, Gpu, Part, PytorchBuild, Release, Releases};
 use crate::sys::{quoted, shell, text};
 
-/// Stands for the user's own command.
+/// The placeholder for the user's own command.
 const BUILD: &str = "<your build>";
 
-/// Each but `Advice` is shown as a command to type.
+/// Each remedy but `Advice` is shown as a command to type.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Remedy {
     Run,
     RunAuto,
     RunWithCuda(Releases),
-    /// For libraries that a toolkit lacks.
+    /// Fetches libraries that a toolkit lacks.
     RunWithLibraries {
         libraries: Vec<Part>,
         cuda: Option<Releases>,
@@ -45,11 +45,11 @@ pub enum Remedy {
         installer: Installer,
         build: PytorchBuild,
     },
-    /// For a build that pip or uv runs.
+    /// Adds `--no-build-isolation` to a build that pip or uv runs.
     WithoutBuildIsolation,
     /// Gives Triton the ptxas of this release, which is fetched if need be.
     TritonPtxasFrom(Release),
-    /// One, and then the other.
+    /// Two commands, to be typed in this order.
     Both(Box<[Self; 2]>),
     /// Words, where no one command would do.
     Advice(String),
@@ -64,7 +64,7 @@ impl Remedy {
     /// `build` is what `PytorchBuild::that_suits` gave for these GPUs.
     pub fn other_pytorch(installer: &Installer, build: Option<PytorchBuild>, gpus: &[Gpu]) -> Vec<Self> {
         let replace = match build {
-            // There, plain pip has only builds without CUDA.
+            // On Windows, plain pip has only builds without CUDA.
             Some(build) if cfg!(windows) => format!("install PyTorch's {build} build, as its site describes").into(),
             Some(build) => Self::InstallPytorch { installer: installer.clone(), build },
             None if gpus.iter().any(|gpu| is_tegra(gpu.0)) => {
@@ -77,7 +77,7 @@ impl Remedy {
         vec!["if the build runs under another Python, name that one with --python".into(), replace]
     }
 
-    /// A sort key that puts such a remedy after its alternatives.
+    /// A sort key: replacing the user's PyTorch comes after every other remedy.
     pub fn replaces_pytorch(&self) -> bool {
         matches!(self, Self::InstallPytorch { .. })
     }
@@ -98,7 +98,7 @@ impl Remedy {
         }
     }
 
-    /// Has a `run --auto` fetch these too.
+    /// Adds `--libraries` to a `run --auto`. Any other remedy stays as it is.
     pub fn with_libraries(self, libraries: &[Part]) -> Self {
         let libraries = libraries.to_vec();
         match self {
@@ -114,7 +114,7 @@ impl Remedy {
         Self::Advice(format!("install gcc {major} or older (the package g++-{major} on Debian and Ubuntu)"))
     }
 
-    /// As it stands under an error, where nothing else says why it helps.
+    /// The wording under an error, which must itself say why the command helps.
     pub fn as_hint(&self) -> String {
         match self {
             Self::RunWithNvcc { release, .. } => format!("CUDA {release} is installed: {self}"),

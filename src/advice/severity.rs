@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-/// Worst first.
+/// The order is worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {

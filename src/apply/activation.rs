@@ -18,7 +18,7 @@ use crate::variables;
 /// What `execvp` searches when there is no PATH.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 
-/// `base` has no earlier activation in it, so that doing this twice changes nothing.
+/// `base` must hold no earlier activation, so that activating twice changes nothing.
 pub fn activate(ready: &Ready, cache_key: Option<&Path>, base: &Environment) -> Result<Journal> {
     let prefix = &ready.prefix;
     let mut journal = Journal::new(base.clone());
@@ -74,9 +74,10 @@ pub fn activate(ready: &Ready, cache_key: Option<&Path>, base: &Environment) -> 
     Ok(journal)
 }
 
-/// For a build that looks for CUDA only where there is none, and for an nvcc that doesn't know what was borrowed.
+/// Puts CUDA's files on the compiler's search paths. A build may hard-code a CUDA folder that doesn't exist, and nvcc
+/// doesn't know of borrowed parts.
 fn add_search_folders(journal: &mut Journal, prefix: &Prefix) -> Result<()> {
-    // Not `CPATH`, which goes ahead of a build's own `-isystem`, and brings the headers' warnings to its `-Werror`.
+    // `CPATH` is avoided, since it goes ahead of a build's own `-isystem`, and exposes the headers to `-Werror`.
     for name in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
         header_folders(prefix).iter().try_for_each(|folder| journal.insert(name, usize::MAX, folder))?;
     }
@@ -95,7 +96,7 @@ pub(super) fn library_folders(prefix: &Prefix) -> [PathBuf; 2] {
     [libraries.clone(), libraries.join("stubs")]
 }
 
-/// First, but behind a compiler cache that had the name `nvcc`: it calls us, and keeps caching.
+/// The prefix goes first on PATH, but behind a compiler cache named `nvcc`, which then calls us and keeps caching.
 fn place_on_path(environment: &Environment) -> usize {
     let entries = environment.entries("PATH");
     let holders =

@@ -19,7 +19,7 @@ use crate::toolkit::host::{HostCompilers, Trial, c_compiler_beside};
 use crate::variables;
 
 const SKIPS_COMPILER_CHECK: &str = "TORCH_DONT_CHECK_COMPILER_ABI";
-/// All that `--auto` may set.
+/// Every variable that `--auto` may set.
 pub const VARIABLES: [&str; 12] = [
     variables::BUILDS_OWN,
     variables::MEMORY,
@@ -55,7 +55,7 @@ impl Adjustments {
         self.variables.push((name, value));
     }
 
-    /// PyTorch stops before nvcc is called for a list that it rejects, or for none where it sees no GPU.
+    /// Sets the arch list. PyTorch fails before it calls nvcc when it rejects the list, or has no list and sees no GPU.
     pub fn for_pytorch(&mut self, pytorch: &Pytorch, survey: &Survey<'_>) {
         let (gpus, environment) = (&survey.machine.gpus, survey.environment);
         let abilities = match pytorch.abilities(gpus, survey.memo, environment) {

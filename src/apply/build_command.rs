@@ -14,10 +14,10 @@ use crate::prefix::{Prefix, needs_quotes};
 use crate::sys::{Environment, text};
 use crate::variables;
 
-/// With one of these, CMake or Meson makes no new build folder.
+/// With one of these arguments, CMake or Meson makes no new build folder.
 const OTHER_JOBS: [&str; 11] =
     ["--build", "--workflow", "--install", "-E", "-P", "compile", "install", "test", "dist", "devenv", "introspect"];
-/// Each leads to a file that may name any compiler.
+/// Each of these settings leads to a file that may name any compiler.
 const COMPILER_FILES: [&str; 4] = ["--toolchain", "CMAKE_TOOLCHAIN_FILE", "--cross-file", "--native-file"];
 
 /// The variables that a tool stores, each with the option that it takes a folder with.
@@ -33,7 +33,7 @@ const MESON: StoredFlags = StoredFlags {
     for_nvcc: "CUFLAGS",
 };
 
-/// `journal` holds an activation. `command` is empty for a shell.
+/// Adds the variables for CMake, Meson or make to the activation in `journal`. `command` is empty for a shell.
 pub fn suit_command(command: &[OsString], journal: &mut Journal) {
     let Some((program, arguments)) = command.split_first() else { return };
     let Some(prefix) = Prefix::at_cuda_home(&journal.environment).filter(|_| cfg!(unix)) else { return };
@@ -89,7 +89,8 @@ fn keep_in_build_folder(prefix: &Prefix, stored: &StoredFlags, words: &[String],
     }
 }
 
-/// `None` where the build may use a compiler that doesn't take gcc's options, such as NVIDIA's `nvc++`.
+/// The folder to give to `-B`. `None` where the build may use a compiler that doesn't take gcc's options, such as
+/// NVIDIA's `nvc++`.
 fn wrappers_for_compilers(prefix: &Prefix, words: &[String], environment: &Environment) -> Option<PathBuf> {
     let is_given = |name: &str| environment.get(name).is_some() || words.iter().any(|word| word.contains(name));
     let setting = Regex::new(r"(?-u)CMAKE_(?:C|CXX|Fortran)_COMPILER(?::\w+)?=").ok()?;
@@ -112,8 +113,8 @@ fn makefile(words: &[String]) -> Option<PathBuf> {
     names.map(|name| folder.join(name)).find(|file| file.is_file())
 }
 
-/// Names like `CUDA` and `CUDA_DIR` are switches in some Makefiles. A default that is a toolkit's folder shows that
-/// this one's is not, unless the Makefile also tests whether it is set.
+/// The Makefile's variables whose default is a toolkit's folder. A variable that is also tested with `ifdef` is left
+/// out, since some Makefiles use `CUDA` or `CUDA_DIR` as a switch.
 fn toolkit_variables(makefile: &str) -> Vec<&str> {
     let Ok(default) =
         Regex::new(r#"(?m-u)^(?:export +)?(\w+)[ \t]*\?=[ \t]*"?/(?:usr/local|opt)/cuda[-\d.]*/?"?\s*(?:#|$)"#)

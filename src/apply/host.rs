@@ -8,7 +8,7 @@ use crate::report::{self, wording};
 use crate::sys::{Environment, Memo, text};
 use crate::toolkit::host::{self, Choice, HostCompilers};
 
-/// Those that fail as they are, with what the shim will do about each.
+/// The host compilers that fail as they are, with what the shim will do about each.
 pub struct Faults(pub Vec<(Choice, HostFacts)>);
 
 impl Faults {
@@ -55,7 +55,7 @@ fn none_works(choice: &Choice, cuda: Release, may_suggest_auto: bool) -> Error {
     error.hint(Remedy::install_gcc(cuda))
 }
 
-/// For `setup`, which sets no variable.
+/// Tries the host compilers for `setup`, which has no activation that would.
 pub fn check_host_compilers(ready: &Ready, environment: &Environment) {
     Faults::find(ready, &Memo::new(environment), environment).hand_to_shim(ready, true);
 }

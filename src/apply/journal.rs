@@ -33,7 +33,7 @@ impl Journal {
             Error::new(format!("{} can't go on {name}: {cause}", text::of(entry)))
                 .hint("set XDG_DATA_HOME to a folder with a plainer name")
         })?;
-        // A list that we began goes again as a whole.
+        // Undo removes a list that we began as a whole, so its digest must follow each new entry.
         let began = self.steps.iter_mut().find(|(other, step)| other == name && matches!(step, Step::Replaced { .. }));
         if let Some((_, Step::Replaced { ours, .. })) = began {
             *ours = text::digest(&list);

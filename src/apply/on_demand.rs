@@ -42,7 +42,7 @@ fn with_parts(parts: &[Part], why: &str, prefix: &Prefix, active: &Environment) 
     let machine = Machine { toolkits: vec![installed], spare_parts, ..Machine::default() };
 
     let catalogue = Catalogue::for_this_platform(settings::is_offline(active));
-    // Naming the parts keeps out those that a toolkit of ours gets unasked, and naming none fetches none.
+    // Naming the parts keeps the default ones from being fetched too. An empty list forbids any download.
     let may_fetch = catalogue.closed.is_none() && active.get(variables::NO_LIBRARIES).is_none();
     let named = Requirement::libraries_flag(if may_fetch { parts.to_vec() } else { Vec::new() });
     let requirements = machine.requirements([named, Lesson::new(Need::Parts(parts.to_vec()), why).requirement()]);
@@ -69,7 +69,7 @@ fn with_parts(parts: &[Part], why: &str, prefix: &Prefix, active: &Environment) 
     Ok(Some(journal.finish()))
 }
 
-/// A g++ of this major or a later one that nvcc takes. One is fetched where none is installed.
+/// Finds a g++ of at least this major that nvcc takes, and fetches one where none is installed.
 pub fn gcc_from(major: u32, hosts: &HostCompilers<'_>) -> Option<PathBuf> {
     if cfg!(windows) {
         return None;

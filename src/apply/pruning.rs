@@ -8,9 +8,9 @@ use crate::cuda::Gpu;
 use crate::sys::{Environment, folders, platform, text};
 use crate::variables;
 
-/// The installers that keep the wheels that they build, by source alone.
+/// pip and uv cache the wheels that they build by source alone, whatever GPUs a wheel is for.
 const INSTALLERS: [(&str, &str); 2] = [("PIP_CACHE_DIR", "pip"), ("UV_CACHE_DIR", "uv")];
-/// How their folders of downloads start. uv finds what is in `archive-` only through its other folders.
+/// How the names of the caches' download folders start. uv reaches `archive-` only through its other folders.
 const DOWNLOADS: [&str; 6] = ["http", "archive-", "wheels-", "simple-", "flat-index-", "git-"];
 
 pub fn variables_for_pruning(gpus: &[Gpu], base: &Environment) -> Vec<(&'static str, OsString)> {
@@ -33,8 +33,8 @@ fn default_cache(installer: &str, environment: &Environment) -> Option<PathBuf> 
     Some(if cfg!(windows) { folder.join("cache") } else { folder })
 }
 
-/// This is done once, so that an index and the files that it names are either both shared or both not. Where it
-/// fails, the installer only downloads again.
+/// The links are made only once, so that an index and the files that it names are either both shared or both not. Where
+/// linking fails, the installer only downloads again.
 fn share_downloads(usual: &Path, own: &Path) {
     let Ok(entries) = fs::create_dir(own).and_then(|()| usual.read_dir()) else { return };
     for name in entries.flatten().map(|entry| entry.file_name()) {

@@ -34,7 +34,7 @@ struct Removed {
     prefixes: Vec<(Packed, Extras)>,
 }
 
-/// A gcc belongs to no one release.
+/// Whether a download falls in the range. A gcc or a tool belongs to no release, so only `*` takes it.
 fn is_meant(contents: &Contents, range: Releases) -> bool {
     contents.cuda().map_or(range == Releases::ALL, |cuda| range.contains(cuda))
 }
@@ -53,7 +53,7 @@ pub fn remove(range: Releases, environment: &Environment) -> Result<()> {
     #[cfg(unix)]
     fetched.iter().try_for_each(|item| expect_unused(&real(&item.folder)))?;
 
-    // All are recorded first, since a toolkit's links lead into the other downloads.
+    // Every download is recorded before any is removed, since a toolkit's links lead into the other downloads.
     let prefixes: Vec<_> = fetched.iter().map(|item| record(item, environment)).collect();
     for (item, prefixes) in fetched.iter().zip(prefixes) {
         item.remove()?;
@@ -91,7 +91,8 @@ fn expect_unused(folder: &Path) -> Result<()> {
         .hint("let them finish or end them, and run this again"))
 }
 
-/// Gives the prefixes that go with the download. A full disk must not stop a removal, so a failure is a warning.
+/// Writes what `restore` needs, and gives the prefixes that go with the download. A full disk must not stop a removal,
+/// so a failure is a warning.
 fn record(item: &Fetched, environment: &Environment) -> Vec<Prefix> {
     let folder = real(&item.folder);
     let mut prefixes = prefix::stored(environment);

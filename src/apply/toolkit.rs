@@ -15,7 +15,7 @@ pub struct Obtained {
     pub installed: Installed,
     /// One line that says which toolkit it is, and why.
     pub reason: String,
-    /// Set where a requirement had to be given up that some builds can't do without.
+    /// The conflict, where a requirement that some builds can't do without had to be given up.
     pub compromise: Option<Error>,
     /// The parts that the build should have, and that the toolkit lacked.
     pub parts: Vec<Part>,
@@ -53,7 +53,7 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
                     if lacks_package {
                         report::say(&format!("the source lacks {}", releases.in_words()));
                     }
-                    // Another release may be there, but a channel that can't be reached has none.
+                    // A source that lacks one release may have another, but one that can't be reached has none.
                     catalogue.withdraw_toolkits(if lacks_package { releases } else { Releases::ALL });
                     failure = failure.filter(|_| lacks_package).or(Some(error));
                 }

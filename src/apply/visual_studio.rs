@@ -1,4 +1,4 @@
-//! Does for a build what a developer prompt would, and points MSBuild and CMake's generator for it at the prefix.
+//! Sets the variables that a developer prompt would, and points MSBuild and CMake's generator for it at the prefix.
 
 use std::ffi::OsString;
 use std::fs;
@@ -18,7 +18,7 @@ const GENERATOR_INSTANCE: &str = "CMAKE_GENERATOR_INSTANCE";
 const GENERATOR_FAMILY: &str = "Visual Studio";
 /// Each Visual Studio's major, and its year. CMake names a generator by both.
 const YEARS: [(u32, u32); 3] = [(16, 2019), (17, 2022), (18, 2026)];
-/// Visual Studio's own copies, which serve where PATH has none.
+/// Visual Studio's own build tools, which serve where PATH has none.
 const BUILD_TOOLS: [&str; 3] = [
     r"MSBuild\Current\Bin\amd64",
     r"Common7\IDE\CommonExtensions\Microsoft\CMake\CMake\bin",
@@ -72,7 +72,7 @@ fn enter_prompt(toolset: &Toolset, is_default: bool, journal: &mut Journal) -> R
         // Without these, nvcc and PyTorch run vcvars themselves, and it takes the default toolset.
         journal.replace("VSCMD_VER", format!("{}.0", msbuild_files(toolset).map_or(15, |(major, _)| major)));
         journal.replace("VSCMD_ARG_TGT_ARCH", "x64");
-        // MSBuild obeys this, and then refuses a project that asks for another family of toolsets.
+        // MSBuild obeys this variable, and then refuses a project that asks for another family of toolsets.
         let family = toolset.version.platform_toolset();
         let is_the_only_family = toolset.siblings().iter().all(|other| other.version.platform_toolset() == family);
         if (!is_default && is_the_only_family) || journal.environment.get("VCToolsVersion").is_some() {

@@ -48,7 +48,7 @@ pub fn gather(paths: &[PathBuf]) -> Gathered {
     gathered
 }
 
-/// Passes over every file that can't be read.
+/// Reads the files that hold GPU code, and passes over every file that can't be read.
 pub fn with_gpu_code(files: &[PathBuf]) -> Vec<BuiltFile> {
     let mut gathered = Gathered::default();
     for path in files {

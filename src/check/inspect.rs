@@ -10,7 +10,7 @@ use super::{Judgement, gather, judge};
 use crate::cuda::Release;
 use crate::cuda::images::{Destination, Module};
 
-/// Which toolkit built a file, compared with a given one. The order is that in which a file's modules count.
+/// Whether a given toolkit built a file. A file takes the highest value among its modules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Provenance {
     Unknown,
@@ -24,7 +24,7 @@ pub struct Inspected {
     pub cannot_run: bool,
 }
 
-/// Holds only the files with GPU code that can be read.
+/// Judges the files that hold GPU code. Any other file, and any that can't be read, is left out.
 pub fn inspect(paths: &[PathBuf], destinations: &[Destination], release: Release) -> BTreeMap<PathBuf, Inspected> {
     let files = gather::with_gpu_code(paths);
     let checked = judge::judge(&files, destinations);

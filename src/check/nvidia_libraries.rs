@@ -30,7 +30,7 @@ static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?-u)^(lib)?(?<name>{names}){variant}\.(so[.0-9]*|a|dll)$")).expect("the pattern is fixed")
 });
 
-/// A framework brings these libraries for every GPU, and calls each only from the GPU beside it upwards.
+/// PyTorch brings these libraries whatever the GPU, but calls each only on the listed GPU and later ones.
 const LOWEST_GPUS: [(&[u8], Gpu); 2] = [(b"cusparseLt", Gpu(80)), (b"cufile", Gpu(60))];
 
 /// Gives the excuse, if there is one, for a file in which some module doesn't run on the GPU.

@@ -11,7 +11,7 @@ pub fn from_settings<'a>(settings: &Settings, environment: &'a Environment) -> R
     from_list(settings.gpus.as_ref(), variables::GPUS, environment)
 }
 
-/// Those that a compile would go by, which may be what the driver said when the shell was activated.
+/// The GPUs that a compile would go by, which may be what the driver said when the shell was activated.
 pub fn of_a_compile<'a>(settings: &Settings, environment: &'a Environment) -> Result<KnownGpus<'a>> {
     warn_of_doubts(settings.gpus.as_ref(), variables::GPUS);
     driver::known_gpus(settings.gpus.as_ref(), environment)

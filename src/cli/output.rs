@@ -60,7 +60,7 @@ impl Printer {
     }
 }
 
-/// For output that a program reads, and that must arrive byte for byte.
+/// Prints output that a program reads, and that must arrive byte for byte.
 pub fn print_raw(bytes: &[u8]) -> Result<i32> {
     let mut stdout = io::stdout();
     conclude(stdout.write_all(bytes).and_then(|()| stdout.flush()), 0)

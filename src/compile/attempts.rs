@@ -38,7 +38,7 @@ pub trait Compile {
 pub struct Compiled {
     /// The attempt that passed, or else the command as it was given.
     pub attempt: Attempt,
-    /// The lessons that made it pass.
+    /// The lessons that made the compile pass.
     pub mends: Vec<Lesson>,
     pub failure: Option<Failure>,
     /// For a compile that fails, the output of the attempt that came furthest.

@@ -18,7 +18,7 @@ use crate::{driver, report, undo, variables};
 
 const FORMAT: u32 = 1;
 const FILE: &str = "nvcc-shim.json";
-/// CMake and Meson each empty theirs when they configure afresh, and the settings go with it.
+/// CMake and Meson each empty this folder when they configure afresh, and our settings go with it.
 const PRIVATE_FOLDERS: [&str; 2] = ["CMakeFiles", "meson-private"];
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ pub fn with_its_settings(arguments: &[OsString], environment: &Environment) -> E
         tracing::debug!(?stored, "the build folder has settings");
         stored.fill_in(&mut environment);
     }
-    // Both run their probes from inside the private folder.
+    // CMake and Meson both run their probes from inside the private folder.
     if is_probed
         && let Some(folder) = here.ancestors().find(|folder| PRIVATE_FOLDERS.iter().any(|name| folder.ends_with(name)))
         && let Some(settings) = FolderSettings::of(&environment)
@@ -66,7 +66,7 @@ fn stored_above(here: &Path) -> Option<FolderSettings> {
 }
 
 impl FolderSettings {
-    /// `None` for a variable with a bad value, which fails the probe anyway.
+    /// `None` where a variable has a bad value, which fails the probe anyway.
     fn of(environment: &Environment) -> Option<Self> {
         let settings = Settings::read(environment).ok()?;
         let auto = is_under_auto(environment);
@@ -92,7 +92,7 @@ impl FolderSettings {
     }
 
     fn fill_in(self, environment: &mut Environment) {
-        // The answer of that time holds on any host, since a job may build what another node configured.
+        // The stored GPUs hold on any host, since a job may build what another node configured.
         let gpus = self.detected_gpus.and_then(|list| GpuList::parse(&list).ok());
         let detected = gpus.map(|list| Detected { gpus: list.numbered, driver: self.driver, ..Detected::default() });
         let values = [

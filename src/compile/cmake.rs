@@ -13,7 +13,7 @@ use crate::toolkit::contents::{hpc_sdks_math_libraries, root_of};
 /// `FindCUDAToolkit` runs nvcc on this name.
 const TOOLKIT_PROBE: &str = "__cmake_determine_cuda";
 
-/// Does nothing for any other command. `environment` is what the real nvcc will get.
+/// Makes nvcc's answer to CMake's probes fit the prefix. `environment` is what the real nvcc will get.
 pub fn answer_probe(arguments: &[OsString], prefix: &Prefix, compiler: &Compiler, environment: &mut Environment) {
     let has = |name: &str| arguments.iter().any(|argument| argument == name);
     if has(TOOLKIT_PROBE) {

@@ -96,7 +96,7 @@ impl<'a> Decision<'a> {
             Refusal::Strict if self.plan.target_changes().next().is_none() => Vec::new(),
             _ => installed(),
         };
-        // PyTorch and the driver are likeliest to accept one of the same major.
+        // PyTorch and the driver are likeliest to accept a toolkit of the same major.
         let distance = |other: &&Toolkit| other.release.major.abs_diff(toolkit.release.major);
         let alternative = others.iter().filter(|other| self.would_build_with(other)).min_by_key(distance);
         Some(refusal_error(refusal, &self.plan, toolkit, alternative))

@@ -50,7 +50,7 @@ fn find_archive(name: &OsStr, folders: &[PathBuf]) -> Option<PathBuf> {
 
 fn input(path: &Path) -> Option<LinkInput> {
     let file_name = text::of(path.file_name().unwrap_or_default());
-    // It is on most links, but only programs that launch kernels from kernels get any of it.
+    // The device runtime is on most links, but only programs that launch kernels from kernels get any of it.
     if file_name.contains("cudadevrt") {
         return None;
     }
@@ -100,7 +100,7 @@ fn read(path: &Path, follow_thin_archive: bool) -> Result<Code, String> {
     Ok(code)
 }
 
-/// Meson makes these. They hold only the paths of their members.
+/// Meson makes thin archives, which hold only the paths of their members.
 fn read_thin_archive(path: &Path, file: &ReadCache<File>) -> Result<Code, String> {
     let mut code = Code::new();
     for member in ArchiveFile::parse(file).map_err(|cause| cause.to_string())?.members() {

@@ -28,7 +28,7 @@ pub fn is_a_probe(files: impl IntoIterator<Item = impl AsRef<Path>>) -> bool {
 /// The files and variables that lessons have called for so far.
 pub struct Supplies<'a> {
     prefix: &'a Prefix,
-    /// For an attempt that heeds the lessons.
+    /// The environment for an attempt that heeds the lessons.
     pub environment: Environment,
     pub old_names: PathBuf,
 }
@@ -38,7 +38,7 @@ impl<'a> Supplies<'a> {
         Self { prefix, environment: environment.clone(), old_names: PathBuf::new() }
     }
 
-    /// False for a need that no change of options or search paths can meet.
+    /// Gets what the lesson calls for. False for a need that no change of options or search paths can meet.
     pub fn provide(&mut self, lesson: &Lesson) -> bool {
         let provided = match &lesson.need {
             Need::Parts(parts) => apply::add_parts(parts, &lesson.why, self.prefix, &mut self.environment),

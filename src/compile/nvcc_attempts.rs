@@ -64,7 +64,7 @@ impl<'a> NvccCompile<'a> {
         }
     }
 
-    /// The build links with its own compiler, so the newer one must suit that one's library.
+    /// The build links with its own compiler, so what the newer gcc compiles must work with the system's C++ library.
     fn newer_gcc(&self, major: u32) -> Option<PathBuf> {
         let memo = Memo::new(self.environment);
         let hosts = HostCompilers {

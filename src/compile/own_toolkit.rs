@@ -11,7 +11,7 @@ use crate::variables;
 /// No compile that anyone waits for takes longer.
 const DEADLINE: Duration = Duration::from_secs(6 * 3600);
 
-/// One compile of a run is tried, since the others will tell the same.
+/// Only one failed compile of a run is tried, since the others would tell the same.
 pub fn lesson_of_a_trial(arguments: &[OsString], sources: &[Vec<u8>], environment: &Environment) -> Option<Lesson> {
     let own = environment.get(variables::BUILDS_OWN).filter(|_| cfg!(unix))?;
     let source = text::of_bytes(sources.first()?);

@@ -1,4 +1,4 @@
-//! Finds the nvcc that the shim stands in front of.
+//! Finds the real nvcc behind the shim.
 
 use crate::advice::{ErrorKind, Result};
 use crate::facts::find;
@@ -25,7 +25,7 @@ pub fn real_nvcc(prefix: Option<&Prefix>, environment: &Environment) -> Result<(
     if !chain.contains(&compiler.path) {
         return Ok((compiler, None));
     }
-    // One that runs `$CUDA_HOME/bin/nvcc` does this.
+    // A wrapper that runs `$CUDA_HOME/bin/nvcc` comes back to this shim.
     tracing::debug!(wrapper = ?compiler.path, "the wrapper has called us back");
     let behind_wrapper = record.and_then(|record| Compiler::inspect(&record.program()).ok());
     match behind_wrapper.filter(|behind| behind.path.exists() && !chain.contains(&behind.path)) {

@@ -11,7 +11,7 @@ use std::path::Path;
 use crate::nvcc::{Argument, Edited};
 use crate::sys::Environment;
 
-/// sccache ends its command with these.
+/// Whether sccache is asking for the steps. It ends that command with `--dryrun --keep`.
 pub fn is_asking(arguments: &[OsString]) -> bool {
     matches!(arguments, [.., first, second] if first == "--dryrun" && second == "--keep")
 }

@@ -22,7 +22,7 @@ pub fn repeatable(decision: &Decision<'_>, environment: &Environment) -> Option<
         .cloned()
 }
 
-/// Leaves the decision as it was for the attempt that stands.
+/// Leaves `decision` as it was for the last attempt, so that what is reported is what was built.
 pub fn until_additions_pass(
     decision: &mut Decision<'_>,
     mut compile: impl FnMut(&Decision<'_>) -> Result<Compiled>,

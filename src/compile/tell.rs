@@ -23,7 +23,7 @@ pub fn tell(decision: &Decision<'_>, record: &LogRecord, settings: &Settings, en
         });
         lines.extend(shown.map(|warning| wording::warning(warning, plan, toolkit)));
     }
-    // A build may read any stderr as nvcc's, so this only joins what is said anyway. `run` and `env` have said it.
+    // A build may read any stderr as nvcc's, so doubts are only added to other lines. `run` and `env` print their own.
     if (is_refused || !lines.is_empty()) && !undo::is_active(environment) {
         let doubts = settings.gpus.iter().flat_map(|list| list.doubts(variables::GPUS));
         lines.extend(doubts.map(|doubt| format!("warning: {doubt}")));

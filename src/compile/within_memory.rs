@@ -35,7 +35,7 @@ pub fn attempt(compile: &mut dyn Compile, lessons: &[Lesson], environment: &Envi
         run::send(&Call { remarks: vec![Remark { severity, text }], ..Call::default() }, environment)
     };
     loop {
-        // A link takes little, and may be what the waiting compiles' build is waiting for.
+        // A link takes little memory, and the whole build may be waiting for it, so it needs no share.
         let mut share = if compile.sources().is_empty() { None } else { Share::take(wish, environment) };
         let fewer_threads = share.as_ref().map(|share| share.threads).filter(|threads| *threads < compile.threads());
         let mut supervisor = Supervisor { output: Recording::default(), share: share.as_mut() };

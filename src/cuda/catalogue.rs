@@ -47,7 +47,7 @@ pub struct Catalogue {
     pub closed: Option<Closed>,
     /// The releases whose toolkits have been asked for already, so that no download is tried twice.
     withdrawn: Vec<Releases>,
-    /// Likewise for parts.
+    /// Parts have been asked for already, and are not tried again.
     has_withdrawn_parts: bool,
 }
 

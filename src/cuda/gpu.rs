@@ -25,7 +25,7 @@ impl Gpu {
     /// Numbers outside this range are far likelier to be typos (`12` for 12.0, `860`) than GPUs.
     pub const PLAUSIBLE: std::ops::Range<u16> = 20..200;
 
-    /// Whether a CUDA release that we know of has it.
+    /// Whether any CUDA release that we know of has this GPU.
     pub fn is_known(self) -> bool {
         known_gpus().any(|known| known == self)
     }
@@ -40,7 +40,7 @@ impl Gpu {
         Arch::plain(self.0).target(Kind::Cubin)
     }
 
-    /// Whichever release built the image. `fit_from` knows of more.
+    /// Whether the image runs here whichever release built it. `fit_from` adds the rule that depends on the release.
     pub fn can_run(self, image: Target) -> bool {
         let number = image.arch.number;
         let same_chip = number == self.0 || twin(number) == Some(self.0);

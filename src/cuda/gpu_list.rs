@@ -9,7 +9,7 @@ use crate::sys::text;
 
 const SEPARATORS: [char; 6] = [',', ';', ' ', '\t', '\r', '\n'];
 const PREFIXES: [&str; 4] = ["sm_", "sm", "compute_", "compute"];
-/// These say which code to build for the GPU, which is the same GPU whatever they say.
+/// These endings say which code to build, and don't change which GPU is named.
 const CODE_ENDINGS: [&str; 3] = ["+ptx", "-real", "-virtual"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -51,7 +51,7 @@ const HISTORY: [(u16, Option<Release>, Option<Release>); 29] = [
 const SUFFIXES: [(Suffix, u16, Release); 2] =
     [(Suffix::Chip, 90, Release::new(12, 0)), (Suffix::Family, 100, Release::new(12, 9))];
 
-/// Each major, and its last minor. That of the current major is the highest that reads as a GPU.
+/// Each CUDA major, and its last minor. The current major gets 9, the highest minor that could be read as a GPU.
 const LAST_MINORS: [(u16, u16); 5] = [(9, 2), (10, 2), (11, 8), (12, 9), (13, 9)];
 
 pub fn is_release_and_no_gpu(gpu: Gpu) -> bool {

@@ -8,11 +8,11 @@ use super::{Gpu, Release};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Detected {
     pub gpus: Vec<Gpu>,
-    /// The newest release whose PTX it can compile.
+    /// The newest release whose PTX the driver can compile.
     pub driver: Option<Release>,
-    /// It gave no answer in time, so there may be GPUs that we don't know of.
+    /// The driver gave no answer in time, so there may be GPUs that we don't know of.
     pub timed_out: bool,
-    /// It crashed or gave an error, so likewise.
+    /// The driver crashed or gave an error, so there may be GPUs that we don't know of.
     pub has_failed: bool,
 }
 
@@ -20,12 +20,12 @@ pub struct Detected {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Patience {
     Brief,
-    /// For an answer that decides the build.
+    /// The wait for an answer that decides the build.
     Long,
 }
 
 pub struct KnownGpus<'a> {
-    /// By the user, who may also have said that there are none.
+    /// The GPUs that the user named. An empty list says that there are none.
     named: Option<Vec<Gpu>>,
     /// Under `--auto`, detected GPUs count as named.
     is_auto: bool,
@@ -54,7 +54,7 @@ impl<'a> KnownGpus<'a> {
         Self { is_auto: true, ..self }
     }
 
-    /// Those that a supported command gains code for.
+    /// The GPUs that a supported command gains code for.
     pub fn named(&self) -> &[Gpu] {
         if self.is_auto { self.at_hand() } else { self.named_by_user() }
     }
@@ -68,7 +68,7 @@ impl<'a> KnownGpus<'a> {
         self.patient_answer.get().or(self.brief_answer.get())
     }
 
-    /// Those that are known without asking the driver.
+    /// The GPUs that are known without asking the driver.
     pub fn at_hand(&self) -> &[Gpu] {
         self.named.as_ref().or(self.detected().map(|detected| &detected.gpus)).map_or(&[], Vec::as_slice)
     }
@@ -77,7 +77,7 @@ impl<'a> KnownGpus<'a> {
         self.ask_unless_named(Patience::Brief)
     }
 
-    /// For `-arch=native`, where the answer decides the outcome.
+    /// Waits long for the driver, since for `-arch=native` and `--prune` the answer decides the outcome.
     pub fn after_a_long_wait(&self) -> &[Gpu] {
         self.ask_unless_named(Patience::Long)
     }
@@ -98,7 +98,7 @@ impl<'a> KnownGpus<'a> {
         }
     }
 
-    /// Whether we waited as long as we ever do, in vain.
+    /// Whether even the long wait for the driver timed out.
     pub fn driver_is_silent(&self) -> bool {
         self.patient_answer.get().is_some_and(|detected| detected.timed_out)
     }

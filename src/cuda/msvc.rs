@@ -35,14 +35,14 @@ impl Msvc {
         accepted_by(cuda).contains(&self.0) || (cuda > Catalogue::newest_known() && self > Self::newest_for(cuda))
     }
 
-    /// `None` where no known release works with it.
+    /// `None` where no known release works with the toolset.
     pub fn releases(self) -> Option<Releases> {
         let first = ACCEPTED.iter().position(|(_, versions)| versions.contains(&self.0))?;
         let dropped = ACCEPTED[first..].iter().find(|(_, versions)| !versions.contains(&self.0));
         Some(Releases { oldest: ACCEPTED[first].0, end: dropped.map_or(Releases::ALL.end, |(release, _)| *release) })
     }
 
-    /// What MSBuild and the Visual Studio Installer call its family.
+    /// What MSBuild and the Visual Studio Installer call the toolset's family.
     pub fn platform_toolset(self) -> &'static str {
         match self.0 {
             ..10 => "v140",

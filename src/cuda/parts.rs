@@ -7,30 +7,30 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 /// Which builds get a part before any compile has asked for it. Each group includes the groups above it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Group {
-    /// `ATen/cuda/CUDAContext.h` includes its header, and most extensions include that.
+    /// `ATen/cuda/CUDAContext.h` includes the part's header, and most extensions include that.
     InPytorchsHeaders,
-    /// A toolkit that we fetch comes with it.
+    /// Every toolkit that we fetch comes with the part.
     Math,
-    /// A toolkit that we fetch for a build without PyTorch comes with it.
+    /// A toolkit that we fetch for a build without PyTorch comes with the part.
     Usual,
-    /// It is borrowed where the machine has it. Prefixes are named after what they borrow, so no part may join
+    /// The part is borrowed where the machine has it. Prefixes are named after what they borrow, so no part may join
     /// this group or the groups above.
     Borrowed,
     OnDemand,
 }
 
 struct Row {
-    /// As `--libraries` takes it.
+    /// The name that `--libraries` takes.
     name: &'static str,
     group: Group,
     /// The header, or the program below `bin/`, that shows the part to be there.
     proof: &'static str,
-    /// How the names of its files start, after any `lib`.
+    /// How the names of the part's files start, after any `lib`.
     files: &'static str,
     conda_package: &'static str,
-    /// Its folder in `site-packages/nvidia`, which also names its wheel.
+    /// The part's folder in `site-packages/nvidia`, which also names its wheel.
     wheel: &'static str,
-    /// Its component in NVIDIA's archives, and then those that it loads. Empty where it is not among them.
+    /// The part's component in NVIDIA's archives, then the components that it loads. Empty where the archives lack it.
     archives: &'static str,
 }
 
@@ -124,7 +124,7 @@ impl Part {
         self.row().wheel
     }
 
-    /// NVIDIA's installer leaves these out, so a system often has them apart from any toolkit.
+    /// NVIDIA's installer leaves cuDNN and NCCL out, so a system often has them apart from any toolkit.
     pub fn is_sold_apart(self) -> bool {
         self.row().group == Group::Borrowed
     }

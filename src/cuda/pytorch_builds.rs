@@ -14,7 +14,7 @@ pub struct PytorchBuild {
     pub requirement: &'static str,
     /// Whether plain `pip install` gets it. The others are only in PyTorch's own index.
     pub is_on_pypi: bool,
-    /// The GPUs that it has kernels for, Jetsons apart.
+    /// The GPUs that the build has kernels for, Jetsons apart.
     gpus: RangeInclusive<u16>,
     jetsons: &'static [u16],
 }
@@ -42,7 +42,7 @@ const FOR_ARM: &[PytorchBuild] = &[
 ];
 
 impl PytorchBuild {
-    /// The best that has kernels for the GPUs and that the driver can run, in the toolkit's major where one is.
+    /// The best build that has kernels for the GPUs and that the driver can run. The toolkit's major is preferred.
     pub fn that_suits(gpus: &[Gpu], driver: Option<Release>, toolkit: Option<Release>) -> Option<Self> {
         let is_arm = cfg!(target_arch = "aarch64") || gpus.iter().any(|gpu| is_tegra(gpu.0));
         Self::best_of(if is_arm { FOR_ARM } else { FOR_X86 }, gpus, driver, toolkit)
@@ -61,7 +61,7 @@ impl PytorchBuild {
     }
 }
 
-/// As PyTorch names it: `cu128`.
+/// Shows the build as PyTorch names it: `cu128`.
 impl fmt::Display for PytorchBuild {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "cu{}{}", self.cuda.major, self.cuda.minor)

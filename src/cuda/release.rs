@@ -26,7 +26,7 @@ impl Release {
         Some(Self { major, minor: minor?, patch: patch.unwrap_or(0) })
     }
 
-    /// As the driver and the headers number it: 12040 is 12.4.
+    /// Reads the number that the driver and the headers use: 12040 is 12.4.
     pub fn from_number(number: u64) -> Self {
         Self::new(number / 1000, number % 1000 / 10)
     }
@@ -35,7 +35,7 @@ impl Release {
         Version::new(self.major, self.minor, self.patch)
     }
 
-    /// The newest gcc that is known to work with it. This feeds hints and downloads; a test compile has the last word.
+    /// The newest gcc known to work with this release. It feeds hints and downloads; a test compile has the last word.
     pub fn newest_gcc(self) -> u32 {
         match (self.major, self.minor) {
             (..=10, _) => 7,

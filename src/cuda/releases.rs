@@ -97,7 +97,7 @@ impl Releases {
     }
 }
 
-/// As `--cuda` takes it.
+/// Shows the range as `--cuda` takes it.
 impl fmt::Display for Releases {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let lower = (self.oldest != Self::ALL.oldest).then(|| format!(">={}", self.oldest));

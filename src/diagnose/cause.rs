@@ -45,7 +45,7 @@ pub struct Cause {
     pub name: String,
     id: Option<String>,
     wordings: Vec<Spelled>,
-    /// The entries whose wordings this one has too.
+    /// The entries whose wordings this entry shares.
     like: Vec<String>,
     pub(super) with: Vec<String>,
     pub(super) unless: Vec<String>,
@@ -90,7 +90,7 @@ pub enum Mends {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Fix {
-    /// With the flags that the needs of the whole log call for.
+    /// `run --auto`, with the flags that the needs of the whole log call for.
     RunAuto,
     Run,
     /// The flag that `--auto` would add, and the change that would fix the source for good.

@@ -11,13 +11,13 @@ const QUOTES: &str = "'\"`‘’“”„«»「」";
 
 struct Translation {
     foreign: String,
-    /// As a regex's replacement.
+    /// The English, written as a regex's replacement.
     english: String,
-    /// Most logs need none, so each is compiled when its key is first seen.
+    /// Most logs need no translation, so each regex is compiled when its key is first seen.
     regex: OnceLock<Regex>,
 }
 
-/// The longest first, since one may hold another.
+/// The longest translation comes first, since it may contain a shorter one.
 static TRANSLATIONS: LazyLock<Vec<Translation>> = LazyLock::new(|| {
     let table: BTreeMap<String, Vec<String>> =
         toml::from_str(include_str!("languages.toml")).expect("a test reads the table");

@@ -77,7 +77,7 @@ pub fn successor_of(name: &str) -> Option<Listing> {
     SUCCESSORS.forced.iter().find(|entry| entry.names.iter().any(|old| old == name)).map(Forced::listing)
 }
 
-/// For a file of `shims/names` whose error names nothing.
+/// Looks up a file of `shims/names` directly, for an error that names nothing.
 pub fn forced_file(file: &str) -> Option<Listing> {
     SUCCESSORS.forced.iter().find(|entry| entry.file == file).map(Forced::listing)
 }
@@ -90,7 +90,7 @@ pub fn successor_of_file(name: &str) -> Option<Listing> {
     among(&SUCCESSORS.header, Amendment::OldHeader).or_else(|| among(&SUCCESSORS.library, Amendment::OldLibrary))
 }
 
-/// As a list of words for a placeholder.
+/// The names of the removed headers and libraries, as a list of words for a placeholder.
 pub fn removed_files() -> String {
     SUCCESSORS.header.iter().chain(&SUCCESSORS.library).map(|file| &*file.name).collect::<Vec<_>>().join(" ")
 }

@@ -38,7 +38,7 @@ pub enum Needs {
     HeaderOfName,
     /// What `names/successors.toml` has for a `{name}` that this product removed.
     SuccessorOfName(String),
-    /// The same, for a header or a library.
+    /// What `names/successors.toml` has for a header or a library that this product removed.
     SuccessorOfFile(String),
 }
 

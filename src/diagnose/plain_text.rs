@@ -12,9 +12,9 @@ const LONGEST_HELD_BACK: usize = 1024;
 
 pub struct PlainText<R> {
     log: R,
-    /// A byte order mark switches it to UTF-16.
+    /// A byte order mark switches the decoder to UTF-16.
     decoder: Decoder,
-    /// It also drops NULs, which leaves the ASCII of UTF-16 that has no mark.
+    /// The stripper also drops NULs, which leaves the ASCII of UTF-16 that has no mark.
     stripper: StripBytes,
     /// The line that the last chunk ended in, since only a whole line can be translated.
     held_back: String,

@@ -61,14 +61,14 @@ fn regex(pattern: &str) -> Regex {
 #[derive(Clone)]
 pub struct Match {
     pub cause: &'static Cause,
-    /// In the log's plain text.
+    /// Where the match stands in the log's plain text.
     pub place: Range<usize>,
-    /// `line` is among them.
+    /// The text of each placeholder, and the quoted `line`.
     pub values: Values,
 }
 
 pub struct Evidence {
-    /// The first one first.
+    /// The matches, in the order of the log.
     pub matches: Vec<Match>,
     pub ends_well: bool,
 }
@@ -171,7 +171,7 @@ impl Tally {
 #[derive(Default)]
 struct Search {
     matches: Vec<Match>,
-    /// One for each of `WORDINGS`.
+    /// One tally for each of `WORDINGS`.
     tallies: Vec<Tally>,
     error_lines: usize,
 }

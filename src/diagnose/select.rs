@@ -18,14 +18,14 @@ const BUILD_STOPPED: &str = "cause-not-in-log";
 const SAME_MESSAGE: usize = 120;
 
 pub struct Diagnosis {
-    /// The first one first.
+    /// The causes, in the order of the log.
     pub causes: Vec<Match>,
     pub ran_under_shim: bool,
-    /// If so, `run --auto` alone is no fix.
+    /// The build ran under `--auto`, so `run --auto` alone is no fix.
     pub ran_under_auto: bool,
     /// A build folder that outlives the build names the nvcc that it used.
     pub has_cmake_cache: bool,
-    /// If so, the build got past its causes, as by leaving CUDA out.
+    /// The build got past its causes, as by leaving CUDA out.
     pub succeeded: bool,
 }
 
@@ -52,7 +52,7 @@ pub fn diagnosis(mut evidence: Evidence) -> Diagnosis {
     causes.retain(|found| is_known(found.cause) && seen.insert(identity(found)));
     causes.truncate(MOST_CAUSES);
 
-    // An unknown error after a known cause most often follows from it. One before it doesn't.
+    // An unknown error after a known cause most often follows from that cause, so only an earlier one is reported.
     let first_known = evidence.matches.iter().find(|found| is_known(found.cause));
     let unknown = match first_known {
         _ if succeeded => None,

@@ -23,19 +23,19 @@ pub fn names_a_gpu(name: &str) -> bool {
     arch(name).is_some() || matches!(meaning, Meaning::Native(_) | Meaning::All { .. })
 }
 
-/// `None` where we know of no release that has it.
+/// The releases that have the target. `None` where we know of none.
 pub fn releases(name: &str) -> Option<Releases> {
     let arch = arch(name)?;
     let (first, last) = (first_with(arch), last_with(arch));
     first.or(last).map(|_| Releases::between(first, last))
 }
 
-/// The release that has it, and is nearest to those that don't.
+/// The last release with a target that was dropped, or else the first release with it.
 pub fn nearest_release(name: &str) -> Option<Release> {
     arch(name).and_then(|arch| last_with(arch).or(first_with(arch)))
 }
 
-/// Ends a sentence that says that a tool lacks it.
+/// Says which releases have the target, as the end of a sentence about a tool that lacks it.
 pub fn history(name: &str) -> String {
     let Some(arch) = arch(name) else { return String::new() };
     let read = Name::read(name.to_lowercase().as_bytes(), Kind::Cubin);

@@ -23,7 +23,7 @@ type WordLists = &'static BTreeMap<String, String>;
 pub struct Squashed {
     pub text: Vec<u8>,
     pub lowercase: Vec<u8>,
-    /// Where each one stood.
+    /// Where each character stood in the original.
     pub offsets: Vec<usize>,
 }
 
@@ -47,7 +47,7 @@ impl Squashed {
 }
 
 enum Piece {
-    /// Squashed, and in lower case.
+    /// Literal text, squashed and in lower case.
     Text(String),
     Placeholder(&'static str),
 }
@@ -57,7 +57,7 @@ pub struct Wording {
     lists: WordLists,
     /// The values that the entry gives beside the text.
     given: Values,
-    /// Most logs need few of them, so each is compiled when its key is first seen.
+    /// Most logs need few wordings, so each regex is compiled when its key is first seen.
     regex: OnceLock<Regex>,
 }
 
@@ -74,14 +74,14 @@ impl Wording {
         Self { pieces, lists, given, regex: OnceLock::new() }
     }
 
-    /// A text that every match holds: the start of the longest.
+    /// A text that every match holds: the start of the wording's longest literal piece.
     pub fn key(&self) -> &str {
         let texts = self.pieces.iter().map(|piece| if let Piece::Text(text) = piece { text.as_str() } else { "" });
         let longest = texts.max_by_key(|text| text.len()).unwrap_or_default();
         longest.get(..LONGEST_KEY).unwrap_or(longest)
     }
 
-    /// For text that is squashed, and in lower case.
+    /// The regex expects text that is squashed, and in lower case.
     pub fn regex(&self) -> &Regex {
         self.regex.get_or_init(|| {
             let pattern: String = self.pieces.iter().map(|piece| self.pattern(piece)).collect();

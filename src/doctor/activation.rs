@@ -15,7 +15,7 @@ use crate::undo;
 #[serde(rename_all = "kebab-case")]
 pub enum Activation {
     Active,
-    /// Set up, but some builds would go around it.
+    /// The shim is set up, but some builds would go around it.
     Bypassed,
     Inactive,
 }

@@ -14,13 +14,13 @@ use crate::sys::{Environment, text};
 pub struct ArchList<'a> {
     pub variable: &'static str,
     pub value: &'a str,
-    /// What the build tool makes of it.
+    /// The flags that the build tool makes of the value.
     pub flags: &'a [String],
     /// A value that would serve the GPUs.
     pub better: Option<String>,
 }
 
-/// PyTorch's list is checked with PyTorch.
+/// Checks `CUDAARCHS` and nvcc's variables. `pytorch.rs` checks PyTorch's list.
 pub fn check(exam: &Examination, toolkit: &Toolkit, environment: &Environment) -> Vec<Finding> {
     let of_cmake = environment.get(CMAKES_ARCH_LIST).map(text::of).and_then(|value| {
         let mut served = exam.machine.gpus.iter().filter(|gpu| toolkit.supported.has(gpu.cubin())).peekable();
@@ -43,7 +43,7 @@ fn flag_from_cmake(entry: &str) -> Option<String> {
     arch.starts_with(|c: char| c.is_ascii_digit()).then(|| format!("--generate-code=arch=compute_{arch},code={code}"))
 }
 
-/// Only a warning, since a build may name more targets of its own.
+/// This is only a warning, since a build may name more targets of its own.
 fn flags_miss_a_gpu(
     variable: &'static str,
     toolkit: &Toolkit,

@@ -6,7 +6,7 @@ pub const MAGIC_LENGTH: u64 = 64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Compression {
     pub name: &'static str,
-    /// Takes a file's name, and prints the text in it.
+    /// The command that takes a file's name, and prints the text in it.
     pub unpack: &'static str,
 }
 

@@ -47,9 +47,9 @@ pub struct Finding {
     pub id: &'static str,
     pub severity: Severity,
     pub message: String,
-    /// Alternatives, best first.
+    /// The fixes are alternatives, best first.
     pub fixes: Vec<Remedy>,
-    /// Only for a cause in a build's log.
+    /// Whether plain `run` mends the fault. It is set only for a cause in a build's log.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shim_mends: Option<Mends>,
 }

@@ -39,7 +39,7 @@ fn is_a_run(fix: &Remedy) -> bool {
     matches!(fix, Remedy::RunAuto | Remedy::RunWithCuda(_) | Remedy::Run | Remedy::RunWithNvcc { .. })
 }
 
-/// With the toolkit that was examined, which under `doctor --nvcc` isn't the one that `run` would find.
+/// Plain `run` with the examined toolkit. Under `doctor --nvcc`, that isn't the toolkit that `run` would find.
 fn plain_run(exam: &Examination) -> Remedy {
     let named = exam.machine.builds_own().filter(|chosen| chosen.found_by == Some(FoundBy::Flag));
     named.map_or(Remedy::Run, |named| named.toolkit.run_remedy())

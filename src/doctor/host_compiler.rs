@@ -84,7 +84,7 @@ fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, exam: &Examination) 
     Some(if id == Id::HostCompiler && exam.machine.pytorch.is_some() { finding } else { finding.fix(Remedy::Run) })
 }
 
-/// The shim could give nvcc another, but a build also looks for these by itself.
+/// The shim could give nvcc another compiler, but a build also runs the one in `CC` or `CXX` by itself.
 fn not_installed(choice: &Choice, environment: &Environment) -> Option<Finding> {
     let variable = choice.variable.filter(|variable| host::VARIABLES.contains(variable))?;
     let name = choice.name.as_ref()?;

@@ -32,14 +32,14 @@ struct Agreement {
     /// The log calls for certain releases, which `--auto` can't find out before the build.
     names_releases: bool,
     plain_run_will_do: bool,
-    /// Set where a build folder must go first.
+    /// CMake's build folder keeps the old nvcc, so a fix must deal with that first.
     has_cmake_cache: bool,
     /// The PyTorch to install where the log's own has no kernels for the GPU.
     new_pytorch: Option<PytorchBuild>,
 }
 
-/// One finding for each cause, and the first one first. `machine` is slow, so it is called only where the log calls
-/// for certain releases. Likewise, `installer` is called only for a fix that installs a package.
+/// One finding for each cause, in the order of the log. `machine` is slow, so it is called only where the log calls for
+/// certain releases. Likewise, `installer` is called only for a fix that installs a package.
 pub fn findings(
     diagnosis: &Diagnosis,
     machine: impl FnOnce() -> Machine,
@@ -85,7 +85,7 @@ fn releases(requirements: &[Requirement], counts: fn(&Origin) -> bool) -> Option
     limits.reduce(Releases::and)
 }
 
-/// `--auto` finds out PyTorch's major by itself.
+/// The releases that a fix must name in `--cuda`. PyTorch's major is left out, since `--auto` finds that out by itself.
 fn named_releases(requirements: &[Requirement]) -> Option<Releases> {
     releases(requirements, |origin| matches!(origin, Origin::Build(_)))
 }

@@ -114,7 +114,7 @@ pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Enviro
         settings,
         activation,
     };
-    // This comes first, since every other fix must suit the PyTorch that the user is told to install.
+    // PyTorch is checked first, since every other fix must suit the PyTorch that the user is told to install.
     let pytorch = pytorch::check(&exam, environment);
     exam.machine.pytorch = pytorch.replacement.or(exam.machine.pytorch);
     exam.pytorch_checks_major = pytorch.checks_cuda_major;

@@ -82,7 +82,7 @@ fn cmakes_toolkit_is_worse(chosen: &Installed, exam: &Examination, environment: 
         );
         match exam.machine.gpus.iter().find(is_lost) {
             Some(gpu) => Some(Finding::error(Id::ToolkitsDiffer, format!("{facts}, which lacks GPU {gpu}"))),
-            // A newer one is told of as shadowed.
+            // `shadowed.rs` tells of a newer toolkit.
             None => (other.release < ours.release).then(|| Finding::warning(Id::ToolkitsDiffer, facts)),
         }
     })

@@ -16,7 +16,7 @@ pub struct Examined {
     /// Which PyTorch was seen, in a few words.
     pub summary: String,
     pub findings: Vec<Finding>,
-    /// The CUDA release of the build that must take its place.
+    /// The CUDA release of the PyTorch build that must replace the installed one.
     pub replacement: Option<Release>,
     /// Whether `setup.py` refuses an nvcc of another major. `None` where this PyTorch can't build at all.
     pub checks_cuda_major: Option<bool>,
@@ -40,7 +40,7 @@ pub fn check(exam: &Examination, environment: &Environment) -> Examined {
     let mut examined = only(format!("{} {built_with}, for {shown}", torch.version));
     examined.findings.extend(torch.cuda.and_then(|_| no_ninja(python, exam, environment)));
     match cannot_run(&torch, exam) {
-        // What this one thinks of the toolkit and the arch list says nothing of the next.
+        // This PyTorch must be replaced, so its view of the toolkit and the arch list doesn't matter.
         Some(finding) => {
             if let (Severity::Error, [.., Remedy::InstallPytorch { build, .. }]) =
                 (finding.severity, &finding.fixes[..])
@@ -113,7 +113,7 @@ fn no_ninja(python: &Path, exam: &Examination, environment: &Environment) -> Opt
     }
     let folder = python.parent()?;
     let install = Remedy::PipInstall { installer: exam.packages.installer.clone(), arguments: "ninja".to_owned() };
-    // pip puts it beside Python, or with `--user` below the home.
+    // pip puts ninja beside Python, or with `--user` below the home.
     let mut places = [folder.to_owned()].into_iter().chain(environment.home().map(|home| home.join(".local/bin")));
     let fix = if let Some(place) = places.find(|place| place.join("ninja").is_file()) {
         Remedy::PrependToPath(place)

@@ -9,7 +9,7 @@ use crate::report::wording;
 use crate::resolve::{Installed, Need, Origin, Requirement, Supply, shortfall};
 use crate::sys::text;
 
-/// Pure. It has an error exactly where `--auto` would have to change something, or to give a requirement up.
+/// Gives an error exactly where `--auto` would have to change something, or to give a requirement up.
 pub fn shortfalls(exam: &Examination) -> Vec<Finding> {
     let Some(own) = exam.machine.builds_own() else { return Vec::new() };
     let unmet = own.unmet(&exam.machine, &exam.requirements);

@@ -26,7 +26,7 @@ pub fn handed_down(environment: &Environment) -> Option<Detected> {
     Some(Detected { gpus: GpuList::parse(gpus).ok()?.numbered, driver: Release::parse(driver), ..Detected::default() })
 }
 
-/// A job inherits the login node's variables, but not its GPUs.
+/// Where an answer holds: the host and its visible GPUs. A job inherits the login node's variables, but not its GPUs.
 fn viewpoint(environment: &Environment) -> String {
     let visible =
         environment.get_even_if_empty("CUDA_VISIBLE_DEVICES").map(|devices| format!("@{}", text::pack(devices)));

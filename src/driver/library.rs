@@ -1,4 +1,4 @@
-//! Calls NVIDIA's driver library. Only ever runs in a child process.
+//! Calls NVIDIA's driver library. This runs only in a child process, since a driver can hang or crash.
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
 

@@ -24,7 +24,7 @@ const LONG_WAIT: Duration = Duration::from_secs(45);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Driver {
-    /// As the driver gives it: 12040 is CUDA 12.4.
+    /// The driver's own number: 12040 is CUDA 12.4.
     version: u64,
     pub devices: Vec<Device>,
 }
@@ -86,7 +86,7 @@ impl Driver {
         Detected { gpus: self.gpus(), driver: self.release(), ..Detected::default() }
     }
 
-    /// The newest CUDA whose PTX it can compile.
+    /// The newest CUDA whose PTX the driver can compile.
     pub fn release(&self) -> Option<Release> {
         (self.version > 0).then_some(Release::from_number(self.version))
     }
@@ -113,7 +113,7 @@ pub fn known_gpus<'a>(list: Option<&GpuList>, environment: &'a Environment) -> R
     gpus_given(list, handed_down(environment), environment)
 }
 
-/// As `known_gpus`, for the manager. A shell may outlive the GPU or the driver that its activation found.
+/// The GPUs for the manager, which asks anew: a shell may outlive the GPU or the driver that its activation found.
 pub fn current_gpus<'a>(list: Option<&GpuList>, environment: &'a Environment) -> Result<KnownGpus<'a>> {
     gpus_given(list, None, environment)
 }

@@ -65,7 +65,7 @@ pub fn list(environment: &Environment) -> Vec<Fetched> {
     folders::downloads(environment).iter().flat_map(|store| glob(store, "*")).filter_map(read).collect()
 }
 
-/// conda lists each folder that it installs into, so a search for toolkits can come upon one of these.
+/// conda lists each folder that it installs into, so a search for toolkits can come upon an unfinished download.
 pub fn is_unfinished(path: &Path) -> bool {
     path.iter().any(|part| part.as_encoded_bytes().starts_with(UNFINISHED.as_bytes()))
 }

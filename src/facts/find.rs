@@ -94,7 +94,7 @@ pub fn builds_own(flag: Option<&Path>, environment: &Environment) -> Result<Foun
         .or_else(|error| if is_active(environment) { find(environment) } else { Err(error) })
 }
 
-/// For a shim that was called: the build has already read its own variables.
+/// The real nvcc for a shim outside a prefix. The build has read `CUDACXX` and the like already, so those don't count.
 pub fn for_shim(environment: &Environment) -> Result<Found> {
     first(None, &build_variables::HOMES, &[], environment)
 }

@@ -43,7 +43,7 @@ impl Toolset {
         Self::of_compiler(&environment.find_program(COMPILER)?)
     }
 
-    /// The one that setuptools, CMake and MSBuild take by themselves: the default of the newest Visual Studio.
+    /// The toolset that setuptools, CMake and MSBuild take by themselves: the default of the newest Visual Studio.
     pub fn default_one(environment: &Environment) -> Option<Self> {
         let folders = PROGRAM_FOLDERS.into_iter().filter_map(|name| Some((name, environment.get(name)?)));
         Self::of_compiler(Question(folders.collect()).compiler()?.path())
@@ -57,7 +57,7 @@ impl Toolset {
         self.folder.file_name().unwrap_or_default().to_owned()
     }
 
-    /// Every toolset of its Visual Studio.
+    /// Every toolset of the same Visual Studio.
     pub fn siblings(&self) -> Vec<Self> {
         glob(self.visual_studio(), "VC/Tools/MSVC/*").iter().filter_map(|folder| Self::at(folder)).collect()
     }
@@ -77,8 +77,8 @@ impl Toolset {
     }
 }
 
-/// The build's own first, then the newest. It is empty where PATH has a `cl.exe` that belongs to no toolset, such as
-/// a compiler cache, since its user has set things up.
+/// The build's own toolset comes first, then the newest. The list is empty where PATH has a `cl.exe` that belongs to no
+/// toolset, such as a compiler cache, since its user has set things up.
 pub fn toolsets(environment: &Environment) -> Vec<Toolset> {
     if !cfg!(windows) {
         return Vec::new();

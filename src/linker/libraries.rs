@@ -27,7 +27,8 @@ impl PrefixLibraries {
         Self { folder: search.unwrap_or_else(|| prefix.root.join("lib64")), prefix }
     }
 
-    /// The user's own settings, such as `LD_LIBRARY_PATH`, can't be expected to lead to these.
+    /// Whether we fetched the libraries or put them on the search paths. The user's `LD_LIBRARY_PATH` won't lead to
+    /// those.
     pub fn are_supplied_by_us(&self) -> bool {
         self.folder.ends_with(SEARCH_LIBRARIES) || self.prefix.real_nvcc().is_some_and(|nvcc| is_fetched(&nvcc))
     }
@@ -136,7 +137,7 @@ fn is_shared(name: &OsStr) -> bool {
     name.to_str().is_some_and(|name| name.ends_with(".so") || name.contains(".so."))
 }
 
-/// Debian's packages put CUDA there.
+/// Whether the loader searches the folder by default. Debian's packages put CUDA in such a folder.
 fn is_searched_anyway(folder: &Path) -> bool {
     let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
     let below = folder.strip_prefix("/usr").or_else(|_| folder.strip_prefix("/"));

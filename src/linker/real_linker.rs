@@ -39,7 +39,7 @@ fn first_in(variable: &str, name: &str, environment: &Environment) -> Option<Pat
         .find(|file| is_real(file))
 }
 
-/// No prefix's wrapper is real. A build folder may name one prefix while the shell has another.
+/// Whether a program is a linker, and not any prefix's wrapper. A build folder may name another prefix than the shell.
 fn is_real(program: &Path) -> bool {
     program.metadata().is_ok_and(|file| platform::is_executable(&file))
         && !program.parent().is_some_and(|folder| folder.ends_with(WRAPPERS))
@@ -53,7 +53,8 @@ fn cross_prefix(environment: &Environment) -> Option<String> {
     (machine.contains('-') && !is_native).then(|| format!("{machine}-"))
 }
 
-/// clang's choice rests on its own folder, its target and its `-B`, and it passes none of those on.
+/// Asks the calling clang for its linker. The choice rests on clang's folder, target and `-B`, which it doesn't pass
+/// on.
 fn ask_clang(name: &str, environment: &Environment) -> Option<PathBuf> {
     let parent = platform::parent_process()?;
     let clang = fs::read_link(parent.join("exe")).ok()?;

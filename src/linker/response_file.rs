@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::sys::text;
 
-/// A file may name itself.
+/// A response file may name itself, so the nesting is limited.
 const DEEPEST: usize = 8;
 
 /// An argument that names no plain file stays, for the linker to read or to refuse.

@@ -9,9 +9,10 @@ use crate::sys::text;
 /// A shared library of the prefix that a link takes.
 #[derive(Debug)]
 pub struct UsedLibrary {
-    /// Where it really is. `None` for one that finds the libraries that it needs only through the prefix.
+    /// The library's real folder. `None` where it finds the libraries that it needs only through the prefix.
     pub real_folder: Option<PathBuf>,
-    /// The same, unless that folder would bring other software's libraries ahead of the program's usual ones.
+    /// The real folder, or the prefix's where the real one would put other software's libraries ahead of the usual
+    /// ones.
     pub folder_to_add: PathBuf,
 }
 
@@ -21,14 +22,14 @@ pub struct RunPathNeeds {
     /// The link's entries that are in the prefix, each with the folders that it stands for.
     pub in_prefix: Vec<(PathBuf, Vec<PathBuf>)>,
     pub is_in_meson_folder: bool,
-    /// What the linker takes for the run path, but only if it is given no `-rpath`.
+    /// `LD_RUN_PATH`, which the linker takes for the run path only if it is given no `-rpath`.
     pub default: Option<OsString>,
 }
 
 impl RunPathNeeds {
     pub fn apply(&self, line: &LinkLine, arguments: &mut Vec<OsString>) {
-        // CMake and Meson edit the run path when they install, and count on the text that they asked for. CMake pads
-        // such a one with colons.
+        // CMake and Meson edit the run path when they install, and count on the text that they asked for. CMake pads a
+        // run path that it will edit with colons.
         let is_padded = line.run_paths.iter().any(|run_path| run_path.value.as_encoded_bytes().ends_with(b":"));
         let is_edited_later = is_padded || self.is_in_meson_folder;
         if !is_edited_later && self.used.iter().all(|library| library.real_folder.is_some()) {
@@ -36,13 +37,13 @@ impl RunPathNeeds {
             let is_missing = |library: &&UsedLibrary| !lasting.iter().any(|entry| library.is_in(entry));
             arguments.extend(self.options_for(self.used.iter().filter(is_missing), line));
         } else {
-            // Behind the padding, ours would be installed after an empty entry, which means the working folder.
+            // Behind the padding, our folder would be installed after an empty entry, which means the working folder.
             let position = if is_padded { 0 } else { arguments.len() };
             arguments.splice(position..position, self.options_for(self.used.iter(), line));
         }
     }
 
-    /// Gives the entries as they then are.
+    /// Puts the real folders in place of each entry in the prefix, and gives all the entries that result.
     fn replace_the_prefix(&self, line: &LinkLine, arguments: &mut Vec<OsString>) -> Vec<PathBuf> {
         let replace = |entry: PathBuf| match self.in_prefix.iter().find(|(ours, _)| *ours == entry) {
             Some((_, real)) => real.clone(),

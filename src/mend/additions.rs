@@ -19,10 +19,10 @@ pub enum Addition {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum AllowedAdditions {
-    /// For a command that runs only once, so that nothing could be taken back.
+    /// The command runs only once, so nothing that it gains could be taken back.
     #[default]
     Harmless,
-    /// For the first attempt of several.
+    /// This is the first attempt of several, so what fails can be taken back.
     Any,
     /// An attempt with this kind has failed.
     SaferThan(Addition),

@@ -13,7 +13,7 @@ pub fn mend(request: &Request, facts: Facts<'_>) -> Plan {
         HostCompiler::NoneWorks => plan.warnings.push(Warning::NoHostCompiler),
         HostCompiler::ReplaceWith(working) => {
             let option = vec![OsString::from_iter([OsStr::new("-ccbin="), working.as_os_str()])];
-            // The last one counts, and nvcc warns of the others.
+            // The last `-ccbin` counts, and nvcc warns of the others.
             let earlier = request.host_compilers.iter().rev().skip(1);
             let mut edits: Vec<Edit> = earlier.map(|(_, site)| Edit::Replace(site.clone(), Vec::new())).collect();
             edits.push(match named {

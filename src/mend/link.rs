@@ -12,16 +12,16 @@ use crate::nvcc::LinkArguments;
 /// From here on, `shfl` and `vote` need `.sync`. LTO IR for an older GPU may hold the old forms, and then can't link.
 const FIRST_WITH_SYNC: u16 = 70;
 
-/// Reading is slow, so it is done only where the answer matters.
+/// Reading a link's inputs is slow, so it is done only where the answer matters.
 #[derive(Clone, Copy)]
 pub struct LinkReader<'a> {
     pub read: &'a dyn Fn(&LinkArguments) -> Vec<LinkInput>,
-    /// Also for a link that surely stays as it is, since `explain` describes those too.
+    /// Reads the inputs even of a link that surely stays as it is, since `explain` describes those too.
     pub always: bool,
 }
 
 impl LinkReader<'static> {
-    /// For commands that name no built file.
+    /// The reader for commands that name no built file.
     pub const NO_FILES: Self = Self { read: &|_| Vec::new(), always: false };
 }
 
@@ -29,18 +29,18 @@ impl LinkReader<'static> {
 #[derive(Clone, Debug)]
 pub struct LinkInput {
     pub name: String,
-    /// The images of each source file in it, or why they can't be read.
+    /// The images of each source file in the input, or why they can't be read.
     pub code: Result<Vec<(Role, Vec<Target>)>, String>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Link {
-    /// Those that this link makes, and those that an earlier device link made of its inputs.
+    /// The cubins that this link makes, and those that an earlier device link made of its inputs.
     pub cubins: BTreeSet<Target>,
     parts: Vec<Part>,
     /// Each input that can't be read, and why.
     pub unread: Vec<(String, String)>,
-    /// The linker's.
+    /// The release of the nvcc that links.
     release: Release,
     uses_lto_ir: bool,
     has_earlier_link: bool,
@@ -62,7 +62,7 @@ pub enum Obstacle {
     NoPtx,
     /// This cubin fits, but nvlink leaves the input's code out of it, with a warning at most.
     LeftOutOf(Target),
-    /// Its code is not relocatable, so the link doesn't touch it, and it fails by itself.
+    /// The input's code is not relocatable, so the link doesn't touch it, and it has no image for the GPU.
     NoImage,
 }
 
@@ -116,7 +116,7 @@ impl Link {
         }
     }
 
-    /// `None` where that depends on code that we haven't seen.
+    /// How the result suits a GPU. `None` where that depends on code that we haven't seen.
     pub fn fit(&self, gpu: Gpu) -> Option<Fit> {
         let worst = self.parts.iter().map(|part| self.fit_of(part, gpu)).min();
         match worst {
@@ -126,7 +126,7 @@ impl Link {
         }
     }
 
-    /// The one that the driver would load.
+    /// The link's cubin that the driver would load on this GPU.
     pub fn cubin_for(&self, gpu: Gpu) -> Option<Target> {
         self.cubins.iter().copied().rfind(|cubin| gpu.fit_from(self.release, [*cubin]) == Fit::Native)
     }

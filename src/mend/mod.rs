@@ -44,7 +44,7 @@ pub struct Facts<'a> {
     pub mode: Mode,
     pub gpus: &'a KnownGpus<'a>,
     pub additions: AllowedAdditions,
-    /// `--prune`
+    /// `--prune` is on.
     pub prunes: bool,
     pub link_reader: LinkReader<'a>,
     pub host: &'a HostFacts,
@@ -52,7 +52,7 @@ pub struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    /// With no files to read, and nothing known against the host compiler.
+    /// Facts with no files to read, and nothing known against the host compiler.
     pub fn new(toolkit: &'a Toolkit, mode: Mode, gpus: &'a KnownGpus<'a>) -> Self {
         static HEALTHY: HostFacts = HostFacts { compiler: HostCompiler::Stays, glibc_headers: None };
         Self {
@@ -72,7 +72,7 @@ impl<'a> Facts<'a> {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HostFacts {
     pub compiler: HostCompiler,
-    /// The folder that makes it work with this glibc, where it needs one.
+    /// The include folder that makes the compile work with this glibc, where one is needed.
     pub glibc_headers: Option<PathBuf>,
 }
 

@@ -6,11 +6,11 @@ use super::{Action, Change, Facts, Passed, Plan};
 use crate::cuda::Release;
 use crate::nvcc::{Edit, Request, SearchFolder, Searched};
 
-/// Only `--auto` has these, since only it takes another toolkit than the one that a build was written for.
+/// The mend gets these facts only under `--auto`, which may take another toolkit than a build was written for.
 #[derive(Clone, Copy)]
 pub struct ToolkitFolders<'a> {
     pub prefix: &'a Path,
-    /// That of the toolkit that a folder belongs to, if any.
+    /// The release of the toolkit that a folder belongs to, if any.
     pub release_of: &'a dyn Fn(&Path) -> Option<Release>,
 }
 

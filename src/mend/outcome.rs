@@ -14,9 +14,9 @@ pub struct Plan {
     pub asked: Vec<Target>,
     /// The images in the output. Under `Refusal::Strict`, those of the rewrite that was held back.
     pub built: Vec<Target>,
-    /// The one that builds them.
+    /// The release that builds the images.
     pub release: Release,
-    /// Where the command links. Its inputs, and not `built` alone, then decide what the result runs on.
+    /// The link, if the command has one. Its inputs, and not `built` alone, then decide what the result runs on.
     pub link: Option<Link>,
     /// The least safe of what was added for the known GPUs.
     pub addition: Option<Addition>,
@@ -118,7 +118,7 @@ pub enum Refusal {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
     Target(TargetChange),
-    /// From nvcc's default, where `from` is `None`.
+    /// The host compiler was replaced. `from` is `None` for nvcc's default.
     HostCompiler {
         from: Option<OsString>,
         to: PathBuf,
@@ -195,19 +195,19 @@ pub enum Reason {
 pub enum Warning {
     InstructionsOff(Target),
     LeftOut(Target),
-    /// The command would have run on these, and the rewrite doesn't.
+    /// The command would have run on these GPUs, and the rewrite doesn't.
     LosesGpus(Vec<Gpu>),
     WontRun(Vec<Gpu>),
-    /// An attempt with code for these has failed.
+    /// An attempt with code for these GPUs has failed.
     DoesNotCompileFor(Vec<Gpu>),
     BlockedByInputs(BlockingInputs),
-    /// The link has no cubin for these, and this input may lack PTX.
+    /// The link has no cubin for these GPUs, and this input may lack PTX.
     UnreadInput {
         gpus: Vec<Gpu>,
         input: String,
         cause: String,
     },
-    /// For the log only: people build for other machines.
+    /// This warning goes only to the log, since people build for other machines.
     FitsNoDetectedGpu(Vec<Gpu>),
     StaleMacro(ArchMacro),
     /// These GPUs have only PTX, which the driver can't compile.
@@ -220,7 +220,7 @@ pub enum Warning {
 }
 
 impl Warning {
-    /// Whether all that it says is that the output lacks code for a known GPU.
+    /// Whether the warning only says that the output lacks code for a known GPU.
     pub(super) fn is_of_a_missing_image(&self) -> bool {
         matches!(self, Self::WontRun(_) | Self::FitsNoDetectedGpu(_) | Self::DriverTooOld { .. })
     }

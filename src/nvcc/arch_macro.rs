@@ -15,7 +15,7 @@ pub struct ArchMacro {
 }
 
 impl ArchMacro {
-    /// One for each number in the value of a `-D`, which is a comma list of definitions.
+    /// Gives an `ArchMacro` for each number in the value of a `-D`, which is a comma list of definitions.
     pub(super) fn all_in(definitions: &[u8]) -> Vec<Self> {
         let mut macros = Vec::new();
         if !definitions.windows(4).any(|part| part == b"ARCH") {

@@ -20,7 +20,7 @@ impl CompressMode {
         Self { name: text::of_bytes(name), site, around: (format!("{OPTION}="), String::new()) }
     }
 
-    /// Finds it in the value of `-Xfatbin`.
+    /// Finds the option in the value of `-Xfatbin`.
     pub(super) fn among(options: &[u8], site: Site) -> Option<Self> {
         let options = str::from_utf8(options).ok()?;
         let (before, rest) = options.split_at_checked(options.rfind(OPTION)? + OPTION.len() + 1)?;

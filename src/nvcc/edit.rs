@@ -40,7 +40,7 @@ impl Argument {
 #[derive(Debug)]
 pub struct Edited {
     pub arguments: Vec<Argument>,
-    /// Only those that changed.
+    /// The flag variables that changed, with their new values.
     pub variables: Vec<(&'static str, OsString)>,
 }
 
@@ -125,7 +125,7 @@ fn spell(new: &[OsString], route: Route, grammar: &Grammar, copy: &mut Copier<'_
     let needs_quoting = |argument: &OsString| argument.as_encoded_bytes().iter().any(is_special);
     Ok(match route {
         Route::File(_) => for_a_file().map(|argument| os_string(&argument)).collect(),
-        // Quotes stay part of an argument in a variable, so it can hold such a one only through a file.
+        // Quotes stay part of an argument in a variable, so an argument that needs them must go through a file.
         Route::Variable(index) if new.iter().any(needs_quoting) => {
             let content = for_a_file().collect::<Vec<_>>().join(&b' ');
             vec![options_file_argument(&copy(FLAG_VARIABLES[index].as_ref(), &[content.into()])?)]

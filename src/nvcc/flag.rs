@@ -12,7 +12,7 @@ pub enum Flag {
     },
     Arch(Name),
     Code(Vec<Name>),
-    /// nvcc will reject it, whichever targets it supports.
+    /// nvcc will reject the flag, whichever targets it supports.
     Malformed,
 }
 

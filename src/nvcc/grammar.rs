@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::cuda::Release;
 
-/// These take a value from 11.2 to 13.5, but `--help` leaves them out, or shows no value.
+/// These options take a value from 11.2 to 13.5, but `--help` leaves them out, or shows no value.
 const UNLISTED_VALUE_OPTIONS: [&str; 14] = [
     "-MF",
     "--dependency-output",
@@ -26,7 +26,7 @@ const UNLISTED_VALUE_OPTIONS: [&str; 14] = [
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Names {
     text: String,
-    /// In the order of the names.
+    /// Where each name stands in `text`, sorted by name.
     places: Vec<Range<usize>>,
 }
 

@@ -35,7 +35,7 @@ pub use request::{GLIBC_MEND_FOLDER, Request};
 pub use search_folder::{SearchFolder, Searched};
 pub use toolkit::Toolkit;
 
-/// nvcc reads the first before its arguments, and the second after them.
+/// nvcc reads the first variable before its arguments, and the second after them.
 pub const FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
 
 /// Everything that nvcc is told, short of the options files that it names.
@@ -64,8 +64,8 @@ pub struct Command<'a> {
     invocation: &'a Invocation,
     /// How many of the arguments an appended one follows. The last may await its value from a variable.
     append_at: usize,
-    /// Each use of `-optf`, with the files that it names. One inside a file comes before the one
-    /// that names that file.
+    /// Each use of `-optf`, with the files that it names. A use inside a file comes before the use that names that
+    /// file.
     inclusions: Vec<(Site, Vec<usize>)>,
     files: Vec<OptionsFile>,
 }
@@ -74,11 +74,11 @@ pub struct Command<'a> {
 struct OptionsFile {
     name: OsString,
     content: Vec<u8>,
-    /// It was a pipe, so nvcc can only get its content from us.
+    /// The file was a pipe, so nvcc can only get its content from us.
     drained: bool,
 }
 
-/// A way for arguments to reach nvcc. The same text means different things on each.
+/// A way for arguments to reach nvcc. The same text means different things on each route.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Route {
     Arguments,

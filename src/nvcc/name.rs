@@ -18,7 +18,7 @@ pub enum Meaning {
     All {
         major_only: bool,
     },
-    /// Starts like a target, but has no single reading.
+    /// The value starts like a target, but has no single reading.
     Garbled,
     Unknown,
 }
@@ -34,14 +34,14 @@ impl Name {
         Self { text, meaning }
     }
 
-    /// Whether its number could be a GPU's. `sm_13` was one, but a bare `13` is likelier CUDA 13.
+    /// Whether the number could be a GPU's. `sm_13` was a GPU, but a bare `13` is likelier CUDA 13.
     pub fn is_plausible(&self) -> bool {
         let Meaning::Target { target, .. } = self.meaning else { return false };
         let gpu = Gpu(target.arch.number);
         Gpu::PLAUSIBLE.contains(&gpu.0) || (gpu.is_known() && !self.is_typo())
     }
 
-    /// Names a target, but not as nvcc spells it.
+    /// Whether the value names a target, but not as nvcc spells it.
     pub fn is_typo(&self) -> bool {
         matches!(self.meaning, Meaning::Target { .. }) && Target::parse(&self.text).is_none()
     }

@@ -10,13 +10,13 @@ const ROOMY_MODES: &str = "-c --compile -dc --device-c -dw --device-w -dlink --d
     -enable-tile --enable-tile -tile-preview --tile-preview -tile-only --tile-only -simt-only --simt-only \
     -tilefatbin --tilefatbin -Xtileiras --tileiras-options";
 
-/// Where a command has several, the last in this list counts.
+/// Where a command has several kinds of output, the last variant in this list counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Output {
     /// Anything that can hold several images: objects, libraries, programs.
     #[default]
     Fatbin,
-    /// We can't tell what it has room for, so it gets no more images than were asked for.
+    /// We can't tell what the output has room for, so it gets no more images than were asked for.
     Unknown,
     Cubin,
     OptixIr,

@@ -2,7 +2,7 @@
 
 pub const CMAKES_COMPILER_ID: &str = "CMakeCUDACompilerId.cu";
 const CMAKES_ABI_TEST: &str = "CMakeCUDACompilerABI.cu";
-/// Under its old name and its new one.
+/// The source of Meson's check, under its old name and its new one.
 const MESONS_SANITY_CHECK: [&str; 2] = ["sanitycheckcuda.cu", "sanity_check_for_cuda.cu"];
 
 /// Whether a file is such a source, or the object that CMake makes of one.

@@ -36,7 +36,7 @@ pub enum Unreadable {
     IncludesItself(OsString),
     NestedTooDeeply(OsString),
     ByteOrderMark(OsString),
-    /// In the file or variable of this name.
+    /// The quote is in the file or the variable of this name.
     UnfinishedQuote(OsString),
     MissingValue(OsString),
 }

@@ -6,11 +6,11 @@ use super::probes::is_probe;
 use super::{ArchMacro, CompressMode, Flag, Grammar, LinkArguments, Output, SearchFolder, Searched, Site};
 use crate::sys::text::{self, os_string};
 
-/// Enough to tell which compile a log record is about.
+/// This many sources are enough to tell which compile a log record is about.
 const SOURCES_KEPT: usize = 32;
 /// The last part of the path that the glibc mend gives to `-I`.
 pub const GLIBC_MEND_FOLDER: &str = "glibc-headers-for-nvcc";
-/// With one of these, a host compiler uses other headers than in our test compile.
+/// With one of these options, a host compiler uses other headers than in our test compile.
 const OWN_HEADER_OPTIONS: [&str; 4] = ["-stdlib=", "--gcc-toolchain", "--gcc-install-dir", "--sysroot"];
 /// What `-allow-unsupported-compiler` defines. Some builds define it themselves.
 const SKIPS_COMPILER_CHECK: &str = "__NV_NO_HOST_COMPILER_CHECK";
@@ -20,13 +20,13 @@ const HOST_SOURCES: [&str; 6] = [".c", ".cc", ".cpp", ".cxx", ".i", ".ii"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
-    /// In the order that nvcc reads them.
+    /// The target flags, in the order that nvcc reads them.
     pub flags: Vec<Flag>,
     /// Where each of the flags stood.
     pub flag_sites: Vec<Site>,
     /// Each `-ccbin`. The last one counts.
     pub host_compilers: Vec<(OsString, Site)>,
-    /// It gives the host compiler other headers than the usual ones.
+    /// The command gives the host compiler other headers than the usual ones.
     pub has_own_host_headers: bool,
     pub allows_unsupported_compiler: bool,
     /// Each `-std`. The last one counts.
@@ -35,21 +35,21 @@ pub struct Request {
     pub threads: Vec<(u32, Site)>,
     /// `-Xcompiler` holds a `-std` too.
     pub gives_host_a_standard: bool,
-    /// It reads its standard input, or runs the program that it builds.
+    /// The command reads its standard input, or runs the program that it builds.
     pub is_interactive: bool,
-    /// `-E` or `-M`.
+    /// The command has `-E` or `-M`.
     pub only_preprocesses: bool,
     pub has_glibc_mend: bool,
     /// ptxas is told to fail on a warning, or to make do with few registers. Whether it does depends on the GPU.
     pub has_strict_assembler: bool,
-    /// The last one counts.
+    /// Each `-compress-mode`. The last one counts.
     pub compress_modes: Vec<CompressMode>,
     /// A build system is finding out what the compiler is, and what it does by default.
     pub is_probe: bool,
     pub output: Output,
     /// The option or the input that leaves the output no room for more images.
     pub limited_by: Option<String>,
-    /// Its own `.target` line, which we don't read, decides what can be made of it.
+    /// An input is PTX. Its own `.target` line, which we don't read, decides what can be made of it.
     pub has_ptx_input: bool,
     pub relocatable: bool,
     /// Where each `-dlto` stood.
@@ -86,7 +86,7 @@ impl Request {
         !self.is_query && (self.has_cu_source || (self.has_input && self.inputs_are_cuda))
     }
 
-    /// Whether it compiles device code, or packs some that is already built.
+    /// Whether the command compiles device code, or packs some that is already built.
     pub fn outputs_device_code(&self) -> bool {
         self.compiles_device_code() || self.has_built_image
     }
@@ -96,17 +96,17 @@ impl Request {
         self.has_input && self.output == Output::Fatbin && !stops && !self.is_query
     }
 
-    /// A link with no GPU source. It makes only cubins, whatever else its flags name.
+    /// Whether the command is a link with no GPU source. Such a link makes only cubins, whatever else its flags name.
     pub fn only_links(&self) -> bool {
         self.links() && !self.compiles_device_code()
     }
 
-    /// Whether it has inputs, and none of them is GPU source.
+    /// Whether the command has inputs, and none of them is GPU source.
     pub fn has_no_device_source(&self) -> bool {
         self.has_input && !self.compiles_device_code()
     }
 
-    /// It only compiles host code, or archives objects. nvcc still checks the targets.
+    /// Whether the command only compiles host code, or archives objects. nvcc still checks the targets.
     pub fn ignores_its_targets(&self) -> bool {
         self.has_no_device_source() && self.output == Output::Fatbin && !self.links() && !self.is_query
     }
@@ -115,13 +115,13 @@ impl Request {
         !self.lto_sites.is_empty()
     }
 
-    /// Whether its device code may be linked with other files'. nvcc does that for any object or
-    /// library on a link command, with or without `-rdc`.
+    /// Whether the command's device code may be linked with other files'. nvcc does that for any object or library on a
+    /// link command, with or without `-rdc`.
     pub fn may_link_device_code(&self) -> bool {
         self.relocatable || (self.has_objects && self.links())
     }
 
-    /// nvcc forbids `-gencode` here, and builds LTO IR where it would build a cubin.
+    /// Whether this is a `-dlto` compile. nvcc then forbids `-gencode`, and builds LTO IR where it would build a cubin.
     pub fn is_lto_compile(&self) -> bool {
         self.is_link_time_optimised() && self.compiles_device_code()
     }
@@ -178,7 +178,7 @@ impl Request {
             input => self.note_input(input),
         }
         if self.links_only_device_code && self.writes_bare_fatbin {
-            // It holds the link's cubins, and not the objects that have the PTX.
+            // The fatbin holds the link's cubins, and not the objects that have the PTX.
             self.limit_output(Output::Unknown, b"-dlink -fatbin");
         }
     }

@@ -20,7 +20,7 @@ pub struct SearchFolder {
 }
 
 impl SearchFolder {
-    /// `None` unless its name is one that toolkits use. A command can have thousands of others.
+    /// `None` unless the folder's name is one that toolkits use. A command can have thousands of other folders.
     pub(super) fn new(searched: Searched, value: &[u8], site: Site) -> Option<Self> {
         let endings: &[&[u8]] = match searched {
             Searched::Headers => &[b"/include"],

@@ -30,7 +30,7 @@ pub struct Tokens<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Backslash {
     Ordinary,
-    /// It stays, and keeps a quote after it from closing a quoted stretch.
+    /// The backslash stays, and keeps a quote after it from closing a quoted stretch.
     GuardsQuote,
     Escapes,
 }
@@ -81,7 +81,7 @@ impl<'a> Tokens<'a> {
             let next = self.text.get(self.at).copied();
             match (byte, self.backslash) {
                 (b'\\', Backslash::Escapes) => {
-                    // nvcc strips quotes after it has undone the escapes, so an escaped one goes too.
+                    // nvcc strips quotes after it has undone the escapes, so an escaped quote goes too.
                     let escaped = next.ok_or(Unfinished)?;
                     if escaped != b'"' {
                         argument.push(escaped);

@@ -78,7 +78,7 @@ impl<'a> Source<'a> {
             .hint(ELSEWHERE))
     }
 
-    /// The inner error says why it can't be written there, when another place may still do.
+    /// The inner error says why the prefix can't be written there, when another place may still do.
     fn refresh(&self, prefix: Prefix, thorough: bool) -> Result<std::result::Result<Ready, String>> {
         if let Some(record) =
             prefix.record().filter(|record| !thorough && self.matches(record) && is_current(&prefix, record))
@@ -201,7 +201,7 @@ fn write(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
 
 fn fill(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
     write_file(&prefix.root.join(MARKER), &format!("{MARKER_HEADING}{}\n", text::pack(record.compiler().path)))?;
-    // Listed before they are made, so that a process which is killed leaves none that looks like the user's.
+    // Links are listed before they are made, so that a process which is killed leaves none that looks like the user's.
     let old = prefix.our_links();
     let outdated = old.iter().filter(|(place, target)| layout.links.get(*place) != Some(target));
     write_file(&prefix.root.join(MANIFEST), &manifest::as_text(layout.links.iter().chain(outdated)))?;
@@ -214,7 +214,7 @@ fn fill(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
     if has_current_shim(prefix, record) {
         return Ok(());
     }
-    // A copy, so that the prefix outlives the environment that nvcc-shim was installed in.
+    // The shim is copied, so that the prefix outlives the environment that nvcc-shim was installed in.
     links::place(&prefix.shim(), |new| {
         let mut copy = File::create_new(new)?;
         io::copy(&mut File::open(platform::own_executable()?)?, &mut copy)?;

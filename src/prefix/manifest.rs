@@ -14,7 +14,7 @@ use crate::toolkit::contents::{debians_usr, root_of};
 
 const FORMAT: u32 = 1;
 
-/// By their paths in the prefix.
+/// Each link's target, by the link's path in the prefix.
 pub type Links = BTreeMap<PathBuf, PathBuf>;
 
 #[derive(Serialize, Deserialize)]
@@ -29,7 +29,7 @@ pub fn as_text<'a>(links: impl Iterator<Item = (&'a PathBuf, &'a PathBuf)>) -> S
 }
 
 impl Prefix {
-    /// The links that are here now, and that we made. The search follows none.
+    /// The links that are here now, and that we made. The search follows no link.
     pub(super) fn our_links(&self) -> Links {
         let manifest =
             fs::read(self.root.join(MANIFEST)).ok().and_then(|text| serde_json::from_slice::<Manifest>(&text).ok());
@@ -70,7 +70,7 @@ fn by_place(links: &[(Packed, Packed)]) -> BTreeMap<&Path, Vec<&Path>> {
     targets
 }
 
-/// The rule for a prefix that has no manifest.
+/// Whether a link leads into the toolkit. In a prefix that has no manifest, such a link counts as ours.
 fn leads_into(target: &Path, program: &Path) -> bool {
     let root = root_of(program);
     target.starts_with("targets")

@@ -28,7 +28,8 @@ const MARKER: &str = ".nvcc-shim-prefix";
 const MARKER_HEADING: &str = "nvcc-shim prefix, format 1\n";
 const RECORD: &str = "nvcc-shim.json";
 const MANIFEST: &str = ".nvcc-shim-links";
-/// Is there once a host compiler has failed with this toolkit. Without it, a compile doesn't look at its own.
+/// This file exists once a host compiler has failed with this toolkit. Without it, a plain compile skips the check of
+/// its host compiler.
 const HOST_FAULT_FLAG: &str = ".nvcc-shim-host-faults";
 const VERSION_FILE: &str = "version.txt";
 /// Holds what ccache must hash besides the compiler.
@@ -77,7 +78,7 @@ impl Prefix {
         if self.has_host_faults() { Ok(()) } else { fs::write(self.root.join(HOST_FAULT_FLAG), "") }
     }
 
-    /// `None` when it is missing, damaged or from a later release.
+    /// `None` when the record is missing, damaged or from a later release.
     pub fn record(&self) -> Option<Record> {
         Record::read(&self.root.join(RECORD))
     }

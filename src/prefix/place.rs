@@ -43,7 +43,7 @@ pub fn builds_cope_with_quotes(nvcc: &Path) -> bool {
     needs_quotes(nvcc) && !is_fetched(nvcc)
 }
 
-/// Best first, and with the reason where the user's data folder is not the first.
+/// The places for a prefix, best first. Also gives the reason where the user's data folder is not the first.
 pub fn places(nvcc: &Path, environment: &Environment) -> (Vec<Place>, Option<String>) {
     let data = folders::data(environment).map(|base| Place { base, is_fallback: false });
     let fallbacks = folders::fallbacks(environment).into_iter().map(|base| Place { base, is_fallback: true });

@@ -21,10 +21,10 @@ pub struct Record {
     program: Option<Stamp>,
     is_wrapper: bool,
     cuda: Release,
-    /// Each of these three is names with a space between them.
+    /// This field and the next two hold names with a space between them.
     targets: String,
     value_options: String,
-    /// The first release didn't record these.
+    /// `None` in a record of the first release, which didn't keep the output modes.
     output_modes: Option<String>,
     watched: Vec<Stamp>,
     pub needs_library_path: bool,
@@ -78,7 +78,7 @@ impl Record {
         self.watched.iter().all(Stamp::is_current)
     }
 
-    /// Differs between toolkits, and across an upgrade of one.
+    /// A text that differs between toolkits, and across an upgrade of one.
     pub fn toolkit_identity(&self) -> String {
         let program = self.program.as_ref().unwrap_or(&self.nvcc);
         format!("{} {} {} {}", self.cuda.in_full(), self.nvcc.state, text::pack(program.path()), program.state)

@@ -23,15 +23,15 @@ const OLDEST_GPU_TO_GUESS: Gpu = Gpu(70);
 pub struct Abilities {
     pub version: String,
     pub cuda: Option<Release>,
-    /// Those of its own kernels.
+    /// The targets of PyTorch's own kernels.
     images: Vec<String>,
-    /// With no list, it takes a GPU that is newer than its own kernels for the newest of those.
+    /// With no list, PyTorch treats a GPU that is newer than its own kernels as the newest GPU that it has.
     pub caps_detected_gpu: bool,
     /// Whether `setup.py` refuses an nvcc of another major. `load()` never does.
     pub checks_cuda_major: bool,
-    /// What it makes of the user's list. `None` when there is none, or it rejects it.
+    /// The flags that PyTorch makes of the user's list. `None` when there is no list, or PyTorch rejects it.
     pub flags: Option<Vec<String>>,
-    /// Each entry of the user's list, and whether it accepts that one alone.
+    /// Each entry of the user's list, and whether PyTorch accepts that entry alone.
     entries: Vec<(String, bool)>,
     accepted: Vec<String>,
 }
@@ -64,7 +64,7 @@ impl Abilities {
         self.images.iter().filter_map(|name| Target::parse(name))
     }
 
-    /// The GPUs that its own kernels were compiled for.
+    /// The GPUs that PyTorch's own kernels were compiled for.
     pub fn own_gpus(&self) -> impl Iterator<Item = Gpu> {
         self.images().filter(|image| image.kind == Kind::Cubin).map(|image| Gpu(image.arch.number))
     }
@@ -97,7 +97,8 @@ impl Abilities {
         Some(Error { hints: Remedy::other_pytorch(installer, build, gpus), ..Error::new(message) })
     }
 
-    /// An arch list that this PyTorch accepts. With no GPUs, it is for those that PyTorch itself was built for.
+    /// An arch list that this PyTorch accepts. With no GPUs given, the list is for those that PyTorch itself was built
+    /// for.
     pub fn list_for(&self, gpus: &[Gpu]) -> Option<String> {
         let mut wanted = gpus.to_vec();
         if wanted.is_empty() {
@@ -111,7 +112,7 @@ impl Abilities {
         (!entries.is_empty()).then(|| text::list(entries, ";") + "+PTX")
     }
 
-    /// The user's list, with the nearest that this PyTorch accepts for each entry that it rejects, and for the GPUs.
+    /// The user's list, mended. Each rejected entry, and each GPU, gets the nearest entry that this PyTorch accepts.
     pub fn mended_list(&self, gpus: &[Gpu]) -> Option<String> {
         let mut kept: Vec<&str> = self.entries(true).collect();
         let is_kept = |gpu: &Gpu| kept.iter().any(|entry| gpus_in(entry).any(|named| named == *gpu));
@@ -126,7 +127,7 @@ impl Abilities {
         (!kept.is_empty()).then(|| kept.join(";"))
     }
 
-    /// Those such as `12.0a`, which `mended_list` can only replace with a plain one.
+    /// The rejected entries such as `12.0a`, which `mended_list` can only replace with a plain entry.
     pub fn rejected_specific_entries(&self) -> impl Iterator<Item = &str> {
         let is_specific = |entry: &&str| {
             let number = entry.trim_end_matches("+PTX").strip_suffix(['a', 'f']);

@@ -29,7 +29,7 @@ impl Packages {
         Remedy::other_pytorch(&self.installer, Some(build), &[])
     }
 
-    /// Of any build of PyTorch, whether or not it is for CUDA.
+    /// The folder of the installed PyTorch, whether or not that is a CUDA build.
     pub fn torch_folder(&self) -> Option<&Path> {
         self.torch.as_ref().map(|folder| folder.path()).filter(|folder| folder.join("version.py").is_file())
     }
@@ -41,7 +41,7 @@ impl Packages {
     }
 }
 
-/// Such as `2.7.1+cu126`.
+/// The version of the PyTorch in this folder, such as `2.7.1+cu126`.
 pub fn version_in(torch_folder: &Path) -> Option<String> {
     value_of("__version__", &fs::read_to_string(torch_folder.join("version.py")).ok()?).map(str::to_owned)
 }

@@ -14,9 +14,9 @@ use crate::advice::{Error, InstallTool, Installer, Result};
 use crate::sys::text::{self, Packed};
 use crate::sys::{Environment, Memo, child};
 
-/// Each changes where Python looks for packages.
+/// Each of these variables changes where Python looks for packages.
 const SEARCH_VARIABLES: [&str; 5] = ["PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE", "HOME"];
-/// Runs the script in the first argument. In the working folder, a checkout named `torch` would be found instead.
+/// Runs the script in the first argument with the working folder off `sys.path`, since a checkout there may be `torch`.
 const RUNNER: &str = "import sys; sys.path = list(filter(None, sys.path)); exec(sys.argv.pop(1))";
 const IN_ENVIRONMENT: &str = if cfg!(windows) { r"Scripts\python.exe" } else { "bin/python" };
 
@@ -36,7 +36,7 @@ pub struct Packages {
     searched: Vec<Packed>,
 }
 
-/// Links stay unresolved, because a virtual environment's Python is one.
+/// Links stay unresolved, because a virtual environment's Python is a link.
 fn named_python(named: &Path, environment: &Environment) -> Option<PathBuf> {
     let found = [named.to_owned(), named.join(IN_ENVIRONMENT)].into_iter().find(|path| path.is_file());
     found.and_then(|path| std::path::absolute(path).ok()).or_else(|| environment.find_program(named))
@@ -47,7 +47,7 @@ fn no_python_at(named: &Path) -> Error {
         .hint("give --python the path of the one that runs your build")
 }
 
-/// Others, such as poetry and conda, run under a Python of their own, and start the build under another.
+/// True for `python` and `pip`. Tools such as poetry and conda run under one Python, and start the build under another.
 fn builds_with_its_own_python(program: &Path) -> bool {
     let name = text::of(program.file_stem().unwrap_or_default());
     ["python", "pip"].contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
@@ -72,7 +72,7 @@ pub(super) fn virtual_environment_of(program: &Path) -> Option<&Path> {
 
 fn python_of(path: PathBuf) -> Option<PathBuf> {
     let is_python = |path: &PathBuf| path.file_name().is_some_and(|name| text::of(name).starts_with("python"));
-    // pip and torchrun name theirs in their first line. Where that would be too long, it stands beside them.
+    // pip and torchrun name their Python in their first line. Where that path is too long, Python stands beside them.
     let first_line = head(&path).lines().next().unwrap_or_default().to_owned();
     let interpreter = PathBuf::from(first_line.strip_prefix("#!").unwrap_or_default().trim());
     let beside = path.with_file_name("python");
@@ -140,7 +140,7 @@ impl Packages {
         Some(Installer { python, tool, project })
     }
 
-    /// The folders that it imports from.
+    /// The folders that the Python imports from.
     pub fn searched(&self) -> impl Iterator<Item = &Path> {
         self.searched.iter().map(Packed::path)
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::sys::{Environment, child, text};
 
-/// These use the project's environment, whichever one is active.
+/// These commands use the project's environment, whichever environment is active.
 const PROJECT_COMMANDS: [&str; 5] = ["run", "sync", "add", "remove", "lock"];
 
 /// What uv itself reads of its command line.
@@ -20,7 +20,7 @@ struct UvCommand<'a> {
 }
 
 impl<'a> UvCommand<'a> {
-    /// `help` is that of `uv run`, which shows the options that take a value.
+    /// `help` is the output of `uv run --help`, which shows the options that take a value.
     fn read(arguments: &[OsString], help: &str, environment: &'a Environment) -> Self {
         let takes_a_value = |name: &str| {
             let mut synopses = help.lines().filter_map(|line| line.trim_start().split_once(" <"));

@@ -47,7 +47,7 @@ impl Notebook {
         content.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice).collect()
     }
 
-    /// Gives the lessons that were not there yet. Of many compiles that learn one thing at once, one gets it.
+    /// Gives the lessons that were not there yet. Of many compiles that learn one thing at once, only one announces it.
     pub fn add<'a>(&self, lessons: &'a [Lesson]) -> Vec<&'a Lesson> {
         // The file is never made here: once the run has ended, nobody would remove it.
         let open = |path| File::options().append(true).open(path).ok();

@@ -48,10 +48,10 @@ pub fn append(path: &Path, record: &str) -> io::Result<()> {
 
 #[derive(Default)]
 pub struct Reading {
-    /// Oldest first. Each as it was written, with any keys that we don't know, and as we understand it.
+    /// The records, oldest first: each as it was written, with any keys that we don't know, and as we understand it.
     pub records: Vec<(Value, LogRecord)>,
     pub damaged: usize,
-    /// From a later release, in a later format.
+    /// How many records a later release wrote in a later format.
     pub newer: usize,
 }
 
@@ -113,7 +113,7 @@ fn last_byte(file: &mut File) -> io::Result<u8> {
     Ok(byte[0])
 }
 
-/// False once another writer has rotated it, and for a link such as `/dev/stderr`.
+/// Whether the open file still has this path. False after a rotation, and for a link such as `/dev/stderr`.
 fn is_still_at(file: File, path: &Path) -> bool {
     let ours = same_file::Handle::from_file(file);
     !path.is_symlink() && ours.is_ok_and(|ours| same_file::Handle::from_path(path).is_ok_and(|named| named == ours))

@@ -40,7 +40,7 @@ pub fn say_all(lines: impl IntoIterator<Item = impl AsRef<str>>) {
     write_stderr(prefixed(lines).as_bytes());
 }
 
-/// For the last words of a run, which hold up no compile and so wait for a reader that is slow.
+/// Prints the last words of a run. They hold up no compile, so they wait for a reader that is slow.
 pub fn conclude(lines: &[String]) {
     write_within(prefixed(lines).as_bytes(), None);
 }
@@ -49,7 +49,7 @@ fn prefixed(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     lines.into_iter().map(|line| format!("nvcc-shim: {}\n", text::printable(line.as_ref()))).collect()
 }
 
-/// For a problem that stops nothing.
+/// Prints a problem that stops nothing.
 pub fn warn(problem: &Error) {
     write_stderr(describe("warning", problem).as_bytes());
 }

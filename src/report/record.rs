@@ -20,9 +20,9 @@ pub enum Outcome {
     Rewritten,
     Refused,
     Warned,
-    /// By `--auto` or `--cuda`, before the build.
+    /// `--auto` or `--cuda` changed something before the build.
     Prepared,
-    /// Never logged; `explain` shows it.
+    /// This outcome is never logged; only `explain` shows it.
     Unchanged,
 }
 
@@ -176,7 +176,7 @@ impl LogRecord {
         }
     }
 
-    /// For a compile that passed once its own errors had been heeded.
+    /// The record of a compile that passed once its own errors had been heeded.
     pub fn of_mends(mends: &[Lesson], sources: &[Vec<u8>], toolkit: &Toolkit) -> Self {
         let change = |lesson: &Lesson| LoggedChange::new(lesson.why.clone(), lesson.action(), "mended");
         Self {

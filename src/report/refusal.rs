@@ -69,7 +69,7 @@ pub fn nothing_to_prune_for() -> Error {
         .hint("name the GPUs that the result is for, such as with NVCC_SHIM_GPUS=8.6")
 }
 
-/// In nvcc's own words, which builds and people search for.
+/// The error uses nvcc's own words, which builds and people search for.
 fn unsupported(name: impl Display) -> Error {
     Error::new(format!("Unsupported gpu architecture '{name}'"))
 }

@@ -56,7 +56,7 @@ pub fn summary(calls: &[Call]) -> Vec<String> {
         let label = if severity == Severity::Error { "refused: " } else { "" };
         tally(remarks.map(|remark| format!("{label}{}", remark.text)))
     };
-    // What is cut for room must be the harmless.
+    // The worst kinds come first, so that what is cut for room is harmless.
     let tallies: Vec<_> = [Severity::Error, Severity::Warning, Severity::Note].into_iter().flat_map(tally_of).collect();
 
     let mut lines = Vec::new();
@@ -90,7 +90,7 @@ pub fn summary(calls: &[Call]) -> Vec<String> {
     lines
 }
 
-/// `op.cu:3-5, 9`.
+/// Formats a file's lines like `op.cu:3-5, 9`.
 pub fn places(file: &str, numbers: &BTreeSet<u32>, most_stretches: usize) -> String {
     let numbers: Vec<u32> = numbers.iter().copied().collect();
     let stretch = |stretch: &[u32]| match stretch {

@@ -16,7 +16,7 @@ use crate::sys::text;
 
 pub const DRIVER_SILENT: &str = "the driver gave no answer in time, so no GPU is known; name yours in NVCC_SHIM_GPUS";
 
-/// `sm_90 + PTX`. The names are strings so that a log from a later release reads the same.
+/// Formats images like `sm_90 + PTX`. The names are strings so that a log from a later release reads the same.
 pub fn images(names: &[impl ToString]) -> String {
     let names: Vec<String> = names.iter().map(ToString::to_string).collect();
     let (ptx, others): (Vec<_>, Vec<_>) = names.iter().partition(|name| name.starts_with("compute_"));

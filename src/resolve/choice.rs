@@ -115,7 +115,7 @@ fn users_major(machine: &Machine) -> u64 {
 }
 
 impl Installed {
-    /// The firmest first.
+    /// The requirements that this toolkit doesn't meet, the firmest first.
     pub fn unmet<'a>(&self, machine: &Machine, requirements: &'a [Requirement]) -> Vec<&'a Requirement> {
         Contender::installed(self).unmet(machine, requirements)
     }

@@ -69,7 +69,7 @@ impl Lesson {
         !has_its_own_fix && self.clues.iter().any(|clue| source.contains(clue))
     }
 
-    /// What is done about it, as it reads after a semicolon.
+    /// What is done about the lesson, worded to follow a semicolon.
     pub fn action(&self) -> String {
         match &self.need {
             Need::Amended(amendment) => amendment.action(),

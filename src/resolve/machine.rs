@@ -12,7 +12,7 @@ use crate::sys::text::Packed;
 
 #[derive(Clone, Debug, Default)]
 pub struct Machine {
-    /// The build's own first, then the newest.
+    /// The build's own toolkit comes first, then the others from the newest down.
     pub toolkits: Vec<Installed>,
     /// The GPUs in `NVCC_SHIM_GPUS`, or else the driver's.
     pub gpus: Vec<Gpu>,
@@ -24,7 +24,7 @@ pub struct Machine {
     pub pytorch: Option<Release>,
     /// Wheels come before earlier downloads.
     pub spare_parts: Vec<SparePart>,
-    /// The build's own first, then the newest. Only Windows has any.
+    /// The build's own toolset comes first, then the newest. Only Windows has toolsets.
     pub toolsets: Vec<Toolset>,
 }
 

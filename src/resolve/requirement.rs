@@ -20,16 +20,16 @@ pub enum Need {
     /// The toolkit that the build would use, and no other.
     BuildsOwn,
     Releases(Releases),
-    /// Runtime headers that its nvcc accepts.
+    /// The toolkit has runtime headers that its nvcc accepts.
     Headers,
-    /// Some code that runs on the GPU, if only through PTX.
+    /// The toolkit builds some code that runs on the GPU, if only through PTX.
     #[serde(skip)]
     CodeFor(Gpu),
     #[serde(skip)]
     NativeCodeFor(Gpu),
-    /// Programs that run on a driver which supports this release.
+    /// The toolkit's programs run on a driver that supports this release.
     RunsOnDriver(Release),
-    /// A toolkit that works with one of these, which are the installed toolsets.
+    /// The toolkit works with one of these installed toolsets.
     #[serde(skip)]
     WorksWithMsvc(Vec<Msvc>),
     /// Parts are supplied beside any toolkit, so they have no say in which one is taken.
@@ -67,9 +67,9 @@ pub enum Origin {
 /// Where requirements conflict, the least firm is given up first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Firmness {
-    /// The shim makes up for it, as by a rewrite.
+    /// The shim makes up for an unmet requirement, as by a rewrite.
     Preferred,
-    /// Only some builds need it: a PyTorch may merely lie on PATH.
+    /// Only some builds have the need: a PyTorch may merely lie on PATH.
     Likely,
     Needed,
     /// The user asked for it, so it is never given up.
@@ -85,7 +85,7 @@ impl Requirement {
         Self::new(Need::Releases(releases), Origin::Setting("--cuda"), Firmness::Ordered)
     }
 
-    /// This takes the place of the parts that a build gets unasked.
+    /// The parts in `--libraries` replace those that a build gets by default.
     pub fn libraries_flag(parts: Vec<Part>) -> Self {
         Self::new(Need::Parts(parts), Origin::Setting("--libraries"), Firmness::Needed)
     }
@@ -126,7 +126,7 @@ impl Machine {
             add(Need::CodeFor(gpu), Origin::Gpu, Firmness::Needed);
             add(Need::NativeCodeFor(gpu), Origin::Gpu, Firmness::Preferred);
         }
-        // A list often names more GPUs than any one toolkit has, so no entry is needed.
+        // A list often names more GPUs than any one toolkit has, so each entry is only preferred.
         for &(variable, gpu) in self.listed_gpus.iter().filter(|_| self.gpus.is_empty()) {
             add(Need::NativeCodeFor(gpu), Origin::Setting(variable), Firmness::Preferred);
         }

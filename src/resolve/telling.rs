@@ -7,10 +7,10 @@ use crate::cuda::history::{first_with, last_with};
 use crate::cuda::{Catalogue, Closed, Gpu, Msvc, PytorchBuild, Release, Releases};
 use crate::sys::{quoted, text};
 
-/// Enough to show what was tried.
+/// This many toolkits are enough to show what was tried.
 const MOST_TOOLKITS_LISTED: usize = 6;
 
-/// How a toolkit fails a requirement. It reads after the toolkit's name.
+/// How a toolkit fails a requirement, worded to follow the toolkit's name.
 pub fn shortfall(toolkit: &Installed, unmet: &Requirement) -> String {
     match (&unmet.need, &unmet.origin) {
         (Need::Releases(_), Origin::Pytorch(cuda)) => format!("is of another major than PyTorch's CUDA {cuda}"),
@@ -70,7 +70,7 @@ fn releases_with(gpu: Gpu) -> String {
 }
 
 impl Choice<'_> {
-    /// It reads after "would".
+    /// What `--auto` does for this choice, worded to follow "would".
     pub fn action(self) -> String {
         match self {
             Self::Installed(other) => format!("take CUDA {} at {}", other.release(), text::of(&other.toolkit.nvcc)),
@@ -125,7 +125,7 @@ fn suits(machine: &Machine) -> String {
 }
 
 impl<'a> Conflict<'a> {
-    /// Also describes a resolution that is a compromise.
+    /// A `Conflict` also describes a resolution that is a compromise.
     pub fn new(machine: &'a Machine, requirements: &'a [Requirement], catalogue: &'a Catalogue) -> Self {
         Self { machine, requirements, catalogue }
     }

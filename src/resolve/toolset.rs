@@ -11,12 +11,12 @@ use crate::sys::text;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Toolset {
     pub version: Msvc,
-    /// It ends in `VC\Tools\MSVC\<version>`.
+    /// The path ends in `VC\Tools\MSVC\<version>`.
     pub folder: PathBuf,
 }
 
 impl Machine {
-    /// The first that works with the release. Where none does, a build may still force nvcc to take its own.
+    /// The first toolset that works with the release. Where none does, a build may still force nvcc to take its own.
     pub fn toolset_for(&self, cuda: Release) -> Option<&Toolset> {
         self.toolsets.iter().find(|toolset| toolset.version.works_with(cuda)).or(self.toolsets.first())
     }

@@ -16,7 +16,7 @@ use crate::sys::platform::{self, Ended};
 use crate::sys::watcher::{Stream, Watcher};
 use crate::variables;
 
-/// A log of a run starts so, and the fixes for it then leave out what `--auto` has already tried.
+/// This line is put before the output, so that the diagnosis knows that `--auto` has been tried.
 const OWN_FIRST_LINE: &str = "nvcc-shim: using CUDA 0.0 (nvcc): \n";
 
 pub struct CommandAttempt {
@@ -25,7 +25,7 @@ pub struct CommandAttempt {
     pub calls: Vec<Call>,
     /// The lessons that the compiles were given, and those that they learned.
     pub heeded: Vec<Lesson>,
-    /// Of the command's output where that was watched, and of the errors of its compiles. `None` unless it failed.
+    /// The causes in the compiles' errors, and in the command's output if that was watched. `None` unless it failed.
     pub diagnosis: Option<Diagnosis>,
     transcript: Option<Transcript>,
 }
@@ -102,7 +102,7 @@ impl CommandAttempt {
         self.calls.iter().filter_map(|call| call.failure.as_ref())
     }
 
-    /// It is empty where the command was not watched.
+    /// The command's output, which is empty where the command was not watched.
     fn output(&self) -> io::Result<Box<dyn Read + '_>> {
         let Some(mut file) = self.transcript.as_ref().map(|transcript| &transcript.file) else {
             return Ok(Box::new(io::empty()));

@@ -20,7 +20,7 @@ const MESON_INFO: &str = "meson-info/meson-info.json";
 
 const WENT_AROUND: &str = "the build went around the shim";
 
-/// A sentence for each way. `active` is the environment that the command got.
+/// A sentence for each way around the shim. `active` is the environment that the command got.
 pub fn ways_around(
     command: &[OsString],
     outputs: &Outputs,
@@ -121,7 +121,7 @@ fn is_another(nvcc: &str, active: &Environment) -> bool {
         }
 }
 
-/// The folders with this file that the run used: those that the command names, and those that changed.
+/// The build folders with this file that the run used: those that the command names, and those that changed.
 fn build_folders(arguments: &[String], outputs: &Outputs, file: &str) -> BTreeSet<PathBuf> {
     let named = arguments.windows(2).filter(|pair| ["-B", "--build", "-C"].contains(&&*pair[0]));
     let named = named.map(|pair| Path::new(&pair[1])).filter(|folder| folder.join(file).is_file());
@@ -133,7 +133,7 @@ pub fn changed_folders(outputs: &Outputs, file: &str) -> Vec<PathBuf> {
     let has_changed = |folder: &PathBuf| {
         ["", file, "CMakeFiles", ".ninja_log"].iter().any(|name| outputs.has_changed(&folder.join(name)))
     };
-    // The search may have run out before it came to the usual one.
+    // The search may have reached its limit before it came to `build`.
     let below = outputs.folders.iter().cloned().chain(["build".into()]);
     below.filter(|folder| folder.join(file).is_file()).filter(has_changed).flat_map(dunce::canonicalize).collect()
 }

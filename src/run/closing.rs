@@ -11,7 +11,7 @@ use crate::report::{self, pruning, run};
 use crate::resolve::{Need, Start};
 use crate::sys::Environment;
 
-/// These say only that something failed, which the user can see.
+/// These ids say only that something failed, which the user can see.
 const NO_CAUSE: [&str; 2] = ["other-error", "cause-not-in-log"];
 
 /// `more` are lines about the run as a whole.

@@ -13,7 +13,7 @@ pub fn conflicts(chosen: &Compiler, found_by: Option<FoundBy>, environment: &Env
     let using = format!("using {}, from {from}", text::of(&chosen.path));
     let differs = |shown: &str, other: Compiler| {
         let advice = format!("to use it instead, pass --nvcc {}", quoted(&other.path));
-        // A choice of ours has been told already, with its reason.
+        // Where `--auto` chose the toolkit, the user has been told why already.
         (other.identity() != chosen.identity() && found_by.is_some())
             .then(|| format!("{shown} conflicts: {using}; {advice}"))
     };

@@ -9,7 +9,7 @@ use crate::sys::Environment;
 use crate::toolkit::Compiler;
 use crate::undo::is_active;
 
-/// The work of `--auto` or `--cuda`. Without it, a build that passes in an active shell would fail under `run`.
+/// What `--auto` or `--cuda` added. Without it, a build that passes in an active shell would fail under `run`.
 #[derive(Default)]
 pub struct Inherited {
     pub extras: Extras,

@@ -10,9 +10,9 @@ use crate::sys::{Environment, text};
 
 #[derive(Default)]
 pub struct Lessons {
-    /// In this run. These come first, where lessons conflict.
+    /// The lessons of this run. They come first, where lessons conflict.
     pub learned: Vec<Lesson>,
-    /// From earlier runs.
+    /// The lessons of earlier runs.
     pub remembered: Vec<Lesson>,
 }
 
@@ -37,7 +37,7 @@ impl Lessons {
     }
 }
 
-/// `had` are the lessons that the attempt was started with.
+/// The lessons of a failed attempt that would change the next. `had` are the lessons that it was started with.
 pub fn that_would_help(
     attempt: &CommandAttempt,
     had: &Lessons,

@@ -67,7 +67,7 @@ fn project_folder(here: &Path) -> &Path {
     here.ancestors().take(DEEPEST_BUILD_FOLDER + 1).find(is_a_project).unwrap_or(here)
 }
 
-/// What one package has taught says nothing of another that is installed from the same folder.
+/// The packages that pip or uv is asked for. Each is a project of its own, whatever folder the command runs in.
 fn other_packages(command: &[OsString]) -> Vec<String> {
     let installs = matches!(BuildTool::of(command), Some(BuildTool::Pip | BuildTool::Uv));
     let operands =

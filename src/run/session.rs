@@ -77,13 +77,13 @@ impl Session<'_> {
         self.settings.prunes || (self.options.prunes && self.may_change_the_build())
     }
 
-    /// For `env`, which heeds what the builds of this project have taught.
+    /// The activation of `env`, which heeds what the builds of this project have taught.
     pub fn activate(&self) -> Result<Environment> {
         let remembered = ProjectMemory::of(&[], self.environment).read();
         self.activate_with(&mut Lessons { learned: Vec::new(), remembered })
     }
 
-    /// Leaves in `lessons` only those that can be heeded.
+    /// Activates for a build, and leaves in `lessons` only those that can be heeded.
     pub(super) fn activate_with(&self, lessons: &mut Lessons) -> Result<Environment> {
         undo::expect_our_format(self.environment)?;
         let base = deactivated(self.environment);
@@ -194,7 +194,7 @@ impl Session<'_> {
         let may_fetch = catalogue.closed.is_none();
         let obtained = apply::obtain(&mut survey, &requirements, catalogue)?;
         let (installed, compiler) = (&obtained.installed, obtained.installed.compiler());
-        // A user who settled the toolkit has heard enough with the warning in the reason.
+        // A user who named the toolkit gets only the short warning in the reason.
         let is_settled = self.options.cuda.is_some() || installed.found_by.is_some_and(FoundBy::is_users_choice);
         if let Some(compromise) = obtained.compromise.as_ref().filter(|_| !is_settled) {
             report::warn(&Error {

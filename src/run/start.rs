@@ -61,7 +61,7 @@ pub fn heed(lessons: &[Lesson], session: &Session<'_>, active: &mut Environment)
     command
 }
 
-/// `None` where the build's own gcc is that new already.
+/// A g++ of at least this major. `None` where the build's own gcc is that new already, or none can be had.
 fn newer_gcc(major: u32, active: &Environment) -> Option<PathBuf> {
     let record = Prefix::at_cuda_home(active)?.record()?;
     let (nvcc, memo) = (record.compiler(), Memo::new(active));
@@ -70,7 +70,7 @@ fn newer_gcc(major: u32, active: &Environment) -> Option<PathBuf> {
     hosts.gcc_major(own.as_ref()).is_none_or(|own| own < major).then(|| apply::gcc_from(major, &hosts))?
 }
 
-/// One compiler must build and link it all, since a newer one's objects need its own library.
+/// One compiler must build and link everything, since a newer gcc's objects need that gcc's library.
 fn use_gcc(major: u32, active: &mut Environment) {
     let Some(gxx) = newer_gcc(major, active) else { return };
     let gcc = host::c_compiler_beside(&gxx);

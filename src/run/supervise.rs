@@ -111,7 +111,7 @@ impl Supervision<'_> {
         Ok(Prepared { command, active })
     }
 
-    /// Also remembers what the attempt has taught, so that a kill before the next one loses nothing.
+    /// Finds what the next attempt would do better, and stores the lessons at once, so that a kill loses nothing.
     fn review(&mut self, attempt: &CommandAttempt, active: &Environment) -> Review {
         let Aftermath { reasons: mut stale, warnings } = self.leftovers.after(attempt, active);
         let is_auto = self.session.is_auto();

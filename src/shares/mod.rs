@@ -22,13 +22,13 @@ pub struct Share {
     ledger: Ledger,
     holding: Holding,
     claim: Claim,
-    /// From `--memory`.
+    /// The bytes that `--memory` allows.
     limit: Option<u64>,
     pub threads: u32,
     pub has_waited: bool,
     /// The most compiles that were seen to run beside this one.
     pub most_beside: usize,
-    /// It was ended to make room, and must start again.
+    /// The compile was ended to make room, and must start again.
     pub has_given_way: bool,
     last_look: Instant,
 }

@@ -20,7 +20,7 @@ pub struct Wish {
 pub struct Claim {
     /// Rises with the time of asking.
     pub ticket: u64,
-    /// None while it waits.
+    /// The count is 0 while the compile waits.
     pub threads: u32,
     pub reserved: u64,
     pub used: u64,
@@ -45,7 +45,7 @@ pub fn budget(limit: Option<u64>, available: u64, claims: &[Claim]) -> u64 {
 /// `peaks` are those of one thread of each finished compile, oldest first. `None` where the compile must wait.
 pub fn admit(wish: Wish, ticket: u64, others: &[Claim], peaks: &[u64], budget: u64) -> Option<Claim> {
     let (running, waiting): (Vec<&Claim>, Vec<&Claim>) = others.iter().partition(|claim| claim.is_running());
-    // Otherwise a stream of small compiles could keep a large one waiting for ever.
+    // Compiles start in order, or a stream of small ones could keep a large one waiting for ever.
     if waiting.iter().any(|other| other.ticket < ticket) {
         return None;
     }

@@ -10,9 +10,9 @@ use std::rc::Rc;
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
     inherited: Rc<Vec<(OsString, OsString)>>,
-    /// From `HOME`, or from the user database where that is unset.
+    /// The home folder: `HOME`, or the user database's where that is unset.
     home: Option<PathBuf>,
-    /// `None` unsets.
+    /// A value of `None` unsets the variable.
     changes: BTreeMap<String, Option<OsString>>,
 }
 
@@ -72,7 +72,7 @@ impl Environment {
         self.programs_named(name).next()
     }
 
-    /// By its path, or on PATH.
+    /// Whether the program exists at this path, or on PATH.
     pub fn has_program(&self, name: &OsStr) -> bool {
         std::path::Path::new(name).exists() || self.find_program(name).is_some()
     }

@@ -13,7 +13,7 @@ use super::{Environment, Stamp, folders, lock, platform, text};
 const FORMAT: u32 = 1;
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// Any of its files may be lost or deleted at any time, which only costs asking again.
+/// Any file of the memo may be lost or deleted at any time, which only costs asking again.
 pub struct Memo {
     folder: Option<PathBuf>,
     may_write: bool,
@@ -31,7 +31,7 @@ impl Memo {
         Self { folder: folders::cache(environment).map(|cache| cache.join("answers")), may_write: true }
     }
 
-    /// For commands that promise to change nothing.
+    /// A memo that writes nothing, for commands that promise to change nothing.
     pub fn read_only(environment: &Environment) -> Self {
         Self { may_write: false, ..Self::new(environment) }
     }

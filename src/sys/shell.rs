@@ -89,9 +89,9 @@ impl Shell {
 
     fn must_spell_out(self, c: char) -> bool {
         match c {
-            // `$(printf ...)` would drop it.
+            // `$(printf ...)` would drop a newline.
             '\n' => self != Self::Sh,
-            // It is an escape even inside the single quotes of fish and csh.
+            // A backslash is an escape even inside the single quotes of fish and csh.
             '\\' => self != Self::Sh,
             _ => c.is_control(),
         }
@@ -102,7 +102,7 @@ impl Shell {
         match self {
             _ if bytes == b"\\" => r"\\".to_owned(),
             Self::Fish => bytes.iter().map(|byte| format!("\\X{byte:02x}")).collect(),
-            // A backquote would turn it into a word break. Only a recent tcsh has this form.
+            // A backquote would turn a newline into a word break. Only a recent tcsh has this form.
             Self::Csh if bytes == b"\n" => r"$'\n'".to_owned(),
             Self::Csh => format!("\"`printf '{octal}'`\""),
             _ => format!("\"$(printf '{octal}')\""),
@@ -116,7 +116,7 @@ fn single_quoted(text: &str) -> String {
     if escaped.starts_with('\'') { escaped.into_owned() } else { format!("'{escaped}'") }
 }
 
-/// Only ASCII, since PowerShell decodes our output by the console's code page.
+/// The result is all ASCII, since PowerShell decodes our output by the console's code page.
 fn quote_for_powershell(value: &str) -> String {
     let spell = |unit: u16| match u8::try_from(unit) {
         Ok(b'\'') => "''".to_owned(),
@@ -126,7 +126,7 @@ fn quote_for_powershell(value: &str) -> String {
     format!("'{}'", value.encode_utf16().map(spell).collect::<String>())
 }
 
-/// For inside `set "NAME=..."` in a batch file. A quote in the value ends the quoting until the next.
+/// Escapes a value for `set "NAME=..."` in a batch file. A quote in the value ends the quoting until the next.
 fn escape_for_cmd(value: &str) -> String {
     let (mut escaped, mut quoted) = (String::new(), true);
     for c in value.chars() {

@@ -40,7 +40,7 @@ impl Recording {
         self.0.iter().flat_map(|(_, bytes)| bytes).copied().collect()
     }
 
-    /// The error is that standard output is not whole, which may be the result of the command.
+    /// Writes the output to our own streams. Only a failure on standard output counts, since that may be the result.
     pub fn replay(&self) -> io::Result<()> {
         self.0.iter().try_for_each(|(stream, bytes)| {
             stream.write(bytes).or_else(|cause| if *stream == Stream::Stdout { Err(cause) } else { Ok(()) })

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use crate::sys::quoted;
 use crate::sys::text;
 
-/// Each names a toolkit's folder, and comes before PATH.
+/// Each of these variables names a toolkit's folder, and comes before PATH.
 pub const HOMES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
-/// Each holds a command line with nvcc in it.
+/// Each of these variables holds a command line with nvcc in it.
 pub const COMMANDS: [&str; 4] = ["CUDACXX", "PYTORCH_NVCC", "NVCC", "CUDA_NVCC_EXECUTABLE"];
-/// Like `HOMES`, but read by so few builds that PATH is the better guide.
+/// These variables name a toolkit's folder too, but so few builds read them that PATH is the better guide.
 pub const OTHER_HOMES: [&str; 5] = [CMAKE_ROOT, "CUDA_ROOT", "CUDA_TOOLKIT_ROOT", "CUDA_TOOLKIT_ROOT_DIR", "CUDAHOME"];
 
 /// Makefiles give these a default such as `/usr/local/cuda`. `CUDA` and `CUDA_DIR` are as common, but many Makefiles
@@ -21,7 +21,7 @@ pub fn all() -> impl Iterator<Item = &'static str> {
     HOMES.into_iter().chain(COMMANDS).chain(OTHER_HOMES)
 }
 
-/// CMake reads this one as a list. Nix uses that for a toolkit whose parts are in many folders.
+/// CMake reads this variable as a list. Nix uses that for a toolkit whose parts are in many folders.
 pub const CMAKE_ROOT: &str = "CUDAToolkit_ROOT";
 
 /// The folders that one of the homes names.
@@ -40,7 +40,7 @@ pub struct CommandValue {
 }
 
 impl CommandValue {
-    /// `None` when it names another compiler.
+    /// `None` when the value names another compiler.
     pub fn parse(value: &OsStr) -> Option<Self> {
         let bytes = value.as_encoded_bytes();
         let is_boundary = |byte: &u8| b" \t\"'".contains(byte);

@@ -1,4 +1,4 @@
-//! The wrappers that a compile has passed through, so that one that calls us back is not run again.
+//! The wrappers that a compile has passed through, so that a wrapper which calls us back is not run again.
 
 use std::path::{Path, PathBuf};
 

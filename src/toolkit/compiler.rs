@@ -45,7 +45,7 @@ impl Compiler {
         Ok(Self { path, program })
     }
 
-    /// Equal for two ways to reach one toolkit.
+    /// A path that is equal for two ways to reach one toolkit.
     pub fn identity(&self) -> &Path {
         self.program.as_deref().unwrap_or(&self.path)
     }
@@ -56,7 +56,7 @@ impl Compiler {
         }
     }
 
-    /// For running it as a child.
+    /// The command that runs this nvcc as a child.
     pub fn command(&self, environment: &Environment) -> Command {
         let mut environment = environment.clone();
         self.guard_against_loops(&mut environment);

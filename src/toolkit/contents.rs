@@ -9,7 +9,7 @@ use crate::resolve::PartFiles;
 use crate::sys::glob;
 use crate::sys::text::Packed;
 
-/// In the top folder of anything that we downloaded.
+/// This file is in the top folder of anything that we downloaded.
 pub const FETCHED_MARKER: &str = ".nvcc-shim-fetched";
 
 /// The header that shows the runtime's headers to be there, and that names their release.
@@ -76,7 +76,7 @@ pub fn is_fetched(file: &Path) -> bool {
     file.ancestors().skip(1).any(|folder| folder.join(FETCHED_MARKER).exists())
 }
 
-/// Debian and Ubuntu spread a toolkit over this folder.
+/// The `/usr` over which Debian and Ubuntu spread a toolkit. `None` for any other layout.
 pub fn debians_usr(root: &Path) -> Option<&Path> {
     root.ancestors().nth(2).filter(|_| root.ends_with("lib/nvidia-cuda-toolkit"))
 }
@@ -111,7 +111,7 @@ pub fn headers_release(program: &Path) -> Option<Release> {
     roots(program).iter().flat_map(|root| include_folders(root)).find_map(|folder| release_of_headers_in(&folder))
 }
 
-/// That of the toolkit whose `include`, `lib` or `lib64` this is.
+/// The release of the toolkit whose `include`, `lib` or `lib64` this is.
 pub fn release_of_folder(folder: &Path) -> Option<Release> {
     release_of_headers_in(&folder.with_file_name("include"))
 }

@@ -67,7 +67,7 @@ fn ask(compiler: &Compiler, environment: &Environment) -> Result<Answer> {
     let release = parse_version(&version.text()).ok_or_else(|| failure("--version", "version", &version))?;
     tracing::debug!(%release, "nvcc answered");
     let targets = parsed.supported.names().collect();
-    // So that no compile has to sort them.
+    // The options are stored sorted, so that no compile has to sort them.
     parsed.value_options.sort_unstable();
     Ok(Answer { release, targets, value_options: parsed.value_options, output_modes: parsed.output_modes })
 }
@@ -84,7 +84,7 @@ pub fn locate_behind_wrapper(wrapper: &Compiler, environment: &Environment) -> O
 
 fn start(compiler: &Compiler, arguments: &[&str], environment: &Environment) -> Result<Running> {
     let mut environment = environment.clone();
-    // A bad flag in these fails even `--version`.
+    // A bad flag in nvcc's variables fails even `--version`.
     FLAG_VARIABLES.into_iter().for_each(|name| environment.unset(name));
     Running::start(compiler.command(&environment).args(arguments)).map_err(|cause| compiler.cannot_run(&cause))
 }

@@ -1,4 +1,4 @@
-//! Hostile machines, races and kills. None may fail a good build.
+//! Broken machines, races and kills. None of them may fail a good build.
 
 use std::ffi::OsStr;
 use std::fs;

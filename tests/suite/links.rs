@@ -1,4 +1,5 @@
-//! A link makes no PTX, and LTO IR runs nowhere. So the compile must add the code, or the link must say who lacks it.
+//! A link makes no PTX, and LTO IR runs nowhere. So the compile must add the code, or the link must name the input that
+//! lacks it.
 
 use std::path::PathBuf;
 use std::process::Command;

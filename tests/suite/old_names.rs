@@ -311,7 +311,7 @@ int main() {
 }
 "#;
 
-/// Of the test toolkits only 11.8 has NVTX. Its `nvtx3` folder alone stands in for what CUDA 12.9 ships.
+/// Of the test toolkits only 11.8 has NVTX. Its `nvtx3` folder alone imitates what CUDA 12.9 ships.
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn the_nvtx_headers_declare_what_they_did_and_need_no_library() {
@@ -353,7 +353,7 @@ const OLD_PYTORCH_PROGRAM: &str = r#"
 extern THCState *state;
 
 #ifndef __CUDACC__
-// With no driver, c10's checks throw when they first count the GPUs. This stands in for the runtime's count.
+// With no driver, c10's checks throw when they first count the GPUs. This mocks the runtime's count.
 extern "C" cudaError_t cudaGetDeviceCount(int *count) {
   *count = 0;
   return cudaSuccess;

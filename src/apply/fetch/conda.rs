@@ -1,4 +1,4 @@
-//! The source conda-forge: which packages make a toolkit and its parts.
+//! Fetches from conda-forge, and knows which of its packages make a toolkit and its parts.
 
 use super::package_manager::{PackageManager, Refusal};
 use super::store::{Staged, Store};
@@ -38,7 +38,7 @@ impl Supplier for CondaForge<'_> {
         let compiler = |releases| [&COMPILER.map(String::from)[..], &limits(releases, is_a_jetson())].concat();
         let created = manager.create(&compiler(releases), store).map_err(failed)?;
 
-        // The rest comes second, since a package manager would take an older release to get what the newest lacks.
+        // The parts are installed second, since a solver would take an older release to get what the newest lacks.
         let cuda = fetcher.release_in(&created)?;
         let mut wanted: Vec<_> = parts.iter().map(|part| part.conda_package()).collect();
         wanted.extend(EXTRAS.into_iter().filter(|extra| parts.iter().all(|part| part.conda_package() != *extra)));
@@ -93,7 +93,7 @@ impl Filling<'_> {
     }
 }
 
-/// The packages that hold every other one to these releases, and to this kind of machine.
+/// The constraints that pin every other package to these releases, and to this kind of machine.
 fn limits(releases: Releases, is_a_jetson: bool) -> Vec<String> {
     let version = format!("cuda-version>={},<{}", releases.oldest, releases.end);
     let tegra = (is_a_jetson && releases.oldest < ONE_BUILD_FOR_ARM).then(|| "arm-variant=*=tegra".to_owned());

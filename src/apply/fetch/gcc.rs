@@ -12,7 +12,7 @@ use crate::facts::downloads::Contents;
 use crate::sys::platform;
 use crate::toolkit::host::FETCHED_GCC_PROGRAMS;
 
-/// It has C++20, and what it compiles runs on the libstdc++ of any system whose own gcc is too new.
+/// gcc 11 has C++20, and what it compiles runs on the libstdc++ of any system whose own gcc is too new.
 const USUAL_MAJOR: u32 = 11;
 /// The oldest C library, so that what is linked against it runs anywhere.
 const SYSROOT: &str = "2.17";

@@ -30,7 +30,7 @@ pub use tool::{can_fetch_tool, fetched_tool};
 const NVIDIAS_LICENCE: &str = "NVIDIA's licence (https://docs.nvidia.com/cuda/eula)";
 
 pub struct Fetcher<'a> {
-    /// For `py-rattler`, where there is no conda.
+    /// The Python that runs `py-rattler`, where there is no conda.
     pub python: Option<&'a Path>,
     pub environment: &'a Environment,
 }
@@ -49,10 +49,10 @@ impl From<Error> for Failure {
 
 /// A source that is ready for use. Each method says what it fetches, and under whose licence, before it starts.
 trait Supplier {
-    /// The newest of these releases, with those of the parts that the source has.
+    /// Fetches the newest of these releases, with as many of the parts as the source has.
     fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<Staged, Failure>;
 
-    /// Also gives those of the parts that came. `None` where the source has none of them.
+    /// Gives the download and the parts that it holds. `None` where the source has none of the parts.
     fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<Option<(Staged, Vec<Part>)>, Failure>;
 }
 
@@ -61,7 +61,7 @@ fn is_a_jetson() -> bool {
 }
 
 impl Fetcher<'_> {
-    /// Gives the path of its nvcc. The toolkit comes even where the source lacks some of the parts.
+    /// Gives the path of the fetched nvcc. The toolkit comes even where the source lacks some of the parts.
     pub fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<PathBuf, Failure> {
         let is_it = |contents: &Contents| matches!(contents, Contents::Toolkit { cuda } if releases.contains(*cuda));
         let fetched = self.once(is_it, |store| {
@@ -105,7 +105,7 @@ impl Fetcher<'_> {
         })
     }
 
-    /// The next source is asked where one can't be used on this machine, or lacks what is wanted.
+    /// The next source is asked where a source can't be used on this machine, or lacks what is wanted.
     fn ask_each_source<T>(
         &self,
         release: Release,
@@ -179,7 +179,7 @@ fn replace_in_files(root: &Path, pattern: &str, old: &OsStr, new: &OsStr) -> io:
     let finder = AhoCorasick::new([old.as_encoded_bytes()]).map_err(io::Error::other)?;
     for file in glob(root, pattern) {
         let content = finder.replace_all_bytes(&fs::read(&file)?, &[new.as_encoded_bytes()]);
-        // It may be a hard link into the package manager's cache.
+        // The file may be a hard link into the package manager's cache.
         fs::remove_file(&file)?;
         fs::write(&file, content)?;
     }

@@ -14,7 +14,7 @@ use crate::sys::{Environment, folders, text};
 use crate::variables;
 
 const DEFAULT_CHANNEL: &str = "conda-forge";
-/// Its interface still changes from one minor to the next.
+/// py-rattler's interface still changes from one minor to the next.
 const RATTLER: &str = "py-rattler>=0.22,<0.31";
 const RATTLER_FOLDER: &str = ".py-rattler-0.30";
 const LINES_OF_A_FAILURE: usize = 8;
@@ -26,7 +26,7 @@ pub struct PackageManager<'a> {
 
 enum Program {
     Conda(PathBuf),
-    /// The Python that runs it.
+    /// The Python that runs py-rattler.
     Rattler(PathBuf),
 }
 
@@ -38,7 +38,7 @@ impl Refusal {
         signs.iter().any(|sign| self.0.contains(sign))
     }
 
-    /// The solver read the channel, and found no way. It also finds none after a part of the index failed to load.
+    /// Whether the solver read the channel and found no solution. A solver also fails when an index didn't load.
     pub fn lacks_package(&self) -> bool {
         let unsolved =
             ["Could not solve", "Cannot solve", "PackagesNotFound", "ResolvePackageNotFound", "Unsatisfiable"];
@@ -55,7 +55,7 @@ impl From<Error> for Refusal {
 impl<'a> PackageManager<'a> {
     pub fn find(python: Option<&Path>, environment: &'a Environment) -> Result<Self> {
         let on_path = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| environment.find_program(name));
-        // In an activated shell each is a function, and these say where its program is.
+        // In an activated shell each manager is a shell function, and these variables say where its program is.
         let mut named = ["MAMBA_EXE", "CONDA_EXE"].into_iter().filter_map(|name| environment.absolute_path(name));
         let conda = on_path.or_else(|| named.find(|program| program.is_file())).map(Program::Conda);
         let program = conda.or_else(|| python.map(|python| Program::Rattler(python.to_owned()))).ok_or_else(|| {
@@ -119,7 +119,7 @@ impl<'a> PackageManager<'a> {
         })
     }
 
-    /// It goes into a folder of ours, and so changes no Python environment.
+    /// Installs py-rattler into a folder of ours, so that no Python environment changes.
     fn install_rattler(&self, python: &Path, store: &Store) -> std::result::Result<PathBuf, Refusal> {
         let folder = store.folder.join(RATTLER_FOLDER);
         if folder.is_dir() {
@@ -129,7 +129,7 @@ impl<'a> PackageManager<'a> {
         let scratch = store.scratch()?;
         let new = scratch.path().join("packages");
         let mut environment = self.environment.clone();
-        // Each of these would make pip refuse `--target`.
+        // pip refuses `--target` while either setting is on.
         environment.set("PIP_USER", "0");
         environment.set("PIP_REQUIRE_VIRTUALENV", "0");
         let install = |command: &mut Command| {

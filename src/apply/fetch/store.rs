@@ -13,11 +13,12 @@ use crate::sys::{Environment, folders, glob, lock, platform, text};
 use crate::toolkit::contents::FETCHED_MARKER;
 
 const DATA_VARIABLE: &str = if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_DATA_HOME" };
-/// Long enough for a gigabyte over a slow link. After that we download too, and the first to finish is kept.
+/// An hour lets another process fetch a gigabyte over a slow link. After that we download too, and the first download
+/// to finish is kept.
 const PATIENCE: Duration = Duration::from_secs(3600);
 
 impl Fetched {
-    /// It stops looking usable at once, however long the deleting takes.
+    /// The folder is renamed first, so that it stops looking usable at once, however long the deleting takes.
     pub fn remove(&self) -> Result<()> {
         let aside = self.folder.with_file_name(format!("{UNFINISHED}{}", self.contents.folder_name()));
         let _ = fs::remove_dir_all(&aside);
@@ -30,7 +31,7 @@ impl Fetched {
 pub struct Staged(tempfile::TempDir);
 
 impl Staged {
-    /// Whoever fills this folder makes it.
+    /// This folder doesn't exist until the download makes it.
     pub fn root(&self) -> PathBuf {
         self.0.path().join("root")
     }
@@ -57,7 +58,7 @@ impl Store {
             report::say("waiting for another nvcc-shim to finish its download");
         }
         if first_try.is_ok() || lock::acquire(|| turn.try_lock(), PATIENCE) {
-            // Whoever left these was killed.
+            // We hold the lock, so any unfinished folder was left by a process that was killed.
             glob(&folder, &format!("{UNFINISHED}*")).iter().for_each(|path| drop(fs::remove_dir_all(path)));
         }
         Ok(Self { folder, _turn: turn })

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Line numbers, by the file's name as the preprocessor gives it.
 pub type Lines = BTreeMap<Vec<u8>, BTreeSet<u32>>;
 
-/// The lines that have code in `wanted` and none in `built`. One that only differs is noise: it prints the macro.
+/// The lines that have code in `wanted` and none in `built`. A line that merely differs only prints the macro.
 pub fn lost(built: &Lines, wanted: Lines) -> Lines {
     let only_in_wanted = |(file, mut numbers): (Vec<u8>, BTreeSet<u32>)| {
         numbers.retain(|number| !built.get(&file).is_some_and(|kept| kept.contains(number)));

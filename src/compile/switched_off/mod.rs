@@ -21,7 +21,7 @@ use crate::toolkit::Compiler;
 use crate::toolkit::contents::root_of;
 
 const DEADLINE: Duration = Duration::from_secs(60);
-/// Each costs a pass of the preprocessor.
+/// Each arch costs a pass of the preprocessor.
 const MOST_ARCHS: usize = 2;
 /// Parts of the paths of headers that the user can't change, and that choose their own code for each GPU.
 const OTHER_PEOPLES: [&str; 7] = [
@@ -35,7 +35,7 @@ const OTHER_PEOPLES: [&str; 7] = [
 ];
 const ARCH_MACRO: &str = "-D__CUDA_ARCH__=";
 
-/// Where the method fails, this finds nothing.
+/// A failure of the dry run or the preprocessor gives no lines, and never fails the compile.
 pub fn find(decision: &Decision<'_>, edited: &Edited, nvcc: &Compiler, environment: &Environment) -> SourceLines {
     let mut found = SourceLines::new();
     let Some(request) = decision.request() else { return found };
@@ -174,7 +174,7 @@ fn macros_for(arch: &Arch) -> String {
     format!("-U__CUDA_ARCH__ {ARCH_MACRO}{number}0 {specific}")
 }
 
-/// Its full path, unless it is the toolkit's, the system's or PyTorch's.
+/// The file's full path. `None` for a header of the toolkit, the system or PyTorch.
 fn users_file(name: &[u8], toolkit: &Path) -> Option<String> {
     let path = dunce::canonicalize(text::os_string(name)).ok()?;
     // A conda environment holds the user's packages as well as the toolkit.

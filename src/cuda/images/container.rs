@@ -37,7 +37,7 @@ impl From<object::Error> for UnreadableBinary {
     }
 }
 
-/// Whether `read` could find anything in a file that starts so.
+/// Whether `read` could find anything in a file that starts with these bytes.
 pub fn may_be_built(start: &[u8]) -> bool {
     MAGICS.iter().any(|magic| start.starts_with(magic)) || FileKind::parse(start).is_ok()
 }

@@ -20,7 +20,7 @@ pub enum Form {
 pub struct Group {
     pub form: Form,
     pub pairs: Vec<Pair>,
-    /// nvcc doesn't accept the way that it is written, whatever its targets.
+    /// nvcc doesn't accept the way that the group is written, whatever its targets.
     pub misspelled: bool,
 }
 
@@ -80,8 +80,8 @@ impl Asked {
         self.groups.iter().any(|group| group.pairs.is_empty())
     }
 
-    /// Whether it is a `-dlto` compile that names only LTO IR. nvcc lets no PTX be added to that, but builds the
-    /// same IR with `-rdc=true` in place of `-dlto`, as long as the command doesn't link too.
+    /// Whether the command is a `-dlto` compile that names only LTO IR. nvcc lets no PTX be added to that, but builds
+    /// the same IR with `-rdc=true` in place of `-dlto`, as long as the command doesn't link too.
     pub fn can_do_without_dlto(&self, request: &Request) -> bool {
         let names_only_lto_ir = |group: &Group| match group.form {
             Form::Gencode(_) | Form::Unwritten => false,
@@ -124,7 +124,7 @@ struct Reader<'a> {
     asked: Asked,
     request: &'a Request,
     facts: Facts<'a>,
-    /// Of the group that is being read.
+    /// The group that is being read is misspelled.
     misspelled: bool,
 }
 
@@ -226,7 +226,7 @@ impl Reader<'_> {
             return Err(Stop::Refuse(Refusal::NativeWithoutGpu(name.text.clone())));
         }
         if !self.request.can_gain_images() {
-            // There is room for one, and only code for the oldest can serve the others.
+            // The output has room for one image, and only code for the oldest GPU can serve the others.
             let reachable = gpus.iter().position(|gpu| gpu.0 >= self.facts.toolkit.supported.floor());
             gpus = vec![gpus[reachable.unwrap_or(0)]];
         }
@@ -250,7 +250,7 @@ impl Reader<'_> {
             let ptx = highest_major.map(|number| Pair::of(Arch::plain(number), Kind::Ptx));
             numbers.map(|number| self.pairs_of(cubin(number))[0]).chain(ptx).collect()
         } else {
-            // There is room for one, and code for the floor serves every GPU.
+            // The output has room for one image, and code for the floor serves every GPU.
             self.pairs_of(cubin(supported.floor()))
         };
         if !is_native_to_nvcc {

@@ -14,12 +14,12 @@ pub struct Draft<'a> {
     pub groups: Vec<BTreeSet<Pair>>,
     /// Pairs that belong to no group.
     pub added: BTreeSet<Pair>,
-    /// The least safe of those that are for a known GPU.
+    /// The least safe kind of code that was added for a known GPU.
     pub addition: Option<Addition>,
     pub changes: Vec<TargetChange>,
     pub warnings: Vec<Warning>,
     pub can_gain_ptx: bool,
-    /// The pairs that it had before it was pruned. The groups are then empty, and all that is left counts as added.
+    /// The pairs from before pruning. The groups are then empty, and all that is left counts as added.
     pub unpruned: Option<BTreeSet<Pair>>,
     all: BTreeSet<Pair>,
     shorthand: Option<(usize, Kind)>,
@@ -124,7 +124,7 @@ impl<'a> Draft<'a> {
         })
     }
 
-    /// Forgets what was to be said of the images that go, and gives those that the command didn't just gain.
+    /// Keeps only these pairs, and drops the changes that led to the others. Gives the asked images that are left out.
     pub fn prune_to(&mut self, kept: BTreeSet<Pair>) -> Vec<Target> {
         let whole: BTreeSet<Pair> = self.pairs().collect();
         if kept == whole {
@@ -144,7 +144,7 @@ impl<'a> Draft<'a> {
         left_out.into_iter().collect()
     }
 
-    /// For outputs that hold the code of one virtual arch.
+    /// Keeps only the highest virtual arch, for an output that has room for no more.
     pub fn keep_one_virtual_arch(&mut self) {
         let highest = self.all.last().map(|pair| pair.virtual_arch);
         for pairs in self.groups.iter_mut().chain([&mut self.all]) {
@@ -159,7 +159,7 @@ impl<'a> Draft<'a> {
         Some(Pair::new(highest, cubin))
     }
 
-    /// Says whether that kind of addition is allowed.
+    /// Adds a pair for a GPU if this kind of addition is allowed, and says whether it is.
     pub fn add_for(&mut self, gpu: Gpu, pair: Pair, addition: Addition, facts: Facts<'_>) -> bool {
         let is_allowed = facts.additions.include(addition, self.request);
         if is_allowed && self.add(pair, Subject::Gpu(gpu), Reason::KnownGpu) {
@@ -200,7 +200,7 @@ impl<'a> Draft<'a> {
         let has_source = request.compiles_device_code() && !request.is_lto_compile() && !request.has_ptx_input;
         // Code that was written only for `a` and `f` targets often compiles without them, and then aborts.
         let may_lower = has_source && !request.only_preprocesses && self.all.iter().any(|pair| pair.is_plain());
-        // A prebuilt library in the link may lack the cubin, so that one is left to the step that reads the inputs.
+        // A prebuilt library in the link may lack the cubin, so adding it is left to the step that reads the inputs.
         let is_linked = request.may_link_device_code();
         for &gpu in gpus {
             let fit = fit_once_linked(gpu, toolkit.release, self.pairs().map(Pair::image));

@@ -9,7 +9,7 @@ use crate::cuda::{Fit, Gpu, Kind, Pair, Target};
 use crate::mend::{Addition, BlockingInputs, Link, Obstacle};
 use crate::nvcc::Request;
 
-/// `None` for a command that only compiles, or that leaves its target to nvcc.
+/// Describes the command's link. `None` for a command that only compiles, or that leaves its target to nvcc.
 pub fn read(request: &Request, draft: &Draft<'_>, is_changed: bool, facts: Facts<'_>) -> Option<Link> {
     if request.ignores_its_targets() {
         tracing::debug!("the command builds no GPU code, so nothing is known of its result");
@@ -73,7 +73,7 @@ pub fn intended_gpus(link: &Link, known: &[Gpu], asked: &[Target], draft: &Draft
     gpus.into_iter().collect()
 }
 
-/// Names the inputs that keep the result from running on these GPUs. Those with the same fault share a warning.
+/// Names the inputs that keep the result from running on these GPUs. Inputs with the same fault share a warning.
 pub fn warnings(link: &Link, gpus: &[Gpu]) -> Vec<Warning> {
     let mut by_fault = BTreeMap::<_, (BTreeSet<Gpu>, BTreeSet<&str>)>::new();
     for &gpu in gpus {
@@ -113,7 +113,7 @@ pub fn retell(changes: &mut [TargetChange], link: &Link) {
         let needs_ptx = !change.to.is_empty() && link.fit(gpu) == Some(Fit::Ptx);
         change.to.retain(|image| image.kind != Kind::Ptx);
         if named_ptx || needs_ptx {
-            // A GPU below the floor can run none, and then the lowest is the one that took its place.
+            // A GPU below the floor can run no PTX, so the lowest is named as what took its target's place.
             let best = usable_ptx.iter().rfind(|ptx| gpu.can_run(**ptx));
             change.to.extend(best.or(usable_ptx.first().filter(|_| change.reason == Reason::TooOld)));
         }

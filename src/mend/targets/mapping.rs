@@ -10,7 +10,7 @@ use crate::cuda::history::twin;
 use crate::cuda::{Arch, Gpu, Kind, Pair, Suffix, Supported, Target};
 use crate::nvcc::{Output, Request};
 
-/// When a mapped pair is built. Those higher in this list get their place first.
+/// When a mapped pair is built. A pair with an earlier variant gets its place first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Claim {
     Always,
@@ -163,7 +163,7 @@ impl Mapper<'_> {
             // The driver can't compile LTO IR.
             Kind::Lto => (Claim::UnlessCovered, true),
             Kind::Cubin if !is_too_old => (Claim::UnlessCovered, true),
-            // That cubin also served the later GPUs of its major.
+            // The asked cubin also served the later GPUs of its major.
             Kind::Cubin if from.target.arch.major() == target.arch.major() => (Claim::UnlessCovered, false),
             // A later link may ask for the floor, and can make it from PTX.
             Kind::Cubin => (Claim::IfNoOtherCubin, self.request.relocatable),

@@ -112,7 +112,7 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
         draft.warnings = warn_of_unserved(request, &before, facts);
         gpus = &[];
     }
-    // What these run on is settled by other files, so the flags alone lose only a GPU that is out of reach.
+    // Other files settle what this output runs on, so the flags alone lose only a GPU that is out of reach.
     let depends_on_others = request.only_links() || request.output == Output::LtoIr;
     let may_run =
         |gpu| if depends_on_others { supported.best_fit(gpu) != Fit::Missing } else { runs(gpu, &after, facts) };
@@ -135,7 +135,7 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
     Ok(())
 }
 
-/// nvcc's default target, where the command names none and that one falls short of a named GPU or is to be pruned.
+/// nvcc's default target, where the command names none and the default falls short of a named GPU or is to be pruned.
 fn default_to_change(request: &Request, facts: Facts<'_>) -> Option<Asked> {
     let builds_images = request.output == Output::Fatbin && (request.compiles_device_code() || request.links());
     let is_default = request.flags.is_empty() && !request.is_partial && !request.only_preprocesses;

@@ -20,7 +20,7 @@ pub fn applies(request: &Request, facts: Facts<'_>) -> bool {
         && !(request.is_query || request.is_partial || request.is_probe || request.has_ptx_input)
 }
 
-/// `None` where nothing that the command asked for is left out.
+/// Prunes the draft and its link. `None` where nothing that the command asked for is left out.
 pub fn prune(draft: &mut Draft<'_>, link: Option<&mut Link>, request: &Request, facts: Facts<'_>) -> Option<Change> {
     let before = draft.images();
     let left_out = draft.prune_to(kept(draft, link.as_deref(), request, facts));
@@ -88,7 +88,7 @@ struct Pruner<'a> {
 }
 
 impl Pruner<'_> {
-    /// Those of one kind that suit a GPU, in the driver's order: the highest number first, and of one number the
+    /// The pairs of one kind that suit a GPU, in the driver's order: the highest number first, and of one number the
     /// most specific.
     fn best(&self, gpu: Gpu, kind: Kind) -> impl Iterator<Item = Pair> + use<> {
         let suits =
@@ -113,7 +113,7 @@ impl Pruner<'_> {
         named.iter().copied().chain(own).find(|pair| link.can_make(pair.image())).or(named.first().copied())
     }
 
-    /// For a link whose cubin no known GPU will load. It must still be one that the pruned inputs can make.
+    /// A cubin for a link whose cubins no known GPU will load. The pruned inputs must still be able to make it.
     fn any_that_links(&self, link: &Link) -> Option<Pair> {
         let named = self.pairs.iter().copied().filter(|pair| pair.target.kind == Kind::Cubin);
         let others =

@@ -83,7 +83,7 @@ pub fn edits(asked: &Asked, draft: &Draft<'_>, request: &Request, supported: &Su
 }
 
 struct Speller {
-    /// By the flag's position in the request.
+    /// The new arguments for each flag, by the flag's position in the request.
     replacements: BTreeMap<usize, Vec<String>>,
     spelled: BTreeSet<Pair>,
     uses_gencode: bool,

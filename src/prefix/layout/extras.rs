@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Layout, names};
 use crate::resolve::PartFiles;
 
-/// For the compiler's search paths. They hold only CUDA's files, and are not the prefix's own `include` and `lib`,
-/// because CMake leaves a folder that the compiler searches anyway out of a program's `RUNPATH`.
+/// These folders go on the compiler's search paths, and hold only CUDA's files. They are not the prefix's `include` and
+/// `lib`, because CMake leaves a folder that the compiler searches anyway out of a program's `RUNPATH`.
 pub const SEARCH_HEADERS: &str = "search/headers";
 pub const SEARCH_LIBRARIES: &str = "search/libraries";
 
@@ -24,7 +24,7 @@ impl Extras {
         *self == Self::default()
     }
 
-    /// A wheel's folder may hold the runtime's headers too. Those never come, since they must match nvcc.
+    /// A wheel's folder may hold the runtime's headers too. Those are never borrowed, since they must match nvcc.
     pub(super) fn borrow(&self, layout: &mut Layout, include: &Path, lib: &Path) {
         for files in &self.borrowed {
             for (place, folder) in files.places(include, lib) {

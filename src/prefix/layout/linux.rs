@@ -22,7 +22,7 @@ pub fn add(layout: &mut Layout, root: &Path, extras: &Extras) {
         add_debian(layout, usr, root, &include, &lib);
     } else {
         link_top_level(layout, root);
-        // Its `bin` has a way to the real nvcc.
+        // The target's `bin` is left out, since it leads to the real nvcc.
         layout.link_entries(&target, &root.join(&target), |name| !matches!(name, "bin" | "include" | "lib"));
         add_toolkit(layout, root, &include, &lib);
     }

@@ -18,7 +18,7 @@ pub use wrappers::{
     CLANGS_PREFIX, COMPILER_WRAPPERS, GCCS_CPP_COMPILER, GCCS_LINKER, LINKER_NAMES, SHIM_FROM_WRAPPERS, WRAPPERS,
 };
 
-/// Below `bin`, where CUDA 13 keeps its DLLs on Windows.
+/// The folders below `bin` in which CUDA 13 keeps its DLLs on Windows.
 pub const DLL_FOLDERS: [&str; 2] = ["x64", "x86_64"];
 
 /// The folder for `LIBRARY_PATH`. It holds no shared library, because CMake writes no `RUNPATH` for a
@@ -28,7 +28,7 @@ pub const STATIC_LIBRARIES: &str = "static/archives";
 
 #[derive(Debug, Default)]
 pub struct Layout {
-    /// By their paths in the prefix. A relative target leads to another place in the prefix.
+    /// Each link's target, by the link's path in the prefix. A relative target leads to another place in the prefix.
     pub links: BTreeMap<PathBuf, PathBuf>,
     /// The folders that were listed. A change to one may call for new links.
     pub watched: Vec<PathBuf>,
@@ -113,14 +113,14 @@ fn is_shared(root: &Path) -> bool {
     is_conda || !root.join("nvvm").is_dir() || is_the_systems(root)
 }
 
-/// Compilers search these folders anyway, and a link to all of `/usr/include` would break `#include_next`.
+/// Whether the toolkit lies in the system's own folders. A link to all of `/usr/include` would break `#include_next`.
 fn is_the_systems(root: &Path) -> bool {
     ["/", "/usr", "/usr/local"].iter().any(|system| root == Path::new(system))
 }
 
 /// Top-level entries such as `nvvm`, `extras` and `samples`, which builds reach through `CUDA_HOME`.
 fn link_top_level(layout: &mut Layout, root: &Path) {
-    // Without links, Windows would have to copy them.
+    // Where Windows can make no link it must copy, so a shared folder's other entries are left out.
     let takes_all = if cfg!(windows) { !is_shared(root) } else { !is_the_systems(root) };
     layout.link_entries("".as_ref(), root, |name| match name {
         "bin" | "include" | "lib" | "lib64" | "targets" => false,

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::Layout;
 
-/// It goes on `COMPILER_PATH`.
+/// This folder goes on `COMPILER_PATH`.
 pub const WRAPPERS: &str = "search/programs";
 pub const SHIM_FROM_WRAPPERS: &str = "../../bin/nvcc";
-/// gcc prefers this to `ld`, whatever `-fuse-ld` says. Unlike `ld`, it never shows in `gcc -print-prog-name=ld`.
+/// gcc prefers this name to `ld`, whatever `-fuse-ld` says. Unlike `ld`, it never shows in `gcc -print-prog-name=ld`.
 pub const GCCS_LINKER: &str = "collect-ld";
 /// clang takes an entry of `COMPILER_PATH` that is no folder as the start of a program's path. gcc ignores it.
 pub const CLANGS_PREFIX: &str = "clang-";
@@ -18,7 +18,7 @@ pub const LINKER_NAMES: [&str; 6] =
 pub const COMPILER_WRAPPERS: &str = "search/compilers";
 pub const GCCS_CPP_COMPILER: &str = "cc1plus";
 
-/// `main` must know each of the names.
+/// Links each name to the shim. `main` must know each name too.
 pub(super) fn add(layout: &mut Layout) {
     for name in LINKER_NAMES {
         layout.link(Path::new(WRAPPERS).join(name), SHIM_FROM_WRAPPERS);

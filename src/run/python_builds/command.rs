@@ -20,9 +20,9 @@ pub const EDITABLE: [&str; 2] = ["-e", "--editable"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Goal {
-    /// Of the packages that it names.
+    /// Installs the packages that the command names.
     Install,
-    /// Of all that a project needs.
+    /// Installs all that a project needs.
     Sync,
     Wheels,
 }
@@ -89,7 +89,7 @@ impl PipArguments {
 pub struct PythonCommand {
     pub tool: BuildTool,
     pub goal: Goal,
-    /// Such as `python -m pip install`.
+    /// The words up to the subcommand, such as `python -m pip install`.
     pub start: Vec<OsString>,
     pub arguments: PipArguments,
     pub wanted: Wanted,
@@ -129,7 +129,7 @@ impl PythonCommand {
         !(self.arguments.has(&["--no-build-isolation", "--no-isolation"]) || (is_build && self.arguments.has(&["-n"])))
     }
 
-    /// Where it installs, if that is not the Python's own place.
+    /// Where the command installs, if that is not the Python's own place.
     pub fn other_destination(&self) -> Option<Vec<PathBuf>> {
         let folder = |names| self.arguments.values(names).last().map(|folder| self.here.join(folder));
         if self.arguments.has(&["--dry-run", "--root"]) {

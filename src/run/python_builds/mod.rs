@@ -52,7 +52,7 @@ pub fn has_pytorch(session: &Session<'_>, active: &Environment) -> bool {
     packages(session, active).torch_folder().is_some()
 }
 
-/// Those of the build's Python, as they are now.
+/// The packages of the build's Python, as they are now.
 fn packages(session: &Session<'_>, active: &Environment) -> Packages {
     let (python, base) = (active.absolute_path(variables::PYTHON), deactivated(session.environment));
     Packages::find(python.as_deref(), &session.options.command, &Memo::new(&base), &base).unwrap_or_default()
@@ -137,7 +137,7 @@ impl<'a> PythonBuild<'a> {
         self.rebuild.is_some()
     }
 
-    /// For what is still unfit when the run ends.
+    /// A warning for each product that is still unfit when the run ends.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.unfit.iter().map(|Unfit { product, why, .. }| {
             let outcome = if product.may_be_built_here { "was not built anew" } else { "came prebuilt" };

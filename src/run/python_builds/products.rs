@@ -47,7 +47,7 @@ pub struct DirInfo {
     editable: bool,
 }
 
-/// The file of each product that is there now. One that the command makes or replaces gets another stamp.
+/// A stamp for each product that is there now. A product that the command makes or replaces gets another stamp.
 pub fn stamps(command: &PythonCommand, packages: &Packages) -> Vec<Stamp> {
     let paths = if command.goal == Goal::Wheels {
         glob(&command.wheel_folder(), "*.whl")
@@ -58,7 +58,7 @@ pub fn stamps(command: &PythonCommand, packages: &Packages) -> Vec<Stamp> {
     paths.iter().map(|path| Stamp::of(path)).collect()
 }
 
-/// Those that have changed since `before`, and those that the command asks for and found in place.
+/// The products that have changed since `before`, and those that the command asks for and found in place.
 pub fn of(command: &PythonCommand, packages: &Packages, before: &[Stamp]) -> Vec<Product> {
     let is_asked_for = |product: &Product| match command.goal {
         Goal::Install => command.wanted.packages.iter().any(|wanted| product.is(wanted)),
@@ -125,7 +125,7 @@ impl Product {
     }
 }
 
-/// Those that an editable install can import, which leaves out build folders and environments.
+/// The files that an editable install can import, which leaves out build folders and environments.
 fn files_in(project: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let may_be_imported = |entry: &walkdir::DirEntry| {
         let is_apart = entry.file_name() == "build" || entry.file_name().as_encoded_bytes().starts_with(b".");

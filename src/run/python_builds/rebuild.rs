@@ -11,17 +11,17 @@ use super::wanted::WantedPackage;
 use crate::run::build_tool::BuildTool;
 use crate::sys::Environment;
 
-/// These name more packages, or ask for a report of the whole command.
+/// These options name more packages, or ask for a report of the whole command.
 const NOT_FOR_A_REBUILD: [&str; 5] = ["-c", "--constraint", "--group", "--requirements-from-script", "--report"];
 const SETUPTOOLS_SETTINGS: &str = "DIST_EXTRA_CONFIG";
 
 pub struct Rebuild {
     command: Vec<OsString>,
-    /// setuptools would otherwise pack what its `build` folder holds.
+    /// Forces setuptools to compile again. It would otherwise pack what its `build` folder holds.
     settings: Option<NamedTempFile>,
 }
 
-/// A command for single packages would not check their hashes.
+/// A `pip install` with hashes is not rebuilt, since a command for single packages would not check them.
 pub fn is_possible(command: &PythonCommand, product: &Product) -> bool {
     product.may_be_built_here && !(is_pip_install(command) && command.wanted.has_hashes)
 }

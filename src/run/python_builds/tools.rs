@@ -21,7 +21,7 @@ pub fn supply(tool: &str, active: &mut Environment) {
     }
 }
 
-/// The folder of one that needs no download. An environment that is not activated has its programs off PATH.
+/// The folder of a copy of the tool that needs no download. An environment that is not activated is off PATH.
 pub fn at_hand(tool: &str, active: &Environment) -> Option<PathBuf> {
     let beside_python = active.absolute_path(variables::PYTHON).and_then(|python| Some(python.parent()?.to_owned()));
     let has_it = |folder: &PathBuf| folder.join(format!("{tool}{}", std::env::consts::EXE_SUFFIX)).is_file();

@@ -18,7 +18,7 @@ const NAMESPACES: [&str; 4] = ["3c10", "2at", "5torch", "6caffe2"];
 
 pub struct Unfit {
     pub product: Product,
-    /// It reads after the product's name.
+    /// The fault, worded to follow the product's name.
     pub why: String,
     pub is_for_another_pytorch: bool,
 }

@@ -20,7 +20,7 @@ pub enum WantedPackage {
 #[derive(Default)]
 pub struct Wanted {
     pub packages: Vec<WantedPackage>,
-    /// Those in the files, such as an index.
+    /// The options in the requirements files, such as an index.
     pub options: Vec<PipOption>,
     pub has_hashes: bool,
 }

@@ -45,7 +45,8 @@ fn entries(cache: &str) -> Vec<CacheEntry<'_>> {
     entries
 }
 
-/// `None` where there is nothing to do. With `has_new_gcc`, the host compilers become those that `active` names.
+/// Rewrites the folder's cache. `None` where there is nothing to do. With `has_new_gcc`, the host compilers become
+/// those that `active` names.
 pub fn take_over(
     folder: &Path,
     prefix: &Prefix,
@@ -120,7 +121,7 @@ fn value_for(path: &Path) -> String {
     bytes.map(|byte| if cfg!(windows) && *byte == b'\\' { '/' } else { char::from(*byte) }).collect()
 }
 
-/// Clang, a wrapper like Kokkos's and a compiler cache are the user's choice.
+/// Whether this nvcc is to be replaced. Clang, a wrapper like Kokkos's and a compiler cache are the user's choice.
 fn is_another(nvcc: &Path, prefix: &Prefix, active: &Environment) -> bool {
     let is_ours = || same_file::is_same_file(nvcc.with_file_name(""), prefix.bin()).unwrap_or(false);
     let is_an_nvcc = nvcc.is_absolute() && nvcc.file_stem().is_some_and(|name| name == "nvcc");
@@ -161,7 +162,7 @@ fn moved(entry: &CacheEntry<'_>, old_roots: &[PathBuf], prefix: &Prefix) -> Opti
     } else if was_found {
         return None;
     }
-    // The project's own search has found this. A toolkit in `/usr` has many neighbours, which must stay.
+    // The project's own search has found this file. A toolkit in `/usr` has many neighbours, which must stay.
     let file = text::of(path.file_name().unwrap_or_default());
     let is_cudas = name.to_uppercase().contains("CUDA")
         || ["libcu", "libnv", "libnpp"].iter().any(|start| file.starts_with(start));

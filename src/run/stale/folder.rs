@@ -26,7 +26,7 @@ struct Judged {
     path: PathBuf,
     evidence: Evidence,
     was_written: bool,
-    /// Set where this is news.
+    /// Why the file is stale, if this search was the first to find that.
     staleness: Option<Staleness>,
 }
 
@@ -90,7 +90,7 @@ impl BuildFolder {
         (change(&judged, &recipe), if attempt.ended.has_passed() { warnings(&judged) } else { Vec::new() })
     }
 
-    /// Notes what it finds. `start` is that of the attempt that has just ended.
+    /// Judges each built file, and notes the stale ones in the ledger. `start` is when the last attempt began.
     fn judge(&mut self, recipe: &Recipe, destinations: &[Destination], start: Option<SystemTime>) -> Vec<Judged> {
         let paths = walk::built_files(&self.root, self.is_a_home);
         let mut found = check::inspect(&paths, destinations, recipe.release);
@@ -140,7 +140,7 @@ fn unpacked(path: &str) -> PathBuf {
     text::unpack(path).into()
 }
 
-/// `a.o and 3 more files`.
+/// Names files like `a.o and 3 more files`.
 fn in_short(files: &[&Path]) -> Option<String> {
     let (first, more) = files.split_first()?;
     let here = std::env::current_dir().unwrap_or_default();

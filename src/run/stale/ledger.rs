@@ -50,7 +50,7 @@ pub enum Staleness {
     OtherGpu,
 }
 
-/// It holds until the file is written again.
+/// What is known of one file. The note holds until the file is written again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileNote {
     pub modified: SystemTime,
@@ -61,11 +61,11 @@ pub struct FileNote {
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ledger {
     format: u32,
-    /// That of the last command. All that was built in another way has a note.
+    /// The recipe of the last command. Each file that was built in another way has a note.
     pub recipe: Option<Recipe>,
     /// The state of PyTorch's extensions when they were last judged.
     pub extensions: u64,
-    /// By packed path.
+    /// The notes, by each file's packed path.
     pub notes: BTreeMap<String, FileNote>,
 }
 

@@ -8,7 +8,7 @@ use super::cmake_cache;
 use crate::run::build_tool::BuildTool;
 use crate::sys::{Environment, glob, text};
 
-/// A folder with none of these is no project and no build folder, and is never searched.
+/// A folder with none of these files is no project and no build folder, and is searched only for make or ninja.
 const BUILD_FILES: [&str; 10] = [
     "Makefile",
     "makefile",

@@ -10,7 +10,7 @@ use crate::sys::platform;
 const MOST_ENTRIES: usize = 200_000;
 /// A folder that starts with this many entries, and no built file among them, holds data.
 const MOST_OTHERS: usize = 5000;
-/// A folder with one of these in it is an environment or a toolkit.
+/// A folder with one of these entries is an environment or a toolkit.
 const INSTALLATIONS: [&str; 3] = ["pyvenv.cfg", "conda-meta", "nvvm"];
 const OBJECT_ENDINGS: [&str; 4] = ["o", "obj", "gch", "pch"];
 

@@ -12,7 +12,7 @@ use crate::toolkit::Compiler;
 
 /// Below a gcc that we fetched, the folder with its `gcc` and `g++`.
 pub const FETCHED_GCC_PROGRAMS: &str = "host";
-/// Each costs a test compile, once.
+/// Each candidate costs a test compile, once.
 const MOST_CANDIDATES: usize = 16;
 
 /// gcc before clang, and the newest name first. conda's gcc is the last gcc, since it sees no system header.
@@ -57,7 +57,7 @@ fn version_in_name(compiler: &Path) -> Option<u32> {
 
 pub fn is_for_another_machine(compiler: &OsStr, environment: &Environment) -> bool {
     let answer = child::output(environment.command(compiler).arg("-dumpmachine"), Duration::from_secs(10));
-    // One that isn't installed still shows its machine in a name like `aarch64-linux-gnu-g++`.
+    // A compiler that isn't installed still shows its machine in a name like `aarch64-linux-gnu-g++`.
     let triple = match answer {
         Ok(output) if output.succeeded => output.text(),
         _ => file_name(compiler.as_ref()),

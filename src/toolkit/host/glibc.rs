@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use crate::nvcc::GLIBC_MEND_FOLDER;
 use crate::sys::{Environment, folders, platform};
 
-/// Each of glibc's headers includes this one anew, to decide which functions it declares.
+/// Each of glibc's headers includes this header anew, to decide which functions it declares.
 const HEADER: &str = "bits/libc-header-start.h";
 pub const CONTENT: &str = "\
 #pragma GCC system_header
@@ -38,7 +38,7 @@ pub fn ensure(folder: &Path) -> io::Result<()> {
     }
     let bits = folder.join("bits");
     fs::create_dir_all(&bits)?;
-    // Other compiles may be reading it.
+    // The header appears by a rename, since other compiles may be reading it.
     let mut new = tempfile::NamedTempFile::new_in(bits)?;
     new.write_all(CONTENT.as_bytes())?;
     new.persist(header)?;

@@ -32,9 +32,9 @@ pub struct HostCompilers<'a> {
 /// A host compiler that a build may use.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Choice {
-    /// As `-ccbin` gets it. `None` is nvcc's default.
+    /// The name as `-ccbin` gets it. `None` is nvcc's default.
     pub name: Option<OsString>,
-    /// The variable that names it.
+    /// The variable that names the compiler.
     pub variable: Option<&'static str>,
     /// `-allow-unsupported-compiler` is given too.
     pub is_forced: bool,

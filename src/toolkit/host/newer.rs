@@ -19,7 +19,7 @@ impl HostCompilers<'_> {
         newer.into_iter().map(|(_, gcc)| gcc).find(works)
     }
 
-    /// `None` for clang, whose numbers are its own.
+    /// The major of a gcc. `None` for clang, whose numbers are its own.
     pub fn gcc_major(&self, compiler: &Path) -> Option<u32> {
         let mut command = self.environment.command(compiler);
         let macros = child::output(command.args(["-dM", "-E", "-x", "c++", "-"]), Duration::from_secs(30)).ok()?.text();

@@ -40,7 +40,7 @@ const BLAMES: [&str; 7] = [
     "cc1plus': execvp",
     "cannot execute",
 ];
-/// An error in a file below one of these is in the compiler's own headers.
+/// An error in a file below one of these folders is in the compiler's own headers.
 const COMPILERS_FOLDERS: [&str; 3] = ["/c++/", "/lib/gcc/", "/lib/clang/"];
 const DEADLINE: Duration = Duration::from_secs(120);
 
@@ -49,7 +49,7 @@ const DEADLINE: Duration = Duration::from_secs(120);
 pub enum Trial {
     Works,
     NeedsGlibcMend,
-    /// With the line of the output that says why.
+    /// nvcc fails with the compiler. The text is the line of the output that says why.
     Rejected(String),
 }
 
@@ -65,7 +65,7 @@ impl HostCompilers<'_> {
         self.memo.answer("host-compiler", &question, || Ok((self.try_out(name, is_forced)?, Vec::new())))
     }
 
-    /// With nvcc's variables as the user has them, and nothing mended.
+    /// Compiles the test kernel with nvcc's variables as the user has them, and nothing mended.
     pub fn compile_with_users_flags(&self) -> io::Result<Finished> {
         self.compile_kernel(&[], self.environment.clone())
     }
@@ -85,7 +85,7 @@ impl HostCompilers<'_> {
 
     fn try_out(&self, name: Option<&OsStr>, is_forced: bool) -> Result<Trial, String> {
         let mut environment = self.environment.clone();
-        // A bad target in these would hide the answer.
+        // A bad target in nvcc's variables would hide the answer.
         FLAG_VARIABLES.into_iter().for_each(|name| environment.unset(name));
         let mut options: Vec<&OsStr> = name.into_iter().flat_map(|name| ["-ccbin".as_ref(), name]).collect();
         if is_forced {
@@ -187,7 +187,7 @@ fn blames_the_host_compiler(output: &str) -> bool {
 /// The files whose change could change the answer for a host compiler of this name.
 fn files_behind(name: Option<&OsStr>, environment: &Environment) -> Vec<PathBuf> {
     let mut files = vec![PathBuf::from("/usr/include/features.h")];
-    // The first may be ccache, which runs the next of its name. gcc compiles no C++ until g++ is installed.
+    // The first program of a name may be ccache, which runs the next. gcc compiles no C++ until g++ is installed.
     let mut on_path = vec![OsStr::new("gcc"), OsStr::new("g++")];
     if let Some(named) = name.map(Path::new) {
         on_path.extend(named.file_name());

@@ -76,7 +76,7 @@ impl Machine {
         command
     }
 
-    /// A stand-in for one of NVIDIA's wheels for CUDA 12, in the folder `site`. It holds only this header.
+    /// A fake of one of NVIDIA's wheels for CUDA 12, in the folder `site`. It holds only this header.
     pub fn write_wheel(&self, library: &str, header: &str, content: &str) {
         self.sandbox.write(format!("site/nvidia/{library}/include/{header}"), content);
         self.sandbox.write(format!("site/nvidia_{library}_cu12-1.dist-info/RECORD"), "");

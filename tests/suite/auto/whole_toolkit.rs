@@ -45,7 +45,7 @@ fn cmake_finds_them_and_its_program_starts() {
     }
 }
 
-/// The wheels are stand-ins, since only which files a build sees is at stake.
+/// The wheels are fakes, since only which files a build sees is at stake.
 #[test]
 fn environments_that_share_a_toolkit_see_only_their_own_libraries() {
     let machine = Machine::new(&["12.4", "13.0"], "86");
@@ -92,7 +92,7 @@ fn the_added_headers_bring_no_warnings_and_hide_none_of_the_builds_own() {
     }
 }
 
-/// A stand-in for a wheel, with a library that can be linked.
+/// A fake wheel, with a library that can be linked.
 pub fn write_cublas_wheel(machine: &Machine) {
     machine.write_wheel("cublas", "cublas_v2.h", "extern \"C\" int borrowed();");
     machine.sandbox.write("site/nvidia/cublas/lib/cublas.c", "int borrowed(void) { return 0; }");

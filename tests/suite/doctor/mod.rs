@@ -57,7 +57,7 @@ impl Patient {
         self.with("CPATH", std::env::join_paths(folders).unwrap())
     }
 
-    /// A stand-in for PyTorch 1.7, which was built with CUDA 11.0.
+    /// A fake PyTorch 1.7, which was built with CUDA 11.0.
     pub fn with_old_pytorch(self) -> Self {
         tools::system("python3");
         tools::system("ninja");

@@ -187,7 +187,7 @@ fn a_build_that_cannot_import_pytorch() {
     );
 }
 
-/// A wheel of the stand-in, which says of itself what a real build of PyTorch does.
+/// A wheel of the fake PyTorch, which says of itself what a real build of PyTorch does.
 fn write_wheel(patient: &Patient, version: &str, cuda: &str, images: &str) {
     let sandbox = &patient.sandbox;
     sandbox.command("cp").arg("-r").arg(checkout().join("tests/data/old_torch")).arg(version).ok();

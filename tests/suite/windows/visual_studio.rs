@@ -7,7 +7,7 @@ use crate::assert_has;
 use crate::support::{Run, checkout, tools};
 
 const HOME: &str = r"C:\VS 17";
-/// CUDA 13.0 takes the first, and not the second.
+/// CUDA 13.0 takes the first toolset, and not the second.
 const FITTING: &str = "14.44.35207";
 const TOO_NEW: &str = "14.50.35717";
 

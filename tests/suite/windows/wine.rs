@@ -89,7 +89,7 @@ impl Wine {
         self.host("x86_64-w64-mingw32-gcc").arg(source).args(flags).arg("-o").arg(self.path(output)).ok();
     }
 
-    /// A stand-in nvcc, and the shim in front of it.
+    /// A mock nvcc, and the shim in front of it.
     pub fn shim_for_spy(&self) -> String {
         self.compile(&checkout().join("tests/data/spy_windows.c"), r"C:\spy\bin\nvcc.exe", &[]);
         self.write(r"C:\spy\bin\nvcc.profile", "");
@@ -97,7 +97,7 @@ impl Wine {
         r"C:\p\bin\nvcc.exe".to_owned()
     }
 
-    /// Starts exactly this command line, and gives the whole exit code, in hex. Needs the stand-in.
+    /// Starts exactly this command line, and gives the whole exit code, in hex. Needs the mock nvcc.
     pub fn drive(&self, line: &str, variables: &[(&str, &str)]) -> (Done, String) {
         let _ = fs::remove_file(self.path(r"C:\work\waiting"));
         let done = self

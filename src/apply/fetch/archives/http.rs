@@ -19,7 +19,7 @@ const PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Server {
     agent: Agent,
-    /// It can hold a token, so no message shows it.
+    /// The base URL can hold a token, so no message shows it.
     base: String,
 }
 

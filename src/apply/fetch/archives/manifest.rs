@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::cuda::{Part, Release};
 
 const COMPILER: [&str; 2] = ["cuda_nvcc", "cuda_cudart"];
-/// These come with the compiler in the releases that have them. Of the names in one entry, the first is taken.
+/// These components come with the compiler where a release has them. Of the names in one entry, the first is taken.
 const WITH_COMPILER: [&[&str]; 8] = [
     &["cuda_cccl", "cccl"],
     &["cuda_crt"],
@@ -23,7 +23,7 @@ const WITH_COMPILER: [&[&str]; 8] = [
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Archive {
-    /// Below the mirror's top, with `/` between the names.
+    /// The path below the mirror's top, with `/` between the names.
     pub path: String,
     pub sha256: String,
     pub size: u64,

@@ -1,4 +1,4 @@
-//! The source that is NVIDIA's redistributable archives: one for each component, listed in a manifest for each release.
+//! Fetches from NVIDIA's redistributable archives. Each component is one archive, and each release has a manifest.
 
 mod http;
 mod manifest;
@@ -23,7 +23,7 @@ use crate::{report, variables};
 
 /// The server has no index, so each update of a release is asked for. 11.4 had the most, with four.
 const LAST_UPDATE: u32 = 4;
-/// Starts the name of an archive that is on its way. It outlives a kill, so that the next try can carry on.
+/// Starts the name of an unfinished download. The file outlives a kill, so that the next try can resume.
 const PARTIAL: &str = ".partial-";
 
 pub struct Archives<'a> {
@@ -54,7 +54,7 @@ impl<'a> Archives<'a> {
         error
     }
 
-    /// That of the newest update which has a compiler for this machine.
+    /// The manifest of the release's newest update that has a compiler for this machine.
     fn manifest(&self, release: Release, what: &str) -> Result<Option<Manifest>> {
         let platform = manifest::platform(cfg!(windows), ARCH, is_a_jetson(), release);
         for name in (0..=LAST_UPDATE).rev().map(|update| format!("redistrib_{release}.{update}.json")) {

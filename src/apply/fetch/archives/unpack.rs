@@ -54,7 +54,7 @@ fn refused(name: &Path) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, text::printable(&message).into_owned())
 }
 
-/// Where an entry goes. No link is on the way there, so the path's depth is its true one.
+/// The path that an entry is unpacked to. No link may lie on the way, so the path's depth is its true depth.
 fn place(name: &Path, root: &Path) -> io::Result<PathBuf> {
     let mut path = root.to_owned();
     for (depth, component) in name.components().filter(|component| *component != Component::CurDir).enumerate() {
@@ -77,7 +77,7 @@ fn stays_inside(target: &Path, link: &Path, root: &Path) -> bool {
         && steps().skip(climbs).all(|component| matches!(component, Component::Normal(_)))
 }
 
-/// Several archives hold a `LICENSE`, and the last one stays. Nothing is written through what was there.
+/// Removes what is at the path, so that nothing is written through a link. Several archives hold a `LICENSE`.
 fn vacate(path: &Path) -> io::Result<&Path> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     match fs::remove_file(path) {

@@ -23,7 +23,7 @@ impl Copies {
         // Unlike the original, a duplicate stays open across the exec.
         let descriptor =
             fcntl(&file, FcntlArg::F_DUPFD(ABOVE_WHAT_SCRIPTS_USE)).or_else(|_| fcntl(&file, FcntlArg::F_DUPFD(0)))?;
-        // Not `/proc/self`: a wrapper may close its descriptors for the nvcc that it starts.
+        // The path avoids `/proc/self`, since a wrapper may close its descriptors for the nvcc that it starts.
         let process = fs::read_link("/proc/self").map(|id| Path::new("/proc").join(id));
         let path = process.unwrap_or_else(|_| PathBuf::from("/dev")).join("fd").join(descriptor.to_string());
         Ok(path.into())

@@ -24,7 +24,7 @@ pub fn descendants() -> Vec<u32> {
     found
 }
 
-/// A compiler that gets this signal removes its temporary files.
+/// Sends SIGTERM, on which a compiler removes its temporary files.
 pub fn terminate(processes: &[u32]) {
     for id in processes {
         let _ = kill(Pid::from_raw(*id as i32), Signal::SIGTERM);

@@ -66,7 +66,7 @@ pub fn private_folder_in(shared: &Path) -> PathBuf {
     shared.join(format!("nvcc-shim-{}", nix::unistd::geteuid()))
 }
 
-/// Others can write beside it, so it is used only if it is ours alone.
+/// Makes the folder, and fails unless it is this user's alone, since others can write beside it.
 pub fn claim_private_folder(path: &Path) -> io::Result<()> {
     create_private_folder(path)?;
     let metadata = fs::symlink_metadata(path)?;

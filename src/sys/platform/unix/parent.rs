@@ -108,7 +108,7 @@ impl Ended {
         self.status.code().is_some_and(|code| code != 0)
     }
 
-    /// As the kernel ends a process when memory runs out.
+    /// Whether SIGKILL ended the command, which is how the kernel ends a process when memory runs out.
     pub fn was_killed(&self) -> bool {
         self.status.signal() == Some(Signal::SIGKILL as i32)
     }
@@ -121,7 +121,7 @@ impl Ended {
     pub fn pass_on(self) -> i32 {
         let Some(number) = self.status.signal() else { return self.status.code().unwrap_or(1) };
         if let Ok(signal) = Signal::try_from(number) {
-            // Ours would replace the command's core file.
+            // Our own core file would replace the command's.
             let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
             // SAFETY: the default action is no handler.
             let _ = unsafe { signal::signal(signal, SigHandler::SigDfl) };

@@ -16,7 +16,7 @@ impl Process {
         Self { id, folder: Path::new("/proc").join(id.to_string()) }
     }
 
-    /// Every process but this one. Those of other users show no variables and no files.
+    /// Every process but this one. Another user's process shows no variables and no files.
     pub fn others() -> Vec<Self> {
         let ids =
             glob("/proc".as_ref(), "[0-9]*").into_iter().filter_map(|path| path.file_name()?.to_str()?.parse().ok());
@@ -48,19 +48,19 @@ impl Process {
             .find_map(|entry| entry.strip_prefix(start.as_bytes()).map(text::os_string))
     }
 
-    /// Its program and its shared libraries.
+    /// The process's program and its shared libraries.
     pub fn loaded_files(&self) -> Vec<PathBuf> {
         let file = |line: &[u8]| Some(text::os_string(&line[line.iter().position(|byte| *byte == b'/')?..]).into());
         self.read("maps").split(|byte| *byte == b'\n').filter_map(file).collect()
     }
 
-    /// The sum of the sizes of the files that it has open.
+    /// The sum of the sizes of the files that the process has open.
     pub fn open_bytes(&self) -> u64 {
         let files = glob(&self.folder, "fd/*").into_iter().flat_map(fs::metadata);
         files.filter(fs::Metadata::is_file).map(|file| file.len()).sum()
     }
 
-    /// Hundredths of a second on a processor.
+    /// The processor time that the process has used, in hundredths of a second.
     pub fn ticks(&self) -> u64 {
         let status = text::of_bytes(&self.read("stat"));
         // The user's and the system's time are the 12th and 13th fields after the name, which may hold anything.

@@ -14,7 +14,7 @@ use nix::sys::termios::{OutputFlags, tcgetattr};
 
 use crate::sys::watcher::{Stream, Watcher};
 
-/// More than any pipe holds, so that a daemon which goes on writing can't keep us for ever.
+/// This many reads empty any pipe. The limit keeps a daemon that goes on writing from holding us for ever.
 const MOST_READS_AT_THE_END: usize = 64;
 
 pub(super) struct Channel {

@@ -7,7 +7,7 @@ use std::os::windows::ffi::{OsStrExt, OsStringExt};
 
 use windows_sys::Win32::System::Environment::GetCommandLineW;
 
-/// In UTF-16 units, less the final NUL.
+/// The longest command line, in UTF-16 units, less the final NUL.
 pub const LONGEST: usize = 32766;
 const QUOTE: u16 = b'"' as u16;
 const BACKSLASH: u16 = b'\\' as u16;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use crate::sys::text;
 
-/// In a folder that we copied in place of a junction. It says what the source was like then.
+/// This file marks a folder that we copied in place of a junction, and says what the source was like then.
 const COPY_MARK: &str = ".nvcc-shim-copy";
 
 pub fn link_folder(target: &Path, link: &Path) -> io::Result<()> {
@@ -93,7 +93,7 @@ pub fn make_executable(_: &File) -> io::Result<()> {
     Ok(())
 }
 
-/// It inherits the access rules of the user's profile.
+/// The folder is private because it inherits the access rules of the user's profile.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }

@@ -1,4 +1,4 @@
-"""A stand-in for PyTorch 1.7, which has no wheel for a Python of today."""
+"""A fake PyTorch 1.7, which has no wheel for a Python of today."""
 
 import types
 
