@@ -39,5 +39,7 @@ pub const PYTORCH_IS_LENT: &str = "_NVCC_SHIM_PYTORCH_IS_LENT";
 pub const REPORT: &str = "_NVCC_SHIM_REPORT";
 /// The folder of the MSVC toolset that `--auto` chose.
 pub const TOOLSET: &str = "_NVCC_SHIM_TOOLSET";
+/// Marks the run that tries one compile with the build's own toolkit.
+pub const TRIAL: &str = "_NVCC_SHIM_TRIAL";
 /// A format number, a comma, and the steps of an activation as JSON in base64, which no shell expands.
 pub const UNDO: &str = "_NVCC_SHIM_UNDO";

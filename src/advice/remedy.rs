@@ -9,6 +9,7 @@ use super::Installer;
 use crate::cuda::history::{first_with, is_tegra, last_with};
 use crate::cuda::{Arch, Catalogue, Gpu, Part, PytorchBuild, Release, Releases};
 use crate::sys::{quoted, shell, text};
+use crate::variables;
 
 /// The placeholder for the user's own command.
 const BUILD: &str = "<your build>";
@@ -137,12 +138,18 @@ impl fmt::Display for Remedy {
                 write!(f, "nvcc-shim run --auto{cuda} --libraries {} -- {BUILD}", text::list(libraries, ","))
             }
             Self::RunWithNvcc { nvcc, .. } => write!(f, "nvcc-shim run --nvcc {} -- {BUILD}", quoted(nvcc)),
+            Self::RunForGpus(gpus) if cfg!(windows) => {
+                write!(f, "{}; {}", shell::set_variable(variables::GPUS, &text::list(gpus, ",")), Self::RunAuto)
+            }
             Self::RunForGpus(gpus) => write!(f, "NVCC_SHIM_GPUS={} {}", text::list(gpus, ","), Self::RunAuto),
             Self::Activate if cfg!(windows) => f.write_str("nvcc-shim env | Invoke-Expression"),
             Self::Activate => f.write_str("eval \"$(nvcc-shim env)\""),
             Self::SetVariable { name, value } => f.write_str(&shell::set_variable(name, value)),
             Self::UnsetVariable(name) if cfg!(windows) => write!(f, "$env:{name} = $null"),
             Self::UnsetVariable(name) => write!(f, "unset {name}"),
+            Self::PrependToPath(folder) if cfg!(windows) => {
+                write!(f, "{} + $env:PATH", shell::set_variable("PATH", &format!("{};", text::of(folder))))
+            }
             Self::PrependToPath(folder) => write!(f, "export PATH={}:\"$PATH\"", quoted(folder)),
             Self::PipInstall { installer, arguments } => f.write_str(&installer.install(arguments)),
             Self::InstallPytorch { installer, build } => f.write_str(&installer.replace_pytorch(build)),

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 
 use crate::advice::Error;
 use crate::cuda::images::Coverage;
-use crate::cuda::{Fit, Gpu, Release, Target};
+use crate::cuda::{Fit, Gpu, Release};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -75,16 +75,6 @@ impl Report {
     /// The oldest driver that would load every file, where this machine's is too old.
     pub fn needed_driver(&self) -> Option<Release> {
         self.faults().filter_map(|fault| Some(fault.needs_driver?.release)).max()
-    }
-
-    /// The GPUs that some file doesn't serve because all its code is for later GPUs.
-    pub fn gpus_below_every_target(&self) -> BTreeSet<Gpu> {
-        let mut gpus = BTreeSet::new();
-        for file in &self.files {
-            let lowest = file.images.iter().filter_map(|(name, _)| Some(Target::parse(name)?.arch.number)).min();
-            gpus.extend(file.faults().map(|fault| fault.gpu).filter(|gpu| Some(gpu.0) < lowest));
-        }
-        gpus
     }
 
     pub fn passes(&self) -> bool {

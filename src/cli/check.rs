@@ -68,15 +68,7 @@ fn print(report: &Report, output: &mut Printer) {
     }
     let unserved = report.gpus_without_image();
     if !unserved.is_empty() {
-        // The shim adds code for a GPU only from a target at or below it.
-        let below = report.gpus_below_every_target();
-        let run = Remedy::RunForGpus(unserved.into_iter().collect());
-        output.line(if below.is_empty() {
-            format!("hint: build again: {run}")
-        } else {
-            let targets = text::list(below.iter().map(|gpu| gpu.cubin()), " and ");
-            format!("hint: add {targets} to the build's own targets, which are all for later GPUs, then: {run}")
-        });
+        output.line(format!("hint: build again: {}", Remedy::RunForGpus(unserved.into_iter().collect())));
         output.line("hint: a prebuilt file must be replaced by a build of it for that GPU");
     } else if report.files.is_empty() && report.errors.is_empty() {
         output.line("No file with GPU code was found.");

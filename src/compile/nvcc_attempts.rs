@@ -74,7 +74,7 @@ impl<'a> NvccCompile<'a> {
             environment: self.environment,
         };
         let own = self.request.host_compilers.last().map_or_else(|| "gcc".into(), |(name, _)| name.clone());
-        if hosts.gcc_major(own.as_ref()).is_some_and(|own| own >= major) {
+        if !hosts.is_a_native_gcc_before(major, &own) {
             return None;
         }
         apply::gcc_from(major, &hosts).filter(|gcc| hosts.suits_the_systems_library(gcc))

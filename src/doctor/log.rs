@@ -32,8 +32,6 @@ struct Agreement {
     /// The log calls for certain releases, which `--auto` can't find out before the build.
     names_releases: bool,
     plain_run_will_do: bool,
-    /// CMake's build folder keeps the old nvcc, so a fix must deal with that first.
-    has_cmake_cache: bool,
     /// The PyTorch to install where the log's own has no kernels for the GPU.
     new_pytorch: Option<PytorchBuild>,
 }
@@ -55,8 +53,10 @@ pub fn findings(
     let run_auto = way_to_meet(&requirements, machine);
     let agreement = Agreement {
         names_releases: named_releases(&requirements).is_some(),
-        plain_run_will_do: !diagnosis.ran_under_shim && requirements.is_empty() && !drafts.iter().any(needs_auto),
-        has_cmake_cache: diagnosis.has_cmake_cache && run_auto.is_ok(),
+        // Only `--auto` takes over a CMake folder that keeps the old nvcc.
+        plain_run_will_do: !(diagnosis.ran_under_shim || diagnosis.has_cmake_cache)
+            && requirements.is_empty()
+            && !drafts.iter().any(needs_auto),
         run_auto: match run_auto.unwrap_or_else(Remedy::from) {
             Remedy::RunAuto if diagnosis.ran_under_auto => releases(&requirements, |_| true).map(Remedy::RunWithCuda),
             remedy => Some(remedy),
@@ -203,16 +203,9 @@ impl<'a> Draft<'a> {
 
 /// `None` for a fix that would be at odds with another cause's, or that doesn't exist for these values.
 fn remedy(fix: &'_ Fix, found: &Match, agreement: &Agreement, installer: &dyn Fn() -> Installer) -> Option<Remedy> {
-    let in_a_new_folder = |run: Remedy| {
-        if agreement.has_cmake_cache {
-            format!("delete CMake's build folder, which keeps the old nvcc, and then: {run}").into()
-        } else {
-            run
-        }
-    };
     match fix {
-        Fix::RunAuto => agreement.run_auto.clone().map(in_a_new_folder),
-        Fix::Run => agreement.plain_run_will_do.then(|| in_a_new_folder(Remedy::Run)),
+        Fix::RunAuto => agreement.run_auto.clone(),
+        Fix::Run => agreement.plain_run_will_do.then_some(Remedy::Run),
         Fix::Amend => {
             let lesson = found.lesson()?;
             let options = lesson.amendment().map(Amendment::options).unwrap_or_default().join(" ");

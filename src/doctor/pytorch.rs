@@ -9,6 +9,7 @@ use super::{Examination, from_error};
 use crate::advice::Remedy;
 use crate::cuda::{PytorchBuild, Release};
 use crate::pytorch::{ARCH_LIST, Abilities};
+use crate::settings;
 use crate::sys::{Environment, quoted, text};
 
 #[derive(Default)]
@@ -122,9 +123,9 @@ fn no_ninja(python: &Path, exam: &Examination, environment: &Environment) -> Opt
     } else {
         Remedy::Both(Box::new([install, Remedy::PrependToPath(folder.to_owned())]))
     };
-    let mut finding = Finding::error(Id::NoNinja, "ninja is not on PATH, and PyTorch needs it to load an extension");
-    finding.fixes.extend(folder.join("ninja").is_file().then_some(Remedy::RunAuto));
-    Some(finding.fix(fix))
+    let finding = Finding::error(Id::NoNinja, "ninja is not on PATH, and PyTorch needs it to load an extension");
+    let can_supply = folder.join("ninja").is_file() || !settings::is_offline(environment);
+    Some(Finding { fixes: can_supply.then_some(Remedy::RunAuto).into_iter().chain([fix]).collect(), ..finding })
 }
 
 /// With no list, PyTorch takes the GPUs that it sees.

@@ -9,6 +9,9 @@ use crate::sys::text;
 const OTHER_GOALS: [&str; 11] =
     ["bench", "benchmark", "check", "demo", "deploy", "eval", "publish", "run", "test", "train", "upload"];
 
+const VALUE_OPTIONS: [&str; 11] =
+    ["-B", "-C", "-D", "-G", "-I", "-S", "-f", "--build", "--config", "--directory", "--preset"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BuildTool {
     Pip,
@@ -24,6 +27,36 @@ pub enum BuildTool {
     VisualStudio,
 }
 
+/// The words that name a thing to make: neither an option, nor an option's value, nor a setting.
+fn goals<'a>(arguments: &'a [&'a str]) -> impl Iterator<Item = &'a str> {
+    arguments.iter().enumerate().filter_map(|(at, argument)| {
+        let is_a_value = arguments[..at].last().is_some_and(|option| VALUE_OPTIONS.contains(option));
+        let is_a_goal =
+            !is_a_value && !argument.starts_with('-') && !argument.contains('=') && argument.parse::<u32>().is_err();
+        argument.strip_prefix("--target=").or(is_a_goal.then_some(argument))
+    })
+}
+
+/// True of `run-tests`, `unittest` and `sub/check`, and not of a file such as `runtime.o`.
+fn does_more_than_build(goal: &str) -> bool {
+    let name = goal.rsplit(['/', '\\']).next().unwrap_or(goal);
+    let is_another = |part: &str| {
+        OTHER_GOALS.iter().any(|other| part.starts_with(other) || part.trim_end_matches('s').ends_with(other))
+    };
+    !name.contains('.') && name.split(['-', '_']).any(is_another)
+}
+
+/// False where the command names a goal that is neither a usual one nor a file, and so might do anything.
+pub fn only_makes_files(command: &[OsString]) -> bool {
+    let words: Vec<String> = command.iter().skip(1).map(text::of).collect();
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let folder = words.windows(2).rfind(|pair| ["-C", "--build"].contains(&pair[0])).map_or(".", |pair| pair[1]);
+    let makes_files =
+        |goal: &str| ["all", "build", "default", "install"].contains(&goal) || Path::new(folder).join(goal).exists();
+    !matches!(BuildTool::of(command), Some(BuildTool::Make | BuildTool::Ninja | BuildTool::Cmake))
+        || goals(&words).all(makes_files)
+}
+
 impl BuildTool {
     /// `None` for any other command, such as a script or a training run.
     pub fn of(command: &[OsString]) -> Option<Self> {
@@ -35,11 +68,7 @@ impl BuildTool {
         let (program, arguments) = words.split_first()?;
         let name = text::of(Path::new(program).file_name()?).to_ascii_lowercase();
         let has = |wanted: &[&str]| arguments.iter().any(|argument| wanted.contains(argument));
-        let names_another_goal = |goal: &&str| {
-            let mut parts = goal.split(['-', '_']).map(|part| part.trim_end_matches('s'));
-            !goal.starts_with('-') && !goal.contains(['=', '/', '\\']) && parts.any(|part| OTHER_GOALS.contains(&part))
-        };
-        let only_builds = !arguments.iter().any(names_another_goal);
+        let only_builds = !goals(arguments).any(does_more_than_build);
         match name.trim_end_matches(".exe").trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') {
             "python" | "py" => {
                 match arguments.iter().position(|argument| !argument.starts_with('-') || *argument == "-c") {
@@ -61,7 +90,7 @@ impl BuildTool {
                     .flat_map(|(_, list)| list.split([';', ',', ':']));
                 // CMake makes a project of each goal.
                 let mut projects = lowercase.split([' ', '/', '\\']).filter_map(|word| word.strip_suffix(".vcxproj"));
-                (!targets.any(|goal| names_another_goal(&goal)) && !projects.any(|goal| names_another_goal(&goal)))
+                (!targets.any(does_more_than_build) && !projects.any(does_more_than_build))
                     .then_some(Self::VisualStudio)
             }
             "ninja" => only_builds.then_some(Self::Ninja),
@@ -95,6 +124,9 @@ mod tests {
             (r"msbuild build\RUN_TESTS.vcxproj", None),
             ("nmake test", None),
             ("make test", None),
+            ("make -C tests runtime.o", Some(Make)),
+            ("make sub/unittest", None),
+            ("cmake --build build --target=run", None),
             ("make run-tests", None),
             ("cmake --build build --target check", None),
             ("cmake -P deploy.cmake", None),

@@ -9,9 +9,10 @@ use super::build_tool::BuildTool;
 use crate::diagnose::Fix;
 use crate::prefix::Prefix;
 use crate::resolve::{Lesson, Need, Start};
-use crate::sys::{Environment, child, text};
+use crate::sys::{Environment, child, glob, text};
 
-/// No Makefile has this goal, so make reads its files, prints what it knows, and runs no recipe.
+/// No Makefile has this goal, so make reads its files, prints what it knows, and runs no recipe but those
+/// that make its included files.
 const NO_GOAL: &str = ".nvcc-shim-reads-the-variables";
 
 /// A variable of make's that leads to a toolkit.
@@ -30,7 +31,22 @@ pub fn overrides(command: &[OsString], active: &Environment) -> Vec<OsString> {
     };
     let ours = text::of(&prefix.root);
     let others = hard_coded(&database).into_iter().filter(|found| Prefix::at(found.root.as_ref()).is_none());
+    let others = others.filter(|found| !has_other_flags_below(found, &database));
     others.map(|HardCoded { name, value, root }| format!("{name}={}", value.replace(root, &ours)).into()).collect()
+}
+
+/// An override also beats the definitions of the Makefiles that this one starts, and would drop their flags.
+fn has_other_flags_below(found: &HardCoded<'_>, database: &str) -> bool {
+    let gives_flags = |line: &str| {
+        let value = line
+            .strip_prefix(found.name)
+            .and_then(|rest| rest.trim_start_matches([' ', '\t', ':', '+']).strip_prefix('='));
+        value.is_some_and(|value| value.contains(" -") && value.trim() != found.value)
+    };
+    let mut makefiles =
+        ["*/Makefile", "*/*/Makefile", "*/*.mk"].into_iter().flat_map(|pattern| glob(".".as_ref(), pattern));
+    database.contains("$(MAKE) ")
+        && makefiles.any(|file| std::fs::read_to_string(file).is_ok_and(|text| text.lines().any(gives_flags)))
 }
 
 /// A hard-coded nvcc that exists fails with errors that ours would have mended, and that name no path.
@@ -67,6 +83,9 @@ fn hard_coded(database: &str) -> Vec<HardCoded<'_>> {
     let lines: Vec<&str> = database.lines().collect();
     let definitions = lines.windows(2).filter(|pair| pair[0].starts_with("# makefile (from"));
     let definitions = definitions.filter_map(|pair| pair[1].split_once(" = ").or_else(|| pair[1].split_once(" := ")));
+    // A line like `a: NVCC += -DA` is for one goal, and an override would drop what it adds.
+    let is_for_all_goals = |name: &str| !name.contains([':', ' ']) && !database.contains(&format!(": {name} "));
+    let definitions = definitions.filter(|(name, _)| is_for_all_goals(name));
     let definitions: Vec<(&str, &str)> = definitions.map(|(name, value)| (name, value.trim())).collect();
 
     let of_nvcc =
@@ -104,6 +123,9 @@ mod tests {
             "CU = $(SDK)/bin/nvcc",
             "PREFIX = /usr/local",
             "PLAIN = nvcc",
+            "a: ONE = /opt/cuda/bin/nvcc",
+            "MORE = /opt/cuda/bin/nvcc",
+            "a: MORE += -DA",
         ];
         let database = lines.map(defined).concat() + "# environment\nOWN = /home/cuda/bin/nvcc\n";
         let found: Vec<_> = hard_coded(&database).iter().map(|found| (found.name, found.root)).collect();

@@ -69,6 +69,11 @@ impl Session<'_> {
         }
     }
 
+    /// A trial is one compile inside another run's build, and must leave that build's folders and lessons alone.
+    pub(super) fn is_a_trial(&self) -> bool {
+        self.environment.get(variables::TRIAL).is_some()
+    }
+
     pub(super) fn is_auto(&self) -> bool {
         self.options.is_auto && self.may_change_the_build()
     }

@@ -61,13 +61,13 @@ pub fn heed(lessons: &[Lesson], session: &Session<'_>, active: &mut Environment)
     command
 }
 
-/// A g++ of at least this major. `None` where the build's own gcc is that new already, or none can be had.
+/// A g++ of at least this major. `None` where the build's own compiler is no older gcc, or none can be had.
 fn newer_gcc(major: u32, active: &Environment) -> Option<PathBuf> {
     let record = Prefix::at_cuda_home(active)?.record()?;
     let (nvcc, memo) = (record.compiler(), Memo::new(active));
     let hosts = HostCompilers { nvcc: &nvcc, release: record.toolkit()?.release, memo: &memo, environment: active };
     let own = active.get("CXX").unwrap_or_else(|| "g++".into());
-    hosts.gcc_major(own.as_ref()).is_none_or(|own| own < major).then(|| apply::gcc_from(major, &hosts))?
+    hosts.is_a_native_gcc_before(major, &own).then(|| apply::gcc_from(major, &hosts))?
 }
 
 /// One compiler must build and link everything, since a newer gcc's objects need that gcc's library.

@@ -5,7 +5,7 @@ use std::io;
 
 use super::Session;
 use super::attempt::{CommandAttempt, Mailbox};
-use super::build_tool::BuildTool;
+use super::build_tool::{self, BuildTool};
 use super::learning::Lessons;
 use super::memory::ProjectMemory;
 use super::python_builds::PythonBuild;
@@ -80,7 +80,15 @@ impl Supervision<'_> {
             let attempt = attempt?;
             let mut review = self.review(&attempt, &prepared.active);
 
-            if !(review.lessons.is_empty() && review.stale.is_empty()) && retries > Some(0) {
+            let ended = &attempt.ended;
+            // A command that passed has done all that it does, so it is repeated only if that was to make files.
+            let may_repeat =
+                ended.has_failed() || (ended.has_passed() && build_tool::only_makes_files(&prepared.command));
+            if !(review.lessons.is_empty() && review.stale.is_empty())
+                && may_repeat
+                && !ended.was_interrupted
+                && retries > Some(0)
+            {
                 if let Some(next) = self.prepare_rerun(&review, &prepared) {
                     first_error = first_error.or_else(|| attempt.first_error());
                     (prepared, retries) = (next, retries.map(|left| left - 1));
@@ -129,7 +137,9 @@ impl Supervision<'_> {
                 self.lessons.learned.push(lesson);
             }
         }
-        self.memory.add(&self.lessons.learned);
+        if !self.session.is_a_trial() {
+            self.memory.add(&self.lessons.learned);
+        }
         Review { lessons, stale, warnings }
     }
 

@@ -13,6 +13,9 @@ const PEAKS: &str = "peaks";
 /// A ledger that outlives a run would otherwise grow for ever.
 const LONGEST_LIST_OF_PEAKS: u64 = 1 << 20;
 
+/// A holder writes its claim again at least every second, unless it was stopped, as by Ctrl-Z.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+
 pub struct Ledger(PathBuf);
 
 pub(super) struct Holding {
@@ -67,7 +70,7 @@ impl Ledger {
         self.claims(Some(&own.path))
     }
 
-    /// The share of a holder that has died is removed.
+    /// The share of a holder that has died is removed. A holder that was stopped is left out, so nobody waits for it.
     fn claims(&self, except: Option<&Path>) -> Vec<Claim> {
         let read = |lock: PathBuf| {
             let path = lock.with_extension("");
@@ -78,7 +81,8 @@ impl Ledger {
                 let _ = (fs::remove_file(&path), fs::remove_file(&lock));
                 return None;
             }
-            serde_json::from_slice(&fs::read(path).ok()?).ok()
+            let is_stopped = path.metadata().ok()?.modified().ok()?.elapsed().is_ok_and(|time| time > LONGEST_SILENCE);
+            serde_json::from_slice(&fs::read(path).ok()?).ok().filter(|_| !is_stopped)
         };
         glob(&self.0, "share-*.lock").into_iter().filter_map(read).collect()
     }
@@ -121,5 +125,21 @@ impl Holding {
 impl Drop for Holding {
     fn drop(&mut self) {
         let _ = (fs::remove_file(&self.path), fs::remove_file(self.path.with_extension("lock")));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nobody_waits_for_a_holder_that_was_stopped() {
+        let folder = tempfile::tempdir().unwrap();
+        let ledger = Ledger::at(folder.path());
+        let holding = ledger.join().unwrap();
+        assert_eq!(ledger.claims(None).len(), 1);
+        let file = File::options().write(true).open(&holding.path).unwrap();
+        file.set_modified(SystemTime::now() - 2 * LONGEST_SILENCE).unwrap();
+        assert!(ledger.claims(None).is_empty());
     }
 }

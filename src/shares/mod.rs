@@ -62,6 +62,7 @@ impl Share {
                     last_look,
                 });
             }
+            holding.write(&Claim { ticket: holding.ticket, ..Claim::default() }).ok()?;
             drop(turn);
             has_waited = true;
             sleep(BETWEEN_LOOKS);

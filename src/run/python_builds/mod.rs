@@ -105,6 +105,9 @@ impl<'a> PythonBuild<'a> {
             let why = "a build's requirements rule out the installed PyTorch; letting it fetch the one it asks for";
             return is_ruled_out.then(|| Rerun::new(why));
         }
+        if !attempt.ended.has_passed() || attempt.ended.was_interrupted {
+            return None;
+        }
         self.unfit = self.judge(attempt, active);
         let can_be_rebuilt =
             |unfit: &&Unfit| self.rebuild.is_none() && rebuild::is_possible(&self.command, &unfit.product);

@@ -21,9 +21,11 @@ pub struct Rebuild {
     settings: Option<NamedTempFile>,
 }
 
-/// A `pip install` with hashes is not rebuilt, since a command for single packages would not check them.
+/// A `pip install` with hashes is not rebuilt, since a command for single packages would not check them. Nor is one
+/// with `--target`: to upgrade there, pip deletes each folder that the wheel also has, with any files of the user's.
 pub fn is_possible(command: &PythonCommand, product: &Product) -> bool {
-    product.may_be_built_here && !(is_pip_install(command) && command.wanted.has_hashes)
+    let is_unsafe = command.wanted.has_hashes || command.arguments.has(&["-t", "--target"]);
+    product.may_be_built_here && !(is_pip_install(command) && is_unsafe)
 }
 
 fn is_pip_install(command: &PythonCommand) -> bool {

@@ -45,6 +45,32 @@ fn entries(cache: &str) -> Vec<CacheEntry<'_>> {
     entries
 }
 
+/// Whether the build folder was configured from the sources in the working folder.
+pub fn is_of_this_project(folder: &Path) -> bool {
+    let cache: String = fs::read(folder.join(NAME)).unwrap_or_default().into_iter().map(char::from).collect();
+    let sources = entries(&cache).into_iter().find(|entry| entry.name == "CMAKE_HOME_DIRECTORY");
+    sources.is_some_and(|sources| same_file::is_same_file(path_of(sources.value), ".").unwrap_or(false))
+}
+
+/// The prefix that a word of the stored flags leads into, such as `-B<prefix>/search/libraries`.
+fn prefix_in(flag: &str) -> Option<&str> {
+    let root = flag.get(flag.find('/')?..flag.rfind("/search/")?)?;
+    Prefix::at(&path_of(root)).map(|_| root)
+}
+
+fn is_flags(entry: &CacheEntry<'_>) -> bool {
+    entry.name.starts_with("CMAKE_") && entry.name.ends_with("_FLAGS")
+}
+
+/// The flags that we stored at the first configure must follow the toolkit, or its objects would be linked to the old
+/// toolkit's runtime.
+fn moved_flags(flags: &str, prefix: &Prefix) -> String {
+    let moved = flags
+        .split(' ')
+        .map(|flag| prefix_in(flag).map_or(flag.to_owned(), |old| flag.replace(old, &value_for(&prefix.root))));
+    text::list(moved, " ")
+}
+
 /// Rewrites the folder's cache. `None` where there is nothing to do. With `has_new_gcc`, the host compilers become
 /// those that `active` names.
 pub fn take_over(
@@ -60,7 +86,9 @@ pub fn take_over(
     let entries = entries(&cache);
     let value_of = |name: &str| entries.iter().find(|entry| entry.name == name).map(|entry| entry.value);
 
-    let nvccs = NVCCS.into_iter().filter_map(value_of);
+    let flags = entries.iter().filter(|entry| is_flags(entry)).flat_map(|entry| entry.value.split(' '));
+    let in_flags: Vec<String> = flags.filter_map(prefix_in).map(|root| format!("{root}/bin/nvcc")).collect();
+    let nvccs = NVCCS.into_iter().filter_map(value_of).chain(in_flags.iter().map(String::as_str));
     let others: Vec<&str> = nvccs.filter(|nvcc| is_another(&path_of(nvcc), prefix, active)).collect();
     let mut compilers = Vec::new();
     for (language, variable) in HOST_LANGUAGES.into_iter().filter(|_| has_new_gcc) {
@@ -149,6 +177,10 @@ fn moved(entry: &CacheEntry<'_>, old_roots: &[PathBuf], prefix: &Prefix) -> Opti
     let is_a_tests_result = kind == "INTERNAL" && ["//Test ", "//Have "].iter().any(|help| above.contains(help));
     if is_a_tests_result || [MARKER, "CUDA_VERSION"].contains(&name) {
         return None;
+    } else if is_flags(entry) {
+        return Some(moved_flags(value, prefix));
+    } else if name.ends_with("HOST_COMPILER") {
+        return Some(value.to_owned());
     }
     let path = path_of(value);
     let below_root = old_roots.iter().find_map(|root| path.strip_prefix(root).ok());

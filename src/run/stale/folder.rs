@@ -47,7 +47,7 @@ impl BuildFolder {
         self.ledger.extensions = self.state_of_extensions();
         let is_another_recipe = known.recipe.as_ref() != Some(recipe);
         self.ledger.notes.retain(|path, note| {
-            let rests_on_the_recipe = matches!(note.staleness, None | Some(Staleness::OtherGpu));
+            let rests_on_the_recipe = matches!(note.staleness, None | Some(Staleness::OtherGpu | Staleness::Pruned));
             !(is_another_recipe && rests_on_the_recipe) && aging::modified(&unpacked(path)) == Some(note.modified)
         });
         let has_changed = is_another_recipe || known.extensions != self.ledger.extensions;
@@ -156,6 +156,7 @@ fn change(judged: &[Judged], recipe: &Recipe) -> Option<Preparation> {
         Staleness::OtherGcc => "built with another gcc".to_owned(),
         Staleness::OtherOptions if recipe.options.is_empty() => "built with other options".to_owned(),
         Staleness::OtherOptions => format!("built without {}", recipe.options.join(" ")),
+        Staleness::Pruned => "built with --prune".to_owned(),
         Staleness::OtherGpu => "built for another GPU or driver".to_owned(),
     };
     let files = in_short(&stale)?;

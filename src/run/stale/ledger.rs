@@ -22,6 +22,7 @@ pub struct Recipe {
     /// The options that every compile with nvcc gets.
     pub options: Vec<String>,
     pub destinations: String,
+    pub is_pruned: bool,
 }
 
 impl Recipe {
@@ -36,7 +37,7 @@ impl Recipe {
         }
         options.sort();
         let destinations = text::json(&destinations.iter().map(|to| (to.gpu, to.driver)).collect::<Vec<_>>());
-        Self { release, gcc, options, destinations }
+        Self { release, gcc, options, destinations, is_pruned: false }
     }
 }
 
@@ -48,6 +49,7 @@ pub enum Staleness {
     OtherGcc,
     OtherOptions,
     OtherGpu,
+    Pruned,
 }
 
 /// What is known of one file. The note holds until the file is written again.

@@ -18,6 +18,7 @@ use self::folder::BuildFolder;
 use self::ledger::Recipe;
 use self::places::Places;
 use super::attempt::CommandAttempt;
+use super::build_tool::BuildTool;
 use super::outputs::Outputs;
 use super::{Session, bypass};
 use crate::cuda::images::Destination;
@@ -36,6 +37,7 @@ pub struct Leftovers {
     /// The command is meant to bring its folders up to date, so all that they hold afterwards is its result.
     is_a_build: bool,
     destinations: Vec<Destination>,
+    prunes: bool,
     has_new_gcc: bool,
 }
 
@@ -48,7 +50,7 @@ pub struct Aftermath {
 
 impl Leftovers {
     pub fn of(session: &Session<'_>) -> Self {
-        if !session.is_auto() {
+        if !session.is_auto() || session.is_a_trial() {
             return Self::default();
         }
         let command = session.options.command.clone();
@@ -57,7 +59,15 @@ impl Leftovers {
         let folders =
             folders.map(|(root, holds_extensions)| BuildFolder::open(root, holds_extensions, session.environment));
         let destinations = crate::check::destinations(session.gpus, true);
-        Self { command, folders: folders.collect(), cmake_folders, is_a_build, destinations, has_new_gcc: false }
+        Self {
+            command,
+            folders: folders.collect(),
+            cmake_folders,
+            is_a_build,
+            destinations,
+            prunes: session.prunes(),
+            has_new_gcc: false,
+        }
     }
 
     pub fn before(&mut self, lessons: &[Lesson], active: &Environment, is_quiet: bool) {
@@ -65,7 +75,7 @@ impl Leftovers {
         let Some((toolkit, prefix)) = prefix.and_then(|prefix| Some((prefix.record()?.toolkit()?, prefix))) else {
             return;
         };
-        let recipe = Recipe::new(toolkit.release, lessons, &self.destinations);
+        let recipe = Recipe { is_pruned: self.prunes, ..Recipe::new(toolkit.release, lessons, &self.destinations) };
         self.has_new_gcc = lessons.iter().any(|lesson| matches!(lesson.amendment(), Some(Amendment::Gcc(_))));
         let mut changes = self.take_over(&prefix, active);
         for folder in &mut self.folders {
@@ -87,7 +97,11 @@ impl Leftovers {
         let is_wanted = !self.command.is_empty() && !attempt.ended.was_interrupted;
         let Some(prefix) = Prefix::at_cuda_home(active).filter(|_| is_wanted) else { return aftermath };
         // A preset, a script or a Makefile may lead to a folder that the command doesn't name.
-        self.cmake_folders.extend(bypass::changed_folders(&Outputs::search(attempt.start), cmake_cache::NAME));
+        // But another terminal may be building below this folder, while the command here is a training run.
+        let is_ours =
+            |folder: &PathBuf| BuildTool::of(&self.command).is_some() || cmake_cache::is_of_this_project(folder);
+        let changed = bypass::changed_folders(&Outputs::search(attempt.start), cmake_cache::NAME);
+        self.cmake_folders.extend(changed.into_iter().filter(is_ours));
         let mut changes = self.take_over(&prefix, active);
         for folder in self.folders.iter_mut().filter(|_| self.is_a_build || !attempt.calls.is_empty()) {
             let (change, warnings) = folder.after(attempt, self.is_a_build, &self.destinations);

@@ -44,6 +44,7 @@ pub fn staleness(files: &[Evidence], last: Option<&Recipe>, now: &Recipe) -> Vec
         Some(_) if of_all.is_some() => of_all,
         Some(_) if has_other_options => Some(Staleness::OtherOptions),
         Some(_) if file.cannot_run => Some(Staleness::OtherGpu),
+        Some(_) if differs(|last, now| last.is_pruned && !now.is_pruned) => Some(Staleness::Pruned),
         Some(_) => file.looks_stale().then_some(Staleness::OtherToolkit),
     };
     files.iter().map(of_one).collect()

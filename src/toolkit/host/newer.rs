@@ -1,5 +1,6 @@
 //! Finds a gcc for a source that is too new for the build's own.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -19,8 +20,14 @@ impl HostCompilers<'_> {
         newer.into_iter().map(|(_, gcc)| gcc).find(works)
     }
 
+    /// Only such a compiler may be replaced by a newer gcc: clang and a cross compiler are the user's choice.
+    pub fn is_a_native_gcc_before(&self, major: u32, compiler: &OsStr) -> bool {
+        self.gcc_major(compiler.as_ref()).is_some_and(|own| own < major)
+            && !candidates::is_for_another_machine(compiler, self.environment)
+    }
+
     /// The major of a gcc. `None` for clang, whose numbers are its own.
-    pub fn gcc_major(&self, compiler: &Path) -> Option<u32> {
+    fn gcc_major(&self, compiler: &Path) -> Option<u32> {
         let mut command = self.environment.command(compiler);
         let macros = child::output(command.args(["-dM", "-E", "-x", "c++", "-"]), Duration::from_secs(30)).ok()?.text();
         let major = macros.lines().find_map(|line| line.strip_prefix("#define __GNUC__ "))?;

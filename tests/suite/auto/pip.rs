@@ -240,6 +240,16 @@ fn a_wheel_for_another_gpu_is_built_anew_whether_it_is_installed_or_cached() {
 
 #[test]
 #[ignore = "tests/run.sh auto"]
+fn the_users_files_in_a_target_folder_are_kept() {
+    let venv = Venv::with_pip("new");
+    venv.write_project("ops", "", COMPILES);
+    venv.run(&format!("MOCK_GPUS=90 {PIP} install --target libs ops; echo mine >libs/ops/notes"));
+    venv.auto(&format!("{PIP} install --target libs ops"));
+    assert_eq!(venv.run("cat libs/ops/notes"), "mine\n");
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
 fn a_cached_wheel_for_another_pytorch_is_known_by_its_symbols() {
     let venv = Venv::on(Machine::new(&["12.4"], "86"));
     let library = "echo 'namespace c10 { void v1() {} }' | g++ -xc++ -shared -fPIC - -o";

@@ -86,10 +86,13 @@ fn a_need_that_no_toolkit_meets_is_named_and_causes_no_second_run() {
 #[test]
 fn any_error_after_a_switch_leads_back_to_the_builds_own_toolkit() {
     let source = "#if CUDART_VERSION > 12040\n#error nobody knows this fault\n#endif\n__global__ void k() {}";
-    let machine = project(Machine::new(&["12.4", "12.8"], "120"), source, "nvcc -fatbin k.cu -arch=sm_120 -o k.fatbin");
+    // The trial with the other toolkit must write none of the build's files.
+    let recipe = "nvcc -fatbin k.cu -arch=sm_120 -MD -MF k.d -o=k.fatbin || { test ! -e k.fatbin -a ! -e k.d || touch disturbed; false; }";
+    let machine = project(Machine::new(&["12.4", "12.8"], "120"), source, recipe);
     let told = machine.shell("nvcc-shim run --auto -- make").ok().stderr;
     assert_has!(told, "using CUDA 12.8", "k.cu compiles with the build's own toolkit", "using CUDA 12.4");
     machine.assert_holds("k.fatbin", "sm_90 compute_90");
+    assert!(!machine.sandbox.path("disturbed").exists());
 }
 
 #[test]
@@ -133,7 +136,7 @@ fn an_interrupt_ends_it_all_and_a_kill_between_attempts_loses_nothing() {
     // This make turns the interrupt into a failure like any other.
     let machine = for_cuda_12(COMPILE);
     machine.sandbox.script("tools/make", "trap 'exit 2' INT; /usr/bin/make || { kill -INT $PPID; sleep 5; }");
-    machine.shell("exec nvcc-shim run --auto -- tools/make").exits(2);
+    machine.shell("exec env --default-signal=INT nvcc-shim run --auto -- tools/make").exits(2);
     assert_eq!(runs(&machine), 1);
 
     machine.sandbox.script("tools/make", "test ! -e runs || exec kill -KILL $PPID; exec /usr/bin/make");

@@ -58,6 +58,24 @@ fn makes_objects_for_another_gpu_are_built_again_and_no_others() {
 }
 
 #[test]
+fn a_whole_build_keeps_no_pruned_object() {
+    let rules = "k.fatbin: k.cu\n\tnvcc -fatbin $< -o $@ -gencode arch=compute_75,code=sm_75 -gencode arch=compute_86,code=sm_86\n";
+    let machine = project(&["12.4"], "86", &[("Makefile", rules)]);
+    run(&machine, "nvcc-shim run --auto --prune -- make; ! nvcc-shim check --gpus 7.5 .");
+    assert_has!(run(&machine, &format!("{AUTO} make; nvcc-shim check --gpus 7.5 .")), "as built with --prune");
+    assert_settled(&machine, "nvcc-shim run --auto --prune -- make", "k.fatbin");
+}
+
+#[test]
+fn a_goal_that_may_do_anything_is_not_repeated_once_it_has_passed() {
+    let rules = format!("experiment: k.fatbin\n\t@echo run >>runs\nk.fatbin: k.cu\n\t{FOR_75} -fatbin $< -o $@\n");
+    let machine = project(&["12.4"], "86", &[("Makefile", &rules)]);
+    run(&machine, &format!("{AUTO} make k.fatbin; make -B k.fatbin"));
+    assert_has!(run(&machine, &format!("{AUTO} make experiment")), "will do better if you run it again");
+    assert_eq!(run(&machine, "cat runs"), "run\n");
+}
+
+#[test]
 fn a_prebuilt_file_gets_a_warning_and_keeps_its_time_even_after_a_kill() {
     let rules = "all: vendor.fatbin\n\t@echo run >>runs; test -z \"$$KILL\" || kill -KILL $$KILL\n";
     let machine = project(&["12.4"], "86", &[("Makefile", rules)]);
@@ -185,6 +203,18 @@ fn a_cmake_folder_is_taken_over_with_its_options() {
             assert_settled(&machine, &format!("{auto} cmake --build out"), "out/program");
         }
     }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_cmake_folder_that_auto_configured_follows_a_change_of_toolkit() {
+    let files = [("CMakeLists.txt", LISTS), ("main.c", MAIN), ("k.cu", DEVICE)];
+    let machine = cmake_project(project(&["12.4", "12.8"], "86", &files), false);
+    run(&machine, "nvcc-shim run --auto --cuda 12.4 -- cmake -B out -DCMAKE_CUDA_HOST_COMPILER=/usr/bin/g++-11");
+    let told = run(&machine, "nvcc-shim run --auto --cuda 12.8 -- cmake --build out; out/program; ldd out/program");
+    assert_has!(told, "12080 12080");
+    let cache = run(&machine, "cat out/CMakeCache.txt; readelf -d out/program");
+    assert!(!cache.contains("cuda-12.4") && cache.contains("=/usr/bin/g++-11\n"), "{cache}");
 }
 
 #[test]

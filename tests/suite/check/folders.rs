@@ -60,7 +60,7 @@ fn what_a_folder_holds_in_another_form_is_read_or_named() {
     let told = sandbox.manager("check --gpus 7.5 package").exits(1).stdout;
     assert_has!(told, "ops.jar/k.o: holds sm_86", "thin.a: not checked", "k.cubin.gz: not checked");
     assert!(!told.contains("k.cu.gz"), "{told}");
-    assert_has!(told, "hint: add sm_75 to the build's own targets");
+    assert_has!(told, "hint: build again: NVCC_SHIM_GPUS=7.5 nvcc-shim run --auto");
 }
 
 #[test]

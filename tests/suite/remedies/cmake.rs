@@ -37,11 +37,9 @@ fn its_variables() {
 #[ignore = "tests/run.sh remedies"]
 fn a_build_folder_that_keeps_the_old_nvcc() {
     let mut fault = project("120", "kept", "export CUDAARCHS=120; export NVCC_SHIM_OFFLINE=1");
-    let delete = "delete CMake's build folder, which keeps the old nvcc, and then: nvcc-shim run";
-    let anew = |options: &str| format!("rm -r kept; nvcc-shim run {options} -- <your build>");
-    fault.log(cause!("unsupported-arch"), &[Followed(delete, &anew("--auto")), Followed(delete, &anew(""))]);
+    fault.log(cause!("unsupported-arch"), &[AUTO]);
 
-    // Typed with the folder kept, the fix fails, and only the report shows that the shim was active.
+    // Plain `run` fails in a folder that is kept, and only the report shows that the shim was active.
     let mut kept = project("120", "kept", "export CUDAARCHS=120; cmake -B kept &>/dev/null || true");
     kept.then("nvcc-shim run --report -- cmake -B kept");
     let followed = "rm -r kept; <your build>; nvcc-shim run -- cmake --build kept";

@@ -146,7 +146,7 @@ fn no_ninja_in_an_environment_that_is_not_activated() {
     patient.sandbox.link(new_environment(&patient).join("pip"), real_packages().join("pip"));
     without_the_systems_ninja(patient, "venv/bin/python compile.py")
         .for_python("venv")
-        .doctor(finding!(NoNinja), &[typed!("python -m pip install ninja; export PATH=")])
+        .doctor(finding!(NoNinja), &[AUTO, typed!("python -m pip install ninja; export PATH=")])
         .change("test -x venv/bin/ninja")
         .doctor(finding!(NoNinja), &[AUTO, typed!("export PATH=")]);
 }
