@@ -114,3 +114,15 @@ fn our_variables_are_named_in_one_file() {
         assert!(module == "variables" || !names_one.is_match(&code), "{path:?}");
     }
 }
+
+#[test]
+fn a_name_stands_for_one_type() {
+    let definition = Regex::new(r"(?m-u)^(?:pub[a-z()]* )?(?:struct|enum|trait) (\w+)").unwrap();
+    let mut names = BTreeSet::new();
+    // Each of Windows's types has a twin for Unix.
+    for source in sources().iter().filter(|source| !source.path.iter().any(|folder| folder == "windows")) {
+        for found in definition.captures_iter(&source.code) {
+            assert!(names.insert(found[1].to_owned()), "{} defines {} again", source.path.display(), &found[1]);
+        }
+    }
+}

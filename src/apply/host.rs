@@ -6,10 +6,10 @@ use crate::mend::{HostCompiler, HostFacts};
 use crate::prefix::Ready;
 use crate::report::{self, wording};
 use crate::sys::{Environment, Memo, text};
-use crate::toolkit::host::{self, Choice, HostCompilers};
+use crate::toolkit::host::{self, HostChoice, HostCompilers};
 
 /// The host compilers that fail as they are, with what the shim will do about each.
-pub struct Faults(pub Vec<(Choice, HostFacts)>);
+pub struct Faults(pub Vec<(HostChoice, HostFacts)>);
 
 impl Faults {
     pub fn find(ready: &Ready, memo: &Memo, environment: &Environment) -> Self {
@@ -25,7 +25,7 @@ impl Faults {
         Self(tried.filter(|(_, facts)| *facts != HostFacts::default()).collect())
     }
 
-    pub fn one_without_a_remedy(&self) -> Option<&Choice> {
+    pub fn one_without_a_remedy(&self) -> Option<&HostChoice> {
         self.0.iter().find(|(_, facts)| facts.compiler == HostCompiler::NoneWorks).map(|(choice, _)| choice)
     }
 
@@ -46,7 +46,7 @@ impl Faults {
     }
 }
 
-fn none_works(choice: &Choice, cuda: Release, may_suggest_auto: bool) -> Error {
+fn none_works(choice: &HostChoice, cuda: Release, may_suggest_auto: bool) -> Error {
     let from = choice.variable.map(|variable| format!(", from {variable},")).unwrap_or_default();
     let compiler = wording::host_compiler(choice.name.as_deref());
     let mut error =

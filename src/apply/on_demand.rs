@@ -8,7 +8,7 @@ use crate::advice::{Error, Result};
 use crate::cuda::{Catalogue, Part};
 use crate::facts::{Survey, downloads};
 use crate::prefix::layout::Extras;
-use crate::prefix::{Prefix, Source};
+use crate::prefix::{Prefix, PrefixSource};
 use crate::pytorch::Packages;
 use crate::resolve::{FoundBy, Installed, Lesson, Machine, Need, Requirement};
 use crate::sys::{Environment, Memo};
@@ -58,7 +58,7 @@ fn with_parts(parts: &[Part], why: &str, prefix: &Prefix, active: &Environment) 
     if !parts.iter().all(is_supplied) {
         return Ok(None);
     }
-    let ready = Source::new(&record.compiler(), extras, &base).prepare(false)?;
+    let ready = PrefixSource::new(&record.compiler(), extras, &base).prepare(false)?;
     let mut journal = activate(&ready, None, &base)?;
     for (name, value) in
         VARIABLES.into_iter().chain([variables::DETECTED]).filter_map(|name| Some((name, active.get(name)?)))

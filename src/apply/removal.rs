@@ -10,7 +10,7 @@ use crate::advice::{Error, Result};
 use crate::cuda::{Part, Release, Releases};
 use crate::facts::downloads::{self, Contents, Fetched};
 use crate::prefix::layout::Extras;
-use crate::prefix::{self, Prefix, Source};
+use crate::prefix::{self, Prefix, PrefixSource};
 use crate::report;
 use crate::resolve::PartFiles;
 use crate::sys::text::{self, Packed};
@@ -173,7 +173,7 @@ fn restore_toolkit(cuda: Release, removed: &Removed, fetcher: &Fetcher<'_>) -> R
 
     let compiler = Compiler::inspect(&nvcc).map_err(|cause| Error::io("read", &nvcc, &cause))?;
     for (root, extras) in &removed.prefixes {
-        Source::new(&compiler, extras.clone(), fetcher.environment).prepare_at(root.path())?;
+        PrefixSource::new(&compiler, extras.clone(), fetcher.environment).prepare_at(root.path())?;
     }
     Ok(())
 }

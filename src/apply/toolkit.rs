@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::fetch::{Failure, Fetcher};
+use super::fetch::{FetchFailure, Fetcher};
 use super::parts;
 use crate::advice::{Error, Result};
 use crate::cuda::{Catalogue, Part, Releases};
@@ -49,7 +49,7 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
                     add_toolkit(&nvcc, survey)?;
                     catalogue.withdraw_toolkits(Releases::ALL);
                 }
-                Err(Failure { error, lacks_package }) => {
+                Err(FetchFailure { error, lacks_package }) => {
                     if lacks_package {
                         report::say(&format!("the source lacks {}", releases.in_words()));
                     }

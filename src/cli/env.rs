@@ -1,7 +1,7 @@
 use std::io::IsTerminal;
 
 use super::output::print_raw;
-use super::toolkit_choice::Activation;
+use super::toolkit_choice::ActivationOptions;
 use crate::advice::{Error, Remedy, Result};
 use crate::report;
 use crate::run::Session;
@@ -22,7 +22,7 @@ use crate::undo;
     nvcc-shim env --shell cmd >activate.cmd && call activate.cmd >nul")]
 pub struct Env {
     #[command(flatten)]
-    activation: Activation,
+    activation: ActivationOptions,
     /// The shell to write for
     #[arg(long, value_enum, default_value_t)]
     shell: ShellName,

@@ -41,15 +41,15 @@ use crate::sys::Environment;
 )]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: ManagerCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum ManagerCommand {
     Run(run::Run),
     Env(env::Env),
     #[command(subcommand)]
-    Toolkit(toolkit::Toolkit),
+    Toolkit(toolkit::ToolkitCommand),
     Setup(setup::Setup),
     Remove(remove::Remove),
     Explain(explain::Explain),
@@ -62,15 +62,15 @@ enum Command {
 /// Gives the exit code.
 pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     match Cli::parse_from(arguments).command {
-        Command::Run(command) => command.run(environment),
-        Command::Env(command) => command.run(environment),
-        Command::Toolkit(command) => command.run(environment),
-        Command::Setup(command) => command.run(environment),
-        Command::Remove(command) => command.run(environment),
-        Command::Explain(command) => command.run(environment),
-        Command::Log(command) => command.run(environment),
-        Command::Doctor(command) => command.run(environment),
-        Command::Check(command) => command.run(environment),
-        Command::Completions(command) => command.run(),
+        ManagerCommand::Run(command) => command.run(environment),
+        ManagerCommand::Env(command) => command.run(environment),
+        ManagerCommand::Toolkit(command) => command.run(environment),
+        ManagerCommand::Setup(command) => command.run(environment),
+        ManagerCommand::Remove(command) => command.run(environment),
+        ManagerCommand::Explain(command) => command.run(environment),
+        ManagerCommand::Log(command) => command.run(environment),
+        ManagerCommand::Doctor(command) => command.run(environment),
+        ManagerCommand::Check(command) => command.run(environment),
+        ManagerCommand::Completions(command) => command.run(),
     }
 }

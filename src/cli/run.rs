@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use super::toolkit_choice::Activation;
+use super::toolkit_choice::ActivationOptions;
 use crate::advice::{Error, ErrorKind, Result};
 use crate::mend::Mode;
 use crate::report;
@@ -18,7 +18,7 @@ use crate::sys::Environment;
     nvcc-shim run -- python train.py")]
 pub struct Run {
     #[command(flatten)]
-    activation: Activation,
+    activation: ActivationOptions,
     /// When the command ends, tell what the shim did and what went around it [implied by --auto]
     #[arg(long)]
     report: bool,

@@ -4,7 +4,7 @@ use super::output::print_path;
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::Result;
 use crate::prefix::layout::Extras;
-use crate::prefix::{Prefix, Source};
+use crate::prefix::{Prefix, PrefixSource};
 use crate::sys::Environment;
 use crate::undo;
 use crate::variables;
@@ -31,7 +31,7 @@ impl Setup {
             None => self.toolkit.find(environment)?.compiler,
         };
         let inactive = undo::deactivated(environment);
-        let source = Source::new(&compiler, Extras::default(), &inactive);
+        let source = PrefixSource::new(&compiler, Extras::default(), &inactive);
         let ready = match &self.prefix {
             Some(folder) => source.prepare_at(folder)?,
             None => source.prepare(true)?,

@@ -20,7 +20,7 @@ use crate::undo::deactivated;
     nvcc-shim toolkit list\n  \
     nvcc-shim toolkit install 12.8\n  \
     nvcc-shim toolkit remove 12.8")]
-pub enum Toolkit {
+pub enum ToolkitCommand {
     /// Show the installed and the fetched toolkits, and which --auto would take
     List {
         /// Print one JSON object
@@ -49,7 +49,7 @@ pub enum Toolkit {
     },
 }
 
-impl Toolkit {
+impl ToolkitCommand {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         match self {
             Self::List { json } => with_survey(&Options::default(), Memo::read_only, environment, |session, survey| {

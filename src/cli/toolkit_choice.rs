@@ -23,7 +23,7 @@ impl ToolkitChoice {
 
 /// Those of `run` and `env`.
 #[derive(clap::Args)]
-pub struct Activation {
+pub struct ActivationOptions {
     /// Find or fetch the toolkit, libraries and gcc that suit this machine and its PyTorch
     #[arg(long)]
     auto: bool,
@@ -56,7 +56,7 @@ pub struct Choices {
 #[derive(Clone)]
 struct Libraries(Vec<Part>);
 
-impl Activation {
+impl ActivationOptions {
     pub fn options(&self) -> Options {
         let options = Options {
             nvcc: self.toolkit.nvcc.clone(),

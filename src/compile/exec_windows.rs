@@ -34,7 +34,7 @@ pub fn run_compiler(
     platform::run_with_spelled_arguments(nvcc, &spell(arguments, original, room, &mut copies)?, environment, watcher)
 }
 
-struct Spelled<'a> {
+struct SpelledArgument<'a> {
     meaning: &'a OsStr,
     spelling: OsString,
     is_ours: bool,
@@ -47,16 +47,16 @@ fn spell(arguments: &[Argument], original: &[OsString], room: usize, copies: &mu
         let meaning = argument.text(original);
         match (argument, &spelled) {
             (Argument::Kept(index), Some(spelled)) => {
-                Spelled { meaning, spelling: spelled[*index].clone(), is_ours: false }
+                SpelledArgument { meaning, spelling: spelled[*index].clone(), is_ours: false }
             }
-            _ => Spelled { meaning, spelling: quote(meaning), is_ours: matches!(argument, Argument::New(_)) },
+            _ => SpelledArgument { meaning, spelling: quote(meaning), is_ours: matches!(argument, Argument::New(_)) },
         }
     });
     let mut arguments: Vec<_> = arguments.collect();
 
     // Our own arguments go first. Only when that is not enough does a stretch of the user's follow.
     let mut stretches = movable(&arguments, |argument| argument.is_ours);
-    let saving = |arguments: &[Spelled<'_>], stretches: &[Range<usize>], argument_size: usize| -> usize {
+    let saving = |arguments: &[SpelledArgument<'_>], stretches: &[Range<usize>], argument_size: usize| -> usize {
         stretches.iter().map(|stretch| size(&arguments[stretch.clone()]).saturating_sub(argument_size)).sum()
     };
     if size(&arguments) > room {
@@ -69,18 +69,18 @@ fn spell(arguments: &[Argument], original: &[OsString], room: usize, copies: &mu
             let lines =
                 arguments[stretch.clone()].iter().map(|argument| format!("\"{}\"\n", argument.meaning.display()));
             let spelling = quote(&options_file_argument(&copies.add(&[lines.collect::<String>()])?));
-            arguments.splice(stretch, [Spelled { meaning: "".as_ref(), spelling, is_ours: true }]);
+            arguments.splice(stretch, [SpelledArgument { meaning: "".as_ref(), spelling, is_ours: true }]);
         }
     }
     Ok(arguments.into_iter().map(|argument| argument.spelling).collect())
 }
 
-fn size(arguments: &[Spelled<'_>]) -> usize {
+fn size(arguments: &[SpelledArgument<'_>]) -> usize {
     arguments.iter().map(|argument| argument.spelling.encode_wide().count() + 1).sum()
 }
 
 /// The stretches that mean the same in an options file: plain ASCII, and no option parted from its value.
-fn movable(arguments: &[Spelled<'_>], may_move: impl Fn(&Spelled<'_>) -> bool) -> Vec<Range<usize>> {
+fn movable(arguments: &[SpelledArgument<'_>], may_move: impl Fn(&SpelledArgument<'_>) -> bool) -> Vec<Range<usize>> {
     let is_neutral = |argument: &[u8]| {
         let is_plain = |byte: &u8| (b' '..=b'~').contains(byte) && !b"\"[]".contains(byte);
         !argument.is_empty() && argument.iter().all(is_plain) && !argument.ends_with(b"\\")

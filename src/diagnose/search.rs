@@ -76,7 +76,7 @@ pub struct Evidence {
 pub fn search(log: impl Read) -> io::Result<Evidence> {
     let mut log = PlainText::new(log);
     let mut window = Window::default();
-    let mut search = Search { tallies: WORDINGS.iter().map(|_| Tally::default()).collect(), ..Search::default() };
+    let mut search = Search { tallies: WORDINGS.iter().map(|_| Sightings::default()).collect(), ..Search::default() };
     loop {
         let is_last = log.read_into(&mut window.text)?;
         let end = if is_last { window.text.len() } else { window.text.len().saturating_sub(CONTEXT) };
@@ -148,12 +148,12 @@ impl Window {
 
 /// Bounds what is kept of one wording.
 #[derive(Default)]
-struct Tally {
+struct Sightings {
     noted: usize,
     texts: HashSet<Vec<u8>>,
 }
 
-impl Tally {
+impl Sightings {
     fn is_full(&self) -> bool {
         self.noted >= 2 * MOST_REPEATS
     }
@@ -172,7 +172,7 @@ impl Tally {
 struct Search {
     matches: Vec<Match>,
     /// One tally for each of `WORDINGS`.
-    tallies: Vec<Tally>,
+    tallies: Vec<Sightings>,
     error_lines: usize,
 }
 

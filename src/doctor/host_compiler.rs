@@ -13,7 +13,7 @@ use crate::prefix::Prefix;
 use crate::report::wording;
 use crate::resolve::{Installed, install_visual_studio};
 use crate::sys::{Environment, Memo, text};
-use crate::toolkit::host::{self, Choice, HostCompilers, Trial};
+use crate::toolkit::host::{self, HostChoice, HostCompilers, Trial};
 
 pub fn check(exam: &Examination, chosen: &Installed, memo: &Memo, environment: &Environment) -> Vec<Finding> {
     // The resolver has already found that no toolset will do.
@@ -37,7 +37,7 @@ pub fn check(exam: &Examination, chosen: &Installed, memo: &Memo, environment: &
     findings
 }
 
-fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, exam: &Examination) -> Option<Finding> {
+fn fault_of(choice: &HostChoice, compilers: &HostCompilers<'_>, exam: &Examination) -> Option<Finding> {
     if let Some(finding) = not_installed(choice, compilers.environment) {
         return Some(finding);
     }
@@ -85,7 +85,7 @@ fn fault_of(choice: &Choice, compilers: &HostCompilers<'_>, exam: &Examination) 
 }
 
 /// The shim could give nvcc another compiler, but a build also runs the one in `CC` or `CXX` by itself.
-fn not_installed(choice: &Choice, environment: &Environment) -> Option<Finding> {
+fn not_installed(choice: &HostChoice, environment: &Environment) -> Option<Finding> {
     let variable = choice.variable.filter(|variable| host::VARIABLES.contains(variable))?;
     let name = choice.name.as_ref()?;
     (!environment.has_program(name)).then(|| {

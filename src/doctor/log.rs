@@ -17,7 +17,7 @@ const NAME_THE_GPU: &str =
 const ASK_DOCTOR: &str = "run `nvcc-shim doctor` where the build runs, which tries a compile and names what is wrong";
 
 /// A cause as it would be told if the log had no other.
-struct Draft<'a> {
+struct DraftFinding<'a> {
     found: &'a Match,
     message: String,
     mends: Option<Mends>,
@@ -43,13 +43,14 @@ pub fn findings(
     machine: impl FnOnce() -> Machine,
     installer: impl Fn() -> Installer,
 ) -> Vec<Finding> {
-    let mut drafts: Vec<_> = diagnosis.causes.iter().map(|found| Draft::new(found, diagnosis.ran_under_shim)).collect();
+    let mut drafts: Vec<_> =
+        diagnosis.causes.iter().map(|found| DraftFinding::new(found, diagnosis.ran_under_shim)).collect();
     let new_pytorch = new_pytorch(&drafts);
     if let Some(build) = &new_pytorch {
         drafts.iter_mut().for_each(|draft| draft.heed_the_new_pytorch(build));
     }
     let requirements: Vec<Requirement> = drafts.iter().flat_map(|draft| draft.requirements.clone()).collect();
-    let needs_auto = |draft: &Draft<'_>| draft.fixes.contains(&Fix::RunAuto) && !draft.fixes.contains(&Fix::Run);
+    let needs_auto = |draft: &DraftFinding<'_>| draft.fixes.contains(&Fix::RunAuto) && !draft.fixes.contains(&Fix::Run);
     let run_auto = way_to_meet(&requirements, machine);
     let agreement = Agreement {
         names_releases: named_releases(&requirements).is_some(),
@@ -64,7 +65,7 @@ pub fn findings(
         new_pytorch,
     };
     let severity = if diagnosis.succeeded { Severity::Warning } else { Severity::Error };
-    let finding = |draft: &Draft<'_>| {
+    let finding = |draft: &DraftFinding<'_>| {
         let mut fixes: Vec<_> =
             draft.fixes.iter().filter_map(|fix| remedy(fix, draft.found, &agreement, &installer)).collect();
         fixes.sort_by_key(Remedy::replaces_pytorch);
@@ -131,7 +132,7 @@ fn release_in(found: &Match, name: &str) -> Option<Release> {
     Releases::parse(found.value(name)).map(|releases| releases.oldest)
 }
 
-fn new_pytorch(drafts: &[Draft<'_>]) -> Option<PytorchBuild> {
+fn new_pytorch(drafts: &[DraftFinding<'_>]) -> Option<PytorchBuild> {
     let with_fix = |fix| drafts.iter().find(|draft| draft.fixes.contains(&fix));
     let gpu = Gpu(parse_number(with_fix(Fix::PytorchForGpu)?.found.value("gpu"))?);
     let nvcc = with_fix(Fix::PytorchForNvcc).and_then(|draft| release_in(draft.found, "nvcc"));
@@ -139,7 +140,7 @@ fn new_pytorch(drafts: &[Draft<'_>]) -> Option<PytorchBuild> {
     PytorchBuild::that_suits(&[gpu], None, nvcc.max(Some(Release::new(12, 0))))
 }
 
-impl<'a> Draft<'a> {
+impl<'a> DraftFinding<'a> {
     fn new(found: &'a Match, ran_under_shim: bool) -> Self {
         let cause = found.cause;
         let (message, requirements) = (found.meaning(), found.requirements());

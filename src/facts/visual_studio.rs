@@ -14,15 +14,15 @@ const COMPILER: &str = "cl.exe";
 const PROGRAM_FOLDERS: [&str; 2] = ["ProgramFiles", "ProgramFiles(x86)"];
 
 /// The only variables that the search sees, so that a developer prompt has no say in it.
-struct Question(Vec<(&'static str, OsString)>);
+struct SearchVariables(Vec<(&'static str, OsString)>);
 
-impl EnvGetter for Question {
+impl EnvGetter for SearchVariables {
     fn get_env(&self, name: &'static str) -> Option<Env> {
         self.0.iter().find(|(known, _)| *known == name).map(|(_, value)| Env::Owned(value.clone()))
     }
 }
 
-impl Question {
+impl SearchVariables {
     fn compiler(&self) -> Option<Tool> {
         find_tool_with_env("x64", COMPILER, self)
     }
@@ -46,7 +46,7 @@ impl Toolset {
     /// The toolset that setuptools, CMake and MSBuild take by themselves: the default of the newest Visual Studio.
     pub fn default_one(environment: &Environment) -> Option<Self> {
         let folders = PROGRAM_FOLDERS.into_iter().filter_map(|name| Some((name, environment.get(name)?)));
-        Self::of_compiler(Question(folders.collect()).compiler()?.path())
+        Self::of_compiler(SearchVariables(folders.collect()).compiler()?.path())
     }
 
     pub fn visual_studio(&self) -> &Path {
@@ -66,7 +66,7 @@ impl Toolset {
     /// the toolset has no compiler for x64, or the machine has no Windows SDK.
     pub fn search_folders(&self) -> Option<Vec<(String, Vec<PathBuf>)>> {
         // The crate keeps to one Visual Studio only when it is asked from that one's prompt for another processor.
-        let question = Question(vec![
+        let question = SearchVariables(vec![
             ("VSCMD_ARG_TGT_ARCH", "x86".into()),
             ("VSINSTALLDIR", self.visual_studio().into()),
             ("VCINSTALLDIR", self.visual_studio().join("VC").into()),

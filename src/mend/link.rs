@@ -37,7 +37,7 @@ pub struct LinkInput {
 pub struct Link {
     /// The cubins that this link makes, and those that an earlier device link made of its inputs.
     pub cubins: BTreeSet<Target>,
-    parts: Vec<Part>,
+    parts: Vec<SourceCode>,
     /// Each input that can't be read, and why.
     pub unread: Vec<(String, String)>,
     /// The release of the nvcc that links.
@@ -48,7 +48,7 @@ pub struct Link {
 
 /// The code of one source file.
 #[derive(Debug, PartialEq, Eq)]
-struct Part {
+struct SourceCode {
     /// `None` for the command's own sources.
     input: Option<String>,
     is_relocatable: bool,
@@ -78,7 +78,7 @@ impl Link {
     }
 
     pub fn add_own_sources(&mut self, images: Vec<Target>, is_relocatable: bool) {
-        self.parts.push(Part { input: None, is_relocatable, images });
+        self.parts.push(SourceCode { input: None, is_relocatable, images });
     }
 
     /// The command gains a cubin, both in its link and in its own sources.
@@ -111,7 +111,11 @@ impl Link {
                 self.has_earlier_link = true;
                 self.cubins.extend(images.into_iter().filter(|image| image.kind == Kind::Cubin));
             } else {
-                self.parts.push(Part { input: Some(name.clone()), is_relocatable: role == Role::Relocatable, images });
+                self.parts.push(SourceCode {
+                    input: Some(name.clone()),
+                    is_relocatable: role == Role::Relocatable,
+                    images,
+                });
             }
         }
     }
@@ -146,7 +150,7 @@ impl Link {
 
     /// Whether asking for this cubin too is sure to work, and to give it the code of every input.
     pub fn can_make(&self, cubin: Target) -> bool {
-        let may_fail = |part: &Part| {
+        let may_fail = |part: &SourceCode| {
             let is_too_old = |ir: Target| ir.arch.number < FIRST_WITH_SYNC && cubin.arch.number >= FIRST_WITH_SYNC;
             !self.links_into(part, cubin) || (self.uses_lto_ir && part.of_kind(Kind::Lto).any(is_too_old))
         };
@@ -161,7 +165,7 @@ impl Link {
         all_ptx.into_iter().filter(|ptx| self.unread.is_empty() && is_usable(ptx)).collect()
     }
 
-    fn fit_of(&self, part: &Part, gpu: Gpu) -> Fit {
+    fn fit_of(&self, part: &SourceCode, gpu: Gpu) -> Fit {
         if !part.is_relocatable {
             // An older release may have built an input.
             let release = if part.input.is_none() { self.release } else { Release::default() };
@@ -174,7 +178,7 @@ impl Link {
         }
     }
 
-    fn links_into(&self, part: &Part, cubin: Target) -> bool {
+    fn links_into(&self, part: &SourceCode, cubin: Target) -> bool {
         let gpu = Gpu(cubin.arch.number);
         let may_use_lto_ir = self.uses_lto_ir || self.has_earlier_link;
         part.images.iter().any(|image| match image.kind {
@@ -187,7 +191,7 @@ impl Link {
     }
 }
 
-impl Part {
+impl SourceCode {
     fn of_kind(&self, kind: Kind) -> impl Iterator<Item = Target> {
         self.images.iter().copied().filter(move |image| image.kind == kind)
     }

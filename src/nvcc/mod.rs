@@ -88,7 +88,7 @@ enum Route {
 
 /// Where an argument stood: a range of arguments, or of bytes on the other routes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Place {
+struct ArgumentPlace {
     route: Route,
     span: Range<usize>,
 }
@@ -96,6 +96,6 @@ struct Place {
 /// Where an option stood, with its value where that is an argument of its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {
-    option: Place,
-    value: Option<Place>,
+    option: ArgumentPlace,
+    value: Option<ArgumentPlace>,
 }

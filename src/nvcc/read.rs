@@ -5,7 +5,9 @@ use std::ffi::{OsStr, OsString};
 use super::flag::split_list;
 use super::grammar::{Steering, split_option, steering};
 use super::tokens::Tokens;
-use super::{Command, FLAG_VARIABLES, Flag, Grammar, Invocation, Name, OptionsFile, Place, Request, Route, Site};
+use super::{
+    ArgumentPlace, Command, FLAG_VARIABLES, Flag, Grammar, Invocation, Name, OptionsFile, Request, Route, Site,
+};
 use crate::cuda::Kind;
 use crate::sys::text::os_string;
 
@@ -62,7 +64,10 @@ impl<'a> Command<'a> {
         };
         reader.variable(0)?;
         for (index, argument) in invocation.arguments.iter().enumerate() {
-            reader.argument(argument.as_encoded_bytes(), Place { route: Route::Arguments, span: index..index + 1 })?;
+            reader.argument(
+                argument.as_encoded_bytes(),
+                ArgumentPlace { route: Route::Arguments, span: index..index + 1 },
+            )?;
             if reader.awaiting_value.is_none() {
                 reader.command.append_at = index + 1;
             }
@@ -77,7 +82,7 @@ struct Reader<'a, 'b, 'c> {
     command: Command<'a>,
     grammar: &'b Grammar,
     load: &'b mut Loader<'c>,
-    awaiting_value: Option<(Vec<u8>, Place)>,
+    awaiting_value: Option<(Vec<u8>, ArgumentPlace)>,
     open_files: Vec<OsString>,
     bytes_left: usize,
 }
@@ -91,12 +96,12 @@ impl Reader<'_, '_, '_> {
     fn tokens(&mut self, tokens: Tokens<'_>, route: Route, origin: &OsStr) -> Result<(), Unreadable> {
         for token in tokens {
             let token = token.map_err(|_| Unreadable::UnfinishedQuote(origin.to_owned()))?;
-            self.argument(&token.argument, Place { route, span: token.span })?;
+            self.argument(&token.argument, ArgumentPlace { route, span: token.span })?;
         }
         Ok(())
     }
 
-    fn argument(&mut self, argument: &[u8], place: Place) -> Result<(), Unreadable> {
+    fn argument(&mut self, argument: &[u8], place: ArgumentPlace) -> Result<(), Unreadable> {
         if let Some((option, option_place)) = self.awaiting_value.take() {
             return self.option(&option, argument, Site { option: option_place, value: Some(place) });
         }

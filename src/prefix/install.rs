@@ -44,14 +44,14 @@ impl Ready {
 }
 
 /// The toolkit that a prefix is to stand for.
-pub struct Source<'a> {
+pub struct PrefixSource<'a> {
     compiler: &'a Compiler,
     program: PathBuf,
     extras: Extras,
     environment: &'a Environment,
 }
 
-impl<'a> Source<'a> {
+impl<'a> PrefixSource<'a> {
     pub fn new(compiler: &'a Compiler, extras: Extras, environment: &'a Environment) -> Self {
         let program = compiler.program.clone().or_else(|| locate_behind_wrapper(compiler, environment));
         Self { compiler, program: program.unwrap_or_else(|| compiler.path.clone()), extras, environment }

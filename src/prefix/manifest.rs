@@ -18,21 +18,22 @@ const FORMAT: u32 = 1;
 pub type Links = BTreeMap<PathBuf, PathBuf>;
 
 #[derive(Serialize, Deserialize)]
-struct Manifest {
+struct PrefixManifest {
     format: u32,
     links: Vec<(Packed, Packed)>,
 }
 
 pub fn as_text<'a>(links: impl Iterator<Item = (&'a PathBuf, &'a PathBuf)>) -> String {
     let links = links.map(|(place, target)| (Packed::new(place), Packed::new(target))).collect();
-    text::json(&Manifest { format: FORMAT, links }) + "\n"
+    text::json(&PrefixManifest { format: FORMAT, links }) + "\n"
 }
 
 impl Prefix {
     /// The links that are here now, and that we made. The search follows no link.
     pub(super) fn our_links(&self) -> Links {
-        let manifest =
-            fs::read(self.root.join(MANIFEST)).ok().and_then(|text| serde_json::from_slice::<Manifest>(&text).ok());
+        let manifest = fs::read(self.root.join(MANIFEST))
+            .ok()
+            .and_then(|text| serde_json::from_slice::<PrefixManifest>(&text).ok());
         let listed =
             manifest.as_ref().filter(|manifest| manifest.format == FORMAT).map(|manifest| by_place(&manifest.links));
         let toolkit = self.record().map(|record| record.program()).or_else(|| self.real_nvcc());

@@ -11,7 +11,7 @@ mod remove;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use install::{Ready, Source};
+pub use install::{PrefixSource, Ready};
 pub use place::{needs_quotes, stored};
 pub use record::Record;
 

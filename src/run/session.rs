@@ -17,7 +17,7 @@ use crate::facts::Survey;
 use crate::facts::find::builds_own;
 use crate::mend::Mode;
 use crate::prefix::layout::Extras;
-use crate::prefix::{Ready, Source};
+use crate::prefix::{PrefixSource, Ready};
 use crate::pytorch::Packages;
 use crate::report::wording::DRIVER_SILENT;
 use crate::report::{self, Preparation};
@@ -128,7 +128,7 @@ impl Session<'_> {
             found => found?,
         };
         let inherited = Inherited::by(&found.compiler, self.environment, &base);
-        let ready = match Source::new(&found.compiler, inherited.extras, &base).prepare(false) {
+        let ready = match PrefixSource::new(&found.compiler, inherited.extras, &base).prepare(false) {
             // An nvcc that can't describe itself may still compile.
             Err(_) if self.settings.mode == Mode::Off => return Ok(base),
             Err(error) if !self.options.command.is_empty() && self.settings.mode != Mode::Strict => {
@@ -214,7 +214,7 @@ impl Session<'_> {
         let extras = Extras { has_search_folders: !borrowed.is_empty() || (is_auto && cfg!(unix)), borrowed };
         let mut adjustments = Adjustments::default();
         adjustments.told.extend(borrowing(&extras));
-        let ready = Source::new(&compiler, extras, survey.environment).prepare(false)?;
+        let ready = PrefixSource::new(&compiler, extras, survey.environment).prepare(false)?;
         let faults = if is_auto {
             if let Some(pytorch) = survey.packages.pytorch() {
                 adjustments.for_pytorch(&pytorch, &survey);

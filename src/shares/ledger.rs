@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::plan::Claim;
+use super::plan::MemoryClaim;
 use crate::sys::{Environment, folders, glob, lock, platform, text};
 use crate::variables;
 
@@ -63,15 +63,15 @@ impl Ledger {
         let file = lock::open(&path.with_extension("lock"))?;
         file.try_lock()?;
         let mut holding = Holding { ticket, path, _lock: file };
-        holding.write(&Claim { ticket, ..Claim::default() }).map(|()| holding)
+        holding.write(&MemoryClaim { ticket, ..MemoryClaim::default() }).map(|()| holding)
     }
 
-    pub(super) fn others(&self, own: &Holding) -> Vec<Claim> {
+    pub(super) fn others(&self, own: &Holding) -> Vec<MemoryClaim> {
         self.claims(Some(&own.path))
     }
 
     /// The share of a holder that has died is removed. A holder that was stopped is left out, so nobody waits for it.
-    fn claims(&self, except: Option<&Path>) -> Vec<Claim> {
+    fn claims(&self, except: Option<&Path>) -> Vec<MemoryClaim> {
         let read = |lock: PathBuf| {
             let path = lock.with_extension("");
             if Some(&*path) == except {
@@ -117,7 +117,7 @@ impl Ledger {
 }
 
 impl Holding {
-    pub fn write(&mut self, claim: &Claim) -> io::Result<()> {
+    pub fn write(&mut self, claim: &MemoryClaim) -> io::Result<()> {
         fs::write(&self.path, text::json(claim))
     }
 }

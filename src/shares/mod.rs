@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use ledger::Holding;
 pub use ledger::{Headcount, Ledger};
-use plan::Claim;
+use plan::MemoryClaim;
 pub use plan::Wish;
 
 use crate::sys::{Environment, platform};
@@ -21,7 +21,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 pub struct Share {
     ledger: Ledger,
     holding: Holding,
-    claim: Claim,
+    claim: MemoryClaim,
     /// The bytes that `--memory` allows.
     limit: Option<u64>,
     pub threads: u32,
@@ -62,7 +62,7 @@ impl Share {
                     last_look,
                 });
             }
-            holding.write(&Claim { ticket: holding.ticket, ..Claim::default() }).ok()?;
+            holding.write(&MemoryClaim { ticket: holding.ticket, ..MemoryClaim::default() }).ok()?;
             drop(turn);
             has_waited = true;
             sleep(BETWEEN_LOOKS);

@@ -17,7 +17,7 @@ pub struct Wish {
 
 /// One compile's line in the ledger. The sizes are bytes.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Claim {
+pub struct MemoryClaim {
     /// Rises with the time of asking.
     pub ticket: u64,
     /// The count is 0 while the compile waits.
@@ -27,7 +27,7 @@ pub struct Claim {
     pub peak: u64,
 }
 
-impl Claim {
+impl MemoryClaim {
     pub fn is_running(&self) -> bool {
         self.threads > 0
     }
@@ -38,13 +38,14 @@ impl Claim {
 }
 
 /// What all compiles together may use. Without a limit from the user, a tenth is left for the rest of the machine.
-pub fn budget(limit: Option<u64>, available: u64, claims: &[Claim]) -> u64 {
+pub fn budget(limit: Option<u64>, available: u64, claims: &[MemoryClaim]) -> u64 {
     limit.unwrap_or_else(|| available.saturating_add(claims.iter().map(|claim| claim.used).sum()) / 10 * 9)
 }
 
 /// `peaks` are those of one thread of each finished compile, oldest first. `None` where the compile must wait.
-pub fn admit(wish: Wish, ticket: u64, others: &[Claim], peaks: &[u64], budget: u64) -> Option<Claim> {
-    let (running, waiting): (Vec<&Claim>, Vec<&Claim>) = others.iter().partition(|claim| claim.is_running());
+pub fn admit(wish: Wish, ticket: u64, others: &[MemoryClaim], peaks: &[u64], budget: u64) -> Option<MemoryClaim> {
+    let (running, waiting): (Vec<&MemoryClaim>, Vec<&MemoryClaim>) =
+        others.iter().partition(|claim| claim.is_running());
     // Compiles start in order, or a stream of small ones could keep a large one waiting for ever.
     if waiting.iter().any(|other| other.ticket < ticket) {
         return None;
@@ -60,16 +61,16 @@ pub fn admit(wish: Wish, ticket: u64, others: &[Claim], peaks: &[u64], budget: u
     let reserved = (of_one_thread * threads).max(wish.most_beside.map_or(0, |beside| budget / (beside as u64 + 1)));
     let is_crowded = wish.most_beside.is_some_and(|beside| running.len() > beside);
     // One compile can always run, so nothing deadlocks.
-    (running.is_empty() || (reserved <= free && !is_crowded)).then_some(Claim {
+    (running.is_empty() || (reserved <= free && !is_crowded)).then_some(MemoryClaim {
         ticket,
         threads: threads as u32,
         reserved,
-        ..Claim::default()
+        ..MemoryClaim::default()
     })
 }
 
 /// The oldest compiles that fit together go on, since they have done the most work.
-pub fn must_give_way(own: &Claim, all: &[Claim], budget: u64) -> bool {
+pub fn must_give_way(own: &MemoryClaim, all: &[MemoryClaim], budget: u64) -> bool {
     let older = all.iter().filter(|other| other.is_running() && other.ticket < own.ticket);
     let can_do_with_less = older.clone().next().is_some() || own.threads > 1;
     can_do_with_less && older.map(|other| other.used).sum::<u64>() + own.used > budget
@@ -81,24 +82,24 @@ mod tests {
 
     const GIB: u64 = 1 << 30;
 
-    fn running(ticket: u64, gib: u64) -> Claim {
-        Claim { ticket, threads: 1, reserved: gib * GIB, used: gib * GIB, peak: gib * GIB }
+    fn running(ticket: u64, gib: u64) -> MemoryClaim {
+        MemoryClaim { ticket, threads: 1, reserved: gib * GIB, used: gib * GIB, peak: gib * GIB }
     }
 
     #[test]
     fn threads_are_lowered_before_anyone_waits_and_one_compile_always_runs() {
-        let threads = |others: &[Claim], budget| {
+        let threads = |others: &[MemoryClaim], budget| {
             admit(Wish { threads: 4, most_beside: None }, 9, others, &[3 * GIB], budget * GIB)
                 .map(|claim| claim.threads)
         };
         assert_eq!([64, 14, 1].map(|budget| threads(&[], budget)), [Some(4), Some(2), Some(1)]);
         assert_eq!([7, 5].map(|budget| threads(&[running(1, 3)], budget)), [Some(1), None]);
-        assert_eq!(threads(&[Claim { ticket: 1, ..Claim::default() }], 64), None);
+        assert_eq!(threads(&[MemoryClaim { ticket: 1, ..MemoryClaim::default() }], 64), None);
     }
 
     #[test]
     fn a_compile_that_was_killed_gets_fewer_beside_it() {
-        let after_a_kill = |beside, others: &[Claim]| {
+        let after_a_kill = |beside, others: &[MemoryClaim]| {
             admit(Wish { threads: 4, most_beside: Some(beside) }, 9, others, &[GIB], 16 * GIB)
         };
         assert!(after_a_kill(0, &[running(1, 1)]).is_none());

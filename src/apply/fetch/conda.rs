@@ -1,8 +1,8 @@
 //! Fetches from conda-forge, and knows which of its packages make a toolkit and its parts.
 
-use super::package_manager::{PackageManager, Refusal};
+use super::package_manager::{ManagerOutput, PackageManager};
 use super::store::{Staged, Store};
-use super::{Failure, Fetcher, NVIDIAS_LICENCE, Supplier, is_a_jetson};
+use super::{FetchFailure, Fetcher, NVIDIAS_LICENCE, Supplier, is_a_jetson};
 use crate::advice::Error;
 use crate::cuda::{ONE_BUILD_FOR_ARM, Part, Release, Releases};
 use crate::sys::text;
@@ -26,7 +26,7 @@ impl<'a> CondaForge<'a> {
 }
 
 impl Supplier for CondaForge<'_> {
-    fn toolkit(&self, releases: Releases, parts: &[Part]) -> Result<Staged, Failure> {
+    fn toolkit(&self, releases: Releases, parts: &[Part]) -> Result<Staged, FetchFailure> {
         let Self { fetcher, store } = *self;
         let download = releases.as_download();
         let what = match parts {
@@ -51,7 +51,7 @@ impl Supplier for CondaForge<'_> {
         Ok(created)
     }
 
-    fn parts(&self, cuda: Release, parts: &[Part]) -> Result<Option<(Staged, Vec<Part>)>, Failure> {
+    fn parts(&self, cuda: Release, parts: &[Part]) -> Result<Option<(Staged, Vec<Part>)>, FetchFailure> {
         let Self { fetcher, store } = *self;
         let what = format!("{} for CUDA {cuda}", text::list(parts, ", "));
         let manager = fetcher.announce(&what, NVIDIAS_LICENCE, store)?;
@@ -76,7 +76,7 @@ struct Filling<'a> {
 impl Filling<'_> {
     /// Gives the packages that the channel lacks. A solver's error also names packages that are there, so the list is
     /// halved until each that fails stands alone.
-    fn add_what_exists(&mut self, wanted: &[&'static str]) -> Result<Vec<&'static str>, Refusal> {
+    fn add_what_exists(&mut self, wanted: &[&'static str]) -> Result<Vec<&'static str>, ManagerOutput> {
         let all: Vec<_> = self.held.iter().cloned().chain(wanted.iter().map(|name| (*name).to_owned())).collect();
         match self.manager.install(self.created, &all, self.store) {
             Ok(()) => {

@@ -35,13 +35,13 @@ pub struct Fetcher<'a> {
     pub environment: &'a Environment,
 }
 
-pub struct Failure {
+pub struct FetchFailure {
     pub error: Error,
     /// The source answered, and has no such package. Another release may still be there.
     pub lacks_package: bool,
 }
 
-impl From<Error> for Failure {
+impl From<Error> for FetchFailure {
     fn from(error: Error) -> Self {
         Self { error, lacks_package: false }
     }
@@ -50,10 +50,10 @@ impl From<Error> for Failure {
 /// A source that is ready for use. Each method says what it fetches, and under whose licence, before it starts.
 trait Supplier {
     /// Fetches the newest of these releases, with as many of the parts as the source has.
-    fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<Staged, Failure>;
+    fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<Staged, FetchFailure>;
 
     /// Gives the download and the parts that it holds. `None` where the source has none of the parts.
-    fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<Option<(Staged, Vec<Part>)>, Failure>;
+    fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<Option<(Staged, Vec<Part>)>, FetchFailure>;
 }
 
 fn is_a_jetson() -> bool {
@@ -62,18 +62,18 @@ fn is_a_jetson() -> bool {
 
 impl Fetcher<'_> {
     /// Gives the path of the fetched nvcc. The toolkit comes even where the source lacks some of the parts.
-    pub fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<PathBuf, Failure> {
+    pub fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<PathBuf, FetchFailure> {
         let is_it = |contents: &Contents| matches!(contents, Contents::Toolkit { cuda } if releases.contains(*cuda));
         let fetched = self.once(is_it, |store| {
             let newest = Catalogue::published().rfind(|release| releases.contains(*release)).unwrap_or(releases.oldest);
             let staged = self.ask_each_source(newest, store, |supplier| supplier.toolkit(releases, parts))?;
-            Ok::<_, Failure>(store.publish(&staged.root(), Contents::Toolkit { cuda: self.release_in(&staged)? })?)
+            Ok::<_, FetchFailure>(store.publish(&staged.root(), Contents::Toolkit { cuda: self.release_in(&staged)? })?)
         })?;
         Ok(fetched.folder.join("bin").join(NVCC))
     }
 
     /// Where no source has some of the parts, the others are fetched all the same, and the failure names the rest.
-    pub fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<(), Failure> {
+    pub fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<(), FetchFailure> {
         let contents = || list(self.environment).into_iter().map(|item| item.contents);
         let earlier: Vec<_> = contents().collect();
         if earlier.contains(&Contents::Libraries { cuda, libraries: parts.to_vec() }) {
@@ -101,7 +101,7 @@ impl Fetcher<'_> {
                 .hint(
                     "if the build needs it, install NVIDIA's wheel of it with pip, or name another release with --cuda",
                 );
-            Err(Failure { error, lacks_package: true })
+            Err(FetchFailure { error, lacks_package: true })
         })
     }
 
@@ -110,8 +110,8 @@ impl Fetcher<'_> {
         &self,
         release: Release,
         store: &Store,
-        mut ask: impl FnMut(&dyn Supplier) -> std::result::Result<T, Failure>,
-    ) -> std::result::Result<T, Failure> {
+        mut ask: impl FnMut(&dyn Supplier) -> std::result::Result<T, FetchFailure>,
+    ) -> std::result::Result<T, FetchFailure> {
         let host = if is_a_jetson() { HostKind::Jetson } else { HostKind::OF_THIS_BUILD };
         let is_set = |name| self.environment.get(name).is_some();
         // A user who names a channel and no other mirror may have no way out to NVIDIA.
@@ -121,7 +121,7 @@ impl Fetcher<'_> {
             sources = vec![Source::CondaForge];
         }
 
-        let (mut lack, mut unusable) = (None::<Failure>, None);
+        let (mut lack, mut unusable) = (None::<FetchFailure>, None);
         for source in sources {
             unusable.take().iter().for_each(report::warn);
             let answer = match source {
@@ -138,7 +138,7 @@ impl Fetcher<'_> {
                 (Ok(answer), _) => return answer,
             }
         }
-        Err(lack.or(unusable.map(Failure::from)).unwrap_or_else(|| Failure {
+        Err(lack.or(unusable.map(FetchFailure::from)).unwrap_or_else(|| FetchFailure {
             error: Error::new(format!("no source has CUDA {release} for this machine")),
             lacks_package: true,
         }))

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::store::{Staged, Store};
-use super::{Failure, watchdog};
+use super::{FetchFailure, watchdog};
 use crate::advice::{Error, Result};
 use crate::sys::{Environment, folders, text};
 use crate::variables;
@@ -31,9 +31,9 @@ enum Program {
 }
 
 /// What a package manager printed when it failed.
-pub struct Refusal(String);
+pub struct ManagerOutput(String);
 
-impl Refusal {
+impl ManagerOutput {
     fn mentions(&self, signs: &[&str]) -> bool {
         signs.iter().any(|sign| self.0.contains(sign))
     }
@@ -46,7 +46,7 @@ impl Refusal {
     }
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for ManagerOutput {
     fn from(error: Error) -> Self {
         Self(error.message)
     }
@@ -72,14 +72,19 @@ impl<'a> PackageManager<'a> {
         dunce::canonicalize(&named).map_or(named, PathBuf::into_os_string)
     }
 
-    pub fn create(&self, packages: &[String], store: &Store) -> std::result::Result<Staged, Refusal> {
+    pub fn create(&self, packages: &[String], store: &Store) -> std::result::Result<Staged, ManagerOutput> {
         let created = store.stage()?;
         self.install(&created, packages, store)?;
         Ok(created)
     }
 
     /// `packages` are all that the environment is to hold.
-    pub fn install(&self, created: &Staged, packages: &[String], store: &Store) -> std::result::Result<(), Refusal> {
+    pub fn install(
+        &self,
+        created: &Staged,
+        packages: &[String],
+        store: &Store,
+    ) -> std::result::Result<(), ManagerOutput> {
         let is_new = !created.root().join("conda-meta").exists();
         let mut environment = self.environment.clone();
         // The driver that counts may be another machine's, and the choice has weighed it already.
@@ -120,7 +125,7 @@ impl<'a> PackageManager<'a> {
     }
 
     /// Installs py-rattler into a folder of ours, so that no Python environment changes.
-    fn install_rattler(&self, python: &Path, store: &Store) -> std::result::Result<PathBuf, Refusal> {
+    fn install_rattler(&self, python: &Path, store: &Store) -> std::result::Result<PathBuf, ManagerOutput> {
         let folder = store.folder.join(RATTLER_FOLDER);
         if folder.is_dir() {
             return Ok(folder);
@@ -147,7 +152,7 @@ impl<'a> PackageManager<'a> {
         }
     }
 
-    pub fn failure(&self, what: &str, refusal: &Refusal) -> Failure {
+    pub fn failure(&self, what: &str, refusal: &ManagerOutput) -> FetchFailure {
         let lines: Vec<&str> = refusal.0.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
         let last_lines = &lines[lines.len().saturating_sub(LINES_OF_A_FAILURE)..];
         let mut error = Error::new(format!("cannot fetch {what} from {self}"));
@@ -162,7 +167,7 @@ impl<'a> PackageManager<'a> {
         } else {
             error.hint(format!("check the network, or name a mirror of {DEFAULT_CHANNEL} in NVCC_SHIM_CHANNEL"))
         };
-        Failure { error, lacks_package }
+        FetchFailure { error, lacks_package }
     }
 }
 
@@ -179,13 +184,13 @@ impl fmt::Display for PackageManager<'_> {
 }
 
 /// Progress shows on a terminal, and never on our standard output.
-fn run(command: &mut Command) -> std::result::Result<(), Refusal> {
+fn run(command: &mut Command) -> std::result::Result<(), ManagerOutput> {
     #[cfg(unix)]
     crate::sys::platform::end_with_us(command);
     tracing::debug!(program = ?command.get_program(), "starting a package manager");
     let progress = if io::stderr().is_terminal() { io::stderr().into() } else { Stdio::null() };
     let child = command.stdin(Stdio::null()).stdout(progress).stderr(Stdio::piped()).spawn();
-    let failed = |cause| Refusal(format!("{}: {cause}", text::of(command.get_program())));
+    let failed = |cause| ManagerOutput(format!("{}: {cause}", text::of(command.get_program())));
     let mut child = child.map_err(failed)?;
     let pipe = child.stderr.take();
     let reader = std::thread::spawn(|| {
@@ -198,5 +203,5 @@ fn run(command: &mut Command) -> std::result::Result<(), Refusal> {
         return Ok(());
     }
     let printed = anstream::adapter::strip_bytes(&reader.join().unwrap_or_default()).into_vec();
-    Err(Refusal(format!("{}\n({status})", text::of_bytes(&printed))))
+    Err(ManagerOutput(format!("{}\n({status})", text::of_bytes(&printed))))
 }

@@ -17,7 +17,7 @@ pub enum Form {
     Unwritten,
 }
 
-pub struct Group {
+pub struct TargetGroup {
     pub form: Form,
     pub pairs: Vec<Pair>,
     /// nvcc doesn't accept the way that the group is written, whatever its targets.
@@ -26,7 +26,7 @@ pub struct Group {
 
 #[derive(Default)]
 pub struct Asked {
-    pub groups: Vec<Group>,
+    pub groups: Vec<TargetGroup>,
     /// Each `-arch` but the last, and whether nvcc would fail on it.
     pub overridden: Vec<(usize, bool)>,
     pub changes: Vec<TargetChange>,
@@ -35,7 +35,7 @@ pub struct Asked {
 
 impl Asked {
     pub fn read(request: &Request, facts: Facts<'_>) -> Result<Self, Stop> {
-        let mut reader = Reader { asked: Self::default(), request, facts, misspelled: false };
+        let mut reader = TargetReader { asked: Self::default(), request, facts, misspelled: false };
         let (mut archs, mut code_flags, mut codes) = (Vec::new(), Vec::new(), Vec::new());
         for (index, flag) in request.flags.iter().enumerate() {
             match flag {
@@ -64,7 +64,7 @@ impl Asked {
     pub fn by_default(request: &Request, toolkit: &Toolkit) -> Self {
         let number = if matches!(toolkit.release.major, 11 | 12) { 52 } else { toolkit.supported.floor() };
         let pairs = shorthand_pairs(Gpu(number).cubin(), request, &toolkit.supported);
-        Self { groups: vec![Group { form: Form::Unwritten, pairs, misspelled: false }], ..Self::default() }
+        Self { groups: vec![TargetGroup { form: Form::Unwritten, pairs, misspelled: false }], ..Self::default() }
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = Pair> {
@@ -83,7 +83,7 @@ impl Asked {
     /// Whether the command is a `-dlto` compile that names only LTO IR. nvcc lets no PTX be added to that, but builds
     /// the same IR with `-rdc=true` in place of `-dlto`, as long as the command doesn't link too.
     pub fn can_do_without_dlto(&self, request: &Request) -> bool {
-        let names_only_lto_ir = |group: &Group| match group.form {
+        let names_only_lto_ir = |group: &TargetGroup| match group.form {
             Form::Gencode(_) | Form::Unwritten => false,
             Form::Shorthand(_, kind) => kind == Kind::Lto,
             Form::ArchAndCodes(..) => group.pairs.iter().all(|pair| pair.target.kind == Kind::Lto),
@@ -120,7 +120,7 @@ fn virtual_arch_of(target: Target, supported: &Supported) -> Arch {
     lower.map_or(target.arch, Arch::plain)
 }
 
-struct Reader<'a> {
+struct TargetReader<'a> {
     asked: Asked,
     request: &'a Request,
     facts: Facts<'a>,
@@ -128,7 +128,7 @@ struct Reader<'a> {
     misspelled: bool,
 }
 
-impl Reader<'_> {
+impl TargetReader<'_> {
     fn explicit(&mut self, form: Form, arch: &Name, codes: &[Name]) -> Result<(), Stop> {
         let names = || [arch].into_iter().chain(codes);
         let gpus = match names().find(|name| matches!(name.meaning, Meaning::Native(_))) {
@@ -180,7 +180,7 @@ impl Reader<'_> {
     }
 
     fn finish(&mut self, form: Form, pairs: Vec<Pair>) {
-        self.asked.groups.push(Group { form, pairs, misspelled: std::mem::take(&mut self.misspelled) });
+        self.asked.groups.push(TargetGroup { form, pairs, misspelled: std::mem::take(&mut self.misspelled) });
     }
 
     fn pairs_of(&self, target: Target) -> Vec<Pair> {

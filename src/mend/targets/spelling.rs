@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
-use super::asked::{Asked, Form, Group, shorthand_pairs};
+use super::asked::{Asked, Form, TargetGroup, shorthand_pairs};
 use super::draft::Draft;
 use super::{Passed, Stop};
 use crate::cuda::{Kind, Pair, Supported};
@@ -13,7 +13,7 @@ use crate::sys::text;
 
 pub fn edits(asked: &Asked, draft: &Draft<'_>, request: &Request, supported: &Supported) -> Result<Vec<Edit>, Stop> {
     let groups = || asked.groups.iter().zip(&draft.groups);
-    let is_unchanged = |(group, pairs): &(&Group, &BTreeSet<Pair>)| {
+    let is_unchanged = |(group, pairs): &(&TargetGroup, &BTreeSet<Pair>)| {
         !group.misspelled && group.pairs.iter().copied().collect::<BTreeSet<_>>() == **pairs
     };
     let mut speller = Speller {
@@ -59,7 +59,7 @@ pub fn edits(asked: &Asked, draft: &Draft<'_>, request: &Request, supported: &Su
         speller.gencodes(&draft.added)
     };
 
-    let lists_other_code = |group: &Group| {
+    let lists_other_code = |group: &TargetGroup| {
         matches!(group.form, Form::ArchAndCodes(..)) && group.pairs.iter().any(|pair| pair.target.kind != Kind::Lto)
     };
     let drops_dlto = asked.can_do_without_dlto(request) && draft.spells(Kind::Ptx);

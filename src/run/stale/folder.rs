@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::ledger::{FileNote, Ledger, Recipe, Staleness};
-use super::verdict::{self, Evidence};
+use super::ledger::{FileNote, FolderLedger, Recipe, Staleness};
+use super::verdict::{self, FileEvidence};
 use super::{aging, walk};
 use crate::check::{self, Provenance};
 use crate::cuda::images::Destination;
@@ -18,13 +18,13 @@ pub struct BuildFolder {
     /// PyTorch puts the toolkit's path into each command, so ninja itself sees any change but that of the GPU.
     holds_extensions: bool,
     is_a_home: bool,
-    ledger: Ledger,
+    ledger: FolderLedger,
     ledger_path: Option<PathBuf>,
 }
 
 struct Judged {
     path: PathBuf,
-    evidence: Evidence,
+    evidence: FileEvidence,
     was_written: bool,
     /// Why the file is stale, if this search was the first to find that.
     staleness: Option<Staleness>,
@@ -32,8 +32,8 @@ struct Judged {
 
 impl BuildFolder {
     pub fn open(root: PathBuf, holds_extensions: bool, environment: &Environment) -> Self {
-        let ledger_path = Ledger::path(&root, environment);
-        let ledger = Ledger::read(ledger_path.as_deref());
+        let ledger_path = FolderLedger::path(&root, environment);
+        let ledger = FolderLedger::read(ledger_path.as_deref());
         let home = environment.home().and_then(|home| dunce::canonicalize(home).ok());
         let is_a_home = home.is_some_and(|home| home.starts_with(&root));
         Self { root, holds_extensions, is_a_home, ledger, ledger_path }
@@ -96,11 +96,11 @@ impl BuildFolder {
         let mut found = check::inspect(&paths, destinations, recipe.release);
         let last = if self.holds_extensions { Some(recipe) } else { self.ledger.recipe.as_ref() };
         let judge = |path: PathBuf| {
-            let mut evidence = Evidence { is_an_object: walk::is_an_object(&path), ..Evidence::default() };
+            let mut evidence = FileEvidence { is_an_object: walk::is_an_object(&path), ..FileEvidence::default() };
             if let Some(file) = found.remove(&path) {
                 let provenance = Some(if self.holds_extensions { Provenance::Same } else { file.provenance });
                 evidence =
-                    Evidence { provenance, is_finished: file.is_finished, cannot_run: file.cannot_run, ..evidence };
+                    FileEvidence { provenance, is_finished: file.is_finished, cannot_run: file.cannot_run, ..evidence };
             } else if last.is_none() && evidence.is_an_object && check::calls_the_runtime(&path) {
                 evidence.provenance = Some(Provenance::Unknown);
             }
@@ -129,7 +129,7 @@ impl BuildFolder {
         text::digest(text::list(records.map(|record| Stamp::of(&record).state), " "))
     }
 
-    fn save_unless_it_is(&self, known: &Ledger) {
+    fn save_unless_it_is(&self, known: &FolderLedger) {
         if let Some(path) = self.ledger_path.as_ref().filter(|_| self.ledger != *known) {
             self.ledger.write(path);
         }

@@ -61,7 +61,7 @@ pub struct FileNote {
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ledger {
+pub struct FolderLedger {
     format: u32,
     /// The recipe of the last command. Each file that was built in another way has a note.
     pub recipe: Option<Recipe>,
@@ -71,7 +71,7 @@ pub struct Ledger {
     pub notes: BTreeMap<String, FileNote>,
 }
 
-impl Ledger {
+impl FolderLedger {
     pub fn path(root: &Path, environment: &Environment) -> Option<PathBuf> {
         Some(folders::cache(environment)?.join("builds").join(format!("{:016x}.json", text::digest(root))))
     }

@@ -5,7 +5,7 @@ use crate::check::Provenance;
 
 /// What is known of one file.
 #[derive(Clone, Copy, Default)]
-pub struct Evidence {
+pub struct FileEvidence {
     pub is_an_object: bool,
     /// `None` for a file with no GPU code. It is `Unknown` for a host object that calls CUDA's runtime.
     pub provenance: Option<Provenance>,
@@ -16,14 +16,14 @@ pub struct Evidence {
     pub is_settled: bool,
 }
 
-impl Evidence {
+impl FileEvidence {
     pub fn looks_stale(&self) -> bool {
         self.cannot_run || (self.provenance == Some(Provenance::Other) && !self.is_finished)
     }
 }
 
 /// `last` is the recipe that the folder was last built with, where that is known.
-pub fn staleness(files: &[Evidence], last: Option<&Recipe>, now: &Recipe) -> Vec<Option<Staleness>> {
+pub fn staleness(files: &[FileEvidence], last: Option<&Recipe>, now: &Recipe) -> Vec<Option<Staleness>> {
     let has_object_of = |provenance| {
         files.iter().any(|file| file.is_an_object && !file.is_settled && file.provenance == Some(provenance))
     };
@@ -38,7 +38,7 @@ pub fn staleness(files: &[Evidence], last: Option<&Recipe>, now: &Recipe) -> Vec
     };
     let has_other_options = last.map_or(&[][..], |last| &last.options) != now.options;
 
-    let of_one = |file: &Evidence| match file.provenance {
+    let of_one = |file: &FileEvidence| match file.provenance {
         _ if file.is_settled => None,
         None => of_all.filter(|_| file.is_an_object),
         Some(_) if of_all.is_some() => of_all,
@@ -59,14 +59,14 @@ mod tests {
     #[test]
     fn a_host_object_is_stale_only_where_its_compiler_or_its_headers_may_differ() {
         let now = Recipe::new(Release::new(12, 4), &[], &[]);
-        let host = Evidence { is_an_object: true, ..Evidence::default() };
-        let device = |provenance| Evidence { provenance: Some(provenance), ..host };
+        let host = FileEvidence { is_an_object: true, ..FileEvidence::default() };
+        let device = |provenance| FileEvidence { provenance: Some(provenance), ..host };
         let same = device(Provenance::Same);
         for (file, last, expected) in [
             (same, None, [None, None]),
-            (Evidence { cannot_run: true, ..same }, None, [None, Some(OtherGpu)]),
+            (FileEvidence { cannot_run: true, ..same }, None, [None, Some(OtherGpu)]),
             (device(Provenance::Other), Some(now.clone()), [Some(OtherToolkit); 2]),
-            (Evidence { is_settled: true, ..device(Provenance::Other) }, None, [None, None]),
+            (FileEvidence { is_settled: true, ..device(Provenance::Other) }, None, [None, None]),
             (device(Provenance::Unknown), None, [Some(UnknownToolkit); 2]),
             (device(Provenance::Unknown), Some(now.clone()), [None, None]),
             (same, Some(Recipe { gcc: Some(13), ..now.clone() }), [Some(OtherGcc); 2]),

@@ -31,7 +31,7 @@ pub struct HostCompilers<'a> {
 
 /// A host compiler that a build may use.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Choice {
+pub struct HostChoice {
     /// The name as `-ccbin` gets it. `None` is nvcc's default.
     pub name: Option<OsString>,
     /// The variable that names the compiler.
@@ -92,7 +92,7 @@ impl HostCompilers<'_> {
 }
 
 /// The default, and each host compiler that a variable names. MSVC is not tried.
-pub fn in_use(toolkit: &Toolkit, environment: &Environment) -> Vec<Choice> {
+pub fn in_use(toolkit: &Toolkit, environment: &Environment) -> Vec<HostChoice> {
     if cfg!(windows) {
         return Vec::new();
     }
@@ -103,7 +103,7 @@ pub fn in_use(toolkit: &Toolkit, environment: &Environment) -> Vec<Choice> {
     let request =
         Command::read(&invocation, &toolkit.grammar, &mut |_, _| Loaded::Unread).map(|command| command.request);
     let request = request.unwrap_or_default();
-    let choice = |name, variable| Choice { name, variable, is_forced: request.allows_unsupported_compiler };
+    let choice = |name, variable| HostChoice { name, variable, is_forced: request.allows_unsupported_compiler };
 
     let mut choices = vec![match request.host_compilers.last() {
         Some((name, _)) => choice(Some(name.clone()), Some("nvcc's variables")),

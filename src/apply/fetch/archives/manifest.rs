@@ -30,7 +30,7 @@ pub struct Archive {
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct ManifestEntry {
     relative_path: String,
     sha256: String,
     size: String,
@@ -103,7 +103,7 @@ impl Manifest {
 impl Archive {
     /// The path and the digest both become names of files, so neither is taken on trust.
     fn from_entry(entry: &Value) -> Option<Self> {
-        let Entry { relative_path: path, sha256, size } = Entry::deserialize(entry).ok()?;
+        let ManifestEntry { relative_path: path, sha256, size } = ManifestEntry::deserialize(entry).ok()?;
         let is_plain = path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-+".contains(&byte));
         let stays_inside = Path::new(&path).components().all(|name| matches!(name, Component::Normal(_)));
         let is_a_digest = sha256.len() == 64 && sha256.bytes().all(|byte| byte.is_ascii_hexdigit());

@@ -15,7 +15,7 @@ use manifest::{Archive, Manifest};
 use mirror::Mirror;
 
 use super::store::{Staged, Store};
-use super::{Failure, NVIDIAS_LICENCE, Supplier, is_a_jetson};
+use super::{FetchFailure, NVIDIAS_LICENCE, Supplier, is_a_jetson};
 use crate::advice::{Error, Result};
 use crate::cuda::{Catalogue, Part, Release, Releases};
 use crate::sys::{Environment, glob, platform, text};
@@ -96,7 +96,7 @@ impl<'a> Archives<'a> {
 }
 
 impl Supplier for Archives<'_> {
-    fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<Staged, Failure> {
+    fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<Staged, FetchFailure> {
         let asked = releases.as_download();
         let unknown = Some(releases.oldest).filter(|oldest| *oldest > Catalogue::newest_known());
         for release in Catalogue::published().chain(unknown).rev().filter(|release| releases.contains(*release)) {
@@ -105,10 +105,10 @@ impl Supplier for Archives<'_> {
             let what = format!("CUDA {release}{}{with}", if with.is_empty() { "" } else { " with " });
             return Ok(self.fetch(&what, manifest.toolkit(parts))?);
         }
-        Err(Failure { error: self.error(&asked, "it has no such release for this machine"), lacks_package: true })
+        Err(FetchFailure { error: self.error(&asked, "it has no such release for this machine"), lacks_package: true })
     }
 
-    fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<Option<(Staged, Vec<Part>)>, Failure> {
+    fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<Option<(Staged, Vec<Part>)>, FetchFailure> {
         let what = |parts: &[Part]| format!("{} for CUDA {cuda}", text::list(parts, ", "));
         let Some(manifest) = self.manifest(cuda, &what(parts))? else { return Ok(None) };
         let present: Vec<_> = parts.iter().copied().filter(|part| manifest.has(*part)).collect();
