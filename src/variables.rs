@@ -29,6 +29,8 @@ pub const LESSONS: &str = "_NVCC_SHIM_LESSONS";
 pub const MEMORY: &str = "_NVCC_SHIM_MEMORY";
 /// Tells each compile of `--libraries none`.
 pub const NO_LIBRARIES: &str = "_NVCC_SHIM_NO_LIBRARIES";
+/// Set while CMake configures, by `shims/cmake/project_hook.cmake`.
+pub const PROBING: &str = "_NVCC_SHIM_PROBING";
 /// The Python whose wheels a compile may borrow from.
 pub const PYTHON: &str = "_NVCC_SHIM_PYTHON";
 /// The GPUs that an activation prunes for, and has told ccache of.
@@ -41,5 +43,7 @@ pub const REPORT: &str = "_NVCC_SHIM_REPORT";
 pub const TOOLSET: &str = "_NVCC_SHIM_TOOLSET";
 /// Marks the run that tries one compile with the build's own toolkit.
 pub const TRIAL: &str = "_NVCC_SHIM_TRIAL";
+/// Says that the whole command's errors go to `/dev/null`, so that a compile whose errors do is no probe for that.
+pub const UNHEARD: &str = "_NVCC_SHIM_UNHEARD";
 /// A format number, a comma, and the steps of an activation as JSON in base64, which no shell expands.
 pub const UNDO: &str = "_NVCC_SHIM_UNDO";

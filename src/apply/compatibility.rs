@@ -1,13 +1,13 @@
-//! Puts our compatibility headers and libraries where compilers can read them.
+//! Puts the files of `shims`, such as our compatibility headers, where compilers and CMake can read them.
 
 use std::fs;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 
 use crate::mend::Amendment;
-use crate::sys::{Environment, folders, platform, text};
+use crate::sys::{Environment, folders, platform, text, write_whole};
 
 static SHIMS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/shims");
 
@@ -34,6 +34,17 @@ impl CompatibilityFiles {
 
     pub fn names(&self) -> PathBuf {
         self.0.join("names")
+    }
+
+    pub fn cmakes_initial_cache(&self) -> PathBuf {
+        self.0.join("cmake/initial_cache.cmake")
+    }
+
+    /// A header that includes this one only in C++. nvcc forces a header into a command's C sources too.
+    pub fn only_for_cpp(&self, header: &Path) -> io::Result<PathBuf> {
+        let content = format!("#ifdef __cplusplus\n#include <{}>\n#endif\n", text::of(header));
+        let file = self.0.join(format!("only-cpp-{:016x}.h", text::digest(&content)));
+        if file.is_file() { Ok(file) } else { write_whole(&file, &content).map(|()| file) }
     }
 
     /// The variable that must end in one of our folders for this amendment, and that folder.

@@ -26,6 +26,16 @@ impl Journal {
         self.environment.set(name, value);
     }
 
+    /// Unsets a variable that was unset before the activation.
+    pub fn take_back_if_new(&mut self, name: &str) {
+        let is_its_start =
+            |(other, step): &(String, Step)| other == name && matches!(step, Step::Replaced { before: None, .. });
+        if self.steps.iter().any(is_its_start) {
+            self.steps.retain(|(other, _)| other != name);
+            self.environment.unset(name);
+        }
+    }
+
     pub fn insert(&mut self, name: &str, position: usize, entry: &Path) -> Result<()> {
         let mut entries = self.environment.entries(name);
         entries.insert(position.min(entries.len()), entry.to_owned());

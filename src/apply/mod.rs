@@ -16,7 +16,7 @@ mod visual_studio;
 
 pub use activation::activate;
 pub use adjustments::{Adjustments, VARIABLES};
-pub use build_command::suit_command;
+pub use build_command::{give_cmake_our_hook, suit_command};
 pub use compatibility::CompatibilityFiles;
 pub use host::{Faults, check_host_compilers};
 pub use on_demand::{add_parts, gcc_from};

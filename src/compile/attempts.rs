@@ -1,10 +1,12 @@
 //! The loop around one compile under `--auto`: run it, read its errors, mend the command, and run it again.
 
 use std::cell::LazyCell;
+use std::path::PathBuf;
 
 use super::{sources, within_memory};
 use crate::advice::Result;
 use crate::diagnose::{Match, diagnose};
+use crate::mend::Amendment;
 use crate::report::lessons::{Failure, Notebook};
 use crate::resolve::Lesson;
 use crate::sys::Environment;
@@ -22,6 +24,12 @@ pub struct Attempt {
 /// One command of one compiler.
 pub trait Compile {
     fn sources(&self) -> &[Vec<u8>];
+
+    /// The folders of its `-I` options.
+    fn header_folders(&self) -> Vec<PathBuf>;
+
+    /// The names that its `-D` options define.
+    fn macros(&self) -> Vec<String>;
 
     /// Gets ready to heed a lesson, as by fetching a part. False where that can't be done within this one command.
     fn learn(&mut self, lesson: &Lesson) -> bool;
@@ -49,8 +57,8 @@ pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> 
     let mut lessons = Notebook::of_this_run(environment).read();
     lessons.retain(|lesson| !lesson.clues.is_empty());
     if !lessons.is_empty() {
-        let text = sources::with_local_headers(compile.sources());
-        lessons.retain(|lesson| lesson.applies_to(&text) && compile.learn(lesson));
+        let (files, macros) = (files_of(compile), compile.macros());
+        lessons.retain(|lesson| lesson.is_foreseen_in(&files, &macros) && compile.learn(lesson));
     }
 
     let (mut as_given, mut output) = (None, Vec::new());
@@ -64,7 +72,7 @@ pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> 
         output = attempt.output.bytes();
         let known = lessons.len();
         failure = Failure::with_errors(&output);
-        for lesson in lessons_in(&output, compile.sources()) {
+        for lesson in lessons_in(&output, compile) {
             tracing::debug!(need = ?lesson.need, "the compile's errors name a need");
             if !lesson.is_among(&lessons) {
                 if compile.learn(&lesson) { lessons.push(lesson) } else { failure.unmet.push(lesson) }
@@ -85,9 +93,19 @@ pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> 
     Ok(Compiled { attempt, mends: Vec::new(), failure, last_errors })
 }
 
-fn lessons_in(output: &[u8], files: &[Vec<u8>]) -> Vec<Lesson> {
-    let source = LazyCell::new(|| sources::with_local_headers(files));
-    let fits = |presumed: &str| presumed.is_empty() || source.contains(presumed);
+fn files_of(compile: &dyn Compile) -> Vec<String> {
+    sources::with_their_headers(compile.sources(), &compile.header_folders())
+}
+
+fn lessons_in(output: &[u8], compile: &dyn Compile) -> Vec<Lesson> {
+    let files = LazyCell::new(|| files_of(compile));
+    let fits = |presumed: &str| presumed.is_empty() || files.iter().any(|file| file.contains(presumed));
     let causes = diagnose(output).map(|diagnosis| diagnosis.causes).unwrap_or_default();
-    causes.iter().filter(|cause| fits(cause.presumed_in_the_source())).flat_map(Match::lessons).collect()
+    let mut lessons: Vec<Lesson> =
+        causes.iter().filter(|cause| fits(cause.presumed_in_the_source())).flat_map(Match::lessons).collect();
+    // Under a standard that is too old, a name is missing even where its header was included.
+    if lessons.iter().any(|lesson| matches!(lesson.amendment(), Some(Amendment::Standard(_)))) {
+        lessons.retain(|lesson| !matches!(lesson.amendment(), Some(Amendment::Include(_))));
+    }
+    lessons
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::attempts::{self, Compile};
+use super::build_folder;
 use super::mending::{self, Supplies, is_a_probe};
 use crate::advice::{Error, Result};
 use crate::mend::amendment::gcc_options;
@@ -33,14 +34,16 @@ pub fn without_the_wrapper(environment: &mut Environment) {
 
 pub fn run(arguments: &[OsString], environment: &Environment) -> Result<i32> {
     let real = real_compiler(environment)?;
+    let environment = &build_folder::with_its_settings(&[], environment);
     let settings =
         Settings::read(environment).ok().filter(|settings| matches!(settings.mode, Mode::Rewrite | Mode::Force));
     let prefix = std::env::current_exe().ok().and_then(|shim| Prefix::of_shim(&shim));
     let sources = sources(arguments);
     // gcc names the final output only in this variable, and a probe's is often `/dev/null`.
     let options = environment.get("COLLECT_GCC_OPTIONS").unwrap_or_default();
-    let may_be_mended =
-        is_under_auto(environment) && !sources.is_empty() && !is_a_probe(arguments.iter().chain([&options]));
+    let may_be_mended = is_under_auto(environment)
+        && !sources.is_empty()
+        && !is_a_probe(arguments.iter().chain([&options]), environment);
     let Some((settings, prefix)) = settings.zip(prefix).filter(|_| may_be_mended) else {
         return platform::become_command(real.as_os_str(), arguments, environment)
             .map_err(|cause| Error::io("run", &real, &cause));
@@ -88,7 +91,23 @@ struct GccCompile<'a> {
     supplies: Supplies<'a>,
 }
 
+impl GccCompile<'_> {
+    /// gcc hands each of its options' values to its compiler as a word of its own.
+    fn values_of<'a>(&'a self, options: &'a [&str]) -> impl Iterator<Item = &'a OsString> {
+        self.arguments.windows(2).filter(|pair| options.iter().any(|option| pair[0] == *option)).map(|pair| &pair[1])
+    }
+}
+
 impl Compile for GccCompile<'_> {
+    fn header_folders(&self) -> Vec<PathBuf> {
+        self.values_of(&["-I", "-iquote"]).map(PathBuf::from).collect()
+    }
+
+    fn macros(&self) -> Vec<String> {
+        self.values_of(&["-D"])
+            .filter_map(|definition| Some(text::of(definition).split(['=', '(']).next()?.to_owned()))
+            .collect()
+    }
     fn sources(&self) -> &[Vec<u8>] {
         self.sources
     }

@@ -12,17 +12,22 @@ use crate::report::run::{self, Call};
 use crate::report::{self, LogRecord, log};
 use crate::resolve::{Lesson, Need};
 use crate::settings::{self, Settings};
-use crate::sys::{Environment, text};
+use crate::sys::{Environment, text, watcher};
+use crate::variables;
 
 /// The names in the path of a compile by which CMake, Meson, autoconf or the `cc` crate ask what a compiler can do.
 const PROBE_NAMES: [&str; 7] =
     ["CMakeScratch", "CMakeTmp", "CompilerId", "meson-private", "conftest.", "flag_check.", "/dev/null"];
 
 /// A probe must get its true answer, since the build chooses its sources by that.
-pub fn is_a_probe(files: impl IntoIterator<Item = impl AsRef<Path>>) -> bool {
+pub fn is_a_probe(files: impl IntoIterator<Item = impl AsRef<Path>>, environment: &Environment) -> bool {
+    // A Makefile's or a script's probe shows itself only by discarding its errors.
+    let discards_errors = || environment.get(variables::UNHEARD).is_none() && watcher::errors_are_discarded();
     let is_of_a_probe = |path: &Path| PROBE_NAMES.iter().any(|name| path.to_string_lossy().contains(name));
     files.into_iter().any(|file| is_of_a_probe(file.as_ref()))
         || std::env::current_dir().is_ok_and(|here| is_of_a_probe(&here))
+        || environment.get(variables::PROBING).is_some()
+        || discards_errors()
 }
 
 /// The files and variables that lessons have called for so far.

@@ -7,7 +7,7 @@ use super::attempts::Compile;
 use super::mending::{Supplies, is_a_probe};
 use super::{Decision, exec, invocation, options_files};
 use crate::advice::{Error, Result};
-use crate::apply;
+use crate::apply::{self, CompatibilityFiles};
 use crate::mend::Amendment;
 use crate::mend::amendment::nvcc_edits;
 use crate::nvcc::{Argument, Command, Edit, Edited, Request, Toolkit};
@@ -20,12 +20,16 @@ use crate::toolkit::Compiler;
 use crate::toolkit::host::HostCompilers;
 
 /// Whether a command can be run twice, and its output be held back.
-pub fn may_be_mended(request: &Request, arguments: &[OsString]) -> bool {
+pub fn may_be_mended(request: &Request, arguments: &[OsString], environment: &Environment) -> bool {
     let reads_a_pipe = request
         .sources
         .iter()
         .any(|source| Path::new(&text::os_string(source)).metadata().is_ok_and(|file| !file.is_file()));
-    !(request.is_query || request.is_partial || request.is_interactive || reads_a_pipe || is_a_probe(arguments))
+    !(request.is_query
+        || request.is_partial
+        || request.is_interactive
+        || reads_a_pipe
+        || is_a_probe(arguments, environment))
 }
 
 pub struct NvccCompile<'a> {
@@ -80,6 +84,19 @@ impl<'a> NvccCompile<'a> {
         apply::gcc_from(major, &hosts).filter(|gcc| hosts.suits_the_systems_library(gcc))
     }
 
+    /// The amendment in a form that leaves the command's C sources alone.
+    fn sparing_c(&self, amendment: &Amendment) -> Amendment {
+        let header = match amendment {
+            _ if !self.request.sources.iter().any(|source| source.ends_with(b".c")) => None,
+            Amendment::Include(header) => Some(PathBuf::from(header)),
+            Amendment::OldNames(file) => Some(self.supplies.old_names.join(file)),
+            _ => None,
+        };
+        let guarded =
+            header.and_then(|header| CompatibilityFiles::write(self.environment).ok()?.only_for_cpp(&header).ok());
+        guarded.map_or_else(|| amendment.clone(), |file| Amendment::OldNames(text::of(file)))
+    }
+
     fn start(
         &self,
         arguments: &[Argument],
@@ -95,6 +112,20 @@ impl<'a> NvccCompile<'a> {
 impl Compile for NvccCompile<'_> {
     fn sources(&self) -> &[Vec<u8>] {
         &self.request.sources
+    }
+
+    fn header_folders(&self) -> Vec<PathBuf> {
+        self.request
+            .header_folders
+            .iter()
+            .flat_map(|list| list.split(|byte| *byte == b','))
+            .map(|folder| text::os_string(folder).into())
+            .collect()
+    }
+
+    fn macros(&self) -> Vec<String> {
+        let words = self.original.iter().map(text::of);
+        words.filter_map(|word| Some(word.strip_prefix("-D")?.split(['=', '(']).next()?.to_owned())).collect()
     }
 
     fn learn(&mut self, lesson: &Lesson) -> bool {
@@ -126,7 +157,9 @@ impl Compile for NvccCompile<'_> {
         else {
             return self.start(self.arguments, self.original, &environment, watcher);
         };
-        let amendments: Vec<_> = lessons.iter().filter_map(Lesson::amendment).collect();
+        let amendments: Vec<_> =
+            lessons.iter().filter_map(Lesson::amendment).map(|amendment| self.sparing_c(amendment)).collect();
+        let amendments: Vec<_> = amendments.iter().collect();
         let gcc = self.gcc.as_deref().filter(|_| !lessons.is_empty());
         let mut edits = nvcc_edits(&amendments, &command.request, &self.supplies.old_names, gcc);
         for (count, (_, site)) in

@@ -2,26 +2,35 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::sys::text;
 
-const MOST_FILES: usize = 64;
+const MOST_FILES: usize = 2000;
 const LARGEST_FILE: u64 = 4 << 20;
+/// A folder with one of these is the toolkit's or PyTorch's, and not the project's.
+const LIBRARY_SIGNS: [&str; 3] = ["cuda_runtime.h", "ATen/ATen.h", "torch/all.h"];
 
-/// The text of the sources, and of the headers that they include from beside themselves.
-pub fn with_local_headers(sources: &[Vec<u8>]) -> String {
-    let mut waiting: Vec<PathBuf> = sources.iter().map(|source| text::os_string(source).into()).collect();
-    let (mut seen, mut all) = (BTreeSet::new(), String::new());
-    while let Some(path) = waiting.pop().filter(|_| seen.len() < MOST_FILES) {
-        let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE);
-        if is_small && seen.insert(path.clone()) {
+/// The text of each source, and of each header of the project's that they may include. `folders` are those of `-I`.
+pub fn with_their_headers(sources: &[Vec<u8>], folders: &[PathBuf]) -> Vec<String> {
+    let is_the_projects = |folder: &&PathBuf| !LIBRARY_SIGNS.iter().any(|sign| folder.join(sign).exists());
+    let folders: Vec<&Path> = folders.iter().filter(is_the_projects).map(PathBuf::as_path).collect();
+    let is_small = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE);
+
+    let mut waiting: Vec<PathBuf> =
+        sources.iter().map(|source| text::os_string(source).into()).filter(is_small).collect();
+    let (mut seen, mut texts) = (BTreeSet::new(), Vec::new());
+    while let Some(path) = waiting.pop().filter(|_| texts.len() < MOST_FILES) {
+        if seen.insert(dunce::canonicalize(&path).ok()) {
             let content = text::of_bytes(&fs::read(&path).unwrap_or_default());
-            let included =
-                content.lines().filter(|line| line.contains("include")).filter_map(|line| line.split('"').nth(1));
-            waiting.extend(included.filter_map(|name| Some(path.parent()?.join(name))));
-            all += &content;
+            let includes =
+                content.lines().filter(|line| line.trim_start().starts_with('#') && line.contains("include"));
+            for name in includes.filter_map(|line| line.split(['"', '<', '>']).nth(1)) {
+                let places = path.parent().into_iter().chain(folders.iter().copied());
+                waiting.extend(places.map(|folder| folder.join(name)).find(is_small));
+            }
+            texts.push(content);
         }
     }
-    all
+    texts
 }

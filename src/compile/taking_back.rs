@@ -18,7 +18,7 @@ pub fn repeatable(decision: &Decision<'_>, environment: &Environment) -> Option<
         && !sccache::is_asking(decision.arguments());
     decision
         .request()
-        .filter(|request| may_repeat && nvcc_attempts::may_be_mended(request, decision.arguments()))
+        .filter(|request| may_repeat && nvcc_attempts::may_be_mended(request, decision.arguments(), environment))
         .cloned()
 }
 

@@ -63,6 +63,8 @@ pub struct Request {
     /// `--version` and the like: nvcc answers and builds nothing.
     pub is_query: bool,
     pub sources: Vec<Vec<u8>>,
+    /// The value of each `-I`, which may be a list.
+    pub header_folders: Vec<Vec<u8>>,
     pub arch_macros: Vec<ArchMacro>,
     /// An options file is a pipe that was left for nvcc, so there may be more flags.
     pub is_partial: bool,
@@ -216,6 +218,7 @@ impl Request {
         match searched {
             Searched::Headers => {
                 let unquoted = folders.strip_suffix(b"\"").unwrap_or(folders);
+                self.header_folders.push(folders.to_vec());
                 self.has_glibc_mend |= unquoted.ends_with(GLIBC_MEND_FOLDER.as_bytes());
             }
             Searched::Libraries => self.link.note_folders(folders),

@@ -56,19 +56,6 @@ impl Lesson {
         lessons.iter().any(|other| other.need == self.need)
     }
 
-    /// Whether a source with this text would fail as the one that taught the lesson did.
-    pub fn applies_to(&self, source: &str) -> bool {
-        let has_its_own_fix = match self.amendment() {
-            Some(Amendment::Include(header)) => {
-                let as_in_c = header.strip_prefix('c').map(|name| format!("{name}.h"));
-                as_in_c.iter().chain([header]).any(|name| source.contains(&format!("<{name}>")))
-            }
-            Some(Amendment::Rename { old, .. }) => source.contains(&format!("define {old}")),
-            _ => false,
-        };
-        !has_its_own_fix && self.clues.iter().any(|clue| source.contains(clue))
-    }
-
     /// What is done about the lesson, worded to follow a semicolon.
     pub fn action(&self) -> String {
         match &self.need {

@@ -48,6 +48,8 @@ pub enum FoundBy {
     /// `NVCC_SHIM_NVCC`
     Setting,
     Variable(&'static str),
+    /// A default in the Makefile that the command reads.
+    Makefile,
     Path,
     UsualPlace,
 }
@@ -110,6 +112,7 @@ impl fmt::Display for FoundBy {
             Self::Flag => "--nvcc",
             Self::Setting => crate::variables::NVCC,
             Self::Variable(name) => name,
+            Self::Makefile => "the Makefile",
             Self::Path => "PATH",
             Self::UsualPlace => "the default location",
         })

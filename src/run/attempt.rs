@@ -13,7 +13,7 @@ use crate::resolve::Lesson;
 use crate::shares::Ledger;
 use crate::sys::Environment;
 use crate::sys::platform::{self, Ended};
-use crate::sys::watcher::{Stream, Watcher};
+use crate::sys::watcher::{self, Stream, Watcher};
 use crate::variables;
 
 /// This line is put before the output, so that the diagnosis knows that `--auto` has been tried.
@@ -77,6 +77,9 @@ impl Mailbox {
                 let _ = File::create(&path);
                 path
             });
+        if !is_watched && watcher::errors_are_discarded() {
+            environment.set(variables::UNHEARD, "1");
+        }
         let notebook = Notebook(Some(notebook));
         notebook.add(lessons);
 

@@ -41,7 +41,10 @@ pub fn conflicts(chosen: &Compiler, found_by: Option<FoundBy>, environment: &Env
             _ => None,
         }
     };
-    let on_path =
-        if matches!(found_by, Some(FoundBy::Flag | FoundBy::Setting | FoundBy::Path)) { None } else { first_on_path() };
+    let on_path = if matches!(found_by, Some(FoundBy::Flag | FoundBy::Setting | FoundBy::Makefile | FoundBy::Path)) {
+        None
+    } else {
+        first_on_path()
+    };
     build_variables::all().filter_map(conflict).chain(on_path).collect()
 }

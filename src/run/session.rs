@@ -14,7 +14,7 @@ use crate::diagnose::Diagnosis;
 use crate::doctor::{self, Finding};
 use crate::driver;
 use crate::facts::Survey;
-use crate::facts::find::builds_own;
+use crate::facts::find::{self, Found, builds_own};
 use crate::mend::Mode;
 use crate::prefix::layout::Extras;
 use crate::prefix::{PrefixSource, Ready};
@@ -147,8 +147,11 @@ impl Session<'_> {
         self.finish(Some(found.found_by), &ready, &faults, inherited.variables, &base)
     }
 
-    fn builds_own(&self) -> Result<crate::facts::find::Found> {
-        builds_own(self.options.nvcc.as_deref(), self.environment)
+    fn builds_own(&self) -> Result<Found> {
+        let found = builds_own(self.options.nvcc.as_deref(), self.environment);
+        let is_named = found.as_ref().is_ok_and(|found| found.found_by.is_users_choice());
+        let of_makefile = || find::makefiles_own(&self.options.command, self.environment);
+        (!is_named && self.options.nvcc.is_none()).then(of_makefile).flatten().map_or(found, Ok)
     }
 
     pub fn catalogue(&self) -> Catalogue {

@@ -12,9 +12,10 @@ use super::python_builds::PythonBuild;
 use super::stale::{Aftermath, Leftovers};
 use super::{closing, learning, meson, start};
 use crate::advice::Result;
-use crate::report;
+use crate::mend::Mode;
 use crate::resolve::{Lesson, Need};
 use crate::sys::{Environment, platform, text};
+use crate::{apply, report};
 
 const USUAL_RETRIES: u32 = 3;
 
@@ -82,8 +83,8 @@ impl Supervision<'_> {
 
             let ended = &attempt.ended;
             // A command that passed has done all that it does, so it is repeated only if that was to make files.
-            let may_repeat =
-                ended.has_failed() || (ended.has_passed() && build_tool::only_makes_files(&prepared.command));
+            let may_repeat = ended.has_failed()
+                || (ended.has_passed() && build_tool::only_makes_files(&self.session.options.command));
             if !(review.lessons.is_empty() && review.stale.is_empty())
                 && may_repeat
                 && !ended.was_interrupted
@@ -110,6 +111,9 @@ impl Supervision<'_> {
         let mut active = self.session.activate_with(&mut self.lessons)?;
         let lessons = self.lessons.all();
         let mut command = start::heed(&lessons, self.session, &mut active);
+        if self.session.settings.mode != Mode::Off {
+            apply::give_cmake_our_hook(&mut command, &active);
+        }
         if self.session.is_auto() {
             meson::name_the_shim(&mut command, &active);
         }

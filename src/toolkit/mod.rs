@@ -5,6 +5,7 @@ mod chain;
 mod compiler;
 pub mod contents;
 pub mod host;
+pub mod makefile;
 mod probe;
 
 pub use chain::Chain;

@@ -19,6 +19,8 @@ const NVCCS: [&str; 3] = [COMPILER, "CUDA_NVCC_EXECUTABLE", "CUDAToolkit_NVCC_EX
 const ROOTS: [&str; 3] = ["CUDAToolkit_ROOT", "CUDAToolkit_ROOT_DIR", "CUDA_TOOLKIT_ROOT_DIR"];
 /// Each language, with the variable that names its compiler.
 const HOST_LANGUAGES: [(&str, &str); 2] = [("C", "CC"), ("CXX", "CXX")];
+/// The prefix that `shims/cmake/project_hook.cmake` takes its search folders from.
+const HOOKS_PREFIX: &str = "_nvcc_shim_prefix";
 /// Says what the folder was last led to. A project that sets its own compiler again is then left alone.
 const MARKER: &str = "_nvcc_shim_led_to";
 
@@ -52,25 +54,6 @@ pub fn is_of_this_project(folder: &Path) -> bool {
     sources.is_some_and(|sources| same_file::is_same_file(path_of(sources.value), ".").unwrap_or(false))
 }
 
-/// The prefix that a word of the stored flags leads into, such as `-B<prefix>/search/libraries`.
-fn prefix_in(flag: &str) -> Option<&str> {
-    let root = flag.get(flag.find('/')?..flag.rfind("/search/")?)?;
-    Prefix::at(&path_of(root)).map(|_| root)
-}
-
-fn is_flags(entry: &CacheEntry<'_>) -> bool {
-    entry.name.starts_with("CMAKE_") && entry.name.ends_with("_FLAGS")
-}
-
-/// The flags that we stored at the first configure must follow the toolkit, or its objects would be linked to the old
-/// toolkit's runtime.
-fn moved_flags(flags: &str, prefix: &Prefix) -> String {
-    let moved = flags
-        .split(' ')
-        .map(|flag| prefix_in(flag).map_or(flag.to_owned(), |old| flag.replace(old, &value_for(&prefix.root))));
-    text::list(moved, " ")
-}
-
 /// Rewrites the folder's cache. `None` where there is nothing to do. With `has_new_gcc`, the host compilers become
 /// those that `active` names.
 pub fn take_over(
@@ -86,9 +69,8 @@ pub fn take_over(
     let entries = entries(&cache);
     let value_of = |name: &str| entries.iter().find(|entry| entry.name == name).map(|entry| entry.value);
 
-    let flags = entries.iter().filter(|entry| is_flags(entry)).flat_map(|entry| entry.value.split(' '));
-    let in_flags: Vec<String> = flags.filter_map(prefix_in).map(|root| format!("{root}/bin/nvcc")).collect();
-    let nvccs = NVCCS.into_iter().filter_map(value_of).chain(in_flags.iter().map(String::as_str));
+    let of_hook = value_of(HOOKS_PREFIX).map(|root| format!("{root}/bin/nvcc"));
+    let nvccs = NVCCS.into_iter().filter_map(value_of).chain(of_hook.as_deref());
     let others: Vec<&str> = nvccs.filter(|nvcc| is_another(&path_of(nvcc), prefix, active)).collect();
     let mut compilers = Vec::new();
     for (language, variable) in HOST_LANGUAGES.into_iter().filter(|_| has_new_gcc) {
@@ -177,8 +159,8 @@ fn moved(entry: &CacheEntry<'_>, old_roots: &[PathBuf], prefix: &Prefix) -> Opti
     let is_a_tests_result = kind == "INTERNAL" && ["//Test ", "//Have "].iter().any(|help| above.contains(help));
     if is_a_tests_result || [MARKER, "CUDA_VERSION"].contains(&name) {
         return None;
-    } else if is_flags(entry) {
-        return Some(moved_flags(value, prefix));
+    } else if name == HOOKS_PREFIX {
+        return Some(value_for(&prefix.root));
     } else if name.ends_with("HOST_COMPILER") {
         return Some(value.to_owned());
     }

@@ -106,6 +106,35 @@ fn later_files_pay_for_no_failed_attempt_and_others_are_not_touched() {
 }
 
 #[test]
+fn a_file_that_compiles_keeps_its_meaning_whatever_another_has_taught() {
+    let machine = Machine::new(&["12.8"], "86");
+    machine.sandbox.write("a.cpp", "float worst = INFINITY;");
+    machine.sandbox.write("headers/own.h", "#ifndef INFINITY\n#define INFINITY 7\n#endif\n");
+    machine.sandbox.write("b.cpp", "#include <own.h>\nint main() { return INFINITY == 7 ? 0 : 1; }");
+    let build = "g++ -c a.cpp; g++ -Iheaders b.cpp -o b; ./b; nvcc -Iheaders b.cpp -o b; ./b";
+    assert_has!(
+        machine.shell(&format!("nvcc-shim run --auto -- sh -ec '{build}'")).ok().stderr,
+        "1 time: the source uses INFINITY"
+    );
+}
+
+#[test]
+fn a_c_source_in_the_same_command_gets_no_header_of_cpp() {
+    let machine = Machine::new(&["12.8"], "86");
+    machine.sandbox.write("host.c", "int n;");
+    let source = "int sum(int *all) { return std::accumulate(all, all + 2, 0); }";
+    assert_has!(mended(&machine, source, "nvcc -c k.cu host.c -arch=sm_86"), "-include numeric");
+}
+
+#[test]
+fn a_compile_that_discards_its_errors_is_a_probe_unless_the_whole_command_does() {
+    let machine = Machine::new(&["12.8"], "86");
+    machine.sandbox.write("a.cpp", "float most = FLT_MAX;");
+    machine.shell("nvcc-shim run --auto -- sh -c '! g++ -c a.cpp 2>/dev/null'").ok();
+    machine.shell("nvcc-shim run --auto -- g++ -c a.cpp 2>/dev/null").ok();
+}
+
+#[test]
 fn a_probe_keeps_its_true_answer_and_a_piped_source_is_read_once() {
     let machine = Machine::new(&["12.8"], "86");
     for name in ["k.cu", "conftest.cu", "CMakeFiles/CMakeScratch/TryCompile-1/src.cu"] {

@@ -1,6 +1,7 @@
 //! `--auto`, `--cuda` and `toolkit`, on real toolkits. Only the driver is a mock.
 
 mod archives;
+mod build_files;
 mod channels;
 mod choice;
 mod downloads;

@@ -1,0 +1,96 @@
+//! Whether a compile gets another file's mend at its first attempt. That saves a failed attempt, but must never change
+//! a source that compiles as it is. So wherever the text leaves a doubt, the compile runs as it was given first.
+
+use super::Lesson;
+use crate::mend::Amendment;
+
+impl Lesson {
+    /// `files` are the texts of the sources and of the project's headers that they include, and `macros` are the names
+    /// that the command defines.
+    pub fn is_foreseen_in(&self, files: &[String], macros: &[String]) -> bool {
+        let lines = || files.iter().flat_map(|file| file.lines());
+        let is_needed = || files.iter().any(|file| self.clues.iter().any(|clue| file.contains(clue)));
+        let has_its_own = |name: &String| macros.contains(name) || lines().any(|line| may_provide(line, name));
+        let includes = |header: &str| {
+            let as_in_c = header.strip_prefix('c').map(|name| format!("<{name}.h>"));
+            as_in_c.into_iter().chain([format!("<{header}>")]).any(|name| lines().any(|line| line.contains(&name)))
+        };
+        let forces_a_header = match self.amendment() {
+            Some(Amendment::Include(header)) if includes(header) => return false,
+            Some(Amendment::Include(_) | Amendment::OldNames(_)) => true,
+            Some(Amendment::Rename { include, .. }) => include.is_some(),
+            _ => return is_needed(),
+        };
+        is_needed()
+            && !self.clues.iter().any(has_its_own)
+            && !(forces_a_header && files.iter().any(|file| configures_a_header(file)))
+    }
+
+    /// Whether every compile gets the lesson, whatever its source.
+    pub fn is_for_all_sources(&self) -> bool {
+        self.clues.iter().any(String::is_empty)
+    }
+}
+
+fn is_in_a_name(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+/// The words of a line for the preprocessor, such as `define` and `NAME`. Empty for any other line.
+fn directive(line: &str) -> Vec<&str> {
+    let words = line.trim_start().strip_prefix('#').unwrap_or_default().split(|character| !is_in_a_name(character));
+    words.filter(|word| !word.is_empty()).collect()
+}
+
+/// Whether the line tests for the name, defines it, or looks like its declaration.
+fn may_provide(line: &str, name: &str) -> bool {
+    match directive(line)[..] {
+        ["define", defined, ..] => defined == name,
+        [_, ref rest @ ..] => rest.contains(&name),
+        [] => line.match_indices(name).any(|(start, _)| {
+            let (before, after) = (&line[..start], line[start + name.len()..].trim_start());
+            let kind = before.trim_end();
+            !before.ends_with(is_in_a_name)
+                && (kind.ends_with(is_in_a_name) || kind.ends_with(['*', '&', '>']))
+                && !kind.ends_with("return")
+                && after.starts_with(['(', '=', '{', '[', ';'])
+        }),
+    }
+}
+
+/// A header that is forced in comes before a macro that was meant for it, such as `_GLIBCXX_USE_CXX11_ABI`.
+fn configures_a_header(file: &str) -> bool {
+    let is_a_guard = |name: &str| ["H", "HPP", "INCLUDED"].iter().any(|end| name.trim_end_matches('_').ends_with(end));
+    let mut directives = file.lines().map(directive);
+    directives.any(|words| match words[..] {
+        ["define", name] => !is_a_guard(name),
+        ["define" | "undef", ..] => true,
+        _ => false,
+    }) && directives.any(|words| words.first() == Some(&"include"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::resolve::Need;
+
+    #[test]
+    fn a_source_that_may_compile_as_it_is_gets_no_mend_ahead() {
+        let need = Need::Amended(Amendment::Include("cmath".into()));
+        let lesson = Lesson { clues: vec!["INFINITY".into()], ..Lesson::new(need, "") };
+        for (start, expected) in [
+            ("", true),
+            ("#ifndef A_H\n#define A_H\n#include <vector>\n#define WORST INFINITY", true),
+            ("#include <math.h>", false),
+            ("# ifndef INFINITY", false),
+            ("#define INFINITY 1000000", false),
+            ("const int INFINITY = 1;", false),
+            ("#define _GLIBCXX_USE_CXX11_ABI 0\n#include <string>", false),
+        ] {
+            let source = format!("{start}\nfloat worst() {{ return INFINITY; }}");
+            assert_eq!(lesson.is_foreseen_in(&[source], &[]), expected, "{start}");
+        }
+        assert!(!lesson.is_foreseen_in(&["f(INFINITY);".into()], &["INFINITY".into()]));
+        assert!(!lesson.is_foreseen_in(&["int n;".into()], &[]));
+    }
+}
