@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::cuda::Gpu;
-use crate::sys::{Environment, folders, platform, text};
+use crate::sys::{Environment, child, folders, platform, text};
 use crate::variables;
 
 /// pip and uv cache the wheels that they build by source alone, whatever GPUs a wheel is for.
@@ -13,12 +14,19 @@ const INSTALLERS: [(&str, &str); 2] = [("PIP_CACHE_DIR", "pip"), ("UV_CACHE_DIR"
 /// How the names of the caches' download folders start. uv reaches `archive-` only through its other folders.
 const DOWNLOADS: [&str; 6] = ["http", "archive-", "wheels-", "simple-", "flat-index-", "git-"];
 
+/// sccache puts this variable's value into its key.
+const SCCACHES_SALT: &str = "SCCACHE_C_CUSTOM_CACHE_BUSTER";
+
 pub fn variables_for_pruning(gpus: &[Gpu], base: &Environment) -> Vec<(&'static str, OsString)> {
     let list = text::list(gpus, ",");
     let mut variables = vec![(variables::PRUNE, "1".into()), (variables::PRUNED_FOR, list.into())];
+    let own_salt = base.get(SCCACHES_SALT).map(text::of).unwrap_or_default();
+    variables.push((SCCACHES_SALT, format!("{own_salt}pruned-{}", text::list(gpus, "-")).into()));
     for (variable, installer) in INSTALLERS {
         let named = base.get(variable).and_then(|folder| std::path::absolute(folder).ok());
-        if let Some(usual) = named.or_else(|| default_cache(installer, base)) {
+        if let Some(usual) =
+            named.or_else(|| configured_cache(installer, base)).or_else(|| default_cache(installer, base))
+        {
             // uv moves files between its folders, so all must be on one file system.
             let own = usual.join(format!("nvcc-shim-pruned-{}", text::list(gpus, "-")));
             share_downloads(&usual, &own);
@@ -28,18 +36,42 @@ pub fn variables_for_pruning(gpus: &[Gpu], base: &Environment) -> Vec<(&'static 
     variables
 }
 
+/// The folder that the installer's own settings name. pip is slow to start, so it is asked only where they may name one.
+fn configured_cache(installer: &str, environment: &Environment) -> Option<PathBuf> {
+    let names_a_cache = |file: PathBuf| fs::read(file).is_ok_and(|content| text::of_bytes(&content).contains("cache"));
+    (installer == "uv" || pips_settings(environment).any(names_a_cache)).then_some(())?;
+    let program = environment.find_program(installer).or_else(|| environment.find_program(&format!("{installer}3")))?;
+    let answer = child::output(environment.command(program).args(["cache", "dir"]), Duration::from_secs(30)).ok()?;
+    answer.succeeded.then(|| std::path::absolute(text::os_string(answer.stdout.trim_ascii_end())).ok())?
+}
+
+fn pips_settings(environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    let name = if cfg!(windows) { "pip.ini" } else { "pip.conf" };
+    let of_variables = [("VIRTUAL_ENV", ""), ("CONDA_PREFIX", ""), ("XDG_CONFIG_HOME", "pip"), ("APPDATA", "pip")];
+    let of_variables = of_variables
+        .into_iter()
+        .filter_map(|(variable, folder)| Some(environment.absolute_path(variable)?.join(folder)));
+    let of_home = environment.home().into_iter().flat_map(|home| [home.join(".config/pip"), home.join(".pip")]);
+    let folders = of_variables.chain(of_home).chain(["/etc", "/etc/xdg/pip"].map(PathBuf::from));
+    folders.map(move |folder| folder.join(name)).chain(environment.get("PIP_CONFIG_FILE").map(PathBuf::from))
+}
+
 fn default_cache(installer: &str, environment: &Environment) -> Option<PathBuf> {
     let folder = folders::cache(environment)?.with_file_name(installer);
     Some(if cfg!(windows) { folder.join("cache") } else { folder })
 }
 
-/// The links are made only once, so that an index and the files that it names are either both shared or both not. Where
-/// linking fails, the installer only downloads again.
+/// The links are made all at once, so that an index and the files that it names are either both shared or both not.
+/// Where linking fails, the installer only downloads again.
 fn share_downloads(usual: &Path, own: &Path) {
-    let Ok(entries) = fs::create_dir(own).and_then(|()| usual.read_dir()) else { return };
-    for name in entries.flatten().map(|entry| entry.file_name()) {
-        if DOWNLOADS.iter().any(|start| text::of(&name).starts_with(start)) {
-            let linked = platform::link_folder(&usual.join(&name), &own.join(&name));
+    let downloads_in = |cache: &Path| {
+        let names = cache.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+        names.filter(|name| DOWNLOADS.iter().any(|start| text::of(name).starts_with(start)))
+    };
+    if downloads_in(own).next().is_none() {
+        for name in downloads_in(usual) {
+            let linked =
+                fs::create_dir_all(own).and_then(|()| platform::link_folder(&usual.join(&name), &own.join(&name)));
             tracing::debug!(?name, ?linked, "shared a folder of downloads");
         }
     }

@@ -62,10 +62,15 @@ impl Share {
                     last_look,
                 });
             }
-            holding.write(&MemoryClaim { ticket: holding.ticket, ..MemoryClaim::default() }).ok()?;
+            let ticket = holding.ticket;
+            holding
+                .write(&MemoryClaim { ticket, reserved: wish.least_share(budget), ..MemoryClaim::default() })
+                .ok()?;
             drop(turn);
             has_waited = true;
-            sleep(BETWEEN_LOOKS);
+            // Those far back in the queue look seldom, or they would keep the ledger from those at its head.
+            let ahead = others.iter().filter(|other| !other.is_running() && other.ticket < ticket).count();
+            sleep(BETWEEN_LOOKS * (1 + ahead.min(20) as u32));
         }
     }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// What one thread of a compile is taken to need, until a compile of this run has finished.
-const FIRST_GUESS: u64 = 1 << 30;
+const FIRST_GUESS: u64 = 512 << 20;
 /// The latest compiles say the most about the next one.
 const PEAKS_HEEDED: usize = 8;
 
@@ -13,6 +13,13 @@ pub struct Wish {
     pub threads: u32,
     /// Set after a kill: no more compiles than this are to run beside it.
     pub most_beside: Option<usize>,
+}
+
+impl Wish {
+    /// The bytes that the compile must have, whatever the others have needed.
+    pub fn least_share(self, budget: u64) -> u64 {
+        self.most_beside.map_or(0, |beside| budget / (beside as u64 + 1))
+    }
 }
 
 /// One compile's line in the ledger. The sizes are bytes.
@@ -46,22 +53,22 @@ pub fn budget(limit: Option<u64>, available: u64, claims: &[MemoryClaim]) -> u64
 pub fn admit(wish: Wish, ticket: u64, others: &[MemoryClaim], peaks: &[u64], budget: u64) -> Option<MemoryClaim> {
     let (running, waiting): (Vec<&MemoryClaim>, Vec<&MemoryClaim>) =
         others.iter().partition(|claim| claim.is_running());
-    // Compiles start in order, or a stream of small ones could keep a large one waiting for ever.
-    if waiting.iter().any(|other| other.ticket < ticket) {
-        return None;
-    }
     let finished = peaks.iter().rev().take(PEAKS_HEEDED).copied().max().unwrap_or(FIRST_GUESS);
     let of_one_thread =
         running.iter().map(|claim| claim.peak / u64::from(claim.threads)).fold(finished, u64::max).max(1);
-    let free = budget.saturating_sub(running.iter().map(|claim| claim.reserved.max(claim.used)).sum());
+    // Room is kept for those that asked earlier, or a stream of small compiles could keep a large one waiting for ever.
+    let earlier: Vec<u64> =
+        waiting.iter().filter(|other| other.ticket < ticket).map(|other| other.reserved.max(of_one_thread)).collect();
+    let taken = running.iter().map(|claim| claim.reserved.max(claim.used)).chain(earlier.iter().copied());
+    let free = budget.saturating_sub(taken.fold(0, u64::saturating_add));
 
     // More compiles may be about to ask, so further threads get only half of what is free.
-    let affordable = free / 2 / of_one_thread / (waiting.len() as u64 + 1);
+    let affordable = free / 2 / of_one_thread / ((waiting.len() - earlier.len()) as u64 + 1);
     let threads = if wish.most_beside.is_some() { 1 } else { affordable.clamp(1, wish.threads.max(1).into()) };
-    let reserved = (of_one_thread * threads).max(wish.most_beside.map_or(0, |beside| budget / (beside as u64 + 1)));
+    let reserved = (of_one_thread * threads).max(wish.least_share(budget));
     let is_crowded = wish.most_beside.is_some_and(|beside| running.len() > beside);
     // One compile can always run, so nothing deadlocks.
-    (running.is_empty() || (reserved <= free && !is_crowded)).then_some(MemoryClaim {
+    ((running.is_empty() && earlier.is_empty()) || (reserved <= free && !is_crowded)).then_some(MemoryClaim {
         ticket,
         threads: threads as u32,
         reserved,
@@ -94,7 +101,8 @@ mod tests {
         };
         assert_eq!([64, 14, 1].map(|budget| threads(&[], budget)), [Some(4), Some(2), Some(1)]);
         assert_eq!([7, 5].map(|budget| threads(&[running(1, 3)], budget)), [Some(1), None]);
-        assert_eq!(threads(&[MemoryClaim { ticket: 1, ..MemoryClaim::default() }], 64), None);
+        let earlier = [MemoryClaim { ticket: 1, ..MemoryClaim::default() }];
+        assert_eq!([64, 5].map(|budget| threads(&earlier, budget)), [Some(4), None]);
     }
 
     #[test]

@@ -102,6 +102,10 @@ fn a_link_takes_pruned_objects_whose_lists_differ_from_its_own() {
     let done = machine.shell(&format!("{PRUNE} sh -ec '{build}'; nvcc-shim check app")).ok();
     assert!(done.stdout.contains("runs natively") && !done.stderr.contains("warning"), "{}", done.both());
 
+    // Only PTX serves this GPU, but the link must still find a symbol that is missing.
+    let lacks_helper = format!("nvcc -rdc=true caller.cu -o app {}", flags("sm_75 sm_80 compute_80"));
+    assert_has!(machine.shell(&format!("MOCK_GPUS=120 {PRUNE} {lacks_helper}")).fails().stderr, "Undefined reference");
+
     let only_for_90a =
         format!("nvcc -c k.cu {}; nvcc -shared k.o -o k.so {}", flags("sm_90a compute_90a"), flags("sm_80 sm_90a"));
     machine.shell(&format!("NVCC_APPEND_FLAGS=-Xcompiler=-fPIC {PRUNE} sh -ec '{only_for_90a}'")).ok();
@@ -162,6 +166,14 @@ fn a_pruned_wheel_is_cached_only_for_its_own_gpus() {
         assert_eq!(installs("MOCK_GPUS=75 nvcc-shim run --").0, names("sm_75 sm_80"), "{installer}");
     }
     assert!(fs::exists(machine.sandbox.path(".cache/pip/nvcc-shim-pruned-8.6/http-v2/download")).unwrap());
+
+    machine.sandbox.write(".config/pip/pip.conf", "[global]\ncache-dir = /scratch/for-pip\n");
+    machine.sandbox.write(".config/uv/uv.toml", "cache-dir = '/scratch/for-uv'\n");
+    machine.sandbox.link("tools/pip", tools::program("build-tools", "pip"));
+    machine.sandbox.link("tools/uv", tools::program("uv", "uv"));
+    let here = "sed -i \"s|/scratch|$PWD|\" .config/*/*; mkdir for-pip; PATH=$PWD/tools:$PATH";
+    let caches = machine.shell(&format!("{here} {PRUNE} printenv PIP_CACHE_DIR UV_CACHE_DIR")).ok().stdout;
+    assert_has!(caches, "/for-pip/nvcc-shim-pruned-8.6\n", "/for-uv/nvcc-shim-pruned-8.6\n");
 }
 
 #[test]

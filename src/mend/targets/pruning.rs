@@ -50,7 +50,8 @@ fn kept(draft: &Draft<'_>, link: Option<&Link>, request: &Request, facts: Facts<
             None => kept.extend([pruner.loaded_by(gpu), pruner.best(gpu, Kind::Lto).next()].into_iter().flatten()),
         }
     }
-    if kept.is_empty() {
+    // Only a link that makes a cubin finds a symbol that no device code defines.
+    if kept.is_empty() || (request.relocatable && !kept.iter().any(|pair| pair.target.kind == Kind::Cubin)) {
         kept.extend(link.and_then(|link| pruner.any_that_links(link)));
     }
     if kept.is_empty() {
@@ -114,8 +115,9 @@ impl Pruner<'_> {
     }
 
     /// A cubin for a link whose cubins no known GPU will load. The pruned inputs must still be able to make it.
+    /// They hold their highest PTX, and we may not have seen them all, so the highest cubin is tried first.
     fn any_that_links(&self, link: &Link) -> Option<Pair> {
-        let named = self.pairs.iter().copied().filter(|pair| pair.target.kind == Kind::Cubin);
+        let named = self.pairs.iter().rev().copied().filter(|pair| pair.target.kind == Kind::Cubin);
         let others =
             self.facts.toolkit.supported.numbers(Kind::Cubin).filter_map(|number| self.new_pair(Gpu(number).cubin()));
         named.clone().next().and(named.chain(others).find(|pair| link.can_make(pair.image())))

@@ -56,6 +56,10 @@ fn with_memory_to_spare_nothing_waits() {
     let told =
         machine(all_are_there, 16).shell("timeout 120 nvcc-shim run --auto --memory 64G -- make -j16").ok().stderr;
     assert!(!told.contains("waited"), "{told}");
+
+    // Compiles that ask at the same moment don't queue behind each other.
+    let told = machine("true", 96).shell("nvcc-shim run --auto --memory 64G -- make -j48").ok().stderr;
+    assert!(!told.contains("waited"), "{told}");
 }
 
 #[test]
@@ -63,7 +67,7 @@ fn threads_are_lowered_to_fit() {
     let machine = machine("echo \"$*\"", 1);
     let flags = "FLAGS='--threads 4 -arch=all-major'";
     assert_has!(
-        machine.shell(&format!("nvcc-shim run --auto --memory 4G -- make {flags}")).ok().both(),
+        machine.shell(&format!("nvcc-shim run --auto --memory 2G -- make {flags}")).ok().both(),
         "--threads=2 ",
         "fewer --threads"
     );

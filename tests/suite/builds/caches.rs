@@ -63,6 +63,18 @@ fn debians_sccache_which_cannot_masquerade() {
 
 #[test]
 #[ignore = "tests/run.sh builds"]
+fn sccache_keeps_pruned_and_whole_objects_apart() {
+    let build = Build::new("12.4");
+    build.sandbox.link("tool/sccache", tools::system("sccache"));
+    let targets = "-gencode arch=compute_75,code=sm_75 -gencode arch=compute_80,code=sm_80";
+    for (start, images) in [("NVCC_SHIM_GPUS=7.5 nvcc-shim run --prune", "sm_75"), ("nvcc-shim run", "sm_75 sm_80")] {
+        build.direct(&format!("rm -f k.o; {start} -- tool/sccache nvcc -c k.cu -o k.o {targets}")).ok();
+        build.assert_holds("k.o", images);
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh builds"]
 fn the_newest_sccache() {
     in_front_and_as_a_masquerade(&tools::program("sccache", "sccache"), "sccache");
 }

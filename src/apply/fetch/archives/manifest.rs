@@ -9,10 +9,11 @@ use crate::cuda::{Part, Release};
 
 const COMPILER: [&str; 2] = ["cuda_nvcc", "cuda_cudart"];
 /// These components come with the compiler where a release has them. Of the names in one entry, the first is taken.
-const WITH_COMPILER: [&[&str]; 8] = [
+const WITH_COMPILER: [&[&str]; 9] = [
     &["cuda_cccl", "cccl"],
     &["cuda_crt"],
     &["libnvvm"],
+    &["libnvptxcompiler"],
     &["cuda_culibos"],
     // Before 11.8, `cuda_profiler_api.h` came with the old profiler.
     &["cuda_profiler_api", "cuda_nvprof"],

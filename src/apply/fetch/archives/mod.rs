@@ -57,9 +57,15 @@ impl<'a> Archives<'a> {
     /// The manifest of the release's newest update that has a compiler for this machine.
     fn manifest(&self, release: Release, what: &str) -> Result<Option<Manifest>> {
         let platform = manifest::platform(cfg!(windows), ARCH, is_a_jetson(), release);
+        let mut refusal = None;
         for name in (0..=LAST_UPDATE).rev().map(|update| format!("redistrib_{release}.{update}.json")) {
             let text = match self.mirror.read_manifest(&name, &self.store.folder) {
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => continue,
+                // A mirror such as an S3 bucket answers so for a file that it lacks.
+                Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+                    refusal = Some(self.io_error(what, &name, &cause));
+                    continue;
+                }
                 text => text.map_err(|cause| self.io_error(what, &name, &cause))?,
             };
             let manifest = Manifest::parse(&text, platform).map_err(|why| self.error(what, format!("{name} {why}")))?;
@@ -67,7 +73,7 @@ impl<'a> Archives<'a> {
                 return Ok(Some(manifest));
             }
         }
-        Ok(None)
+        refusal.map_or(Ok(None), Err)
     }
 
     fn fetch(&self, what: &str, archives: std::result::Result<Vec<Archive>, String>) -> Result<Staged> {
