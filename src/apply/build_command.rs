@@ -17,8 +17,11 @@ use crate::toolkit::makefile::Makefile;
 use crate::variables;
 
 /// With one of these arguments, CMake or Meson makes no new build folder.
-const OTHER_JOBS: &str = "--build --workflow --install --open --find-package --system-information --list-presets \
-    --version --help -h -E -N -P compile install test dist devenv introspect";
+const OTHER_JOBS: &str = "--build --workflow --install --open --find-package --system-information -E -N -h -H compile \
+    install test dist devenv introspect";
+/// So it is with an argument that starts with one of these.
+const OTHER_JOBS_STARTS: [&str; 8] =
+    ["--help", "-help", "-usage", "--version", "-version", "/?", "-P", "--list-presets"];
 /// Each of Meson's variables, with the option that takes a folder there. Meson hands `LDFLAGS` to nvcc as they are, and
 /// nvcc refuses `-B`. But it links with each language's own flags too.
 const MESONS_FLAGS: [(&str, &str); 3] = [("CFLAGS", "-B"), ("CXXFLAGS", "-B"), ("CUFLAGS", "-Xcompiler=-B")];
@@ -43,22 +46,24 @@ pub fn suit_command(command: &[OsString], journal: &mut Journal) {
 }
 
 /// A later build has none of our variables, so a CMake that configures gets the hook in `shims/cmake`. The hook comes
-/// first, so that the user's own settings overrule it.
+/// last, so that it sees the user's own settings.
 pub fn give_cmake_our_hook(command: &mut Vec<OsString>, active: &Environment) {
     if prefix_to_keep(&["cmake", "cmake3"], command, active).is_some()
         && let Ok(files) = CompatibilityFiles::write(active)
     {
-        command.insert(1, OsString::from_iter(["-C".as_ref(), files.cmakes_initial_cache().as_os_str()]));
+        command.push(OsString::from_iter(["-C".as_ref(), files.cmakes_initial_cache().as_os_str()]));
     }
 }
 
 /// The active prefix, where one of these programs is to configure a build folder that can name the prefix.
 fn prefix_to_keep(programs: &[&str], command: &[OsString], active: &Environment) -> Option<Prefix> {
     let (program, arguments) = command.split_first()?;
-    let is_another_job = |word: &OsString| OTHER_JOBS.split(' ').any(|job| word == job);
+    let is_another_job = |word: String| {
+        OTHER_JOBS.split(' ').any(|job| word == job) || OTHER_JOBS_STARTS.iter().any(|start| word.starts_with(start))
+    };
     let configures = programs.contains(&Path::new(program).file_name().and_then(OsStr::to_str)?)
         && !arguments.is_empty()
-        && !arguments.iter().any(is_another_job);
+        && !arguments.iter().map(text::of).any(is_another_job);
     // nvcc splits the value of `-Xcompiler` at a comma, and hands it to a shell.
     let is_plain = |prefix: &Prefix| !needs_quotes(&prefix.root) && !text::of(&prefix.root).contains(',');
     (cfg!(unix) && configures).then(|| Prefix::at_cuda_home(active))?.filter(is_plain)

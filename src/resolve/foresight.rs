@@ -4,12 +4,23 @@
 use super::Lesson;
 use crate::mend::Amendment;
 
+/// How the macros start that change what the headers of C++, Thrust and CUB mean.
+const SETTINGS_OF_HEADERS: [&str; 6] = ["_", "NDEBUG", "THRUST_", "CUB_", "CCCL_", "LIBCUDACXX_"];
+/// How the macros start that those headers define, and that a source may supply where they are missing.
+const MACROS_OF_HEADERS: [&str; 14] = [
+    "M_", "FLT_", "DBL_", "INT", "UINT", "SIZE_", "HUGE", "INFINITY", "NAN", "PRI", "assert", "THRUST_", "CUB_",
+    "CCCL_",
+];
+
 impl Lesson {
     /// `files` are the texts of the sources and of the project's headers that they include, and `macros` are the names
     /// that the command defines.
     pub fn is_foreseen_in(&self, files: &[String], macros: &[String]) -> bool {
         let lines = || files.iter().flat_map(|file| file.lines());
-        let is_needed = || files.iter().any(|file| self.clues.iter().any(|clue| file.contains(clue)));
+        let is_needed = || {
+            self.is_for_all_sources()
+                || lines().any(|line| !is_a_comment(line) && self.clues.iter().any(|clue| line.contains(clue)))
+        };
         let has_its_own = |name: &String| macros.contains(name) || lines().any(|line| may_provide(line, name));
         let includes = |header: &str| {
             let as_in_c = header.strip_prefix('c').map(|name| format!("<{name}.h>"));
@@ -23,7 +34,7 @@ impl Lesson {
         };
         is_needed()
             && !self.clues.iter().any(has_its_own)
-            && !(forces_a_header && files.iter().any(|file| configures_a_header(file)))
+            && !(forces_a_header && depends_on_the_order_of_headers(&lines().map(directive).collect::<Vec<_>>()))
     }
 
     /// Whether every compile gets the lesson, whatever its source.
@@ -58,15 +69,22 @@ fn may_provide(line: &str, name: &str) -> bool {
     }
 }
 
-/// A header that is forced in comes before a macro that was meant for it, such as `_GLIBCXX_USE_CXX11_ABI`.
-fn configures_a_header(file: &str) -> bool {
+fn is_a_comment(line: &str) -> bool {
+    ["//", "/*", "* "].iter().any(|start| line.trim_start().starts_with(start))
+}
+
+/// A header that is forced in comes before a macro that was meant for it, such as `_GLIBCXX_ASSERTIONS`. It may also
+/// define a macro that the source tests for, such as `M_PI`.
+fn depends_on_the_order_of_headers(directives: &[Vec<&str>]) -> bool {
     let is_a_guard = |name: &str| ["H", "HPP", "INCLUDED"].iter().any(|end| name.trim_end_matches('_').ends_with(end));
-    let mut directives = file.lines().map(directive);
-    directives.any(|words| match words[..] {
-        ["define", name] => !is_a_guard(name),
-        ["define" | "undef", ..] => true,
+    let starts_with = |name: &str, starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+    directives.iter().any(|words| match words[..] {
+        ["define" | "undef", name, ..] => starts_with(name, &SETTINGS_OF_HEADERS) && !is_a_guard(name),
+        ["if" | "ifdef" | "ifndef" | "elif", ref names @ ..] => {
+            names.iter().any(|name| starts_with(name, &MACROS_OF_HEADERS))
+        }
         _ => false,
-    }) && directives.any(|words| words.first() == Some(&"include"))
+    })
 }
 
 #[cfg(test)]
@@ -85,12 +103,14 @@ mod tests {
             ("# ifndef INFINITY", false),
             ("#define INFINITY 1000000", false),
             ("const int INFINITY = 1;", false),
-            ("#define _GLIBCXX_USE_CXX11_ABI 0\n#include <string>", false),
+            ("#define _GLIBCXX_ASSERTIONS 1", false),
+            ("#if !defined(M_PI)", false),
+            ("#define BLOCK 256\n#include <string>", true),
         ] {
             let source = format!("{start}\nfloat worst() {{ return INFINITY; }}");
             assert_eq!(lesson.is_foreseen_in(&[source], &[]), expected, "{start}");
         }
         assert!(!lesson.is_foreseen_in(&["f(INFINITY);".into()], &["INFINITY".into()]));
-        assert!(!lesson.is_foreseen_in(&["int n;".into()], &[]));
+        assert!(!lesson.is_foreseen_in(&["// No INFINITY here.\nint n;".into()], &[]));
     }
 }

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use crate::sys::text;
+use crate::toolkit::makefile::working_folder;
 
 /// With one of these among its goals, make or ninja does more than build.
 const OTHER_GOALS: [&str; 11] =
@@ -50,9 +51,13 @@ fn does_more_than_build(goal: &str) -> bool {
 pub fn only_makes_files(command: &[OsString]) -> bool {
     let words: Vec<String> = command.iter().skip(1).map(text::of).collect();
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
-    let folder = words.windows(2).rfind(|pair| ["-C", "--build"].contains(&pair[0])).map_or(".", |pair| pair[1]);
-    let makes_files =
-        |goal: &str| ["all", "build", "default", "install"].contains(&goal) || Path::new(folder).join(goal).exists();
+    let folder = words
+        .windows(2)
+        .rfind(|pair| pair[0] == "--build")
+        .map_or_else(|| working_folder(command), |pair| pair[1].into());
+    let makes_files = |goal: &str| {
+        ["all", "build", "default", "install"].contains(&goal) || folder.join(goal).exists() || Path::new(goal).is_dir()
+    };
     !matches!(BuildTool::of(command), Some(BuildTool::Make | BuildTool::Ninja | BuildTool::Cmake))
         || goals(&words).all(makes_files)
 }

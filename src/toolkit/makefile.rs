@@ -2,23 +2,47 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
 use crate::sys::text;
 
+/// The short options of make and ninja that take the rest of their word, or the next word.
+const WITH_A_VALUE: &str = "CEIOWfjlo";
+
 pub struct Makefile(String);
+
+/// The values of one option, as in `-C a`, `-Ca`, `-sC a` and `--directory=a`.
+fn values_of(letter: char, long: &str, command: &[OsString]) -> Vec<PathBuf> {
+    let value = |(at, word): (usize, &OsString)| {
+        let word = text::of(word);
+        let rest = match word.strip_prefix(long) {
+            Some("") => "",
+            Some(rest) => rest.strip_prefix('=')?,
+            None => word
+                .strip_prefix('-')?
+                .trim_start_matches(|flag: char| flag.is_ascii_alphabetic() && !WITH_A_VALUE.contains(flag))
+                .strip_prefix(letter)?,
+        };
+        if rest.is_empty() { command.get(at + 1).map(PathBuf::from) } else { Some(rest.into()) }
+    };
+    command.iter().enumerate().skip(1).filter_map(value).collect()
+}
+
+/// The folder that a command of make or ninja works in.
+pub fn working_folder(command: &[OsString]) -> PathBuf {
+    [PathBuf::from(".")].into_iter().chain(values_of('C', "--directory", command)).collect()
+}
 
 impl Makefile {
     /// The file that this command reads first. `None` for a command other than make.
     pub fn of(command: &[OsString]) -> Option<Self> {
-        let (program, arguments) = command.split_first()?;
-        Path::new(program).file_name().filter(|name| *name == "make" || *name == "gmake")?;
-        let value_of =
-            |option: &str| arguments.windows(2).rfind(|pair| pair[0] == option).map(|pair| Path::new(&pair[1]));
-        let folder = value_of("-C").unwrap_or(".".as_ref());
-        let names = value_of("-f").into_iter().chain(["GNUmakefile", "makefile", "Makefile"].map(Path::new));
+        Path::new(command.first()?).file_name().filter(|name| *name == "make" || *name == "gmake")?;
+        let folder = working_folder(command);
+        let names = values_of('f', "--file", command)
+            .into_iter()
+            .chain(["GNUmakefile", "makefile", "Makefile"].map(PathBuf::from));
         let file = names.map(|name| folder.join(name)).find(|file| file.is_file())?;
         Some(Self(text::of_bytes(&fs::read(file).ok()?)))
     }
@@ -43,6 +67,14 @@ impl Makefile {
         let Ok(usual) = Regex::new(r"(?-u)^/(?:usr/local|opt)/cuda[-\d.]*/?$") else { return Vec::new() };
         let names = self.defaults().filter(|(_, value)| usual.is_match(value)).map(|(name, _)| name);
         names.filter(|name| !self.has_another_use_for(name)).collect()
+    }
+
+    /// The folders like `../obj` and `.build`, which a search below the working folder would miss.
+    pub fn outlying_build_folders(&self) -> Vec<&str> {
+        let Ok(folder) = Regex::new(r"(?-u)[\s=]((?:(?:\.\./)+\.?|\.)(?:build|objs?|objects|bin|lib|out))\b") else {
+            return Vec::new();
+        };
+        folder.captures_iter(&self.0).filter_map(|found| Some(found.get(1)?.as_str())).collect()
     }
 
     /// Each variable through which the Makefile calls nvcc, with the folder that it defaults to.

@@ -9,6 +9,7 @@ mod unfit;
 mod wanted;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use super::Session;
 use super::attempt::CommandAttempt;
@@ -46,6 +47,11 @@ pub struct PythonBuild<'a> {
 pub fn can_lend(session: &Session<'_>, active: &Environment) -> bool {
     PythonCommand::of(&session.options.command).is_some_and(|command| command.is_isolated())
         && has_pytorch(session, active)
+}
+
+/// The folders of the local projects that a command of pip or uv asks for.
+pub fn local_projects(command: &[OsString]) -> Vec<PathBuf> {
+    PythonCommand::of(command).map(|command| command.wanted.projects().map(Into::into).collect()).unwrap_or_default()
 }
 
 pub fn has_pytorch(session: &Session<'_>, active: &Environment) -> bool {

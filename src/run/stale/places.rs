@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::cmake_cache;
 use crate::run::build_tool::BuildTool;
+use crate::run::python_builds;
 use crate::sys::{Environment, glob, text};
+use crate::toolkit::makefile::{self, Makefile};
 
 /// A folder with none of these files is no project and no build folder, and is searched only for make or ninja.
 const BUILD_FILES: [&str; 10] = [
@@ -37,12 +39,14 @@ impl Places {
         let tool = BuildTool::of(command);
         let words: Vec<String> = command.iter().map(text::of).collect();
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
-        let named = named_folders(tool, &words).into_iter().flat_map(dunce::canonicalize);
+        let named = named_folders(tool, &words).into_iter().map(PathBuf::from);
+        let named: BTreeSet<PathBuf> =
+            named.chain(folders_in_its_files(command)).flat_map(dunce::canonicalize).collect();
         let is_searched = |folder: &PathBuf| {
             BUILD_FILES.iter().any(|name| folder.join(name).is_file())
                 || matches!(tool, Some(BuildTool::Make | BuildTool::Ninja))
         };
-        let roots: Vec<PathBuf> = named.filter(is_searched).collect();
+        let roots: Vec<PathBuf> = named.into_iter().filter(is_searched).collect();
 
         let is_python = matches!(tool, Some(BuildTool::Pip | BuildTool::Uv | BuildTool::Setuptools));
         let mut cmake_folders = BTreeSet::new();
@@ -60,6 +64,16 @@ impl Places {
         let extensions = tool.is_none().then(|| extensions_folder(environment)).flatten();
         Self { roots, extensions, cmake_folders, is_a_build: tool.is_some() && !only_configures }
     }
+}
+
+/// The local projects in pip's requirements files, and the build folders that a Makefile names.
+fn folders_in_its_files(command: &[OsString]) -> Vec<PathBuf> {
+    let mut folders = python_builds::local_projects(command);
+    if let Some(makefile) = Makefile::of(command) {
+        let here = makefile::working_folder(command);
+        folders.extend(makefile.outlying_build_folders().into_iter().map(|folder| here.join(folder)));
+    }
+    folders
 }
 
 fn extensions_folder(environment: &Environment) -> Option<PathBuf> {
@@ -97,8 +111,7 @@ fn named_folders(tool: Option<BuildTool>, words: &[&str]) -> Vec<String> {
             _ => holding(cmake_cache::NAME),
         },
         _ if matches!(tool, Some(BuildTool::Make | BuildTool::Ninja)) || program == "make" || program == "ninja" => {
-            let steps = values(words, &["-C", "--directory"]);
-            return vec![text::of(["."].into_iter().chain(steps).collect::<PathBuf>())];
+            return vec![text::of(makefile::working_folder(&words.iter().map(OsString::from).collect::<Vec<_>>()))];
         }
         _ => Vec::new(),
     };
@@ -113,6 +126,7 @@ mod tests {
     fn a_command_names_the_folder_that_it_builds_in() {
         for (line, expected) in [
             ("make -j8 -C a -Cb", "./a/b"),
+            ("make -sC a -fC", "./a"),
             ("make --directory=/a test", "/a"),
             ("cmake -S . -Bout -DA=1", "out"),
             ("cmake --build out --target check", "out"),

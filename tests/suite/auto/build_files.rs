@@ -30,6 +30,8 @@ fn a_cmake_project_keeps_its_flags_and_its_probes_and_its_folder_keeps_mending()
     let start = "cmake_minimum_required(VERSION 3.18)\nproject(p CXX";
     let lists = "if(NOT CMAKE_CXX_FLAGS)\nlist(APPEND CMAKE_CXX_FLAGS -DMINE=0)\nendif()\n\
         set(CMAKE_EXE_LINKER_FLAGS ${CMAKE_EXE_LINKER_FLAGS} -static)\nadd_executable(program main.cpp)\n\
+        get_directory_property(OPTIONS COMPILE_OPTIONS)\nmessage(\"options: [${OPTIONS}]\")\n\
+        set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE \"export MINE=1 && env\")\n\
         try_compile(PASSES ${CMAKE_BINARY_DIR}/probe ${CMAKE_SOURCE_DIR}/probe p)\nmessage(\"probe: ${PASSES}\")\n";
     for is_newest in [false, true] {
         let mut machine = Machine::new(&["12.4"], "86");
@@ -41,13 +43,28 @@ fn a_cmake_project_keeps_its_flags_and_its_probes_and_its_folder_keeps_mending()
         for options in ["", "--auto"] {
             let build =
                 format!("rm -rf out; nvcc-shim run {options} -- cmake -S p -B out; cmake --build out; out/program");
-            assert_has!(machine.shell(&format!("{build}; ! ldd out/program")).ok().stderr, "probe: FALSE");
+            assert_has!(
+                machine.shell(&format!("{build}; ! ldd out/program")).ok().stderr,
+                "probe: FALSE",
+                "options: []"
+            );
         }
 
         machine.sandbox.write("q/CMakeLists.txt", format!("{start} CUDA)\nadd_library(a a.cpp)\n"));
         machine.sandbox.write("q/a.cpp", "#include <cuda_runtime.h>\nfloat most = FLT_MAX;");
-        let build = "nvcc-shim run --auto -- cmake -S q -B kept -DCMAKE_CXX_FLAGS=-O1; cmake --build kept";
-        assert_has!(machine.shell(build).ok().stderr, "-include cfloat");
+        let build = "nvcc-shim run --auto -- cmake -S q -B 'a b' -GNinja -DCMAKE_CXX_FLAGS=-O1; cmake --build 'a b'";
+        assert_has!(machine.shell(build).ok().both(), "-include cfloat");
+        machine.sandbox.write("r/mine.cmake", "message(\"my hook\")");
+        let hook = "set(CMAKE_PROJECT_INCLUDE ${CMAKE_SOURCE_DIR}/mine.cmake CACHE FILEPATH \"\")";
+        machine
+            .sandbox
+            .write("r/CMakeLists.txt", format!("cmake_minimum_required(VERSION 3.18)\n{hook}\nproject(r NONE)\n"));
+        assert_has!(machine.shell("nvcc-shim run -- cmake -S r -B r/out").ok().stderr, "my hook");
+        assert_eq!(
+            machine.shell("nvcc-shim run -- cmake -version").ok().both(),
+            machine.shell("cmake -version").ok().both()
+        );
+
         // The folder outlives all that is ours.
         machine.shell("rm -r .local/share/nvcc-shim; cmake out; cmake --build out --clean-first; out/program").ok();
     }

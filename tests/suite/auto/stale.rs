@@ -58,6 +58,13 @@ fn makes_objects_for_another_gpu_are_built_again_and_no_others() {
 }
 
 #[test]
+fn objects_beside_the_makefiles_folder_are_judged_too() {
+    let rules = format!("OBJ = ../obj\n$(OBJ)/k.fatbin: ../k.cu\n\tmkdir -p $(OBJ); {FOR_75} -fatbin $< -o $@\n");
+    let machine = project(&["12.4"], "86", &[("src/Makefile", &rules)]);
+    run(&machine, &format!("make -C src; sleep 0.05; {AUTO} make -sC src; nvcc-shim check obj"));
+}
+
+#[test]
 fn a_whole_build_keeps_no_pruned_object() {
     let rules = "k.fatbin: k.cu\n\tnvcc -fatbin $< -o $@ -gencode arch=compute_75,code=sm_75 -gencode arch=compute_86,code=sm_86\n";
     let machine = project(&["12.4"], "86", &[("Makefile", rules)]);
