@@ -42,8 +42,12 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
         tracing::debug!(toolkit = resolution.toolkit.action(), given_up = ?resolution.given_up, "resolved");
         let to_fetch = resolution.parts_to_fetch();
 
+        // A wheel comes in the next round, apart from the toolkit.
+        let with_toolkit: Vec<Part> =
+            to_fetch.iter().copied().filter(|part| !fetcher.takes_the_wheel_of(*part)).collect();
+
         match resolution.toolkit {
-            Choice::Download(releases, _) => match fetcher.toolkit(releases, &to_fetch) {
+            Choice::Download(releases, _) => match fetcher.toolkit(releases, &with_toolkit) {
                 Ok(nvcc) => {
                     failure = None;
                     add_toolkit(&nvcc, survey)?;

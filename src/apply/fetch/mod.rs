@@ -3,6 +3,7 @@
 mod archives;
 mod conda;
 mod gcc;
+mod nccl;
 mod package_manager;
 mod store;
 mod tool;
@@ -85,6 +86,9 @@ impl Fetcher<'_> {
         for new in contents().filter(|new| new.cuda() == Some(cuda) && !earlier.contains(new)) {
             lacking.retain(|part| !matches!(&new, Contents::Libraries { libraries, .. } if libraries.contains(part)));
         }
+        lacking.retain(|part| {
+            !(self.takes_the_wheel_of(*part) && self.nccl(*part, cuda, &store).inspect_err(report::warn).is_ok())
+        });
         if lacking.is_empty() {
             return Ok(());
         }

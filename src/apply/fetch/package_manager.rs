@@ -38,6 +38,10 @@ impl ManagerOutput {
         signs.iter().any(|sign| self.0.contains(sign))
     }
 
+    pub fn first_line(&self) -> &str {
+        self.0.lines().find(|line| !line.trim().is_empty()).unwrap_or_default()
+    }
+
     /// Whether the solver read the channel and found no solution. A solver also fails when an index didn't load.
     pub fn lacks_package(&self) -> bool {
         let unsolved =
@@ -120,7 +124,7 @@ impl<'a> PackageManager<'a> {
         let installed = self.install_rattler(python, store);
         installed.map(drop).map_err(|refusal| {
             Error::new(format!("there is no conda, and py-rattler can't be installed with {}", text::of(python)))
-                .detail(refusal.0.lines().find(|line| !line.trim().is_empty()).unwrap_or_default())
+                .detail(refusal.first_line())
         })
     }
 
@@ -133,19 +137,7 @@ impl<'a> PackageManager<'a> {
         crate::report::say(&format!("installing py-rattler, a package manager, into {}", text::of(&folder)));
         let scratch = store.scratch()?;
         let new = scratch.path().join("packages");
-        let mut environment = self.environment.clone();
-        // pip refuses `--target` while either setting is on.
-        environment.set("PIP_USER", "0");
-        environment.set("PIP_REQUIRE_VIRTUALENV", "0");
-        let install = |command: &mut Command| {
-            run(command.args(["--quiet", "--only-binary", ":all:", RATTLER, "--target"]).arg(&new))
-        };
-
-        // An environment that uv made has no pip.
-        install(environment.command(python).args(["-m", "pip", "install"])).or_else(|failure| {
-            let Some(uv) = environment.find_program("uv") else { return Err(failure) };
-            install(environment.command(uv).args(["pip", "install", "--python"]).arg(python))
-        })?;
+        install_wheel(RATTLER, &new, python, self.environment)?;
         match fs::rename(&new, &folder) {
             Err(cause) if !folder.is_dir() => Err(store.cannot_write(&cause).into()),
             _ => Ok(folder),
@@ -181,6 +173,28 @@ impl fmt::Display for PackageManager<'_> {
         };
         write!(f, "{} with {program}", if is_named { variables::CHANNEL } else { DEFAULT_CHANNEL })
     }
+}
+
+/// Installs into a folder of ours, from the index that the user's pip or uv is set to.
+pub fn install_wheel(
+    requirement: &str,
+    folder: &Path,
+    python: &Path,
+    environment: &Environment,
+) -> std::result::Result<(), ManagerOutput> {
+    let mut environment = environment.clone();
+    // pip refuses `--target` while either setting is on.
+    environment.set("PIP_USER", "0");
+    environment.set("PIP_REQUIRE_VIRTUALENV", "0");
+    let install = |command: &mut Command| {
+        run(command.args(["--quiet", "--only-binary", ":all:", requirement, "--target"]).arg(folder))
+    };
+
+    // An environment that uv made has no pip.
+    install(environment.command(python).args(["-m", "pip", "install"])).or_else(|failure| {
+        let Some(uv) = environment.find_program("uv") else { return Err(failure) };
+        install(environment.command(uv).args(["pip", "install", "--python"]).arg(python))
+    })
 }
 
 /// Progress shows on a terminal, and never on our standard output.

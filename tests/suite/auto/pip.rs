@@ -301,6 +301,24 @@ if b'release 12' not in subprocess.check_output(['nvcc', '-V']):
     assert_has!(venv.auto("uv pip install ops"), AGAIN, "using CUDA 12.4");
 }
 
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn nccl_is_fetched_as_nvidias_wheel() {
+    let mut venv = Venv::with_pip("new");
+    venv.machine.sandbox.write("nvidia_nccl_cu12-2/nvidia/nccl/include/nccl.h", "extern \"C\" int ncclFromTheWheel();");
+    venv.run(
+        "cd nvidia_nccl_cu12-2/nvidia/nccl; mkdir lib
+        echo 'int ncclFromTheWheel() { return 0; }' | gcc -xc - -shared -Wl,-soname,libnccl.so.2 -o lib/libnccl.so.2",
+    );
+    venv.publish_wheel("nvidia_nccl_cu12-2");
+    venv.machine = venv.machine.with("NVCC_SHIM_OFFLINE", 0);
+    venv.machine.sandbox.write("ring.cu", "#include <nccl.h>\nint main() { return ncclFromTheWheel(); }");
+    assert_has!(
+        venv.run("nvcc-shim run --auto --libraries nccl -- nvcc ring.cu -arch=sm_86 -lnccl; ./a.out"),
+        "the wheel nvidia-nccl-cu12"
+    );
+}
+
 /// The system's programs are all on PATH but these two.
 fn without_tools(venv: &Venv, code: &str) -> std::process::Command {
     let system = "test -d system || { mkdir system; ln -s /usr/bin/* system; rm -f system/{ninja,cmake}; }";
