@@ -34,8 +34,9 @@ fn arch_lists() {
     patient.finds("TORCH_CUDA_ARCH_LIST='8.6;12.0'", &["error list-unsupported"]);
     patient.finds("TORCH_CUDA_ARCH_LIST=7.5 NVCC_SHIM_GPUS=8.6 nvcc-shim run --", &[]);
     patient.finds("MOCK_GPUS=", &["warning pytorch-needs-list"]);
-    let report = patient.finds("MOCK_GPUS= TORCH_CUDA_ARCH_LIST='8.6;10.3'", &["error pytorch-rejects-list"]);
-    assert_eq!(first_fixes(&report)[1], "export TORCH_CUDA_ARCH_LIST='8.6;10.0+PTX'");
+    let report = patient
+        .finds("MOCK_GPUS= TORCH_CUDA_ARCH_LIST='8.6;10.3'", &["error list-unsupported", "error pytorch-rejects-list"]);
+    assert_eq!(report["findings"][1]["fixes"][1], "export TORCH_CUDA_ARCH_LIST='8.6;10.0+PTX'");
 }
 
 #[test]
