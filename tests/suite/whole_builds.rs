@@ -229,7 +229,9 @@ fn search(version: &str) {
 /// Builds a program for several targets with `--prune`. It must run on the known GPUs, with one image for each.
 fn search_pruned(version: &str) {
     let (sandbox, nvcc, shim, mut rng) = start(version);
-    let styles = [Style::Separate, Style::Optimised, Style::Whole, Style::Separate];
+    // Our 11.8 is made of Debian's files, without the libnvvm that a link with LTO loads.
+    let optimised = if version == "11.8" { Style::Whole } else { Style::Optimised };
+    let styles = [Style::Separate, optimised, Style::Whole, Style::Separate];
     for style in styles.into_iter().cycle().take(setting("DIFFERENTIAL_BUILDS", 4) as usize) {
         // Each step has 7.5, so that every GPU has code, and a list of its own above that.
         let shared = rng.choose_multiple([80, 86, 90], 1);
