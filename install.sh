@@ -49,7 +49,7 @@ installed=${bin_dir%/}/nvcc-shim
 
 if $uninstall; then
   if [ -e "$installed" ]; then
-    rm -f "$installed"
+    rm -f "$installed" "$installed-exec"
     printf 'Removed %s.\n' "$(quoted "$installed")"
   else
     printf 'There is no %s.\n' "$(quoted "$installed")"
@@ -71,6 +71,7 @@ trap 'exit 130' INT TERM
 PATH=$PATH:$work/bin cargo install --locked --no-track --path "$(dirname "$0")" --root "$work" ||
   fail "the build failed" "cargo's output above says why; an old Rust is mended by 'rustup update'"
 # A rename, so that a copy which is running is not disturbed.
+mv -f "$work/bin/nvcc-shim-exec" "$installed-exec"
 mv -f "$work/bin/nvcc-shim" "$installed"
 
 printf 'Installed %s.\n' "$(quoted "$installed")"

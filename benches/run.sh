@@ -118,8 +118,12 @@ stale() (
   local run=("$manager" run --auto --nvcc "$nvcc" --)
   cp ../measure .
   echo "an up-to-date folder of 50,000 objects (the start may add 20 ms, and judging 2 s)"
-  NVCC_SHIM_GPUS=8.6 WARM_UP=1 table 1 "make|run --auto -- make|run --auto -- true" 10 \
-    "$(command -v make)" :: "${run[@]}" make :: "${run[@]}" /bin/true
+  NVCC_SHIM_GPUS=8.6 WARM_UP=1 table 1 "make|run --auto -- make" 10 "$(command -v make)" :: "${run[@]}" make
+  local round start
+  for round in {1..51}; do
+    start=$(date +%s%N)
+    echo "$((($(NVCC_SHIM_GPUS=8.6 "${run[@]}" date +%s%N 2>/dev/null) - start) / 1000)) $round"
+  done | sort -n | awk 'NR == 26 { printf "  %-40s %9.3f ms\n", "until the command has started", $1 / 1000 }'
 )
 
 report() {
@@ -154,7 +158,7 @@ memory() {
   printf 'all: %s\njob%%:\n\t@nvcc -c $@.cu\n' "$(echo job{1..16})" >hungry/Makefile
   local make=("$(command -v make)" -s -C hungry -j16)
   echo "make -j16 (with memory to spare, the ratio may be up to 1.05)"
-  PATH=$PWD/hungry:$PATH NVCC_SHIM_GPUS=8.6 WARM_UP=1 table 1 "make|run --auto|run --auto --memory 1G" 3 "${make[@]}" \
+  PATH=$PWD/hungry:$PATH NVCC_SHIM_GPUS=8.6 WARM_UP=1 table 1 "make|run --auto|run --auto --memory 1G" 5 "${make[@]}" \
     :: "$manager" run --auto -- "${make[@]}" :: "$manager" run --auto --memory 1G -- "${make[@]}"
 }
 

@@ -12,6 +12,7 @@ pub mod cuda;
 pub mod diagnose;
 pub mod doctor;
 pub mod driver;
+pub mod entry;
 pub mod facts;
 pub mod linker;
 pub mod mend;

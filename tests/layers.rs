@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// Top first. A module may use only those in the rows below its own.
-const LAYERS: [&[&str]; 16] = [
-    &["cli"],
+const LAYERS: [&[&str]; 17] = [
+    &["bin"],
+    &["cli", "entry"],
     &["run"],
     &["compile", "linker", "doctor", "check"],
     &["apply"],

@@ -62,7 +62,7 @@ read -ra wanted <<<"$NVCC_SHIM_TEST_ITEMS"
 NVCC_SHIM_TEST_CACHE=$(tests/fetch.sh "${wanted[@]}")
 export NVCC_SHIM_TEST_CACHE NVCC_SHIM_TEST_ITEMS NVCC_SHIM_TEST_SUITE=$name
 if [[ -n $pack ]]; then
-  shim=$(cargo build --locked --message-format json-render-diagnostics | grep -Po '"executable":"\K[^"]+')
+  shim=$(cargo build --locked --bin nvcc-shim --message-format json-render-diagnostics | grep -Po '"executable":"\K[^"]+')
   exec tests/gpu-pack/build.sh "$shim" "$NVCC_SHIM_TEST_CACHE" "$pack"
 fi
 [[ $name != core ]] || exec cargo test --locked --no-fail-fast -- "${options[@]}"

@@ -19,7 +19,7 @@ case ${1:-} in
   build)
     # The usual GNU target needs bcryptprimitives.dll, which wine 8 lacks.
     CARGO_TARGET_X86_64_WIN7_WINDOWS_GNU_LINKER=x86_64-w64-mingw32-gcc \
-      cargo build --locked -Zbuild-std=std,panic_abort --config 'profile.dev.panic="abort"' \
+      cargo build --locked --bin nvcc-shim -Zbuild-std=std,panic_abort --config 'profile.dev.panic="abort"' \
       --target x86_64-win7-windows-gnu
     echo "$CARGO_TARGET_DIR/x86_64-win7-windows-gnu/debug/nvcc-shim.exe"
     ;;

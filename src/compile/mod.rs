@@ -45,7 +45,8 @@ use crate::toolkit::contents::release_of_folder;
 use crate::toolkit::host::{HostCompilers, ensure_glibc_headers};
 use crate::toolkit::{Chain, Compiler};
 
-pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
+/// Without `MAY_BE_PARENT` the shim always becomes nvcc, and the program needs none of the code that mends a failure.
+pub fn run<const MAY_BE_PARENT: bool>(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     let environment = &build_folder::with_its_settings(&arguments, environment);
     let settings = Settings::read(environment)?;
     let prefix = std::env::current_exe().ok().and_then(|shim| Prefix::of_shim(&shim));
@@ -88,7 +89,7 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
                 environment,
             });
             let mut decision = Decision::make(&invocation, facts, hosts.as_ref());
-            if let Some((request, prefix)) = repeatable(&decision, environment).zip(prefix.as_ref()) {
+            if MAY_BE_PARENT && let Some((request, prefix)) = repeatable(&decision, environment).zip(prefix.as_ref()) {
                 let mut compiled = taking_back::until_additions_pass(&mut decision, |decision| {
                     let edited = edit(decision, &mut copies)?;
                     let environment = environment_for(&edited);

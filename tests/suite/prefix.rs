@@ -119,6 +119,21 @@ fn a_prefix_outlives_the_program_that_made_it() {
 }
 
 #[test]
+fn a_plain_prefix_holds_the_smaller_program_if_that_is_of_the_same_installation() {
+    let sandbox = Sandbox::new();
+    let manager = sandbox.install("venv/nvcc-shim", MANAGER);
+    let smaller = sandbox.install("venv/nvcc-shim-exec", env!("CARGO_BIN_EXE_nvcc-shim-exec"));
+    let size = |file: &Path| file.metadata().unwrap().len();
+    for (time, expected) in [("now", &smaller), ("yesterday", &manager)] {
+        sandbox.command("touch").arg(&manager).ok();
+        sandbox.command("touch").args(["-d", time]).arg(&smaller).ok();
+        sandbox.command(&manager).line("setup --prefix prefix --nvcc").arg(tools::nvcc("12.4")).ok();
+        assert_eq!(size(&sandbox.path("prefix/bin/nvcc")), size(expected), "{time}");
+    }
+    assert_has!(sandbox.command(&smaller).exits(1).stderr, "run nvcc-shim --help");
+}
+
+#[test]
 fn setup_and_remove_refuse_a_folder_that_is_not_ours() {
     let sandbox = Sandbox::new();
     let (nvcc, other) = (tools::nvcc("12.4"), tools::nvcc("12.8"));
