@@ -40,7 +40,7 @@ pub fn variables_for_pruning(gpus: &[Gpu], base: &Environment) -> Vec<(&'static 
 fn configured_cache(installer: &str, environment: &Environment) -> Option<PathBuf> {
     let names_a_cache = |file: PathBuf| fs::read(file).is_ok_and(|content| text::of_bytes(&content).contains("cache"));
     (installer == "uv" || pips_settings(environment).any(names_a_cache)).then_some(())?;
-    let program = environment.find_program(installer).or_else(|| environment.find_program(&format!("{installer}3")))?;
+    let program = environment.find_program(installer).or_else(|| environment.find_program(format!("{installer}3")))?;
     let answer = child::output(environment.command(program).args(["cache", "dir"]), Duration::from_secs(30)).ok()?;
     answer.succeeded.then(|| std::path::absolute(text::os_string(answer.stdout.trim_ascii_end())).ok())?
 }
