@@ -50,7 +50,7 @@ impl Amendment {
     /// What the shim does, as it reads after a semicolon.
     pub fn action(&self) -> String {
         match self {
-            Self::OldNames(_) => "declaring the old form again".to_owned(),
+            Self::OldNames(file) => format!("adding our header {file}, which declares the old form"),
             Self::OldHeader(name) | Self::OldLibrary(name) => format!("supplying a {name} that leads to its successor"),
             Self::Gcc(major) => format!("using gcc {major} or newer"),
             Self::Standard(_) => format!("compiling with {}", self.options().join(" ")),
