@@ -101,10 +101,11 @@ fn the_pure_layers_do_not_touch_the_machine() {
 
 #[test]
 fn only_cli_knows_clap_and_only_one_file_reads_the_processs_variables() {
-    let reads_variables = Regex::new(r"env::(var|vars|var_os|vars_os|home_dir)\(|of_this_process").unwrap();
+    let reads_variables = Regex::new(r"env::(var|vars|var_os|vars_os|home_dir)\(").unwrap();
     for Source { path, module, code } in sources() {
         assert!(module == "cli" || !code.contains("clap"), "{path:?}");
         assert!(path.ends_with("sys/environment.rs") || !reads_variables.is_match(&code), "{path:?}");
+        assert!(module == "entry" || !code.contains("::of_this_process"), "{path:?}");
     }
 }
 
