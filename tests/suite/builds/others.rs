@@ -7,15 +7,20 @@ use crate::support::{Run, tools};
 #[test]
 #[ignore = "tests/run.sh builds"]
 fn meson() {
+    // Meson puts sccache in front of each compile, and two compiles that both start its server may time out.
+    let with_meson = |version| {
+        let build = Build::new(version).with_programs(tools::cached("build-tools").join("bin"));
+        build.direct(&format!("{} --start-server", tools::system("sccache").display())).ok();
+        build
+    };
     let cuda = tools::cuda("11.8");
-    let build = Build::new("11.8").with_programs(tools::cached("build-tools").join("bin"));
-    let build = build.with("CUDA_PATH", &cuda).with("CUDA_ROOT", &cuda);
+    let build = with_meson("11.8").with("CUDA_PATH", &cuda).with("CUDA_ROOT", &cuda);
     let done = build.is_mended("rm -rf out; meson setup out meson; meson compile -C out; out/program");
     assert_has!(done.stdout, "cudaSuccess", "found: YES 11.8");
     assert!(!done.both().contains("conflicting"));
     build.assert_holds_among_others("out/program", "sm_90 compute_90");
 
-    let build = Build::new("12.4").with_programs(tools::cached("build-tools").join("bin"));
+    let build = with_meson("12.4");
     let done = build.through_shim("meson setup out meson; meson compile -C out; out/program").ok();
     assert_has!(done.stdout, "cudaSuccess", "found: YES 12.4");
 }
