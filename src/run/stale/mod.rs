@@ -7,6 +7,7 @@ mod cmake_cache;
 mod folder;
 mod ledger;
 mod places;
+mod scripts;
 mod verdict;
 mod walk;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::cmake_cache;
+use super::{cmake_cache, scripts};
 use crate::run::build_tool::BuildTool;
 use crate::run::python_builds;
 use crate::sys::{Environment, glob, text};
@@ -49,7 +49,7 @@ impl Places {
         let roots: Vec<PathBuf> = named.into_iter().filter(is_searched).collect();
 
         let is_python = matches!(tool, Some(BuildTool::Pip | BuildTool::Uv | BuildTool::Setuptools));
-        let mut cmake_folders = BTreeSet::new();
+        let mut cmake_folders = scripts::cmake_folders(command);
         for root in &roots {
             cmake_folders.extend(KEPT_BY_PYTHON.iter().filter(|_| is_python).flat_map(|pattern| glob(root, pattern)));
             // Each subfolder of CMake's has a Makefile too.

@@ -214,6 +214,17 @@ fn a_cmake_folder_is_taken_over_with_its_options() {
 
 #[test]
 #[ignore = "tests/run.sh auto"]
+fn a_script_has_its_own_cmake_folder_taken_over_and_no_other() {
+    let script = "set -e\nmkdir -p out\ncd \"$PWD/out\"\ncmake ..\nmake\n";
+    let files = [("CMakeLists.txt", LISTS), ("main.c", MAIN), ("k.cu", DEVICE), ("build.sh", script)];
+    let machine = cmake_project(project(&["12.4", "12.8"], "86", &files), false);
+    run(&machine, "sh build.sh; cp -r out other");
+    assert_has!(run(&machine, "nvcc-shim run --auto --cuda 12.8 -- sh build.sh; out/program"), "12080 12080");
+    assert!(!run(&machine, "cat other/CMakeCache.txt").contains("cuda-12.8"));
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
 fn a_cmake_folder_that_auto_configured_follows_a_change_of_toolkit() {
     let files = [("CMakeLists.txt", LISTS), ("main.c", MAIN), ("k.cu", DEVICE)];
     let machine = cmake_project(project(&["12.4", "12.8"], "86", &files), false);
