@@ -103,6 +103,8 @@ auto() (
 
 # One object in ten has GPU code. The Makefile has nothing to do, so the time is that of judging the folder.
 stale() (
+  # A Python that is a script, such as pyenv's, would be started on every run.
+  PATH=/usr/bin:/bin
   mkdir project && cd project
   echo 'all:' >Makefile
   echo '__global__ void kernel() {}' >k.cu

@@ -17,6 +17,8 @@ use super::wording::{LONGEST_MATCH, Squashed, Values, Wording};
 const CONTEXT: usize = 4096;
 /// After this many matches of a wording, only those with new text are noted, and as many again of them.
 const MOST_REPEATS: usize = 64;
+/// A wording is given up after this many matches whose name is in no table, since each takes a look at the source.
+const MOST_UNLISTED: usize = 10_000;
 const LONGEST_QUOTE: usize = 240;
 
 static WORDINGS: LazyLock<Vec<(&Cause, Wording)>> =
@@ -150,12 +152,13 @@ impl Window {
 #[derive(Default)]
 struct Sightings {
     noted: usize,
+    unlisted: usize,
     texts: HashSet<Vec<u8>>,
 }
 
 impl Sightings {
     fn is_full(&self) -> bool {
-        self.noted >= 2 * MOST_REPEATS
+        self.noted >= 2 * MOST_REPEATS || self.unlisted >= MOST_UNLISTED
     }
 
     fn has_room_for(&self, text: &[u8]) -> bool {
@@ -199,6 +202,8 @@ impl Search {
                     {
                         tally.add(found.as_bytes());
                         self.matches.push(noted);
+                    } else {
+                        tally.unlisted += 1;
                     }
                 }
             }
@@ -236,6 +241,16 @@ fn stretches_near_keys(text: &[u8]) -> Vec<Vec<Range<usize>>> {
 mod tests {
     use super::super::plain_text::CHUNK;
     use super::*;
+
+    #[test]
+    fn a_listed_name_is_found_behind_others_up_to_a_limit() {
+        let undefined = |name: &str| format!("k.cu(1): error: identifier \"{name}\" is undefined\n");
+        for (others, is_found) in [(MOST_UNLISTED / 2, true), (MOST_UNLISTED, false)] {
+            let log = undefined("x").repeat(others) + &" ".repeat(2 * CHUNK) + &undefined("FLT_MAX");
+            let matches = search(log.as_bytes()).unwrap().matches;
+            assert_eq!(matches.iter().any(|found| found.cause.goes_by_a_table()), is_found, "{others}");
+        }
+    }
 
     #[test]
     fn a_match_across_two_chunks_is_found_whole_and_once() {
