@@ -156,7 +156,7 @@ mod tests {
             let names: Vec<_> = names.filter(|name| *name != "line" && !is_from_table(name)).collect();
             for wording in cause.wordings() {
                 let (pattern, given) = (wording.regex(), wording.values(b""));
-                assert!(wording.key().len() >= 5, "{pattern} would be tried all over a log");
+                assert!(wording.keys().iter().all(|key| key.len() >= 5), "{pattern} would be tried all over a log");
                 for name in &names {
                     let is_read = pattern.capture_names().any(|captured| captured == Some(name));
                     assert!(is_read || given.contains_key(*name), "{}: {pattern} has no {name}", cause.name);

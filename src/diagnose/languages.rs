@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::Regex;
 
 const QUOTES: &str = "'\"`‘’“”„«»「」";
@@ -34,8 +34,10 @@ static TRANSLATIONS: LazyLock<Vec<Translation>> = LazyLock::new(|| {
     all
 });
 
-static KEYS: LazyLock<AhoCorasick> =
-    LazyLock::new(|| AhoCorasick::new(TRANSLATIONS.iter().map(Translation::key)).expect("the keys are few"));
+static KEYS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let keys = TRANSLATIONS.iter().map(Translation::key);
+    AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(keys).expect("the keys are few")
+});
 
 impl Translation {
     /// A text that every match holds.

@@ -1,6 +1,6 @@
 //! One pass over a log, which notes where each wording stands.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -24,9 +24,14 @@ const LONGEST_QUOTE: usize = 240;
 static WORDINGS: LazyLock<Vec<(&Cause, Wording)>> =
     LazyLock::new(|| CAUSES.iter().flat_map(|cause| cause.wordings().map(move |wording| (cause, wording))).collect());
 
-static KEYS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let keys = WORDINGS.iter().map(|(_, wording)| wording.key());
-    AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(keys).expect("the keys are few")
+/// The search for all keys, and for each key the places in `WORDINGS` of the wordings that have it.
+static KEYS: LazyLock<(AhoCorasick, Vec<Vec<usize>>)> = LazyLock::new(|| {
+    let mut owners = BTreeMap::<String, Vec<usize>>::new();
+    for (index, (_, wording)) in WORDINGS.iter().enumerate() {
+        wording.keys().into_iter().for_each(|key| owners.entry(key).or_default().push(index));
+    }
+    let search = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(owners.keys());
+    (search.expect("the keys are few"), owners.into_values().collect())
 });
 
 /// "Error" is in many harmless lines, so unlike a wording this depends on where the line starts, and on letter case.
@@ -226,12 +231,14 @@ impl Search {
 /// For each wording, the parts of the text that could hold it.
 fn stretches_near_keys(text: &[u8]) -> Vec<Vec<Range<usize>>> {
     let mut stretches: Vec<Vec<Range<usize>>> = vec![Vec::new(); WORDINGS.len()];
-    for key in KEYS.find_overlapping_iter(text) {
+    let (search, owners) = &*KEYS;
+    for key in search.find_overlapping_iter(text) {
         let near = key.end().saturating_sub(LONGEST_MATCH)..text.len().min(key.start() + LONGEST_MATCH);
-        let of_wording = &mut stretches[key.pattern()];
-        match of_wording.last_mut() {
-            Some(last) if last.end >= near.start => last.end = near.end,
-            _ => of_wording.push(near),
+        for &wording in &owners[key.pattern()] {
+            match stretches[wording].last_mut() {
+                Some(last) if last.end >= near.start => last.end = last.end.max(near.end),
+                _ => stretches[wording].push(near.clone()),
+            }
         }
     }
     stretches

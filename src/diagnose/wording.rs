@@ -3,7 +3,7 @@
 //! Wordings and logs are both compared without their blanks, so it makes no difference where a line was wrapped.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
@@ -74,11 +74,20 @@ impl Wording {
         Self { pieces, lists, given, regex: OnceLock::new() }
     }
 
-    /// A text that every match holds: the start of the wording's longest literal piece.
-    pub fn key(&self) -> &str {
-        let texts = self.pieces.iter().map(|piece| if let Piece::Text(text) = piece { text.as_str() } else { "" });
-        let longest = texts.max_by_key(|text| text.len()).unwrap_or_default();
-        longest.get(..LONGEST_KEY).unwrap_or(longest)
+    /// Texts of which every match holds one. The longer they are, the less of a log the regex has to see.
+    pub fn keys(&self) -> BTreeSet<String> {
+        let key = |text: &str| text.get(..LONGEST_KEY).unwrap_or(text).to_owned();
+        let of_a_text = self.pieces.iter().filter_map(|piece| match piece {
+            Piece::Text(text) => Some(BTreeSet::from([key(text)])),
+            Piece::Placeholder(_) => None,
+        });
+        let of_a_text_and_its_list = self.pieces.windows(2).filter_map(|pair| {
+            let [Piece::Text(text), Piece::Placeholder(name)] = pair else { return None };
+            let starts = self.lists.get(*name)?.split_whitespace().filter_map(|word| word.split('*').next());
+            Some(starts.map(|start| key(&format!("{text}{}", comparable(start)))).collect())
+        });
+        let shortest = |keys: &BTreeSet<String>| keys.iter().map(String::len).min();
+        of_a_text_and_its_list.chain(of_a_text).max_by_key(shortest).unwrap_or_default()
     }
 
     /// The regex expects text that is squashed, and in lower case.
