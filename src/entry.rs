@@ -4,9 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::advice::Result;
-use crate::prefix::layout::LINKER_NAMES;
+use crate::report;
+use crate::shim::linker;
 use crate::sys::Environment;
-use crate::{driver, linker, report};
+use crate::toolkit::driver;
+use crate::toolkit::prefix::layout::LINKER_NAMES;
 
 /// Defines a `main` that hands its arguments to `$run`, which gives the exit code. On Unix the crate must be `no_main`.
 #[macro_export]

@@ -7,15 +7,16 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use nvcc_shim::prefix::layout::GCCS_CPP_COMPILER;
-use nvcc_shim::{cli, compile, entry};
+use nvcc_shim::shim;
+use nvcc_shim::toolkit::prefix::layout::GCCS_CPP_COMPILER;
+use nvcc_shim::{cli, entry};
 
 nvcc_shim::main!(run);
 
 fn run(arguments: Vec<OsString>) -> i32 {
-    entry::by_name(arguments, compile::run::<true>, |arguments, environment| match arguments.split_first() {
+    entry::by_name(arguments, shim::run::<true>, |arguments, environment| match arguments.split_first() {
         Some((name, rest)) if Path::new(name).ends_with(GCCS_CPP_COMPILER) => {
-            compile::gcc_attempts::run(rest, environment)
+            shim::gcc_attempts::run(rest, environment)
         }
         _ => cli::run(arguments, environment),
     })

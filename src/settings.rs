@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::advice::{Error, Result};
 use crate::cuda::GpuList;
-use crate::mend::Mode;
+use crate::rewrite::Mode;
 use crate::sys::Environment;
 use crate::sys::{folders, text};
 use crate::variables;

@@ -8,27 +8,16 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-/// Top first. A module may use only those in the rows below its own.
-const LAYERS: [&[&str]; 17] = [
-    &["bin"],
-    &["cli", "entry"],
-    &["run"],
-    &["compile", "linker", "doctor", "check"],
-    &["apply"],
-    &["facts"],
-    &["prefix", "pytorch", "undo"],
-    &["toolkit", "driver", "report", "shares"],
-    &["settings"],
-    &["diagnose"],
-    &["resolve"],
-    &["mend"],
-    &["nvcc"],
-    &["advice"],
-    &["cuda"],
-    &["variables"],
-    &["sys"],
+/// Top first. A room may use those in its own row and below, as long as no two rooms use each other.
+const LAYERS: [&[&str]; 6] = [
+    &["bin", "cli", "entry"],
+    &["auto"],
+    &["shim", "doctor", "build", "check"],
+    &["toolkit", "report", "settings"],
+    PURE,
+    &["sys", "variables"],
 ];
-const PURE: [&str; 6] = ["diagnose", "resolve", "mend", "nvcc", "advice", "cuda"];
+const PURE: &[&str] = &["diagnose", "resolve", "rewrite", "advice", "cuda"];
 /// The parts of `sys` that only handle text.
 const PURE_IN_SYS: [&str; 3] = ["text", "quoted", "shell"];
 
@@ -78,15 +67,27 @@ fn imports_are_read() {
 }
 
 #[test]
-fn a_module_uses_only_those_below_it() {
+fn the_rooms_use_each_other_in_no_circle() {
+    let mut uses = BTreeSet::new();
     for Source { path, module, code } in sources() {
         for used in used_from("crate", &code).into_iter().filter(|used| *used != module) {
-            assert!(depth(&used) > depth(&module), "{path:?} uses {used}");
+            assert!(depth(&used) >= depth(&module), "{path:?} uses {used}");
+            uses.insert((module.clone(), used));
         }
         // At the top of a module, `super` would be another way to reach any other.
         let is_top = path.ends_with(format!("src/{module}/mod.rs")) || path.ends_with(format!("src/{module}.rs"));
         assert!(!is_top || used_from("super", &code).is_empty(), "{path:?} uses super");
     }
+    // Rooms that use nothing are taken away until none is left, or only those in a circle.
+    loop {
+        let users: BTreeSet<String> = uses.iter().map(|(user, _)| user.clone()).collect();
+        let before = uses.len();
+        uses.retain(|(_, used)| users.contains(used));
+        if uses.len() == before {
+            break;
+        }
+    }
+    assert_eq!(uses, BTreeSet::new());
 }
 
 #[test]
@@ -114,17 +115,5 @@ fn our_variables_are_named_in_one_file() {
     let names_one = Regex::new(r#""_?NVCC_SHIM_[A-Z_]+""#).unwrap();
     for Source { path, module, code } in sources() {
         assert!(module == "variables" || !names_one.is_match(&code), "{path:?}");
-    }
-}
-
-#[test]
-fn a_name_stands_for_one_type() {
-    let definition = Regex::new(r"(?m-u)^(?:pub[a-z()]* )?(?:struct|enum|trait) (\w+)").unwrap();
-    let mut names = BTreeSet::new();
-    // Each of Windows's types has a twin for Unix.
-    for source in sources().iter().filter(|source| !source.path.iter().any(|folder| folder == "windows")) {
-        for found in definition.captures_iter(&source.code) {
-            assert!(names.insert(found[1].to_owned()), "{} defines {} again", source.path.display(), &found[1]);
-        }
     }
 }

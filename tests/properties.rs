@@ -14,13 +14,13 @@ use nvcc_shim::cuda::Release;
 use nvcc_shim::cuda::history::{known_gpus, twin};
 use nvcc_shim::cuda::images::Role;
 use nvcc_shim::cuda::{Fit, Gpu, KnownGpus, Supported, Target};
-use nvcc_shim::mend::{
+use nvcc_shim::report::{Outcome, refusal_error, wording};
+use nvcc_shim::rewrite::nvcc::Toolkit;
+use nvcc_shim::rewrite::nvcc::{Command, Invocation, LinkArguments, Loaded, Output};
+use nvcc_shim::rewrite::{
     Action, Addition, AllowedAdditions, Facts, LinkInput, LinkReader, Mode, Passed, Plan, Warning, fit_once_linked,
     plan,
 };
-use nvcc_shim::nvcc::Toolkit;
-use nvcc_shim::nvcc::{Command, Invocation, LinkArguments, Loaded, Output};
-use nvcc_shim::report::{Outcome, refusal_error, wording};
 
 /// The last is invented: a release after ours must work too.
 const TOOLKITS: [(Release, &str); 7] = [

@@ -7,8 +7,8 @@ use nvcc_shim::cuda::{Gpu, Kind, KnownGpus, Supported};
 use nvcc_shim::cuda::{Release, images};
 use nvcc_shim::diagnose::diagnose;
 use nvcc_shim::doctor::log;
-use nvcc_shim::mend::{Action, Facts, Mode, Passed, plan};
-use nvcc_shim::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Toolkit};
+use nvcc_shim::rewrite::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Toolkit};
+use nvcc_shim::rewrite::{Action, Facts, Mode, Passed, plan};
 use nvcc_shim::sys::text::os_string;
 
 type Files = BTreeMap<OsString, Vec<u8>>;
@@ -85,8 +85,8 @@ fn a_rewrite_is_stable(setting: u8, invocation: &Invocation, mut files: Files) {
 
 pub fn help(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    nvcc_shim::nvcc::help::parse_version(&text);
-    if let Some(help) = nvcc_shim::nvcc::help::parse_help(&text) {
+    nvcc_shim::rewrite::nvcc::help::parse_version(&text);
+    if let Some(help) = nvcc_shim::rewrite::nvcc::help::parse_help(&text) {
         assert!(help.supported.stand_in(Kind::Cubin, 120).is_some());
         // A prefix's record keeps the names with blanks between them.
         let recorded = nvcc_shim::sys::text::list(help.supported.names(), " ");

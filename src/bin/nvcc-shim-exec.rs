@@ -7,12 +7,13 @@
 use std::ffi::OsString;
 
 use nvcc_shim::advice::Error;
-use nvcc_shim::{compile, entry};
+use nvcc_shim::entry;
+use nvcc_shim::shim;
 
 nvcc_shim::main!(run);
 
 fn run(arguments: Vec<OsString>) -> i32 {
-    entry::by_name(arguments, compile::run::<false>, |_, _| {
+    entry::by_name(arguments, shim::run::<false>, |_, _| {
         Err(Error::new("this program is a part of nvcc-shim, which copies it into prefixes")
             .hint("run nvcc-shim --help"))
     })

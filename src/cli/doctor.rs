@@ -7,17 +7,17 @@ use serde_json::json;
 use super::output::{BAD, GOOD, Printer, WARY};
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::{Error, Result};
+use crate::auto::{Options, Session};
 use crate::cuda::{Fit, Gpu};
 use crate::diagnose::{Diagnosis, Mends, diagnose};
 use crate::doctor::compression::{Compression, MAGIC_LENGTH};
 use crate::doctor::{self, Activation, Checkup, Finding, Severity};
-use crate::driver::Driver;
-use crate::nvcc::Toolkit;
 use crate::resolve::Machine;
-use crate::run::{Options, Session};
+use crate::rewrite::nvcc::Toolkit;
 use crate::settings::Settings;
 use crate::sys::Environment;
 use crate::sys::{quoted, text};
+use crate::toolkit::driver::Driver;
 
 /// Name the cause of failing CUDA builds, and the fix. Changes nothing
 #[derive(clap::Args)]
@@ -65,7 +65,7 @@ impl Doctor {
         let options = Options { nvcc: self.toolkit.nvcc.clone(), python: self.python.clone(), ..Options::default() };
         let settings = Settings::read(environment).unwrap_or_default();
         let list = settings.gpus.as_ref().filter(|list| !list.has_native);
-        let gpus = crate::driver::current_gpus(list, environment)?;
+        let gpus = crate::toolkit::driver::current_gpus(list, environment)?;
         act(&Session { options: &options, settings: &settings, gpus: &gpus, environment })
     }
 }

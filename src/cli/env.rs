@@ -3,12 +3,12 @@ use std::io::IsTerminal;
 use super::output::print_raw;
 use super::toolkit_choice::ActivationOptions;
 use crate::advice::{Error, Remedy, Result};
+use crate::auto::Session;
 use crate::report;
-use crate::run::Session;
 use crate::settings::Settings;
 use crate::sys::Environment;
 use crate::sys::shell::Shell;
-use crate::undo;
+use crate::toolkit::undo;
 
 /// Print the code that puts the shim in front of nvcc in your shell
 #[derive(clap::Args)]

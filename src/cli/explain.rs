@@ -6,23 +6,23 @@ use serde::Serialize;
 use super::output::Printer;
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::{Error, Result};
-use crate::compile::{self, Decision, switched_off};
 use crate::cuda::history::known_gpus;
 use crate::cuda::{Fit, Gpu};
-use crate::facts::installed;
-use crate::mend::{Action, AllowedAdditions, Facts, LinkReader, Plan};
-use crate::nvcc::Toolkit;
-use crate::nvcc::{Copier, Edited, LinkArguments};
-use crate::prefix::Prefix;
 use crate::report::run::{SourceLines, places};
 use crate::report::{LogRecord, Outcome, wording};
+use crate::rewrite::nvcc::Toolkit;
+use crate::rewrite::nvcc::{Copier, Edited, LinkArguments};
+use crate::rewrite::{Action, AllowedAdditions, Facts, LinkReader, Plan};
 use crate::settings::Settings;
+use crate::shim::{self, Decision, switched_off};
 use crate::sys::Environment;
 use crate::sys::Memo;
 use crate::sys::platform::Copies;
 use crate::sys::quoted;
 use crate::sys::text;
+use crate::toolkit::facts::installed;
 use crate::toolkit::host::HostCompilers;
+use crate::toolkit::prefix::Prefix;
 use crate::toolkit::probe;
 
 /// Show what the shim would do to an nvcc command, without compiling
@@ -66,24 +66,24 @@ impl Explain {
         let nvcc = self.toolkit.find(environment)?.compiler;
         let toolkit = probe(&nvcc, environment)?;
         let gpus = super::gpus::of_a_compile(&settings, environment)?;
-        let invocation = compile::invocation(self.arguments, environment);
-        let read = |link: &LinkArguments| compile::read_link_inputs(link, &toolkit, environment);
+        let invocation = shim::invocation(self.arguments, environment);
+        let read = |link: &LinkArguments| shim::read_link_inputs(link, &toolkit, environment);
         let link_reader = LinkReader { read: &read, always: true };
         let memo = Memo::read_only(environment);
         let hosts = HostCompilers { nvcc: &nvcc, release: toolkit.release, memo: &memo, environment };
         let prefix = Prefix::at_cuda_home(environment).filter(|prefix| prefix.real_nvcc().as_ref() == Some(&nvcc.path));
-        let toolkit_folders = prefix.as_ref().and_then(|prefix| compile::toolkit_folders(prefix, environment));
+        let toolkit_folders = prefix.as_ref().and_then(|prefix| shim::toolkit_folders(prefix, environment));
         let mut decision = Decision::make(
             &invocation,
             Facts {
-                prunes: compile::pruning::is_wanted(&settings, &gpus, environment),
+                prunes: shim::pruning::is_wanted(&settings, &gpus, environment),
                 link_reader,
                 toolkit_folders,
                 ..Facts::new(&toolkit, settings.mode, &gpus)
             },
             Some(&hosts),
         );
-        if compile::repeatable(&decision, environment).is_some() {
+        if shim::repeatable(&decision, environment).is_some() {
             decision.allow(AllowedAdditions::Any);
         }
         let refusal = decision.refusal(|| installed::toolkits(environment));

@@ -2,10 +2,11 @@
 
 use crate::advice::Result;
 use crate::cuda::{GpuList, KnownGpus};
+use crate::report;
 use crate::settings::Settings;
 use crate::sys::Environment;
+use crate::toolkit::driver;
 use crate::variables;
-use crate::{driver, report};
 
 pub fn from_settings<'a>(settings: &Settings, environment: &'a Environment) -> Result<KnownGpus<'a>> {
     from_list(settings.gpus.as_ref(), variables::GPUS, environment)

@@ -2,10 +2,11 @@ use std::path::{Path, PathBuf};
 
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::{Error, Result};
-use crate::prefix::{Prefix, stored};
+use crate::report;
 use crate::sys::Environment;
 use crate::sys::text;
-use crate::{report, undo};
+use crate::toolkit::prefix::{Prefix, stored};
+use crate::toolkit::undo;
 
 /// Remove a prefix. Its toolkit is not touched
 #[derive(clap::Args)]

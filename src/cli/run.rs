@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::toolkit_choice::ActivationOptions;
 use crate::advice::{Error, ErrorKind, Result};
-use crate::mend::Mode;
+use crate::auto::{Options, Session};
 use crate::report;
-use crate::run::{Options, Session};
+use crate::rewrite::Mode;
 use crate::settings::Settings;
 use crate::sys::Environment;
 

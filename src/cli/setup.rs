@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use super::output::print_path;
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::Result;
-use crate::prefix::layout::Extras;
-use crate::prefix::{Prefix, PrefixSource};
 use crate::sys::Environment;
-use crate::undo;
+use crate::toolkit::prefix::layout::Extras;
+use crate::toolkit::prefix::{Prefix, PrefixSource};
+use crate::toolkit::undo;
 use crate::variables;
 
 /// Make or refresh a prefix for CUDA_HOME to point to, and print its path
@@ -36,7 +36,7 @@ impl Setup {
             Some(folder) => source.prepare_at(folder)?,
             None => source.prepare(true)?,
         };
-        crate::apply::check_host_compilers(&ready, &inactive);
+        crate::toolkit::activate::check_host_compilers(&ready, &inactive);
         print_path(&ready.prefix.root)
     }
 }

@@ -3,16 +3,16 @@ use serde_json::json;
 use super::output::{Printer, print_path};
 use super::toolkit_choice::{Choices, parse_range};
 use crate::advice::{Error, Result};
-use crate::apply::fetch::Fetcher;
-use crate::apply::{self, Obtained, removal};
+use crate::auto::{Options, Session};
 use crate::cuda::Releases;
-use crate::facts::Survey;
 use crate::report;
 use crate::resolve::{Choice, Installed, resolve, shortfall};
-use crate::run::{Options, Session};
 use crate::settings::Settings;
 use crate::sys::{Environment, Memo, text};
-use crate::undo::deactivated;
+use crate::toolkit::activate::{self, Obtained, removal};
+use crate::toolkit::facts::Survey;
+use crate::toolkit::fetch::Fetcher;
+use crate::toolkit::undo::deactivated;
 
 /// List CUDA toolkits, fetch one, or remove and restore one that was fetched
 #[derive(clap::Subcommand)]
@@ -92,7 +92,7 @@ fn install(session: &Session<'_>, mut survey: Survey<'_>) -> Result<i32> {
         survey.machine.spare_parts.retain(|spare| !spare.is_a_wheel);
     }
     let requirements = survey.machine.requirements(session.options.requirements());
-    let Obtained { installed, mut parts, .. } = apply::obtain(&mut survey, &requirements, session.catalogue())?;
+    let Obtained { installed, mut parts, .. } = activate::obtain(&mut survey, &requirements, session.catalogue())?;
     if let Some(unmet) = installed.unmet(&survey.machine, &requirements).first() {
         report::say(&format!("warning: CUDA {} {}", installed.release(), shortfall(&installed, unmet)));
     }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use crate::advice::Result;
+use crate::auto::Options;
 use crate::cuda::{Part, Releases};
-use crate::facts::find::{self, Found};
-use crate::run::Options;
 use crate::sys::{Environment, text};
+use crate::toolkit::facts::find::{self, Found};
 
 #[derive(clap::Args)]
 pub struct ToolkitChoice {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::mend::Amendment;
+use crate::rewrite::Amendment;
 
 /// Each name, with the header that declares it.
 static HEADERS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {

@@ -6,8 +6,8 @@ use super::names::{self, Listing};
 use super::quoted_source::QuotedSource;
 use super::{Match, target};
 use crate::cuda::{Part, Releases};
-use crate::mend::Amendment;
 use crate::resolve::{Lesson, Need, Requirement, Start};
+use crate::rewrite::Amendment;
 
 /// An entry's `needs`. Each text may hold the placeholders of the entry's wordings.
 #[derive(Debug, Deserialize)]

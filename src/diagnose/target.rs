@@ -2,7 +2,7 @@
 
 use crate::cuda::history::{first_with, last_with};
 use crate::cuda::{Arch, Kind, Release, Releases};
-use crate::nvcc::{Meaning, Name};
+use crate::rewrite::nvcc::{Meaning, Name};
 
 pub fn arch(name: &str) -> Option<Arch> {
     let name = Name::read(name.as_bytes(), Kind::Cubin);

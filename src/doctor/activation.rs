@@ -5,11 +5,11 @@ use serde::Serialize;
 use super::Id;
 use super::finding::Finding;
 use crate::advice::Remedy;
-use crate::facts::find::{Candidate, named_by, on_path};
 use crate::sys::Environment;
 use crate::sys::text;
 use crate::toolkit::build_variables;
-use crate::undo;
+use crate::toolkit::facts::find::{Candidate, named_by, on_path};
+use crate::toolkit::undo;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]

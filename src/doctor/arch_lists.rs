@@ -5,11 +5,11 @@ use super::Id;
 use super::finding::Finding;
 use crate::advice::Remedy;
 use crate::cuda::{Fit, Gpu, KnownGpus};
-use crate::facts::CMAKES_ARCH_LIST;
-use crate::mend::{self, Action, Facts, Mode, Plan};
-use crate::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Request, Toolkit};
+use crate::rewrite::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Request, Toolkit};
+use crate::rewrite::{self, Action, Facts, Mode, Plan};
 use crate::settings::is_under_auto;
 use crate::sys::{Environment, text};
+use crate::toolkit::facts::CMAKES_ARCH_LIST;
 
 pub struct ArchList<'a> {
     pub variable: &'static str,
@@ -88,7 +88,7 @@ impl ArchList<'_> {
         };
         // The shim can add code for a GPU only from a target at or below it.
         let with_auto =
-            mend::plan(&request, Facts::new(toolkit, Mode::Rewrite, &KnownGpus::as_named(&exam.machine.gpus)));
+            rewrite::plan(&request, Facts::new(toolkit, Mode::Rewrite, &KnownGpus::as_named(&exam.machine.gpus)));
         if matches!(with_auto.action, Action::Rewrite(_)) && with_auto.warnings.is_empty() {
             finding.fixes.push(Remedy::RunAuto);
         }
@@ -109,7 +109,7 @@ fn plan_as_here(request: &Request, toolkit: &Toolkit, exam: &Examination, enviro
     let gpus =
         if gains_code { KnownGpus::as_named(&exam.machine.gpus) } else { KnownGpus::as_detected(&exam.machine.gpus) };
     let mode = if is_shielded { exam.settings.mode } else { Mode::Rewrite };
-    mend::plan(request, Facts::new(toolkit, mode, &gpus))
+    rewrite::plan(request, Facts::new(toolkit, mode, &gpus))
 }
 
 fn unserved(plan: &Plan, exam: &Examination) -> Vec<Gpu> {

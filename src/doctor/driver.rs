@@ -6,11 +6,11 @@ use super::arch_lists::compile_with;
 use super::finding::{Finding, Severity};
 use crate::advice::Remedy;
 use crate::cuda::images::DriverNeed;
-use crate::driver::NoAnswer;
-use crate::nvcc::{FLAG_VARIABLES, Invocation};
 use crate::resolve::{Installed, Need};
+use crate::rewrite::nvcc::{FLAG_VARIABLES, Invocation};
 use crate::settings::is_under_auto;
 use crate::sys::Environment;
+use crate::toolkit::driver::NoAnswer;
 
 pub fn failure(exam: &Examination) -> Option<Finding> {
     let why = exam.driver.as_ref().err()?;

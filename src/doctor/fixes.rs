@@ -2,8 +2,8 @@
 
 use super::{Activation, Examination, Finding, Id, Severity, from_error};
 use crate::advice::{Error, Remedy};
-use crate::mend::Mode;
 use crate::resolve::{Conflict, FoundBy, Need, Requirement, resolve};
+use crate::rewrite::Mode;
 use crate::variables;
 
 /// Adds the way to the toolkit that `--auto` would take. Every finding gets the same way.

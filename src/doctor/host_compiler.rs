@@ -7,13 +7,13 @@ use super::{Examination, log};
 use crate::advice::Remedy;
 use crate::cuda::KnownGpus;
 use crate::diagnose::diagnose;
-use crate::mend::{self, Action, Facts, HostCompiler, Mode};
-use crate::nvcc::{FLAG_VARIABLES, Invocation};
-use crate::prefix::Prefix;
 use crate::report::wording;
 use crate::resolve::{Installed, install_visual_studio};
+use crate::rewrite::nvcc::{FLAG_VARIABLES, Invocation};
+use crate::rewrite::{self, Action, Facts, HostCompiler, Mode};
 use crate::sys::{Environment, Memo, text};
 use crate::toolkit::host::{self, HostChoice, HostCompilers, Trial};
+use crate::toolkit::prefix::Prefix;
 
 pub fn check(exam: &Examination, chosen: &Installed, memo: &Memo, environment: &Environment) -> Vec<Finding> {
     // The resolver has already found that no toolset will do.
@@ -105,7 +105,7 @@ fn plan_for_variables(exam: &Examination, chosen: &Installed, environment: &Envi
     let variables = FLAG_VARIABLES.map(|name| environment.get(name).unwrap_or_default());
     let request = compile_with(Invocation { variables, ..Invocation::default() }, &chosen.toolkit)?;
     let gpus = KnownGpus::as_detected(&exam.machine.gpus);
-    Some(mend::plan(&request, Facts::new(&chosen.toolkit, Mode::Rewrite, &gpus)).action)
+    Some(rewrite::plan(&request, Facts::new(&chosen.toolkit, Mode::Rewrite, &gpus)).action)
 }
 
 fn compile_as_a_build_would(compilers: &HostCompilers<'_>, exam: &Examination) -> Option<Finding> {

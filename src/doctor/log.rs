@@ -7,8 +7,8 @@ use crate::advice::{Installer, Remedy};
 use crate::cuda::history::last_with;
 use crate::cuda::{Catalogue, Gpu, Part, PytorchBuild, Release, Releases, parse_number};
 use crate::diagnose::{Diagnosis, Fix, Match, Mends, target};
-use crate::mend::Amendment;
 use crate::resolve::{Conflict, Firmness, Machine, Need, Origin, Requirement, resolve};
+use crate::rewrite::Amendment;
 use crate::sys::text;
 
 const NAME_THE_GPU: &str =

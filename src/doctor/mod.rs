@@ -20,14 +20,14 @@ pub use finding::{Finding, Id, Severity};
 
 use crate::advice::{Error, Result};
 use crate::cuda::{Catalogue, Gpu, Part, Patience};
-use crate::driver::{Driver, NoAnswer, named_gpus};
-use crate::facts::find::Found;
-use crate::facts::{Survey, search_path};
-use crate::mend::Mode;
-use crate::pytorch::Packages;
 use crate::resolve::{Installed, Machine, Need, Requirement, Resolution, resolve};
+use crate::rewrite::Mode;
 use crate::settings::{self, Settings};
 use crate::sys::{Environment, Memo};
+use crate::toolkit::driver::{Driver, NoAnswer, named_gpus};
+use crate::toolkit::facts::find::Found;
+use crate::toolkit::facts::{Survey, search_path};
+use crate::toolkit::pytorch::Packages;
 use crate::variables;
 
 /// What the checks go by: the resolver's input as `--auto` would have it, and what only `doctor` finds out.

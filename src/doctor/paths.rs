@@ -7,14 +7,14 @@ use super::finding::{Finding, Severity};
 use super::{Activation, Examination};
 use crate::advice::Remedy;
 use crate::cuda::Gpu;
-use crate::facts::find::{Candidate, named_by, on_path};
-use crate::facts::search_path;
 use crate::resolve::FoundBy;
 use crate::resolve::Installed;
 use crate::sys::platform::NVCC;
 use crate::sys::{Environment, text};
 use crate::toolkit::build_variables;
 use crate::toolkit::contents::{RUNTIME_HEADER, root_of};
+use crate::toolkit::facts::find::{Candidate, named_by, on_path};
+use crate::toolkit::facts::search_path;
 
 pub fn check(exam: &Examination, environment: &Environment) -> Vec<Finding> {
     if exam.activation != Activation::Inactive {

@@ -8,9 +8,9 @@ use super::finding::{Finding, Severity};
 use super::{Examination, from_error};
 use crate::advice::Remedy;
 use crate::cuda::{PytorchBuild, Release};
-use crate::pytorch::{ARCH_LIST, Abilities};
 use crate::settings;
 use crate::sys::{Environment, quoted, text};
+use crate::toolkit::pytorch::{ARCH_LIST, Abilities};
 
 #[derive(Default)]
 pub struct Examined {

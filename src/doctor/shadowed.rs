@@ -3,10 +3,10 @@
 use super::Examination;
 use super::finding::{Finding, Id};
 use super::fixes::with_other_toolkit;
-use crate::facts::find::{Candidate, on_path};
-use crate::nvcc::Toolkit;
 use crate::resolve::{Firmness, Installed};
+use crate::rewrite::nvcc::Toolkit;
 use crate::sys::{Environment, text};
+use crate::toolkit::facts::find::{Candidate, on_path};
 
 pub fn check(exam: &Examination, own: &Installed, environment: &Environment) -> Option<Finding> {
     let better = better_toolkit(exam, &own.toolkit, environment)?;

@@ -18,7 +18,7 @@ pub use refusal::{nothing_to_prune_for, refusal_error};
 pub use trace::start_tracing;
 
 use crate::advice::Error;
-use crate::nvcc::Toolkit;
+use crate::rewrite::nvcc::Toolkit;
 use crate::settings;
 use crate::sys::Environment;
 use crate::sys::{platform, text};

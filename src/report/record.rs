@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::wording;
 use crate::advice::{Error, Severity};
-use crate::mend::{Action, Change, Plan, Reason, Warning};
-use crate::nvcc::Toolkit;
 use crate::resolve::Lesson;
+use crate::rewrite::nvcc::Toolkit;
+use crate::rewrite::{Action, Change, Plan, Reason, Warning};
 use crate::sys::text;
 
 pub const LOG_FORMAT: u64 = 1;

@@ -5,8 +5,8 @@ use std::fmt::Display;
 use super::wording::{DRIVER_SILENT, changes, needs, unreadable};
 use crate::advice::{Error, Remedy};
 use crate::cuda::{Fit, Gpu, Kind, Target};
-use crate::mend::{Plan, Reason, Refusal, Warning};
-use crate::nvcc::Toolkit;
+use crate::rewrite::nvcc::Toolkit;
+use crate::rewrite::{Plan, Reason, Refusal, Warning};
 use crate::sys::text;
 
 /// `alternative` is an installed toolkit that can build the command.

@@ -9,9 +9,9 @@ use std::ffi::OsStr;
 use crate::advice::Remedy;
 use crate::cuda::history::{first_with, last_with};
 use crate::cuda::{Fit, Gpu, Releases, Suffix, Target};
-use crate::mend::{BlockingInputs, Change, Obstacle, Passed, Plan, Reason, TargetChange, Warning, fit_once_linked};
-use crate::nvcc::Toolkit;
-use crate::nvcc::{OPTIONS_FILE_LIMIT, Unreadable};
+use crate::rewrite::nvcc::Toolkit;
+use crate::rewrite::nvcc::{OPTIONS_FILE_LIMIT, Unreadable};
+use crate::rewrite::{BlockingInputs, Change, Obstacle, Passed, Plan, Reason, TargetChange, Warning, fit_once_linked};
 use crate::sys::text;
 
 pub const DRIVER_SILENT: &str = "the driver gave no answer in time, so no GPU is known; name yours in NVCC_SHIM_GPUS";

@@ -2,7 +2,7 @@
 //! a source that compiles as it is. So wherever the text leaves a doubt, the compile runs as it was given first.
 
 use super::Lesson;
-use crate::mend::Amendment;
+use crate::rewrite::Amendment;
 
 /// How the macros start that change what the headers of C++, Thrust and CUB mean.
 const SETTINGS_OF_HEADERS: [&str; 6] = ["_", "NDEBUG", "THRUST_", "CUB_", "CCCL_", "LIBCUDACXX_"];

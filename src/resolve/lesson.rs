@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Firmness, Machine, Need, Origin, Requirement, Start, resolve};
 use crate::cuda::Catalogue;
-use crate::mend::Amendment;
+use crate::rewrite::Amendment;
 use crate::sys::text;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Toolset;
 use crate::cuda::{Gpu, Part, Release, Releases};
-use crate::nvcc::Toolkit;
+use crate::rewrite::nvcc::Toolkit;
 use crate::sys::text::Packed;
 
 #[derive(Clone, Debug, Default)]

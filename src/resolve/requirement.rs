@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FoundBy, Machine};
 use crate::cuda::{Gpu, Group, Msvc, Part, Release, Releases};
-use crate::mend::Amendment;
+use crate::rewrite::Amendment;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Requirement {

@@ -1,6 +1,6 @@
 use super::{Choice, Conflict, FoundBy, Installed, Machine, Requirement, Toolset, resolve};
 use crate::cuda::{Catalogue, Gpu, Msvc, Release, Releases, history, parse_number};
-use crate::nvcc::Toolkit;
+use crate::rewrite::nvcc::Toolkit;
 
 /// `12.4`; `*12.4` is the build's own, `!12.4` is named by the user, and `+12.4` was fetched.
 /// `12.4/12.8` has the headers of another release.

@@ -1,16 +1,14 @@
 //! Keeps answers that are slow to find, until a file that they rest on changes.
 
-use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Environment, Stamp, folders, lock, platform, text};
+use super::store::{Stored, take_turn};
+use super::{Environment, Stamp, folders, text};
 
-const FORMAT: u32 = 1;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Any file of the memo may be lost or deleted at any time, which only costs asking again.
@@ -21,10 +19,11 @@ pub struct Memo {
 
 #[derive(Serialize, Deserialize)]
 struct Entry<T> {
-    format: u32,
     rests_on: Vec<Stamp>,
     answer: T,
 }
+
+impl<T: Serialize + DeserializeOwned> Stored for Entry<T> {}
 
 impl Memo {
     pub fn new(environment: &Environment) -> Self {
@@ -51,37 +50,21 @@ impl Memo {
         let Some(path) = path.filter(|_| self.may_write) else { return find_out().map(|(answer, _)| answer) };
 
         // Of many ranks that start at once, one finds out and the others read its answer.
-        let _turn = take_turn(&path);
+        let _turn = take_turn(&path, PATIENCE);
         if let Some(answer) = recall(&path) {
             return Ok(answer);
         }
         tracing::debug!(topic, "no answer is kept, so finding out");
         let (answer, files) = find_out()?;
-        let entry = Entry { format: FORMAT, rests_on: files.iter().map(|file| Stamp::of(file)).collect(), answer };
-        if let Err(cause) = write_whole(&path, &text::json(&entry)) {
+        let entry = Entry { rests_on: files.iter().map(|file| Stamp::of(file)).collect(), answer };
+        if let Err(cause) = entry.save(&path) {
             tracing::debug!(?path, %cause, "cannot keep the answer");
         }
         Ok(entry.answer)
     }
 }
 
-fn recall<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    let entry: Entry<T> = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
-    (entry.format == FORMAT && entry.rests_on.iter().all(Stamp::is_current)).then_some(entry.answer)
-}
-
-fn take_turn(path: &Path) -> Option<fs::File> {
-    platform::create_private_folder(path.parent()?).ok()?;
-    let file = lock::open(&path.with_extension("lock")).ok()?;
-    lock::acquire(|| file.try_lock(), PATIENCE).then_some(file)
-}
-
-/// Replaces a file of our own in one step, so that no reader sees a part of it.
-pub fn write_whole(path: &Path, content: &str) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    platform::create_private_folder(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(content.as_bytes())?;
-    file.persist(path)?;
-    Ok(())
+fn recall<T: Serialize + DeserializeOwned>(path: &Path) -> Option<T> {
+    let entry = Entry::<T>::load(path)?;
+    entry.rests_on.iter().all(Stamp::is_current).then_some(entry.answer)
 }

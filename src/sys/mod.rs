@@ -9,11 +9,13 @@ mod memo;
 pub mod platform;
 pub mod shell;
 mod stamp;
+mod store;
 pub mod text;
 pub mod watcher;
 
 pub use environment::Environment;
 pub use glob::glob;
-pub use memo::{Memo, write_whole};
+pub use memo::Memo;
 pub use shell::quoted;
 pub use stamp::{Stamp, size_and_time};
+pub use store::{Stored, write_folder, write_whole};

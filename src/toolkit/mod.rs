@@ -1,12 +1,19 @@
 //! One real toolkit: what its nvcc is, what it holds, and which host compilers it works with.
 
+pub mod activate;
 pub mod build_variables;
 mod chain;
 mod compiler;
 pub mod contents;
+pub mod driver;
+pub mod facts;
+pub mod fetch;
 pub mod host;
 pub mod makefile;
+pub mod prefix;
 mod probe;
+pub mod pytorch;
+pub mod undo;
 
 pub use chain::Chain;
 pub use compiler::{Compiler, is_compiler_cache};

@@ -6,7 +6,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::nvcc::GLIBC_MEND_FOLDER;
+use crate::rewrite::nvcc::GLIBC_MEND_FOLDER;
 use crate::sys::{Environment, folders, platform};
 
 /// Each of glibc's headers includes this header anew, to decide which functions it declares.

@@ -14,8 +14,8 @@ pub use trial::Trial;
 
 use super::Compiler;
 use crate::cuda::Release;
-use crate::mend::{HostCompiler, HostFacts};
-use crate::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Request, Toolkit};
+use crate::rewrite::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Request, Toolkit};
+use crate::rewrite::{HostCompiler, HostFacts};
 use crate::sys::{Environment, Memo};
 
 /// Builds pass each of these to nvcc as `-ccbin`.

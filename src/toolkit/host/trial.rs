@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{HostCompilers, glibc};
-use crate::nvcc::FLAG_VARIABLES;
+use crate::rewrite::nvcc::FLAG_VARIABLES;
 use crate::sys::child::{self, Finished};
 use crate::sys::text::{self, Packed};
 use crate::sys::{Environment, Stamp};

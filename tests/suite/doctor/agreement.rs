@@ -4,9 +4,9 @@ use nvcc_shim::cuda::history::{known_gpus, supported_by};
 use nvcc_shim::cuda::{Catalogue, Group, Part, Release, Releases};
 use nvcc_shim::doctor::toolkit::shortfalls;
 use nvcc_shim::doctor::{Activation, Examination, Severity};
-use nvcc_shim::driver::NoAnswer;
-use nvcc_shim::nvcc::Toolkit;
 use nvcc_shim::resolve::{Firmness, FoundBy, Installed, Machine, Need, Origin, Requirement, resolve};
+use nvcc_shim::rewrite::nvcc::Toolkit;
+use nvcc_shim::toolkit::driver::NoAnswer;
 
 const MACHINES: u64 = 3000;
 

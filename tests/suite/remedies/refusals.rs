@@ -1,6 +1,6 @@
 //! The hints under each kind of refusal.
 
-use nvcc_shim::mend::Refusal;
+use nvcc_shim::rewrite::Refusal;
 
 use super::compile_for;
 use super::fault::Fault;
@@ -92,7 +92,7 @@ fn a_target_that_names_no_gpu() {
 #[ignore = "tests/run.sh remedies"]
 fn options_that_the_shim_cannot_read() {
     let patient = Patient::new(&["12.4"], "");
-    patient.sandbox.write("options", " ".repeat(nvcc_shim::nvcc::OPTIONS_FILE_LIMIT + 1) + "-O2");
+    patient.sandbox.write("options", " ".repeat(nvcc_shim::rewrite::nvcc::OPTIONS_FILE_LIMIT + 1) + "-O2");
     under_the_shim(patient, &format!("{} -optf options", compile_for("sm_86")))
         .hints("is over the limit", &[Followed("NVCC_SHIM_MODE=off", "export NVCC_SHIM_MODE=off")]);
 }

@@ -1,0 +1,137 @@
+//! What a command has installed, or the wheels that it has made.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use walkdir::WalkDir;
+
+use super::command::{Goal, PythonCommand};
+use super::wanted::{WantedPackage, package_name};
+use crate::sys::{Stamp, glob, text};
+use crate::toolkit::pytorch::Packages;
+
+/// An editable project's folder may hold a whole data set.
+const MOST_ENTRIES: usize = 20_000;
+
+/// An installed distribution, or a wheel.
+pub struct Product {
+    pub name: String,
+    pub version: String,
+    /// A wheel for an index is `manylinux`, while a build here gives a plain `linux` one.
+    pub may_be_built_here: bool,
+    pub direct_url: Option<DirectUrl>,
+    /// The wheel, or the distribution's `RECORD`.
+    path: PathBuf,
+}
+
+/// `direct_url.json`, which an installer leaves for a package that came from no index.
+#[derive(Deserialize)]
+pub struct DirectUrl {
+    pub url: String,
+    pub subdirectory: Option<String>,
+    pub vcs_info: Option<VcsInfo>,
+    pub dir_info: Option<DirInfo>,
+}
+
+#[derive(Deserialize)]
+pub struct VcsInfo {
+    pub vcs: String,
+    pub commit_id: String,
+}
+
+#[derive(Deserialize)]
+pub struct DirInfo {
+    #[serde(default)]
+    editable: bool,
+}
+
+/// A stamp for each product that is there now. A product that the command makes or replaces gets another stamp.
+pub fn stamps(command: &PythonCommand, packages: &Packages) -> Vec<Stamp> {
+    let paths = if command.goal == Goal::Wheels {
+        glob(&command.wheel_folder(), "*.whl")
+    } else {
+        let folders = command.other_destination().unwrap_or_else(|| packages.searched().map(Path::to_owned).collect());
+        folders.iter().flat_map(|folder| glob(folder, "*.dist-info/RECORD")).collect()
+    };
+    paths.iter().map(|path| Stamp::of(path)).collect()
+}
+
+/// The products that have changed since `before`, and those that the command asks for and found in place.
+pub fn of(command: &PythonCommand, packages: &Packages, before: &[Stamp]) -> Vec<Product> {
+    let is_asked_for = |product: &Product| match command.goal {
+        Goal::Install => command.wanted.packages.iter().any(|wanted| product.is(wanted)),
+        Goal::Sync => product.may_be_built_here,
+        Goal::Wheels => false,
+    };
+    let read = |stamp: Stamp| Product::read(stamp.path()).filter(|it| !before.contains(&stamp) || is_asked_for(it));
+    // PyTorch has a check of its own, and it and NVIDIA's libraries are gigabytes.
+    let is_of_pytorch = |product: &Product| product.name == "torch" || product.name.starts_with("nvidia-");
+    stamps(command, packages).into_iter().filter_map(read).filter(|product| !is_of_pytorch(product)).collect()
+}
+
+impl Product {
+    fn read(path: &Path) -> Option<Self> {
+        let beside = |name: &str| fs::read_to_string(path.with_file_name(name)).unwrap_or_default();
+        let (stem, tags, direct_url) = if path.ends_with("RECORD") {
+            let direct_url: Option<DirectUrl> = serde_json::from_str(&beside("direct_url.json")).ok();
+            (text::of(path.parent()?.file_stem()?), beside("WHEEL"), direct_url)
+        } else {
+            (text::of(path.file_stem()?), text::of(path.file_stem()?), None)
+        };
+        let mut parts = stem.split('-');
+        let (name, version) = (package_name(parts.next()?), parts.next()?.to_owned());
+        let came_as_a_wheel = direct_url.as_ref().is_some_and(|direct| direct.url.ends_with(".whl"));
+        let has_local_tag = tags.contains("-linux_") || tags.contains("-win_");
+        let may_be_built_here = !came_as_a_wheel && (has_local_tag || direct_url.is_some());
+        Some(Self { name, version, may_be_built_here, direct_url, path: path.to_owned() })
+    }
+
+    pub fn is(&self, wanted: &WantedPackage) -> bool {
+        match wanted {
+            WantedPackage::Name(name) => *name == self.name,
+            WantedPackage::Project(folder) => self.local_source().is_some_and(|source| source == *folder),
+            WantedPackage::Address(typed) => self.direct_url.as_ref().is_some_and(|direct| {
+                let last_part = direct.url.rsplit('/').next().unwrap_or_default().trim_end_matches(".git");
+                typed.contains(last_part) && direct.subdirectory.as_ref().is_none_or(|folder| typed.contains(folder))
+            }),
+        }
+    }
+
+    pub fn local_source(&self) -> Option<PathBuf> {
+        let path = self.direct_url.as_ref()?.url.strip_prefix(if cfg!(windows) { "file:///" } else { "file://" })?;
+        dunce::canonicalize(text::os_string(&percent_decode_str(path).collect::<Vec<_>>())).ok()
+    }
+
+    pub fn is_editable(&self) -> bool {
+        self.direct_url.as_ref().and_then(|direct| direct.dir_info.as_ref()).is_some_and(|folder| folder.editable)
+    }
+
+    /// The files that may hold compiled code.
+    pub fn binaries(&self) -> Vec<PathBuf> {
+        let Some(site) = self.path.ancestors().nth(2).filter(|_| self.path.ends_with("RECORD")) else {
+            return vec![self.path.clone()];
+        };
+        let record = fs::read_to_string(&self.path).unwrap_or_default();
+        let listed = record.lines().filter_map(|line| line.rsplitn(3, ',').nth(2));
+        let mut files: Vec<PathBuf> = listed.map(|name| site.join(name.trim_matches('"'))).collect();
+        files.extend(self.local_source().filter(|_| self.is_editable()).iter().flat_map(|source| files_in(source)));
+        files.retain(|file| {
+            let name = text::of(file.file_name().unwrap_or_default());
+            [".so", ".pyd", ".dll"].iter().any(|ending| name.ends_with(ending)) || name.contains(".so.")
+        });
+        files
+    }
+}
+
+/// The files that an editable install can import, which leaves out build folders and environments.
+fn files_in(project: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let may_be_imported = |entry: &walkdir::DirEntry| {
+        let is_apart = entry.file_name() == "build" || entry.file_name().as_encoded_bytes().starts_with(b".");
+        let is_an_environment = || ["pyvenv.cfg", "conda-meta"].iter().any(|sign| entry.path().join(sign).exists());
+        entry.depth() == 0 || !entry.file_type().is_dir() || !(is_apart || is_an_environment())
+    };
+    let entries = WalkDir::new(project).into_iter().filter_entry(may_be_imported);
+    entries.take(MOST_ENTRIES).flatten().map(walkdir::DirEntry::into_path)
+}

@@ -1,0 +1,316 @@
+//! From the options of `run` and `env` to an active environment.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::conflicts::conflicts;
+use super::inherit::Inherited;
+use super::learning::Lessons;
+use super::memory::ProjectMemory;
+use crate::advice::{Error, Result};
+use crate::cuda::{Catalogue, KnownGpus, Part, Patience, Releases};
+use crate::diagnose::Diagnosis;
+use crate::doctor::{self, Finding};
+use crate::report::wording::DRIVER_SILENT;
+use crate::report::{self, Preparation};
+use crate::resolve::{Firmness, FoundBy, Installed, Lesson, Machine, Requirement};
+use crate::rewrite::Mode;
+use crate::settings::{self, Settings};
+use crate::sys::{Environment, Memo, text};
+use crate::toolkit::activate::{self, Adjustments, Faults, Obtained, activate};
+use crate::toolkit::driver;
+use crate::toolkit::facts::Survey;
+use crate::toolkit::facts::find::{self, Found, builds_own};
+use crate::toolkit::prefix::layout::Extras;
+use crate::toolkit::prefix::{PrefixSource, Ready};
+use crate::toolkit::pytorch::Packages;
+use crate::toolkit::undo::{self, deactivated, without_our_values};
+use crate::variables;
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub nvcc: Option<PathBuf>,
+    pub cuda: Option<Releases>,
+    pub is_auto: bool,
+    pub prunes: bool,
+    pub is_offline: bool,
+    pub libraries: Option<Vec<Part>>,
+    pub python: Option<PathBuf>,
+    /// The bytes that the compiles may share.
+    pub memory: Option<u64>,
+    /// What `run` will start, which shows the Python that the build runs under. Empty for `env`.
+    pub command: Vec<OsString>,
+}
+
+pub struct Session<'a> {
+    pub options: &'a Options,
+    pub settings: &'a Settings,
+    pub gpus: &'a KnownGpus<'a>,
+    pub environment: &'a Environment,
+}
+
+impl Options {
+    pub fn requirements(&self) -> impl Iterator<Item = Requirement> {
+        let libraries = self.libraries.clone().map(Requirement::libraries_flag);
+        self.cuda.map(Requirement::cuda_flag).into_iter().chain(libraries)
+    }
+}
+
+impl Session<'_> {
+    /// `strict` allows no change, and `off` does nothing.
+    fn may_change_the_build(&self) -> bool {
+        matches!(self.settings.mode, Mode::Rewrite | Mode::Force)
+    }
+
+    fn ask_driver(&self, patience: Patience) {
+        self.gpus.ask(patience);
+        if self.gpus.detected().is_some_and(|detected| detected.timed_out) && self.gpus.at_hand().is_empty() {
+            report::say(&format!("warning: {DRIVER_SILENT}"));
+        }
+    }
+
+    /// A trial is one compile inside another run's build, and must leave that build's folders and lessons alone.
+    pub(super) fn is_a_trial(&self) -> bool {
+        self.environment.get(variables::TRIAL).is_some()
+    }
+
+    pub(super) fn is_auto(&self) -> bool {
+        self.options.is_auto && self.may_change_the_build()
+    }
+
+    pub(super) fn prunes(&self) -> bool {
+        self.settings.prunes || (self.options.prunes && self.may_change_the_build())
+    }
+
+    /// The activation of `env`, which heeds what the builds of this project have taught.
+    pub fn activate(&self) -> Result<Environment> {
+        let remembered = ProjectMemory::of(&[], self.environment).read();
+        self.activate_with(&mut Lessons { learned: Vec::new(), remembered })
+    }
+
+    /// Activates for a build, and leaves in `lessons` only those that can be heeded.
+    pub(super) fn activate_with(&self, lessons: &mut Lessons) -> Result<Environment> {
+        undo::expect_our_format(self.environment)?;
+        let base = deactivated(self.environment);
+        let memo = Memo::new(&base);
+        let is_auto = self.is_auto();
+        let offered = std::mem::take(lessons);
+        if self.options.is_auto && !is_auto {
+            report::say("warning: --auto changes nothing while NVCC_SHIM_MODE is strict or off");
+        }
+        if self.options.prunes && !self.prunes() {
+            report::say("warning: --prune changes nothing while NVCC_SHIM_MODE is strict or off");
+        }
+        if self.prunes() && self.gpus.after_a_long_wait().is_empty() {
+            return Err(report::nothing_to_prune_for());
+        }
+        if is_auto || (self.options.cuda.is_some() && self.settings.mode != Mode::Off) {
+            let activated = self.survey(&memo, &base).and_then(|survey| {
+                if is_auto {
+                    *lessons = offered.viable(&survey.machine, self);
+                }
+                self.activate_with_choice(survey, lessons)
+            });
+            match activated {
+                // `--auto` never refuses where plain `run` would start.
+                Err(error)
+                    if self.options.cuda.is_none() && self.options.python.is_none() && self.builds_own().is_ok() =>
+                {
+                    report::warn(&error.detail("the command runs as it would without --auto"));
+                }
+                activated => return activated,
+            }
+        }
+
+        let found = match self.builds_own() {
+            // `off` is the way out of any trouble.
+            Err(_) if self.settings.mode == Mode::Off => return Ok(base),
+            found => found?,
+        };
+        let inherited = Inherited::by(&found.compiler, self.environment, &base);
+        let ready = match PrefixSource::new(&found.compiler, inherited.extras, &base).prepare(false) {
+            // An nvcc that can't describe itself may still compile.
+            Err(_) if self.settings.mode == Mode::Off => return Ok(base),
+            Err(error) if !self.options.command.is_empty() && self.settings.mode != Mode::Strict => {
+                report::warn(&error.detail("the command runs without the shim"));
+                return Ok(base);
+            }
+            ready => ready?,
+        };
+        // A shell may outlive the GPUs that it was started with, so `env` leaves the asking to each compile.
+        if !self.options.command.is_empty() && self.settings.mode != Mode::Off {
+            self.ask_driver(Patience::Brief);
+        }
+        let faults =
+            if self.settings.mode == Mode::Off { Faults(Vec::new()) } else { Faults::find(&ready, &memo, &base) };
+        faults.hand_to_shim(&ready, true);
+        self.finish(Some(found.found_by), &ready, &faults, inherited.variables, &base)
+    }
+
+    fn builds_own(&self) -> Result<Found> {
+        let found = builds_own(self.options.nvcc.as_deref(), self.environment);
+        let is_named = found.as_ref().is_ok_and(|found| found.found_by.is_users_choice());
+        let of_makefile = || find::makefiles_own(&self.options.command, self.environment);
+        (!is_named && self.options.nvcc.is_none()).then(of_makefile).flatten().map_or(found, Ok)
+    }
+
+    pub fn catalogue(&self) -> Catalogue {
+        Catalogue::for_this_platform(self.options.is_offline || settings::is_offline(self.environment))
+    }
+
+    /// Gathers the facts that the choice of a toolkit rests on. `base` has no activation in it.
+    pub fn survey<'a>(&self, memo: &'a Memo, base: &'a Environment) -> Result<Survey<'a>> {
+        let packages = Packages::find(self.options.python.as_deref(), &self.options.command, memo, base)?;
+        match packages.expect_an_answer() {
+            Err(error) if self.options.python.is_some() => return Err(error),
+            Err(error) => report::warn(&error),
+            Ok(()) => {}
+        }
+        self.ask_driver(Patience::Long);
+        let own = self.builds_own().and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), memo, base));
+        let is_named = self.options.nvcc.is_some() || self.environment.get(variables::NVCC).is_some();
+        let own = match own {
+            // Only a toolkit that the user named must be there.
+            Err(error) if is_named && self.options.cuda.is_none() => return Err(error),
+            own => own.ok(),
+        };
+        Ok(Survey::take(own, self.gpus.at_hand(), self.gpus.driver(), packages, memo, base))
+    }
+
+    /// The facts as they are now, with nothing written.
+    pub(super) fn machine(&self) -> Result<Machine> {
+        Ok(self.survey(&Memo::read_only(self.environment), &deactivated(self.environment))?.machine)
+    }
+
+    /// A log's causes, with the fixes that suit this machine.
+    pub fn findings(&self, diagnosis: &Diagnosis) -> Vec<Finding> {
+        let (Options { python, command, .. }, environment) = (self.options, self.environment);
+        let installer = || {
+            Packages::find(python.as_deref(), command, &Memo::read_only(environment), environment)
+                .unwrap_or_default()
+                .installer
+        };
+        doctor::log::findings(diagnosis, || self.machine().unwrap_or_default(), installer)
+    }
+
+    fn activate_with_choice(&self, mut survey: Survey<'_>, lessons: &Lessons) -> Result<Environment> {
+        let (is_auto, catalogue) = (self.is_auto(), self.catalogue());
+        let requirements = survey
+            .machine
+            .requirements(self.options.requirements().chain(lessons.all().iter().map(Lesson::requirement)));
+        report::say_all(lessons.reminder().filter(|_| !self.settings.quiet));
+        let may_fetch = catalogue.closed.is_none();
+        let obtained = activate::obtain(&mut survey, &requirements, catalogue)?;
+        let (installed, compiler) = (&obtained.installed, obtained.installed.compiler());
+        // A user who named the toolkit gets only the short warning in the reason.
+        let is_settled = self.options.cuda.is_some() || installed.found_by.is_some_and(FoundBy::is_users_choice);
+        if let Some(compromise) = obtained.compromise.as_ref().filter(|_| !is_settled) {
+            report::warn(&Error {
+                message: format!("{}, so some builds will fail", compromise.message),
+                ..compromise.clone()
+            });
+        }
+        if !self.settings.quiet {
+            report::say(&obtained.reason);
+        }
+        let borrowed = activate::to_borrow(installed, &obtained.parts, &survey);
+        let extras = Extras { has_search_folders: !borrowed.is_empty() || (is_auto && cfg!(unix)), borrowed };
+        let mut adjustments = Adjustments::default();
+        adjustments.told.extend(borrowing(&extras));
+        let ready = PrefixSource::new(&compiler, extras, survey.environment).prepare(false)?;
+        let faults = if is_auto {
+            if let Some(pytorch) = survey.packages.pytorch() {
+                adjustments.for_pytorch(&pytorch, &survey);
+            }
+            // A compile that fails may fetch a part, and must then obey these options.
+            let flags = [
+                (variables::AUTO, true),
+                (variables::OFFLINE, self.options.is_offline),
+                (variables::NO_LIBRARIES, self.options.libraries.as_ref().is_some_and(Vec::is_empty)),
+            ];
+            adjustments
+                .variables
+                .extend(flags.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| (name, "1".into())));
+            adjustments.variables.extend(survey.packages.python().map(|python| (variables::PYTHON, python.into())));
+            adjustments
+                .variables
+                .extend(self.options.memory.map(|bytes| (variables::MEMORY, bytes.to_string().into())));
+            let could_serve = |own: &&Installed| {
+                own.unmet(&survey.machine, &requirements).iter().all(|unmet| unmet.firmness == Firmness::Preferred)
+            };
+            let passed_over = survey.machine.builds_own().filter(|_| installed.found_by.is_none()).filter(could_serve);
+            // In an active shell, the toolkit that an earlier `--auto` took has become the build's own.
+            let earlier =
+                self.environment.get(variables::BUILDS_OWN).filter(|_| installed.found_by == Some(FoundBy::Path));
+            let passed_over = passed_over.map(|own| own.toolkit.nvcc.clone().into()).or(earlier);
+            adjustments.variables.extend(passed_over.map(|nvcc| (variables::BUILDS_OWN, nvcc)));
+            adjustments.for_host_compiler(&ready, installed.release(), may_fetch, &survey)
+        } else {
+            Faults::find(&ready, survey.memo, survey.environment)
+        };
+        faults.hand_to_shim(&ready, !is_auto);
+
+        if !self.settings.quiet {
+            report::say_all(adjustments.told.iter().map(|preparation| &preparation.message));
+        }
+        let changes: Vec<Preparation> =
+            switch(&obtained, survey.machine.builds_own()).into_iter().chain(adjustments.told).collect();
+        report::log_preparations(&changes, &installed.toolkit, survey.environment);
+        self.finish(installed.found_by, &ready, &faults, adjustments.variables, survey.environment)
+    }
+
+    fn finish(
+        &self,
+        found_by: Option<FoundBy>,
+        ready: &Ready,
+        faults: &Faults,
+        mut variables: Vec<(&str, OsString)>,
+        base: &Environment,
+    ) -> Result<Environment> {
+        if self.prunes() {
+            variables.extend(activate::variables_for_pruning(self.gpus.at_hand(), base));
+        }
+        let mut warnings = conflicts(&ready.record.compiler(), found_by, &without_our_values(self.environment));
+        let Settings { mode, gpus, .. } = self.settings;
+        let key = ready
+            .cache_key(&format!("{mode:?} {gpus:?} {:?} {:?} {variables:?}", self.gpus.detected(), faults.0), base);
+        if let Err(cause) = &key {
+            warnings
+                .push(format!("cannot tell ccache about the shim's settings ({cause}), so it may serve stale objects"));
+        }
+        report::say_all(warnings.iter().map(|warning| format!("warning: {warning}")));
+
+        tracing::debug!(prefix = ?ready.prefix.root, ?variables, "activating");
+        let mut journal = activate(ready, key.ok().as_deref(), base)?;
+        for (name, value) in variables {
+            journal.replace(name, value);
+        }
+        if let Some((name, value)) = self.gpus.detected().map(|detected| driver::hand_down(detected, base)) {
+            journal.replace(name, value);
+        }
+        if *mode != Mode::Off {
+            activate::activate_visual_studio(ready, &mut journal)?;
+            activate::suit_command(&self.options.command, &mut journal);
+        }
+        Ok(journal.finish())
+    }
+}
+
+fn switch(obtained: &Obtained, builds_own: Option<&Installed>) -> Option<Preparation> {
+    obtained.installed.found_by.is_none().then(|| Preparation {
+        reason: "toolkit",
+        from: builds_own.map_or_else(|| "no nvcc".to_owned(), |own| text::of(&own.toolkit.nvcc)),
+        to: text::of(&obtained.installed.toolkit.nvcc),
+        message: obtained.reason.clone(),
+    })
+}
+
+fn borrowing(extras: &Extras) -> Option<Preparation> {
+    let first = extras.borrowed.first()?;
+    let libraries = text::list(extras.borrowed.iter().map(|files| files.part), ", ");
+    // The deepest folder that holds them all.
+    let holds_all = |folder: &&Path| extras.borrowed.iter().all(|files| files.folder.path().starts_with(folder));
+    let folder = text::of(first.folder.path().ancestors().find(holds_all)?);
+    let message = format!("the toolkit lacks {libraries}; builds get them from {folder}");
+    Some(Preparation { reason: "libraries", from: libraries, to: folder, message })
+}

@@ -1,0 +1,126 @@
+//! The program when gcc runs it as `cc1plus`, its C++ compiler. A `.cpp` file has the same faults as a `.cu` file,
+//! so under `--auto` it gets the same loop.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::attempts::{self, Compile};
+use super::build_folder;
+use super::mending::{self, Supplies, is_a_probe};
+use crate::advice::{Error, Result};
+use crate::resolve::Lesson;
+use crate::rewrite::amendment::gcc_options;
+use crate::rewrite::{Amendment, Mode};
+use crate::settings::{Settings, is_under_auto};
+use crate::sys::platform::Ended;
+use crate::sys::watcher::Watcher;
+use crate::sys::{Environment, child, platform, text};
+use crate::toolkit::prefix::Prefix;
+use crate::toolkit::prefix::layout::{COMPILER_WRAPPERS, GCCS_CPP_COMPILER};
+
+const SOURCE_ENDINGS: [&str; 6] = ["cpp", "cc", "cxx", "c++", "C", "cu"];
+
+/// nvcc runs gcc several times for one source, and the shim around nvcc mends those runs already.
+pub fn without_the_wrapper(environment: &mut Environment) {
+    let (ours, others): (Vec<_>, Vec<_>) =
+        environment.entries("COMPILER_PATH").into_iter().partition(|folder| folder.ends_with(COMPILER_WRAPPERS));
+    match std::env::join_paths(others) {
+        _ if ours.is_empty() => {}
+        Ok(list) if !list.is_empty() => environment.set("COMPILER_PATH", list),
+        _ => environment.unset("COMPILER_PATH"),
+    }
+}
+
+pub fn run(arguments: &[OsString], environment: &Environment) -> Result<i32> {
+    let real = real_compiler(environment)?;
+    let environment = &build_folder::with_its_settings(&[], environment);
+    let settings =
+        Settings::read(environment).ok().filter(|settings| matches!(settings.mode, Mode::Rewrite | Mode::Force));
+    let prefix = std::env::current_exe().ok().and_then(|shim| Prefix::of_shim(&shim));
+    let sources = sources(arguments);
+    // gcc names the final output only in this variable, and a probe's is often `/dev/null`.
+    let options = environment.get("COLLECT_GCC_OPTIONS").unwrap_or_default();
+    let may_be_mended = is_under_auto(environment)
+        && !sources.is_empty()
+        && !is_a_probe(arguments.iter().chain([&options]), environment);
+    let Some((settings, prefix)) = settings.zip(prefix).filter(|_| may_be_mended) else {
+        return platform::become_command(real.as_os_str(), arguments, environment)
+            .map_err(|cause| Error::io("run", &real, &cause));
+    };
+    let mut compile = GccCompile {
+        real: &real,
+        arguments,
+        sources: &sources,
+        environment,
+        supplies: Supplies::new(&prefix, environment),
+    };
+    let compiled = attempts::until_it_passes(&mut compile, environment)?;
+    Ok(mending::conclude(compiled, &sources, &prefix, &settings, environment))
+}
+
+/// Only the gcc that called us knows where its own compiler is.
+fn real_compiler(environment: &Environment) -> Result<PathBuf> {
+    let gcc = environment.get("COLLECT_GCC").unwrap_or_else(|| "g++".into());
+    let mut environment = environment.clone();
+    without_the_wrapper(&mut environment);
+    let answer = child::output(
+        environment.command(&gcc).arg(format!("-print-prog-name={GCCS_CPP_COMPILER}")),
+        Duration::from_secs(60),
+    );
+    let answer = answer
+        .map_err(|cause| Error::io("run", gcc.as_ref(), &cause).hint("NVCC_SHIM_MODE=off builds without the shim"))?;
+    Ok(text::os_string(answer.stdout.trim_ascii_end()).into())
+}
+
+/// A source that is a pipe can be read only once, so it counts as none.
+fn sources(arguments: &[OsString]) -> Vec<Vec<u8>> {
+    let is_a_source = |name: &Path| {
+        name.extension().is_some_and(|ending| SOURCE_ENDINGS.map(OsStr::new).contains(&ending)) && name.is_file()
+    };
+    let is_a_value = |option: &OsString| option.as_encoded_bytes().starts_with(b"-dump") || option == "-include";
+    let found = arguments.windows(2).filter(|pair| !is_a_value(&pair[0]) && is_a_source(pair[1].as_ref()));
+    found.map(|pair| pair[1].as_encoded_bytes().to_vec()).collect()
+}
+
+struct GccCompile<'a> {
+    real: &'a Path,
+    arguments: &'a [OsString],
+    sources: &'a [Vec<u8>],
+    environment: &'a Environment,
+    supplies: Supplies<'a>,
+}
+
+impl GccCompile<'_> {
+    /// gcc hands each of its options' values to its compiler as a word of its own.
+    fn values_of<'a>(&'a self, options: &'a [&str]) -> impl Iterator<Item = &'a OsString> {
+        self.arguments.windows(2).filter(|pair| options.iter().any(|option| pair[0] == *option)).map(|pair| &pair[1])
+    }
+}
+
+impl Compile for GccCompile<'_> {
+    fn header_folders(&self) -> Vec<PathBuf> {
+        self.values_of(&["-I", "-iquote"]).map(PathBuf::from).collect()
+    }
+
+    fn macros(&self) -> Vec<String> {
+        self.values_of(&["-D"])
+            .filter_map(|definition| Some(text::of(definition).split(['=', '(']).next()?.to_owned()))
+            .collect()
+    }
+    fn sources(&self) -> &[Vec<u8>] {
+        self.sources
+    }
+
+    fn learn(&mut self, lesson: &Lesson) -> bool {
+        !matches!(lesson.amendment(), Some(Amendment::NvccOption(_))) && self.supplies.provide(lesson)
+    }
+
+    fn run(&mut self, lessons: &[Lesson], _: Option<u32>, watcher: &mut dyn Watcher) -> Result<Ended> {
+        let amendments: Vec<_> = lessons.iter().filter_map(Lesson::amendment).collect();
+        let arguments = [self.arguments, &gcc_options(&amendments, self.arguments, &self.supplies.old_names)].concat();
+        let environment = if lessons.is_empty() { self.environment } else { &self.supplies.environment };
+        let ended = platform::run_as_parent(self.real.as_os_str(), &arguments, environment, Some(watcher));
+        ended.map_err(|cause| Error::io("run", self.real, &cause))
+    }
+}

@@ -1,0 +1,75 @@
+//! Runs one attempt of a compile within its share of the memory, and again where memory ran out.
+
+use std::io;
+
+use super::attempts::{Attempt, Compile};
+use crate::advice::{Result, Severity};
+use crate::diagnose::diagnose;
+use crate::report::run::{self, Call};
+use crate::report::{self, Remark};
+use crate::resolve::Lesson;
+use crate::shim::shares::{Share, Wish, usage};
+use crate::sys::Environment;
+use crate::sys::watcher::{Recording, Stream, Watcher};
+
+/// Holds the compiler's output back, and keeps an eye on its memory.
+struct Supervisor<'a> {
+    output: Recording,
+    share: Option<&'a mut Share>,
+}
+
+impl Watcher for Supervisor<'_> {
+    fn output(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
+        self.silence();
+        self.output.output(stream, bytes)
+    }
+
+    fn silence(&mut self) {
+        self.share.iter_mut().for_each(|share| share.look());
+    }
+}
+
+pub fn attempt(compile: &mut dyn Compile, lessons: &[Lesson], environment: &Environment) -> Result<Attempt> {
+    let mut wish = Wish { threads: compile.threads(), most_beside: None };
+    let tell = |severity, text: String| {
+        run::send(&Call { remarks: vec![Remark { severity, text }], ..Call::default() }, environment)
+    };
+    loop {
+        // A link takes little memory, and the whole build may be waiting for it, so it needs no share.
+        let mut share = if compile.sources().is_empty() { None } else { Share::take(wish, environment) };
+        let fewer_threads = share.as_ref().map(|share| share.threads).filter(|threads| *threads < compile.threads());
+        let mut supervisor = Supervisor { output: Recording::default(), share: share.as_mut() };
+        let ended = compile.run(lessons, fewer_threads, &mut supervisor)?;
+        let attempt = Attempt { ended, output: supervisor.output };
+        let Some(share) = share else { return Ok(attempt) };
+
+        if fewer_threads.is_some() {
+            tell(Severity::Note, "a compile got fewer --threads than it asked for, to fit the memory".to_owned());
+        }
+        if share.has_waited {
+            tell(Severity::Note, "a compile waited for memory".to_owned());
+        }
+        let Share { has_given_way, most_beside, threads, .. } = share;
+        let peak = share.finish(attempt.ended.has_passed());
+        if attempt.ended.has_passed() || attempt.ended.was_interrupted || !(has_given_way || was_killed(&attempt)) {
+            return Ok(attempt);
+        }
+        if !has_given_way && threads == 1 && wish.most_beside.unwrap_or(most_beside) == 0 {
+            let warning = format!(
+                "warning: a compile was killed though it ran alone; it needs more than {}",
+                usage::in_words(peak)
+            );
+            report::say(&warning);
+            tell(Severity::Warning, warning);
+            return Ok(attempt);
+        }
+        wish.most_beside = Some(wish.most_beside.map_or(most_beside, |before| before.min(most_beside)) / 2);
+        tell(Severity::Note, "a compile ran out of memory, and was run again with fewer beside it".to_owned());
+    }
+}
+
+fn was_killed(attempt: &Attempt) -> bool {
+    let diagnosis = || diagnose(&attempt.output.bytes()[..]);
+    attempt.ended.was_killed()
+        || diagnosis().is_ok_and(|found| found.causes.iter().any(|found| found.cause.id() == "out-of-memory"))
+}

@@ -1,0 +1,25 @@
+//! Carries a resolution out: downloads, the parts that a prefix borrows, and the variables of a build.
+
+mod activation;
+mod adjustments;
+mod build_command;
+mod compatibility;
+mod host;
+mod journal;
+mod on_demand;
+mod parts;
+mod pruning;
+pub mod removal;
+mod toolkit;
+mod visual_studio;
+
+pub use activation::activate;
+pub use adjustments::{Adjustments, VARIABLES};
+pub use build_command::{give_cmake_our_hook, suit_command};
+pub use compatibility::CompatibilityFiles;
+pub use host::{Faults, check_host_compilers};
+pub use on_demand::{add_parts, gcc_from};
+pub use parts::to_borrow;
+pub use pruning::variables_for_pruning;
+pub use toolkit::{Obtained, obtain};
+pub use visual_studio::{activate_visual_studio, cmakes_toolset_argument};

@@ -1,0 +1,88 @@
+//! Gets a part or a gcc while a build is running, because a compile has failed for lack of it.
+
+use std::path::PathBuf;
+
+use super::{VARIABLES, activate, activate_visual_studio, obtain, to_borrow};
+use crate::advice::{Error, Result};
+use crate::cuda::{Catalogue, Part};
+use crate::resolve::{FoundBy, Installed, Lesson, Machine, Need, Requirement};
+use crate::sys::{Environment, Memo};
+use crate::toolkit::facts::{Survey, downloads};
+use crate::toolkit::fetch::Fetcher;
+use crate::toolkit::host::HostCompilers;
+use crate::toolkit::prefix::layout::Extras;
+use crate::toolkit::prefix::{Prefix, PrefixSource};
+use crate::toolkit::pytorch::Packages;
+use crate::toolkit::undo::deactivated;
+use crate::{report, settings, variables};
+
+/// A prefix never changes what it borrows, so this points `environment` at another prefix of the same toolkit, which
+/// also has these parts. False where the parts can't be had, or were there already.
+pub fn add_parts(parts: &[Part], why: &str, prefix: &Prefix, environment: &mut Environment) -> bool {
+    match with_parts(parts, why, prefix, environment) {
+        Ok(changed) => changed.map(|changed| *environment = changed).is_some(),
+        Err(error) => {
+            report::warn(&error);
+            false
+        }
+    }
+}
+
+fn with_parts(parts: &[Part], why: &str, prefix: &Prefix, active: &Environment) -> Result<Option<Environment>> {
+    let base = deactivated(active);
+    let memo = Memo::new(&base);
+    // An earlier lesson of this compile may have moved `CUDA_HOME` on already.
+    let record = Prefix::at_cuda_home(active)
+        .and_then(|now| now.record())
+        .filter(|now| Some(now.compiler().path) == prefix.real_nvcc());
+    let record = record.or_else(|| prefix.record()).ok_or_else(|| Error::new("the prefix's record can't be read"))?;
+    let installed = Installed::inspect(record.compiler(), Some(FoundBy::Flag), &memo, &base)?;
+    let packages = Packages::find(active.absolute_path(variables::PYTHON).as_deref(), &[], &memo, &base)?;
+    let spare_parts = [packages.wheels(), downloads::spare_parts(&base)].concat();
+    let machine = Machine { toolkits: vec![installed], spare_parts, ..Machine::default() };
+
+    let catalogue = Catalogue::for_this_platform(settings::is_offline(active));
+    // Naming the parts keeps the default ones from being fetched too. An empty list forbids any download.
+    let may_fetch = catalogue.closed.is_none() && active.get(variables::NO_LIBRARIES).is_none();
+    let named = Requirement::libraries_flag(if may_fetch { parts.to_vec() } else { Vec::new() });
+    let requirements = machine.requirements([named, Lesson::new(Need::Parts(parts.to_vec()), why).requirement()]);
+    let mut survey = Survey { machine, packages, memo: &memo, environment: &base };
+    let obtained = obtain(&mut survey, &requirements, catalogue)?;
+
+    let mut wanted: Vec<Part> = record.extras.borrowed.iter().map(|files| files.part).collect();
+    wanted.extend(parts);
+    let extras = Extras { borrowed: to_borrow(&obtained.installed, &wanted, &survey), has_search_folders: true };
+    let is_supplied = |part: &Part| {
+        obtained.installed.parts.contains(part) || extras.borrowed.iter().any(|files| files.part == *part)
+    };
+    if !parts.iter().all(is_supplied) {
+        return Ok(None);
+    }
+    let ready = PrefixSource::new(&record.compiler(), extras, &base).prepare(false)?;
+    let mut journal = activate(&ready, None, &base)?;
+    for (name, value) in
+        VARIABLES.into_iter().chain([variables::DETECTED]).filter_map(|name| Some((name, active.get(name)?)))
+    {
+        journal.replace(name, value);
+    }
+    activate_visual_studio(&ready, &mut journal)?;
+    Ok(Some(journal.finish()))
+}
+
+/// Finds a g++ of at least this major that nvcc takes, and fetches one where none is installed.
+pub fn gcc_from(major: u32, hosts: &HostCompilers<'_>) -> Option<PathBuf> {
+    if cfg!(windows) {
+        return None;
+    }
+    let environment = hosts.environment;
+    hosts.gcc_from(major).or_else(|| {
+        let may_fetch = Catalogue::for_this_platform(settings::is_offline(environment)).closed.is_none();
+        let python = environment.absolute_path(variables::PYTHON);
+        let fetcher = Fetcher { python: python.as_deref(), environment };
+        (may_fetch && hosts.release.newest_gcc() >= major)
+            .then(|| fetcher.gcc(hosts.release))?
+            .inspect_err(report::warn)
+            .ok()?;
+        hosts.gcc_from(major)
+    })
+}
