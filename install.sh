@@ -46,10 +46,13 @@ case $bin_dir in
   *) bin_dir=$PWD/$bin_dir ;;
 esac
 installed=${bin_dir%/}/nvcc-shim
+# Earlier releases installed this second program.
+retired=$installed-exec
 
 if $uninstall; then
+  rm -f "$retired"
   if [ -e "$installed" ]; then
-    rm -f "$installed" "$installed-exec"
+    rm -f "$installed"
     printf 'Removed %s.\n' "$(quoted "$installed")"
   else
     printf 'There is no %s.\n' "$(quoted "$installed")"
@@ -71,8 +74,8 @@ trap 'exit 130' INT TERM
 PATH=$PATH:$work/bin cargo install --locked --no-track --path "$(dirname "$0")" --root "$work" ||
   fail "the build failed" "cargo's output above says why; an old Rust is mended by 'rustup update'"
 # A rename, so that a copy which is running is not disturbed.
-mv -f "$work/bin/nvcc-shim-exec" "$installed-exec"
 mv -f "$work/bin/nvcc-shim" "$installed"
+rm -f "$retired"
 
 printf 'Installed %s.\n' "$(quoted "$installed")"
 case :$PATH: in

@@ -41,7 +41,7 @@ overhead() {
   local flags=(-O3 -std=c++17 --expt-relaxed-constexpr -Xcompiler=-fPIC -lineinfo
     -DFEATURE_{1..17}"=1" -I/opt/project/include/{1..17})
   local passing=("${flags[@]}" -arch=sm_90 --version) rewriting=("${flags[@]}" -arch=sm_120 --version)
-  echo "nvcc <40 flags> --version (the shim's ratios may be up to 1.20; the memory is mostly nvcc's own)"
+  echo "nvcc <40 flags> --version (the shim's ratios may be up to 1.40; the memory is mostly nvcc's own)"
   table 2 "direct|C execv wrapper|shim, passing|shim, rewriting and logging|bash wrapper|ccache" 2000 \
     "$nvcc" "${passing[@]}" :: ./c-wrapper "${passing[@]}" :: "$shim" "${passing[@]}" :: "$shim" "${rewriting[@]}" \
     :: ./bash-wrapper "${passing[@]}" :: "$(command -v ccache)" "$nvcc" "${passing[@]}"

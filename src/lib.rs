@@ -10,7 +10,6 @@ pub mod cli;
 pub mod cuda;
 pub mod diagnose;
 pub mod doctor;
-pub mod entry;
 pub mod report;
 pub mod resolve;
 pub mod rewrite;

@@ -10,7 +10,7 @@ use regex::Regex;
 
 /// Top first. A room may use those in its own row and below, as long as no two rooms use each other.
 const LAYERS: [&[&str]; 6] = [
-    &["bin", "cli", "entry"],
+    &["cli"],
     &["auto"],
     &["shim", "doctor", "build", "check"],
     &["toolkit", "report", "settings"],
@@ -106,7 +106,7 @@ fn only_cli_knows_clap_and_only_one_file_reads_the_processs_variables() {
     for Source { path, module, code } in sources() {
         assert!(module == "cli" || !code.contains("clap"), "{path:?}");
         assert!(path.ends_with("sys/environment.rs") || !reads_variables.is_match(&code), "{path:?}");
-        assert!(module == "entry" || !code.contains("::of_this_process"), "{path:?}");
+        assert!(!code.contains("::of_this_process"), "{path:?}");
     }
 }
 

@@ -88,10 +88,11 @@ fn the_wheel_runs_on_glibc_2_17() {
 #[ignore = "tests/run.sh package"]
 fn the_install_script() {
     let sandbox = Sandbox::new();
+    sandbox.write("it's bin/nvcc-shim-exec", "a program of an earlier release");
     let code = "cp copy/install.sh .; for _ in 1 2; do copy/install.sh --bin-dir \"it's bin\"; done";
     let printed = with_copy(&sandbox, USUAL_LINKER, code).stdout;
     assert_has!(printed, "not on your PATH", r"/it'\''s bin'", "nvcc-shim run --auto -- ");
-    assert_eq!(fs::read_dir(sandbox.path("it's bin")).unwrap().count(), 2);
+    assert_eq!(fs::read_dir(sandbox.path("it's bin")).unwrap().count(), 1);
     assert_rewrites(&sandbox, "it's bin");
 
     let script = sandbox.path("install.sh");

@@ -119,18 +119,14 @@ fn a_prefix_outlives_the_program_that_made_it() {
 }
 
 #[test]
-fn a_plain_prefix_holds_the_smaller_program_if_that_is_of_the_same_installation() {
+fn a_prefix_that_holds_another_program_is_refreshed_in_place() {
     let sandbox = Sandbox::new();
-    let manager = sandbox.install("venv/nvcc-shim", MANAGER);
-    let smaller = sandbox.install("venv/nvcc-shim-exec", env!("CARGO_BIN_EXE_nvcc-shim-exec"));
-    let size = |file: &Path| file.metadata().unwrap().len();
-    for (time, expected) in [("now", &smaller), ("yesterday", &manager)] {
-        sandbox.command("touch").arg(&manager).ok();
-        sandbox.command("touch").args(["-d", time]).arg(&smaller).ok();
-        sandbox.command(&manager).line("setup --prefix prefix --nvcc").arg(tools::nvcc("12.4")).ok();
-        assert_eq!(size(&sandbox.path("prefix/bin/nvcc")), size(expected), "{time}");
-    }
-    assert_has!(sandbox.command(&smaller).exits(1).stderr, "run nvcc-shim --help");
+    let nvcc = tools::nvcc("12.4");
+    let shim = sandbox.setup(&nvcc).join("bin/nvcc");
+    fs::copy("/bin/true", &shim).unwrap();
+    let found = sandbox.manager("run --nvcc").arg(&nvcc).args(["--", "sh", "-c", "command -v nvcc"]).ok().stdout;
+    assert_eq!(Path::new(found.trim_end()), shim);
+    assert_eq!(shim.metadata().unwrap().len(), fs::metadata(MANAGER).unwrap().len());
 }
 
 #[test]

@@ -18,10 +18,6 @@ use crate::toolkit::{Compiler, locate_behind_wrapper, probe};
 
 const ELSEWHERE: &str = "set XDG_DATA_HOME, or give setup a --prefix, that you can write to and run programs from";
 
-const SMALLER_PROGRAM: &str = "nvcc-shim-exec";
-/// Two programs whose times are further apart may be of two releases.
-const ONE_INSTALLATION: Duration = Duration::from_secs(3600);
-
 /// A prefix that is ready to be activated.
 pub struct Ready {
     pub prefix: Prefix,
@@ -221,7 +217,7 @@ fn fill(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
     // The shim is copied, so that the prefix outlives the environment that nvcc-shim was installed in.
     links::place(&prefix.shim(), |new| {
         let mut copy = File::create_new(new)?;
-        io::copy(&mut File::open(shim_program(record)?)?, &mut copy)?;
+        io::copy(&mut File::open(platform::own_executable()?)?, &mut copy)?;
         platform::make_executable(&copy)?;
         copy.set_modified(shim_time(record)?)
     })
@@ -232,19 +228,6 @@ fn write_file(path: &Path, content: &str) -> io::Result<()> {
         return Ok(());
     }
     links::place(path, |new| File::create_new(new)?.write_all(content.as_bytes()))
-}
-
-/// The program that the prefix gets as its shim. The smaller one serves where no `--auto` will, if it was installed
-/// together with this one.
-fn shim_program(record: &Record) -> io::Result<PathBuf> {
-    let own = platform::own_executable()?;
-    let smaller = std::env::current_exe()?.with_file_name(SMALLER_PROGRAM);
-    let apart = || {
-        let (one, other) = (own.metadata()?.modified()?, smaller.metadata()?.modified()?);
-        io::Result::Ok(one.duration_since(other).unwrap_or_else(|earlier| earlier.duration()))
-    };
-    let serves = cfg!(unix) && !record.extras.has_search_folders && apart().is_ok_and(|apart| apart < ONE_INSTALLATION);
-    Ok(if serves { smaller } else { own })
 }
 
 fn shim_identity() -> io::Result<String> {
@@ -263,7 +246,7 @@ fn shim_time(record: &Record) -> io::Result<SystemTime> {
 
 fn has_current_shim(prefix: &Prefix, record: &Record) -> bool {
     let compare = || {
-        let (copy, own) = (prefix.shim().metadata()?, shim_program(record)?.metadata()?);
+        let (copy, own) = (prefix.shim().metadata()?, platform::own_executable()?.metadata()?);
         io::Result::Ok(
             platform::is_executable(&copy) && copy.len() == own.len() && copy.modified()? == shim_time(record)?,
         )
