@@ -1,6 +1,7 @@
 //! What a command asks nvcc to build.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use super::probes::is_probe;
 use super::{ArchMacro, CompressMode, Flag, Grammar, LinkArguments, Output, SearchFolder, Searched, Site};
@@ -76,6 +77,13 @@ pub struct Request {
     has_objects: bool,
     stops_before_link: bool,
     writes_bare_fatbin: bool,
+    writes_archive: bool,
+    writes_host_source: bool,
+    /// `--dryrun` or `--clean-targets`
+    writes_nothing: bool,
+    inputs: Vec<PathBuf>,
+    output_file: Option<PathBuf>,
+    output_folder: PathBuf,
 }
 
 impl Request {
@@ -133,6 +141,40 @@ impl Request {
         self.output == Output::Fatbin && !self.is_lto_compile()
     }
 
+    /// The files that the command writes and that may hold GPU code, relative to its working folder.
+    pub fn outputs(&self) -> Vec<PathBuf> {
+        let joins_inputs = self.links() || self.links_only_device_code || self.writes_archive;
+        let writes_nothing = self.is_query || self.only_preprocesses || self.writes_nothing;
+        if writes_nothing || !(joins_inputs || self.outputs_device_code()) {
+            return Vec::new();
+        }
+        // `-odir` applies only to the names that nvcc picks itself.
+        if let Some(file) = &self.output_file {
+            return vec![file.clone()];
+        }
+        let (object, archive, program) = if cfg!(windows) { ("obj", "a.lib", "a.exe") } else { ("o", "a.a", "a.out") };
+        let extension = match self.output {
+            Output::Cubin => "cubin",
+            Output::OptixIr => "optixir",
+            Output::LtoIr => "ltoir",
+            Output::Ptx => "ptx",
+            _ if self.writes_bare_fatbin => "fatbin",
+            _ if self.writes_host_source => "cu.cpp.ii",
+            Output::Fatbin | Output::Unknown => object,
+        };
+        let names: Vec<PathBuf> = if self.links_only_device_code {
+            vec![Path::new("a_dlink").with_extension(extension)]
+        } else if joins_inputs {
+            vec![if self.writes_archive { archive } else { program }.into()]
+        } else {
+            let is_host_source =
+                |input: &Path| !self.inputs_are_cuda && ends_in(input.as_os_str().as_encoded_bytes(), &HOST_SOURCES);
+            let sources = self.inputs.iter().filter(|input| !is_host_source(input));
+            sources.filter_map(|source| Some(Path::new(source.file_name()?).with_extension(extension))).collect()
+        };
+        names.into_iter().map(|name| self.output_folder.join(name)).collect()
+    }
+
     pub(super) fn note_output_mode(&mut self, option: &[u8], grammar: &Grammar) {
         self.limit_output(Output::of_option(option, grammar), option);
     }
@@ -153,9 +195,10 @@ impl Request {
             b"-fatbin" | b"--fatbin" | b"-tilefatbin" | b"--tilefatbin" => {
                 (self.writes_bare_fatbin, self.stops_before_link) = (true, true);
             }
-            b"-c" | b"--compile" | b"-dw" | b"--device-w" | b"-lib" | b"--lib" | b"-cuda" | b"--cuda" => {
-                self.stops_before_link = true;
-            }
+            b"-c" | b"--compile" | b"-dw" | b"--device-w" => self.stops_before_link = true,
+            b"-lib" | b"--lib" => (self.writes_archive, self.stops_before_link) = (true, true),
+            b"-cuda" | b"--cuda" => (self.writes_host_source, self.stops_before_link) = (true, true),
+            b"-dryrun" | b"--dryrun" | b"-clean" | b"--clean-targets" => self.writes_nothing = true,
             b"-E"
             | b"--preprocess"
             | b"-M"
@@ -206,6 +249,8 @@ impl Request {
                 self.has_strict_assembler |= STRICT_ASSEMBLER_OPTIONS.iter().any(|option| options.contains(option));
                 self.link.has_nvlink_options |= matches!(option, b"-Xnvlink" | b"--nvlink-options");
             }
+            b"-o" | b"--output-file" => self.output_file = Some(os_string(value).into()),
+            b"-odir" | b"--output-directory" => self.output_folder = os_string(value).into(),
             b"-x" | b"--x" => self.inputs_are_cuda = value == b"cu",
             b"-l" | b"--library" => self.note_libraries(value),
             b"-L" | b"--library-path" => self.note_folders(Searched::Libraries, value, site),
@@ -236,7 +281,8 @@ impl Request {
     }
 
     fn note_input(&mut self, name: &[u8]) {
-        let ends_in = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending.as_bytes()));
+        let ends_in = |endings: &[&str]| ends_in(name, endings);
+        self.inputs.push(os_string(name).into());
         self.has_input = true;
         self.is_interactive |= name == b"-" || name.starts_with(b"/dev/") || name.starts_with(b"/proc/");
         self.is_probe |= is_probe(name);
@@ -258,4 +304,8 @@ impl Request {
             definitions.split(|byte| b",=".contains(byte)).any(|name| name == SKIPS_COMPILER_CHECK.as_bytes());
         self.arch_macros.extend(ArchMacro::all_in(definitions));
     }
+}
+
+fn ends_in(name: &[u8], endings: &[&str]) -> bool {
+    endings.iter().any(|ending| name.ends_with(ending.as_bytes()))
 }

@@ -5,7 +5,7 @@ use super::*;
 use crate::cuda::Release;
 
 fn grammar(windows: bool) -> Grammar {
-    let mut grammar = Grammar::new("-I -D -o -x -Xcompiler -ccbin", Release::new(12, 4));
+    let mut grammar = Grammar::new("-I -D -o -odir -x -Xcompiler -ccbin", Release::new(12, 4));
     grammar.windows = windows;
     grammar
 }
@@ -135,4 +135,27 @@ fn the_quick_look_misses_no_flag() {
         assert!(invocation("-c", variable, "").may_name_targets(), "{variable}");
     }
     assert!(!invocation("-c k.cu -march=native", " -ccbin=g++", "").may_name_targets());
+}
+
+#[test]
+#[cfg(unix)]
+fn outputs_are_named_as_nvcc_names_them() {
+    for (arguments, expected) in [
+        ("-c d/k.x.cu j.cpp l.cu", "k.x.o l.o"),
+        ("-dc -x cu j.cpp -odir out", "out/j.o"),
+        ("-c k.cu -o first.o -odir out -o d/last.o", "d/last.o"),
+        ("-shared k.cu l.o", "a.out"),
+        ("-lib k.o", "a.a"),
+        ("-dlink k.o", "a_dlink.o"),
+        ("-dlink -cubin k.o", "a_dlink.cubin"),
+        ("-fatbin k.cu", "k.fatbin"),
+        ("-c -ptx k.cu", "k.ptx"),
+        ("-c j.cpp -o j.o", ""),
+        ("-M k.cu -o k.d", ""),
+        ("--dryrun k.cu", ""),
+        ("--version", ""),
+    ] {
+        let outputs = read(&invocation(arguments, "", ""), &[]).unwrap().request.outputs();
+        assert_eq!(crate::sys::text::list(outputs.iter().map(|file| file.display()), " "), expected, "{arguments}");
+    }
 }
