@@ -9,6 +9,7 @@ mod glibc;
 mod linking;
 mod memory;
 mod mends;
+mod never_worse;
 mod pip;
 mod pythons;
 mod pytorch;
