@@ -37,7 +37,7 @@ fn run(mut arguments: Vec<OsString>) -> i32 {
     let called_as = arguments.first().map(PathBuf::from).unwrap_or_default();
     let is_shim = called_as.file_stem().is_some_and(|name| name.eq_ignore_ascii_case("nvcc"));
     let result = match called_as.file_name().and_then(|name| name.to_str()) {
-        _ if is_shim => shim::run::<true>(arguments.split_off(1), &environment),
+        _ if is_shim => shim::run(arguments.split_off(1), &environment),
         Some(name) if LINKER_NAMES.contains(&name) => shim::linker::run(name, &arguments[1..], &environment),
         Some(GCCS_CPP_COMPILER) => shim::gcc_attempts::run(&arguments[1..], &environment),
         _ => cli::run(arguments, &environment),

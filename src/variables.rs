@@ -23,7 +23,9 @@ pub const BUILDS_OWN: &str = "_NVCC_SHIM_BUILDS_OWN";
 pub const CHAIN: &str = "_NVCC_SHIM_CHAIN";
 /// The GPUs, the driver's release, and where they were seen from, with `@` between.
 pub const DETECTED: &str = "_NVCC_SHIM_DETECTED";
-/// Names the file in which the compiles of a run share what they have learned.
+/// Names the file in which the compiles of a run report.
+pub const EVENTS: &str = "_NVCC_SHIM_EVENTS";
+/// The lessons that the compiles of a run must heed, as JSON.
 pub const LESSONS: &str = "_NVCC_SHIM_LESSONS";
 /// The bytes that `--memory` lets the compiles of a run share.
 pub const MEMORY: &str = "_NVCC_SHIM_MEMORY";
@@ -37,13 +39,9 @@ pub const PYTHON: &str = "_NVCC_SHIM_PYTHON";
 pub const PRUNED_FOR: &str = "_NVCC_SHIM_PRUNED_FOR";
 /// Tells the children of an isolated build that it has imported the installed PyTorch.
 pub const PYTORCH_IS_LENT: &str = "_NVCC_SHIM_PYTORCH_IS_LENT";
-/// Names the file that gains a line for each call of the shim.
-pub const REPORT: &str = "_NVCC_SHIM_REPORT";
 /// The folder of the MSVC toolset that `--auto` chose.
 pub const TOOLSET: &str = "_NVCC_SHIM_TOOLSET";
 /// Marks the run that tries one compile with the build's own toolkit.
 pub const TRIAL: &str = "_NVCC_SHIM_TRIAL";
-/// Says that the whole command's errors go to `/dev/null`, so that a compile whose errors do is no probe for that.
-pub const UNHEARD: &str = "_NVCC_SHIM_UNHEARD";
 /// A format number, a comma, and the steps of an activation as JSON in base64, which no shell expands.
 pub const UNDO: &str = "_NVCC_SHIM_UNDO";

@@ -7,13 +7,13 @@ use std::time::SystemTime;
 
 use super::progress::Progress;
 use crate::diagnose::{Diagnosis, diagnose};
-use crate::report::lessons::{Failure, Notebook};
-use crate::report::run::{self, Call};
+use crate::report::Remark;
 use crate::resolve::Lesson;
+use crate::shim::events::{Call, Event, Failure};
 use crate::shim::shares::Ledger;
 use crate::sys::Environment;
 use crate::sys::platform::{self, Ended};
-use crate::sys::watcher::{self, Stream, Watcher};
+use crate::sys::watcher::{Stream, Watcher};
 use crate::variables;
 
 /// This line is put before the output, so that the diagnosis knows that `--auto` has been tried.
@@ -23,6 +23,8 @@ pub struct CommandAttempt {
     pub ended: Ended,
     pub start: SystemTime,
     pub calls: Vec<Call>,
+    pub remarks: Vec<Remark>,
+    failures: Vec<Failure>,
     /// The lessons that the compiles were given, and those that they learned.
     pub heeded: Vec<Lesson>,
     /// The causes in the compiles' errors, and in the command's output if that was watched. `None` unless it failed.
@@ -70,29 +72,29 @@ impl Mailbox {
     ) -> io::Result<CommandAttempt> {
         let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
         let mut environment = active.clone();
-        let [calls, notebook] =
-            [("calls", variables::REPORT), ("lessons", variables::LESSONS)].map(|(name, variable)| {
-                let path = self.0.path().join(name);
-                environment.set(variable, &path);
-                let _ = File::create(&path);
-                path
-            });
-        if !is_watched && watcher::errors_are_discarded() {
-            environment.set(variables::UNHEARD, "1");
-        }
-        let notebook = Notebook(Some(notebook));
-        notebook.add(lessons);
-
+        let events = Ledger::at(self.0.path()).events();
+        environment.set(variables::EVENTS, &events.0);
+        environment.set(variables::LESSONS, crate::sys::text::json(&lessons));
         let file = is_watched.then(|| tempfile::tempfile_in(self.0.path()).ok()).flatten();
         let mut transcript = file.map(|file| Transcript { file, progress: Progress::new(Ledger::at(self.0.path())) });
         let start = SystemTime::now();
         let watcher = transcript.as_mut().map(|transcript| transcript as &mut dyn Watcher);
         let ended = platform::run_as_parent(program, arguments, &environment, watcher)?;
-        let calls = run::receive(&calls).unwrap_or_default();
-        // This run may itself be part of another.
-        calls.iter().for_each(|call| run::send(call, active));
-
-        let mut attempt = CommandAttempt { ended, start, calls, heeded: notebook.read(), diagnosis: None, transcript };
+        let (calls, remarks, failures, heeded) = (Vec::new(), Vec::new(), Vec::new(), lessons.to_vec());
+        let mut attempt =
+            CommandAttempt { ended, start, calls, remarks, failures, heeded, diagnosis: None, transcript };
+        for event in events.read() {
+            match event {
+                Event::Called(call) => attempt.calls.push(call),
+                Event::Remarked(remark) => attempt.remarks.push(remark),
+                Event::Failed(failure) => attempt.failures.push(failure),
+                Event::Mended(lesson) => {
+                    attempt.remarks.push(Remark { severity: crate::advice::Severity::Note, text: lesson.in_words() });
+                    attempt.heeded.push(lesson);
+                }
+                _ => {}
+            }
+        }
         if attempt.ended.has_failed() && !attempt.ended.was_interrupted {
             attempt.diagnosis = attempt.diagnose().ok();
         }
@@ -102,7 +104,7 @@ impl Mailbox {
 
 impl CommandAttempt {
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
-        self.calls.iter().filter_map(|call| call.failure.as_ref())
+        self.failures.iter()
     }
 
     /// The command's output, which is empty where the command was not watched.

@@ -98,6 +98,7 @@ impl BuildTool {
                 (!targets.any(does_more_than_build) && !projects.any(does_more_than_build))
                     .then_some(Self::VisualStudio)
             }
+            "nvcc" | "g++" => Some(Self::Cargo),
             "ninja" => only_builds.then_some(Self::Ninja),
             "cmake" => (only_builds && !has(&["-E", "-P", "--workflow"])).then_some(Self::Cmake),
             "meson" => (only_builds && !has(&["devenv"])).then_some(Self::Meson),

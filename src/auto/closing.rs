@@ -7,7 +7,7 @@ use super::attempt::CommandAttempt;
 use super::bypass::ways_around;
 use super::outputs::Outputs;
 use crate::advice::Remedy;
-use crate::report::{self, pruning, run};
+use crate::report::{self};
 use crate::resolve::{Need, Start};
 use crate::sys::Environment;
 
@@ -22,12 +22,7 @@ pub fn report(
     more: Vec<String>,
     session: &Session<'_>,
 ) {
-    let mut lines = run::summary(&attempt.calls);
-    if session.prunes() && !attempt.calls.is_empty() {
-        lines.push(pruning::only_for(session.gpus.at_hand()));
-    }
-    let prunable = attempt.calls.iter().filter_map(|call| call.prunable.as_ref());
-    lines.extend(pruning::what_it_would_save(prunable, attempt.start.elapsed().unwrap_or_default()));
+    let mut lines = super::summary::summary(&attempt.calls, &attempt.remarks);
     let outputs = Outputs::search(attempt.start);
     lines.extend(ways_around(command, &outputs, !attempt.calls.is_empty(), active));
     let causes = causes(attempt, session);
@@ -37,8 +32,7 @@ pub fn report(
                 .to_owned(),
         );
     }
-    let half_mended =
-        attempt.failures().find_map(|failure| Some((failure.tried.first()?, failure.error_after_mends()?)));
+    let half_mended = attempt.failures().find_map(|failure| Some((failure.tried.first()?, failure.first_error()?)));
     if let Some((lesson, error)) = half_mended.filter(|_| attempt.ended.has_failed()) {
         lines.push(format!("{} was not enough for a compile, which then failed with: {error}", lesson.action()));
     }

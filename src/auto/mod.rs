@@ -17,6 +17,7 @@ mod rerun;
 mod session;
 mod stale;
 mod start;
+pub mod summary;
 mod supervise;
 
 pub use session::{Options, Session};

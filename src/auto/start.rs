@@ -17,7 +17,7 @@ use crate::toolkit::prefix::Prefix;
 pub fn can_heed(lesson: &Lesson, _machine: &Machine, active: &Environment, session: &Session<'_>) -> bool {
     match &lesson.need {
         Need::Amended(Amendment::Gcc(major)) => newer_gcc(*major, active).is_some(),
-        Need::Amended(_) => true,
+        Need::Amended(_) | Need::MendingOf(_) | Need::MendingWithoutCuda => true,
         Need::Started(Start::WithOurNvccFor(_)) => {
             !make_variables::overrides(&session.options.command, active).is_empty()
         }

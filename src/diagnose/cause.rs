@@ -54,8 +54,6 @@ pub struct Cause {
     pub means: String,
     pub(super) needs: Option<Needs>,
     pub(super) also_needs: Option<Needs>,
-    /// A later source of the run that has one of these words gets the same mend at its first attempt.
-    pub(super) clues: Vec<String>,
     /// The change that would fix the project for good.
     pub(super) for_good: String,
     pub mends: Option<Mends>,

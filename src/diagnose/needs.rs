@@ -126,8 +126,7 @@ impl Match {
                 Need::Amended(needs.listing(self.value("name"))?.amendment)
             }
         };
-        let clues = self.cause.clues.iter().map(|clue| self.filled(clue)).collect();
-        Some(Lesson { need, why: self.meaning(), clues, for_good: self.filled(&self.cause.for_good) })
+        Some(Lesson { need, why: self.meaning(), for_good: self.filled(&self.cause.for_good) })
     }
 
     pub fn requirements(&self) -> Vec<Requirement> {

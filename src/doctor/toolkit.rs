@@ -58,7 +58,16 @@ fn finding(unmet: &Requirement, own: &Installed, exam: &Examination) -> Option<F
             };
             Finding::new(severity, Id::PytorchCudaMismatch.into(), message)
         }
-        (Need::Releases(_) | Need::BuildsOwn | Need::Parts(_) | Need::Amended(_) | Need::Started(_), _) => return None,
+        (
+            Need::Releases(_)
+            | Need::BuildsOwn
+            | Need::Parts(_)
+            | Need::Amended(_)
+            | Need::MendingOf(_)
+            | Need::MendingWithoutCuda
+            | Need::Started(_),
+            _,
+        ) => return None,
     };
     Some(with_other_toolkit(finding, exam))
 }

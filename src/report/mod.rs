@@ -1,11 +1,8 @@
 //! Telling the user: the wording, stderr, and the log.
 
-pub mod lessons;
 pub mod log;
-pub mod pruning;
 mod record;
 mod refusal;
-pub mod run;
 pub mod summary;
 mod trace;
 pub mod wording;

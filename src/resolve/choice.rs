@@ -66,7 +66,9 @@ impl<'a> Contender<'a> {
                 if needs_ptx { driver >= release } else { driver.major >= release.major }
             }
             Need::WorksWithMsvc(versions) => versions.iter().any(|version| version.works_with(*release)),
-            Need::Parts(_) | Need::Amended(_) | Need::Started(_) => true,
+            Need::Parts(_) | Need::Amended(_) | Need::MendingOf(_) | Need::MendingWithoutCuda | Need::Started(_) => {
+                true
+            }
         }
     }
 

@@ -12,8 +12,6 @@ pub struct Lesson {
     pub need: Need,
     /// The cause, in a few words.
     pub why: String,
-    /// A source that has one of these words probably has the same fault.
-    pub clues: Vec<String>,
     /// The change that would fix the project for good. It is empty where the fault is not the project's.
     pub for_good: String,
 }
@@ -40,7 +38,7 @@ pub fn viable(lessons: &[Lesson], machine: &Machine, flags: &[Requirement], cata
 
 impl Lesson {
     pub fn new(need: Need, why: impl Into<String>) -> Self {
-        Self { need, why: why.into(), clues: Vec::new(), for_good: String::new() }
+        Self { need, why: why.into(), for_good: String::new() }
     }
 
     pub fn requirement(&self) -> Requirement {
@@ -49,6 +47,11 @@ impl Lesson {
 
     pub fn amendment(&self) -> Option<&Amendment> {
         if let Need::Amended(amendment) = &self.need { Some(amendment) } else { None }
+    }
+
+    /// Whether every compile of the build must heed the lesson, and not only those that fail without it.
+    pub fn is_for_all_compiles(&self) -> bool {
+        matches!(self.amendment(), Some(Amendment::Standard(_) | Amendment::NvccOption(_) | Amendment::Gcc(_)))
     }
 
     /// Two errors may teach the same thing in other words.
@@ -65,6 +68,8 @@ impl Lesson {
             Need::Started(Start::WithoutIsolation) => "building against the installed PyTorch".to_owned(),
             Need::Started(Start::WithTool(tool)) => format!("supplying {tool}"),
             Need::Started(Start::WithOurNvccFor(path)) => format!("giving make our nvcc in place of {path}"),
+            Need::MendingOf(source) => format!("mending {}", text::of(source.path())),
+            Need::MendingWithoutCuda => "mending the C++ files too".to_owned(),
             _ => "using the build's own toolkit".to_owned(),
         }
     }

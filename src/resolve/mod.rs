@@ -2,7 +2,6 @@
 //! gathered first. `--auto` applies the answer, and `doctor` and `toolkit list` print it.
 
 mod choice;
-mod foresight;
 mod lesson;
 mod machine;
 mod parts;

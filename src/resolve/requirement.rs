@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{FoundBy, Machine};
 use crate::cuda::{Gpu, Group, Msvc, Part, Release, Releases};
 use crate::rewrite::Amendment;
+use crate::sys::text::Packed;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Requirement {
@@ -36,6 +37,10 @@ pub enum Need {
     Parts(Vec<Part>),
     /// A change to the commands of the compiles that have the fault. Any toolkit can make it.
     Amended(Amendment),
+    /// The source may be mended, though the build hides its errors as it would a probe's.
+    MendingOf(Packed),
+    /// A C++ file may be mended, though it includes nothing of CUDA's or PyTorch's.
+    MendingWithoutCuda,
     /// A change to how the whole build is started.
     Started(Start),
 }

@@ -17,9 +17,6 @@ pub fn shortfall(toolkit: &Installed, unmet: &Requirement) -> String {
         (Need::Releases(releases), Origin::Build(why)) => {
             format!("is not {}, which the build needs ({why})", releases.in_words())
         }
-        (Need::Releases(_) | Need::BuildsOwn | Need::Parts(_) | Need::Amended(_) | Need::Started(_), _) => {
-            format!("is not what {} asks for", who(unmet))
-        }
         (Need::Headers, _) => match toolkit.headers {
             Some(headers) => format!("has the runtime headers of CUDA {headers}"),
             None => "has no runtime headers".to_owned(),
@@ -33,6 +30,7 @@ pub fn shortfall(toolkit: &Installed, unmet: &Requirement) -> String {
         (Need::CodeFor(gpu), _) => format!("can build nothing for GPU {gpu}"),
         (Need::NativeCodeFor(gpu), Origin::Setting(variable)) => format!("lacks GPU {gpu} of {variable}"),
         (Need::NativeCodeFor(gpu), _) => format!("lacks GPU {gpu}"),
+        _ => format!("is not what {} asks for", who(unmet)),
     }
 }
 

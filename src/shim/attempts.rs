@@ -3,20 +3,26 @@
 use std::cell::LazyCell;
 use std::path::PathBuf;
 
-use super::{sources, within_memory};
+use super::events::{self, Event, EventFile, Failure};
+use super::{probes, sources, within_memory};
 use crate::advice::Result;
 use crate::diagnose::{Match, diagnose};
-use crate::report::lessons::{Failure, Notebook};
-use crate::resolve::Lesson;
+use crate::report::{self, LogRecord, log};
+use crate::resolve::{Lesson, Need};
 use crate::rewrite::Amendment;
+use crate::settings::{self, Settings};
 use crate::sys::Environment;
 use crate::sys::platform::Ended;
+use crate::sys::text::{self, Packed};
 use crate::sys::watcher::{Recording, Watcher};
+use crate::toolkit::prefix::Prefix;
+use crate::variables;
 
 /// Each attempt must teach something new, so only a cause that feeds on its own mend could come this far.
 const MOST_ATTEMPTS: usize = 12;
 
-pub struct Attempt {
+/// One run of a compiler, with its output held back.
+pub struct CompilerRun {
     pub ended: Ended,
     pub output: Recording,
 }
@@ -28,8 +34,15 @@ pub trait Compile {
     /// The folders of its `-I` options.
     fn header_folders(&self) -> Vec<PathBuf>;
 
-    /// The names that its `-D` options define.
-    fn macros(&self) -> Vec<String>;
+    /// Whether the command is nvcc's, or its source includes a header of CUDA's or PyTorch's.
+    fn is_for_cuda(&self) -> bool {
+        sources::include_cuda(&sources::with_their_headers(self.sources(), &self.header_folders()))
+    }
+
+    /// Whether the result shares no type with a file that another command compiles.
+    fn stands_alone(&self) -> bool {
+        false
+    }
 
     /// Gets ready to heed a lesson, as by fetching a part. False where that can't be done within this one command.
     fn learn(&mut self, lesson: &Lesson) -> bool;
@@ -44,61 +57,77 @@ pub trait Compile {
 }
 
 pub struct Compiled {
-    /// The attempt that passed, or else the command as it was given.
-    pub attempt: Attempt,
+    /// The run that passed, or else the one with no mend.
+    pub run: CompilerRun,
     /// The lessons that made the compile pass.
     pub mends: Vec<Lesson>,
     pub failure: Option<Failure>,
-    /// For a compile that fails, the output of the attempt that came furthest.
-    pub last_errors: Option<Vec<u8>>,
 }
 
 pub fn until_it_passes(compile: &mut dyn Compile, environment: &Environment) -> Result<Compiled> {
-    let mut lessons = Notebook::of_this_run(environment).read();
-    lessons.retain(|lesson| !lesson.clues.is_empty());
-    if !lessons.is_empty() {
-        let (files, macros) = (files_of(compile), compile.macros());
-        lessons.retain(|lesson| lesson.is_foreseen_in(&files, &macros) && compile.learn(lesson));
-    }
+    let of_the_run = lessons_of_the_run(environment);
+    let mut lessons = of_the_run.clone();
+    lessons.retain(|lesson| lesson.is_for_all_compiles() && compile.learn(lesson));
+    let shared = lessons.len();
 
-    let (mut as_given, mut output) = (None, Vec::new());
-    let mut failure = Failure::default();
-    for _ in 0..MOST_ATTEMPTS {
-        let attempt = within_memory::attempt(compile, &lessons, environment)?;
-        if !attempt.ended.has_failed() || attempt.ended.was_interrupted {
-            let mends = if attempt.ended.has_passed() { lessons } else { Vec::new() };
-            return Ok(Compiled { attempt, mends, failure: None, last_errors: None });
+    let mut unmended = None;
+    let source = compile.sources().first().and_then(|name| std::path::absolute(text::os_string(name)).ok());
+    let source = source.map(Packed::new);
+    let is_hidden = LazyCell::new(|| !probes::errors_reach_the_user(environment));
+    loop {
+        let run = within_memory::run(compile, &lessons, environment)?;
+        if !run.ended.has_failed() || run.ended.was_interrupted {
+            let mends = if run.ended.has_passed() { lessons.split_off(shared) } else { Vec::new() };
+            return Ok(Compiled { run, mends, failure: None });
         }
-        output = attempt.output.bytes();
+        let output = run.output.bytes();
         let known = lessons.len();
-        failure = Failure::with_errors(&output);
+        let mut failure = Failure { source: source.clone(), is_hidden: *is_hidden, ..Failure::with_errors(&output) };
         for lesson in lessons_in(&output, compile) {
             tracing::debug!(need = ?lesson.need, "the compile's errors name a need");
-            if !lesson.is_among(&lessons) {
-                if compile.learn(&lesson) { lessons.push(lesson) } else { failure.unmet.push(lesson) }
+            if lesson.is_among(&lessons) {
+                continue;
+            }
+            // Files that are compiled for different standards can disagree on the layout of a type.
+            let must_be_shared = matches!(lesson.amendment(), Some(Amendment::Standard(_))) && !compile.stands_alone();
+            match permit_for(&lesson, &failure, compile).filter(|permit| !permit.is_among(&of_the_run)) {
+                _ if must_be_shared => failure.unmet.push(lesson),
+                Some(permit) => failure.unmet.push(permit),
+                None if compile.learn(&lesson) => lessons.push(lesson),
+                None => failure.unmet.push(lesson),
             }
         }
-        if known == 0 {
-            as_given = Some(attempt);
-        }
+        let first = unmended.take().unwrap_or(run);
         // Another attempt can't pass while a need is unmet.
-        if lessons.len() == known || !failure.unmet.is_empty() {
-            break;
+        if lessons.len() == known || !failure.unmet.is_empty() || lessons.len() > shared + MOST_ATTEMPTS {
+            failure.tried = lessons[shared..known].to_vec();
+            return Ok(Compiled { run: first, mends: Vec::new(), failure: Some(failure) });
         }
+        unmended = Some(first);
     }
-    // What an earlier file taught may itself have been the fault.
-    let attempt = as_given.map_or_else(|| within_memory::attempt(compile, &[], environment), Ok)?;
-    let failure = attempt.ended.has_failed().then_some(Failure { tried: lessons, ..failure });
-    let last_errors = (failure.is_some() && !attempt.ended.was_interrupted).then_some(output);
-    Ok(Compiled { attempt, mends: Vec::new(), failure, last_errors })
 }
 
-fn files_of(compile: &dyn Compile) -> Vec<String> {
-    sources::with_their_headers(compile.sources(), &compile.header_folders())
+/// What the run must have learned before this compile may get the mend: that the whole command fails without it.
+fn permit_for(mend: &Lesson, failure: &Failure, compile: &dyn Compile) -> Option<Lesson> {
+    if !matches!(mend.need, Need::Amended(_) | Need::Parts(_)) {
+        return None;
+    }
+    let fits_any_source = matches!(mend.amendment(), Some(Amendment::Include(_)));
+    let need = match &failure.source {
+        Some(source) if failure.is_hidden => Need::MendingOf(source.clone()),
+        _ if fits_any_source && !compile.is_for_cuda() => Need::MendingWithoutCuda,
+        _ => return None,
+    };
+    Some(Lesson::new(need, &mend.why))
+}
+
+fn lessons_of_the_run(environment: &Environment) -> Vec<Lesson> {
+    let json = environment.get(variables::LESSONS).unwrap_or_default();
+    serde_json::from_slice(json.as_encoded_bytes()).unwrap_or_default()
 }
 
 fn lessons_in(output: &[u8], compile: &dyn Compile) -> Vec<Lesson> {
-    let files = LazyCell::new(|| files_of(compile));
+    let files = LazyCell::new(|| sources::with_their_headers(compile.sources(), &compile.header_folders()));
     let fits = |presumed: &str| presumed.is_empty() || files.iter().any(|file| file.contains(presumed));
     let causes = diagnose(output).map(|diagnosis| diagnosis.causes).unwrap_or_default();
     let mut lessons: Vec<Lesson> =
@@ -108,4 +137,24 @@ fn lessons_in(output: &[u8], compile: &dyn Compile) -> Vec<Lesson> {
         lessons.retain(|lesson| !matches!(lesson.amendment(), Some(Amendment::Include(_))));
     }
     lessons
+}
+
+impl Compiled {
+    /// Tells of the mends, hands on the compiler's output, and gives its exit code.
+    pub fn conclude(self, sources: &[Vec<u8>], prefix: &Prefix, settings: &Settings, environment: &Environment) -> i32 {
+        let Self { run, mends, failure } = self;
+        let toolkit = (!mends.is_empty()).then(|| prefix.record()?.toolkit()).flatten();
+        if let Some((toolkit, path)) = toolkit.zip(settings::log_path(environment)) {
+            let logged = log::append(&path, &text::json(&LogRecord::of_mends(&mends, sources, &toolkit)));
+            tracing::debug!(?logged, "logged the mends");
+        }
+        if !settings.quiet && EventFile::of_this_run(environment).is_none() {
+            report::say_all(mends.iter().map(Lesson::in_words));
+        }
+        events::tell_the_run(mends.into_iter().map(Event::Mended).chain(failure.map(Event::Failed)), environment);
+        match run.output.replay() {
+            Err(_) if !run.ended.has_failed() => 1,
+            _ => run.ended.pass_on(),
+        }
+    }
 }

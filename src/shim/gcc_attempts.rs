@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use super::attempts::{self, Compile};
 use super::build_folder;
-use super::mending::{self, Supplies, is_a_probe};
+use super::mending::Supplies;
+use super::probes::is_named_as_a_probe;
 use crate::advice::{Error, Result};
 use crate::resolve::Lesson;
 use crate::rewrite::amendment::gcc_options;
@@ -43,7 +44,7 @@ pub fn run(arguments: &[OsString], environment: &Environment) -> Result<i32> {
     let options = environment.get("COLLECT_GCC_OPTIONS").unwrap_or_default();
     let may_be_mended = is_under_auto(environment)
         && !sources.is_empty()
-        && !is_a_probe(arguments.iter().chain([&options]), environment);
+        && !is_named_as_a_probe(arguments.iter().chain([&options]), environment);
     let Some((settings, prefix)) = settings.zip(prefix).filter(|_| may_be_mended) else {
         return platform::become_command(real.as_os_str(), arguments, environment)
             .map_err(|cause| Error::io("run", &real, &cause));
@@ -56,7 +57,7 @@ pub fn run(arguments: &[OsString], environment: &Environment) -> Result<i32> {
         supplies: Supplies::new(&prefix, environment),
     };
     let compiled = attempts::until_it_passes(&mut compile, environment)?;
-    Ok(mending::conclude(compiled, &sources, &prefix, &settings, environment))
+    Ok(compiled.conclude(&sources, &prefix, &settings, environment))
 }
 
 /// Only the gcc that called us knows where its own compiler is.
@@ -103,11 +104,6 @@ impl Compile for GccCompile<'_> {
         self.values_of(&["-I", "-iquote"]).map(PathBuf::from).collect()
     }
 
-    fn macros(&self) -> Vec<String> {
-        self.values_of(&["-D"])
-            .filter_map(|definition| Some(text::of(definition).split(['=', '(']).next()?.to_owned()))
-            .collect()
-    }
     fn sources(&self) -> &[Vec<u8>] {
         self.sources
     }

@@ -4,6 +4,7 @@ mod attempts;
 mod build_folder;
 mod cmake;
 mod decision;
+pub mod events;
 #[cfg_attr(unix, path = "exec_unix.rs")]
 #[cfg_attr(windows, path = "exec_windows.rs")]
 mod exec;
@@ -14,6 +15,7 @@ mod mending;
 mod nvcc_attempts;
 mod options_files;
 mod own_toolkit;
+mod probes;
 pub mod pruning;
 mod real_nvcc;
 mod sccache;
@@ -25,14 +27,15 @@ mod tell;
 mod within_memory;
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 pub use decision::{Decision, invocation};
+use events::{Call, Event, EventFile};
 pub use link_inputs::read_link_inputs;
 use real_nvcc::{probe_or_warn, real_nvcc};
 pub use taking_back::repeatable;
 
 use crate::advice::{Error, Result};
-use crate::report::run::Call;
 use crate::report::{self, Outcome};
 use crate::rewrite::nvcc::{Edited, LinkArguments};
 use crate::rewrite::{Facts, LinkReader, Mode, ToolkitFolders};
@@ -40,6 +43,7 @@ use crate::settings::{Settings, is_under_auto};
 use crate::sys::Environment;
 use crate::sys::Memo;
 use crate::sys::platform::Copies;
+use crate::sys::text::Packed;
 use crate::toolkit::contents::release_of_folder;
 use crate::toolkit::driver;
 use crate::toolkit::facts::installed;
@@ -47,8 +51,7 @@ use crate::toolkit::host::{HostCompilers, ensure_glibc_headers};
 use crate::toolkit::prefix::Prefix;
 use crate::toolkit::{Chain, Compiler};
 
-/// Without `MAY_BE_PARENT` the shim always becomes nvcc, and the program needs none of the code that mends a failure.
-pub fn run<const MAY_BE_PARENT: bool>(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
+pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     let environment = &build_folder::with_its_settings(&arguments, environment);
     let settings = Settings::read(environment)?;
     let prefix = std::env::current_exe().ok().and_then(|shim| Prefix::of_shim(&shim));
@@ -91,7 +94,7 @@ pub fn run<const MAY_BE_PARENT: bool>(arguments: Vec<OsString>, environment: &En
                 environment,
             });
             let mut decision = Decision::make(&invocation, facts, hosts.as_ref());
-            if MAY_BE_PARENT && let Some((request, prefix)) = repeatable(&decision, environment).zip(prefix.as_ref()) {
+            if let Some((request, prefix)) = repeatable(&decision, environment).zip(prefix.as_ref()) {
                 let mut compiled = taking_back::until_additions_pass(&mut decision, |decision| {
                     let edited = edit(decision, &mut copies)?;
                     let environment = environment_for(&edited);
@@ -99,21 +102,19 @@ pub fn run<const MAY_BE_PARENT: bool>(arguments: Vec<OsString>, environment: &En
                         nvcc_attempts::NvccCompile::new(decision, &request, &edited, &compiler, prefix, &environment);
                     attempts::until_it_passes(&mut compile, &environment)
                 })?;
-                if let Some(failure) = compiled.failure.as_mut().filter(|failure| failure.unmet.is_empty()) {
-                    failure.unmet.extend(own_toolkit::lesson_of_a_trial(
-                        &invocation.arguments,
-                        &request.sources,
-                        environment,
-                    ));
+                let has_no_known_cause =
+                    |failure: &&mut events::Failure| failure.unmet.is_empty() && !failure.is_hidden;
+                if let Some(failure) = compiled.failure.as_mut().filter(has_no_known_cause) {
+                    own_toolkit::try_it(failure, &invocation.arguments, environment);
                 }
                 carry_out(&decision, &compiler, &settings, &mut copies, environment)?;
-                return Ok(mending::conclude(compiled, &request.sources, prefix, &settings, environment));
+                return Ok(compiled.conclude(&request.sources, prefix, &settings, environment));
             }
             carry_out(&decision, &compiler, &settings, &mut copies, environment)?
         }
         None => {
             tracing::debug!("passing the command on unread");
-            report::run::send(&Call::default(), environment);
+            events::tell_the_run([Event::Called(Call::default())], environment);
             Edited::untouched(&invocation)
         }
     };
@@ -153,25 +154,32 @@ fn carry_out(
         remarks = report::Remark::all_for(&decision.plan, refusal.as_ref(), decision.facts.toolkit);
     }
     let edited = refusal.map_or_else(|| edit(decision, copies), Err);
-    if report::run::is_wanted(environment) {
+    let mut outputs = Vec::new();
+    if edited.is_ok() && (settings.prunes || is_under_auto(environment)) {
+        outputs.extend(
+            decision.request().iter().flat_map(|request| request.outputs()).filter_map(|file| full_path(&file)),
+        );
+        outputs.iter().for_each(|file| pruning::PrunedFiles::note(file, &decision.plan, environment));
+    }
+    if let Some(events) = EventFile::of_this_run(environment) {
         let switched_off = edited.as_ref().map(|edited| switched_off::find(decision, edited, compiler, environment));
         // An isolated build's PyTorch is gone by the time that the run reads this.
         let mut folders = decision.request().into_iter().flat_map(|request| &request.search_folders);
         let pytorch = folders.find_map(|folder| {
             crate::toolkit::pytorch::version_in(folder.path.parent().filter(|it| it.ends_with("torch"))?)
         });
-        report::run::send(
-            &Call {
-                remarks,
-                switched_off: switched_off.unwrap_or_default(),
-                prunable: pruning::prunable(decision),
-                pytorch,
-                ..Call::default()
-            },
-            environment,
-        );
+        let call =
+            Call { switched_off: switched_off.unwrap_or_default(), prunable: pruning::prunable(decision), pytorch };
+        let made = outputs.into_iter().map(|file| Event::Made(Packed::new(file)));
+        events.add([Event::Called(call)].into_iter().chain(remarks.into_iter().map(Event::Remarked)).chain(made));
     }
     edited
+}
+
+/// The file need not exist yet.
+fn full_path(file: &Path) -> Option<PathBuf> {
+    let file = std::path::absolute(file).ok()?;
+    Some(dunce::canonicalize(file.parent()?).ok()?.join(file.file_name()?))
 }
 
 fn edit(decision: &Decision<'_>, copies: &mut Copies) -> Result<Edited> {

@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::attempts::Compile;
-use super::mending::{Supplies, is_a_probe};
+use super::mending::Supplies;
+use super::probes::is_named_as_a_probe;
 use super::{Decision, exec, invocation, options_files};
 use crate::advice::{Error, Result};
 use crate::resolve::Lesson;
@@ -29,7 +30,7 @@ pub fn may_be_mended(request: &Request, arguments: &[OsString], environment: &En
         || request.is_partial
         || request.is_interactive
         || reads_a_pipe
-        || is_a_probe(arguments, environment))
+        || is_named_as_a_probe(arguments, environment))
 }
 
 pub struct NvccCompile<'a> {
@@ -123,9 +124,12 @@ impl Compile for NvccCompile<'_> {
             .collect()
     }
 
-    fn macros(&self) -> Vec<String> {
-        let words = self.original.iter().map(text::of);
-        words.filter_map(|word| Some(word.strip_prefix("-D")?.split(['=', '(']).next()?.to_owned())).collect()
+    fn is_for_cuda(&self) -> bool {
+        true
+    }
+
+    fn stands_alone(&self) -> bool {
+        self.request.links() && !self.request.may_link_device_code()
     }
 
     fn learn(&mut self, lesson: &Lesson) -> bool {
@@ -133,6 +137,7 @@ impl Compile for NvccCompile<'_> {
             Some(Amendment::Gcc(major)) => self.newer_gcc(*major).map(|gcc| self.gcc = Some(gcc)).is_some(),
             // A link has no source to give the option to.
             Some(Amendment::NvccOption(_)) => self.request.compiles_cuda_source(),
+            Some(Amendment::Standard(_)) => !self.request.sources.iter().all(|source| source.ends_with(b".c")),
             _ => self.supplies.provide(lesson),
         }
     }

@@ -1,9 +1,10 @@
-//! Reads a compile's sources, to tell whether what another file taught holds for these too.
+//! Reads a compile's sources, to tell what an error in them may mean.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::cuda::Part;
 use crate::sys::text;
 
 const MOST_FILES: usize = 2000;
@@ -23,9 +24,7 @@ pub fn with_their_headers(sources: &[Vec<u8>], folders: &[PathBuf]) -> Vec<Strin
     while let Some(path) = waiting.pop().filter(|_| texts.len() < MOST_FILES) {
         if seen.insert(dunce::canonicalize(&path).ok()) {
             let content = text::of_bytes(&fs::read(&path).unwrap_or_default());
-            let includes =
-                content.lines().filter(|line| line.trim_start().starts_with('#') && line.contains("include"));
-            for name in includes.filter_map(|line| line.split(['"', '<', '>']).nth(1)) {
+            for name in included_by(&content) {
                 let places = path.parent().into_iter().chain(folders.iter().copied());
                 waiting.extend(places.map(|folder| folder.join(name)).find(is_small));
             }
@@ -33,4 +32,16 @@ pub fn with_their_headers(sources: &[Vec<u8>], folders: &[PathBuf]) -> Vec<Strin
         }
     }
     texts
+}
+
+fn included_by(source: &str) -> impl Iterator<Item = &str> {
+    let includes = source.lines().filter(|line| line.trim_start().starts_with('#') && line.contains("include"));
+    includes.filter_map(|line| line.split(['"', '<', '>']).nth(1))
+}
+
+/// Whether one of these texts includes a header of CUDA's or PyTorch's.
+pub fn include_cuda(sources: &[String]) -> bool {
+    const STARTS: [&str; 8] = ["cuda", "cub/", "thrust/", "torch/", "ATen/", "c10/", "TH/", "THC/"];
+    let mut headers = sources.iter().flat_map(|source| included_by(source));
+    headers.any(|name| STARTS.iter().any(|start| name.starts_with(start)) || Part::all().any(|part| part.owns(name)))
 }

@@ -30,7 +30,9 @@ pub fn until_additions_pass(
     decision.allow(AllowedAdditions::Any);
     loop {
         let compiled = compile(decision)?;
-        let Some(errors) = &compiled.last_errors else { return Ok(compiled) };
+        let Some(errors) = compiled.failure.as_ref().map(|failure| failure.last_errors.as_bytes()) else {
+            return Ok(compiled);
+        };
         let Some(suspect) = decision.plan.addition.filter(|addition| addition.may_have_caused(errors)) else {
             // The command fails by itself, so the earlier failure proved nothing of a GPU.
             decision.plan.warnings.retain(|warning| !matches!(warning, Warning::DoesNotCompileFor(_)));

@@ -1,6 +1,7 @@
 //! Tells of one compile, on stderr and in the log.
 
 use super::Decision;
+use super::events::EventFile;
 use crate::report::{self, LogRecord, Outcome, log, wording};
 use crate::rewrite::Warning;
 use crate::settings::{self, Settings};
@@ -12,7 +13,8 @@ pub fn tell(decision: &Decision<'_>, record: &LogRecord, settings: &Settings, en
     let (quiet, is_refused) = (settings.quiet, record.outcome == Outcome::Refused);
     let (plan, toolkit) = (&decision.plan, decision.facts.toolkit);
     let mut lines = Vec::new();
-    if !is_refused {
+    // A run that ends with a report says each thing once, there.
+    if !is_refused && EventFile::of_this_run(environment).is_none() {
         if !quiet {
             lines = wording::changes(plan, toolkit);
         }

@@ -24,13 +24,6 @@ impl Stream {
     }
 }
 
-/// Whether our own standard error is `/dev/null`.
-pub fn errors_are_discarded() -> bool {
-    cfg!(unix)
-        && same_file::Handle::stderr()
-            .is_ok_and(|own| same_file::Handle::from_path("/dev/null").is_ok_and(|null| own == null))
-}
-
 /// Holds all of a child's output back, in the order that it came.
 #[derive(Default)]
 pub struct Recording(Vec<(Stream, Vec<u8>)>);

@@ -31,7 +31,7 @@ impl Recipe {
         for lesson in lessons {
             match lesson.amendment() {
                 Some(Amendment::Gcc(major)) => gcc = gcc.max(Some(*major)),
-                Some(Amendment::NvccOption(option)) if lesson.is_for_all_sources() => options.push(option.clone()),
+                Some(Amendment::NvccOption(option)) => options.push(option.clone()),
                 _ => {}
             }
         }

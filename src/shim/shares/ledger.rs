@@ -1,17 +1,19 @@
 //! The folder in which compiles keep their shares. A share's file is locked for as long as its holder lives.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::plan::MemoryClaim;
+use crate::shim::events::{Event, EventFile};
 use crate::sys::{Environment, folders, glob, lock, platform, text};
-use crate::variables;
 
-const PEAKS: &str = "peaks";
-/// A ledger that outlives a run would otherwise grow for ever.
-const LONGEST_LIST_OF_PEAKS: u64 = 1 << 20;
+const EVENTS: &str = "events";
+/// The events in this many bytes hold the peaks of the latest compiles.
+const LATEST_EVENTS: u64 = 64 << 10;
+/// The events of `env --auto` outlive any run, and would otherwise grow for ever.
+const LONGEST_EVENTS_OF_SHELLS: u64 = 1 << 20;
 
 /// A holder writes its claim again at least every second, unless it was stopped, as by Ctrl-Z.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
@@ -38,13 +40,15 @@ impl Ledger {
 
     /// A run has its own ledger. The shells of `env --auto` share one for each user and machine.
     pub(super) fn of(environment: &Environment) -> Option<Self> {
-        let of_run =
-            environment.absolute_path(variables::LESSONS).and_then(|notebook| Some(notebook.parent()?.to_owned()));
+        let of_run = EventFile::of_this_run(environment).and_then(|events| Some(events.0.parent()?.to_owned()));
         let of_user = || {
             let base = folders::fallbacks(environment)
                 .into_iter()
                 .find(|base| platform::claim_private_folder(base).is_ok())?;
             let folder = base.join(format!("shares-{}", text::pack(platform::host_name(environment))));
+            if folder.join(EVENTS).metadata().is_ok_and(|file| file.len() > LONGEST_EVENTS_OF_SHELLS) {
+                let _ = fs::remove_file(folder.join(EVENTS));
+            }
             fs::create_dir_all(&folder).ok().map(|()| folder)
         };
         of_run.or_else(of_user).map(Self)
@@ -87,32 +91,25 @@ impl Ledger {
         glob(&self.0, "share-*.lock").into_iter().filter_map(read).collect()
     }
 
-    fn lines_of_peaks(&self) -> String {
-        fs::read_to_string(self.0.join(PEAKS)).unwrap_or_default()
+    pub fn events(&self) -> EventFile {
+        EventFile(self.0.join(EVENTS))
     }
 
     pub(super) fn peaks(&self) -> Vec<u64> {
-        self.lines_of_peaks()
-            .lines()
-            .filter_map(|line| line.split(' ').next()?.parse().ok())
-            .filter(|bytes| *bytes > 0)
-            .collect()
-    }
-
-    pub(super) fn note_peak(&self, bytes: u64, is_done: bool) {
-        let path = self.0.join(PEAKS);
-        if path.metadata().is_ok_and(|file| file.len() > LONGEST_LIST_OF_PEAKS) {
-            let _ = fs::remove_file(&path);
-        }
-        let line = format!("{bytes} {}\n", if is_done { "done" } else { "failed" });
-        let _ = lock::open(&path).and_then(|mut file| file.write_all(line.as_bytes()));
+        let peak = |event| if let Event::Finished { peak: peak @ 1.., .. } = event { Some(peak) } else { None };
+        self.events().read_last(LATEST_EVENTS).into_iter().filter_map(peak).collect()
     }
 
     pub fn headcount(&self) -> Headcount {
         let _turn = self.take_turn();
         let claims = self.claims(None);
         let running = claims.iter().filter(|claim| claim.is_running()).count();
-        Headcount { compiled: self.lines_of_peaks().matches("done").count(), running, waiting: claims.len() - running }
+        let has_passed = |event: &Event| matches!(event, Event::Finished { has_passed: true, .. });
+        Headcount {
+            compiled: self.events().read().into_iter().filter(has_passed).count(),
+            running,
+            waiting: claims.len() - running,
+        }
     }
 }
 

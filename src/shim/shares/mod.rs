@@ -13,6 +13,7 @@ pub use ledger::{Headcount, Ledger};
 use plan::MemoryClaim;
 pub use plan::Wish;
 
+use super::events::Event;
 use crate::sys::{Environment, platform};
 use crate::variables;
 
@@ -95,9 +96,9 @@ impl Share {
     }
 
     /// Tells later compiles how much this one took, and gives the most that it was seen to use.
-    pub fn finish(self, is_done: bool) -> u64 {
+    pub fn finish(self, has_passed: bool) -> u64 {
         let of_one_thread = platform::peak_of_children().max(self.claim.peak / u64::from(self.threads));
-        self.ledger.note_peak(of_one_thread, is_done);
+        self.ledger.events().add([Event::Finished { peak: of_one_thread, has_passed }]);
         of_one_thread.max(self.claim.peak)
     }
 }

@@ -11,8 +11,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::Decision;
+use super::events::SourceLines;
 use crate::cuda::{Arch, Suffix};
-use crate::report::run::SourceLines;
 use crate::rewrite::nvcc::{Edited, Flag, Meaning, Request};
 use crate::rewrite::{Addition, Reason};
 use crate::sys::child::{self, Running};
@@ -183,4 +183,18 @@ fn users_file(name: &[u8], toolkit: &Path) -> Option<String> {
     let is_theirs =
         theirs.iter().any(|folder| path.starts_with(folder)) || OTHER_PEOPLES.iter().any(|part| shown.contains(part));
     (!is_theirs).then_some(shown)
+}
+
+/// Formats a file's lines like `op.cu:3-5, 9`.
+pub fn places(file: &str, numbers: &BTreeSet<u32>, most_stretches: usize) -> String {
+    let numbers: Vec<u32> = numbers.iter().copied().collect();
+    let stretch = |stretch: &[u32]| match stretch {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => text::list(stretch, ""),
+    };
+    let mut stretches: Vec<String> = numbers.chunk_by(|line, next| line + 1 == *next).map(stretch).collect();
+    if stretches.len() > most_stretches {
+        stretches.splice(most_stretches.., ["...".to_owned()]);
+    }
+    format!("{file}:{}", stretches.join(", "))
 }
