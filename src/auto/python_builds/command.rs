@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use super::limits::Limit;
 use super::wanted::Wanted;
 use crate::auto::build_tool::BuildTool;
 use crate::sys::{glob, text};
@@ -14,7 +15,11 @@ const WITH_A_VALUE: &str = "-r --requirement --requirements -c --constraint --co
     --progress-bar --root-user-action --report --group --all-releases --only-final --no-binary --only-binary -i \
     --index-url --extra-index-url --refresh-package -f --find-links --uploaded-prior-to --python --log \
     --keyring-provider --proxy --retries --timeout --exists-action --trusted-host --cert --client-cert --cache-dir \
-    --use-feature --use-deprecated --resume-retries -w --wheel-dir -o --outdir --out-dir --directory --project -p";
+    --use-feature --use-deprecated --resume-retries -w --wheel-dir -o --outdir --out-dir --directory --project -p \
+    --default-timeout --pypi-url --source --source-dir --source-directory --log-file --local-log";
+/// The flags that matter here, and those that would pass for the start of an option with a value.
+const FLAGS: &str =
+    "--pre --upgrade --no-build-isolation --no-isolation --no-deps --dry-run --require-hashes --no-cache";
 pub const REQUIREMENT_FILES: [&str; 3] = ["-r", "--requirement", "--requirements"];
 pub const EDITABLE: [&str; 2] = ["-e", "--editable"];
 
@@ -30,6 +35,8 @@ pub enum Goal {
 pub struct PipOption {
     pub name: String,
     pub value: Option<OsString>,
+    /// The next word, where that is an operand. It is the value if this is an option with one that we don't know.
+    pub next_word: Option<OsString>,
 }
 
 #[derive(Default)]
@@ -40,9 +47,10 @@ pub struct PipArguments {
 
 impl PipArguments {
     /// A line of a requirements file has the same options as a command.
-    pub fn read(words: &[OsString], is_a_flag: impl Fn(&str) -> bool) -> Self {
+    pub fn read(words: &[OsString], tool: BuildTool) -> Self {
+        let is_a_flag = |name: &str| tool == BuildTool::Setuptools && name == "-w";
         let takes_a_value = |name: &str| WITH_A_VALUE.split(' ').any(|known| known == name) && !is_a_flag(name);
-        let (mut read, mut words) = (Self::default(), words.iter());
+        let (mut read, mut words) = (Self::default(), words.iter().peekable());
         while let Some(word) = words.next() {
             let bytes = word.as_encoded_bytes();
             let (name, attached) = match bytes {
@@ -59,7 +67,7 @@ impl PipArguments {
                     let name_of = |letter: &u8| format!("-{}", char::from(*letter));
                     let flags = letters.iter().take_while(|letter| !takes_a_value(&name_of(letter))).count();
                     let names = letters[..flags].iter().map(name_of);
-                    read.options.extend(names.map(|name| PipOption { name, value: None }));
+                    read.options.extend(names.map(|name| PipOption { name, value: None, next_word: None }));
                     let Some((letter, rest)) = letters[flags..].split_first() else { continue };
                     (&[b'-', *letter][..], (!rest.is_empty()).then_some(rest))
                 }
@@ -69,9 +77,11 @@ impl PipArguments {
                 }
             };
             let name = text::of_bytes(name);
+            let name = if tool == BuildTool::Pip { in_full(name) } else { name };
             let value =
                 attached.map(text::os_string).or_else(|| takes_a_value(&name).then(|| words.next().cloned())?);
-            read.options.push(PipOption { name, value });
+            let next_word = words.peek().filter(|next| value.is_none() && !next.as_encoded_bytes().starts_with(b"-"));
+            read.options.push(PipOption { name, value, next_word: next_word.map(|next| (*next).clone()) });
         }
         read
     }
@@ -86,6 +96,13 @@ impl PipArguments {
     }
 }
 
+/// pip takes any start of a long option that no other option shares.
+fn in_full(typed: String) -> String {
+    let known = || WITH_A_VALUE.split(' ').chain(FLAGS.split(' '));
+    let shortest = known().filter(|name| name.starts_with(&typed)).min_by_key(|name| name.len());
+    shortest.filter(|_| typed.starts_with("--")).map_or(typed, str::to_owned)
+}
+
 pub struct PythonCommand {
     pub tool: BuildTool,
     pub goal: Goal,
@@ -93,7 +110,7 @@ pub struct PythonCommand {
     pub start: Vec<OsString>,
     pub arguments: PipArguments,
     pub wanted: Wanted,
-    here: PathBuf,
+    pub here: PathBuf,
 }
 
 impl PythonCommand {
@@ -113,15 +130,31 @@ impl PythonCommand {
             _ => Goal::Wheels,
         };
         let (start, rest) = command.split_at(at + 1);
-        let is_a_flag = |name: &str| tool == BuildTool::Setuptools && name == "-w";
-        let mut arguments = PipArguments::read(rest, is_a_flag);
-        let all = PipArguments::read(command, is_a_flag);
+        let mut arguments = PipArguments::read(rest, tool);
+        let all = PipArguments::read(command, tool);
         let here: PathBuf = all.values(&["--directory"]).collect();
         if goal == Goal::Sync || (command[at] == "build" && arguments.operands.is_empty()) {
             arguments.operands.insert(0, all.values(&["--project"]).last().unwrap_or(".".as_ref()).to_owned());
         }
         let wanted = Wanted::by(&arguments, &here);
         Some(Self { tool, goal, start: start.to_vec(), arguments, wanted, here })
+    }
+
+    /// The words that start the tool itself.
+    pub fn launcher(&self) -> &[OsString] {
+        let end = if self.tool == BuildTool::Uv { self.start.iter().position(|word| word == "pip") } else { None };
+        &self.start[..end.unwrap_or(self.start.len() - 1)]
+    }
+
+    /// Whether the command's requirements may leave another PyTorch installed than this version.
+    pub fn may_replace_pytorch(&self, version: &str) -> bool {
+        let projects = self.wanted.projects().filter(|_| !self.arguments.has(&["--no-deps"]));
+        let mut of_projects: Vec<Limit> = projects.flat_map(Limit::of_use).collect();
+        of_projects.extend(self.wanted.projects().filter(|_| self.goal == Goal::Sync).map(Limit::of_lock));
+        // A target folder gets a PyTorch of its own, whichever one the environment has.
+        let has_target = self.arguments.has(&["-t", "--target"]);
+        let mut limits = self.wanted.limits.iter().chain(&of_projects);
+        limits.any(|limit| limit.rules_out(version) || (has_target && limit.names_pytorch()))
     }
 
     pub fn is_isolated(&self) -> bool {
@@ -156,7 +189,7 @@ mod tests {
     #[test]
     fn options_are_told_from_packages() {
         let words = "-qUe. -f wheels --index-url=u a --pre -rlist -- -b".split(' ').map(OsString::from);
-        let read = PipArguments::read(&words.collect::<Vec<_>>(), |_| false);
+        let read = PipArguments::read(&words.collect::<Vec<_>>(), BuildTool::Pip);
         let shown =
             |option: &PipOption| format!("{}:{}", option.name, text::list(option.value.iter().map(text::of), ""));
         assert_eq!(

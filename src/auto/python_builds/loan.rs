@@ -12,7 +12,7 @@ use serde::Serialize;
 use zip::write::SimpleFileOptions;
 
 use crate::sys::text::{self, Packed};
-use crate::sys::{Environment, folders, platform};
+use crate::sys::{Environment, folders, platform, write_folder};
 use crate::toolkit::pytorch::{self, Packages};
 use crate::variables;
 
@@ -27,13 +27,15 @@ pub struct Loan {
     folders: Vec<Packed>,
     /// The name of an empty wheel with the installed version. It meets a build's requirement with no download.
     placeholder: Option<String>,
+    /// Whether a build that has fetched a PyTorch of its own gets this one all the same.
+    replaces_fetched: bool,
     variable: &'static str,
     #[serde(skip)]
-    version: String,
+    pub version: String,
 }
 
 impl Loan {
-    pub fn of(packages: &Packages, has_placeholder: bool) -> Option<Self> {
+    pub fn of(packages: &Packages, replaces_fetched: bool, has_placeholder: bool) -> Option<Self> {
         let torch = packages.torch_folder()?;
         let version = pytorch::version_in(torch).unwrap_or_default();
         let fits_a_name = !version.is_empty() && version.chars().all(|c| c.is_ascii_alphanumeric() || ".+".contains(c));
@@ -41,9 +43,14 @@ impl Loan {
             torch: Packed::new(torch),
             folders: packages.searched().map(Packed::new).collect(),
             placeholder: (has_placeholder && fits_a_name).then(|| format!("torch-{version}-py3-none-any.whl")),
+            replaces_fetched,
             variable: variables::PYTORCH_IS_LENT,
             version,
         })
+    }
+
+    pub fn has_placeholder(&self) -> bool {
+        self.placeholder.is_some()
     }
 
     pub fn grant(&self, active: &mut Environment) -> io::Result<()> {
@@ -61,28 +68,23 @@ impl Loan {
         Ok(())
     }
 
-    /// The folder is named after its contents, and appears whole, so several runs can share it.
     fn write(&self, environment: &Environment) -> io::Result<PathBuf> {
-        let loan = text::json(self);
-        let write_below = |base: PathBuf| {
-            let folder = base.join(format!("loan-{:016x}", text::digest([HOOK, &loan].concat())));
-            platform::create_private_folder(&base)?;
-            if folder.is_dir() {
-                return Ok(folder);
-            }
-            let new = tempfile::tempdir_in(&base)?;
-            fs::write(new.path().join("sitecustomize.py"), HOOK)?;
-            fs::write(new.path().join("loan.json"), &loan)?;
-            if let Some(wheel) = &self.placeholder {
-                self.write_placeholder(&new.path().join(wheel))?;
-                fs::write(new.path().join(CONSTRAINTS), format!("torch @ {}\n", file_url(&folder.join(wheel))))?;
-            }
-            fs::rename(new.path(), &folder).or_else(|cause| if folder.is_dir() { Ok(()) } else { Err(cause) })?;
-            io::Result::Ok(folder)
+        // PYTHONPATH can't hold its own separator, and uv takes only UTF-8.
+        let suits = |base: &PathBuf| {
+            base.to_str().is_some() && std::env::join_paths([base]).is_ok() && platform::can_write_in(base)
         };
-        let base = folders::cache(environment).filter(|cache| platform::can_write_in(cache));
-        let base = base.or_else(|| folders::first_that_suits(environment, |folder| platform::can_write_in(folder)));
-        write_below(base.ok_or(io::ErrorKind::PermissionDenied)?.join("python"))
+        let base = folders::cache(environment).filter(suits).or_else(|| folders::first_that_suits(environment, suits));
+        let loan = text::json(self);
+        let name = format!("loan-{:016x}", text::digest([HOOK, &loan].concat()));
+        let folder = base.ok_or(io::ErrorKind::PermissionDenied)?.join("python").join(name);
+        write_folder(&folder, |new| {
+            fs::write(new.join("sitecustomize.py"), HOOK)?;
+            fs::write(new.join("loan.json"), &loan)?;
+            let Some(wheel) = &self.placeholder else { return Ok(()) };
+            self.write_placeholder(&new.join(wheel))?;
+            fs::write(new.join(CONSTRAINTS), format!("torch @ {}\n", file_url(&folder.join(wheel))))
+        })?;
+        Ok(folder)
     }
 
     fn write_placeholder(&self, path: &Path) -> io::Result<()> {

@@ -1,13 +1,16 @@
 //! What a command has installed, or the wheels that it has made.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use aho_corasick::AhoCorasick;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
 use super::command::{Goal, PythonCommand};
+use super::limits::Limit;
 use super::wanted::{WantedPackage, package_name};
 use crate::sys::{Stamp, glob, text};
 use crate::toolkit::pytorch::Packages;
@@ -22,6 +25,8 @@ pub struct Product {
     /// A wheel for an index is `manylinux`, while a build here gives a plain `linux` one.
     pub may_be_built_here: bool,
     pub direct_url: Option<DirectUrl>,
+    /// False for a package that the command found in place.
+    pub is_new: bool,
     /// The wheel, or the distribution's `RECORD`.
     path: PathBuf,
 }
@@ -65,14 +70,17 @@ pub fn of(command: &PythonCommand, packages: &Packages, before: &[Stamp]) -> Vec
         Goal::Sync => product.may_be_built_here,
         Goal::Wheels => false,
     };
-    let read = |stamp: Stamp| Product::read(stamp.path()).filter(|it| !before.contains(&stamp) || is_asked_for(it));
+    let read = |stamp: Stamp| {
+        let product = Product { is_new: !before.contains(&stamp), ..Product::read(stamp.path())? };
+        (product.is_new || is_asked_for(&product)).then_some(product)
+    };
     // PyTorch has a check of its own, and it and NVIDIA's libraries are gigabytes.
     let is_of_pytorch = |product: &Product| product.name == "torch" || product.name.starts_with("nvidia-");
     stamps(command, packages).into_iter().filter_map(read).filter(|product| !is_of_pytorch(product)).collect()
 }
 
 impl Product {
-    fn read(path: &Path) -> Option<Self> {
+    pub fn read(path: &Path) -> Option<Self> {
         let beside = |name: &str| fs::read_to_string(path.with_file_name(name)).unwrap_or_default();
         let (stem, tags, direct_url) = if path.ends_with("RECORD") {
             let direct_url: Option<DirectUrl> = serde_json::from_str(&beside("direct_url.json")).ok();
@@ -85,7 +93,7 @@ impl Product {
         let came_as_a_wheel = direct_url.as_ref().is_some_and(|direct| direct.url.ends_with(".whl"));
         let has_local_tag = tags.contains("-linux_") || tags.contains("-win_");
         let may_be_built_here = !came_as_a_wheel && (has_local_tag || direct_url.is_some());
-        Some(Self { name, version, may_be_built_here, direct_url, path: path.to_owned() })
+        Some(Self { name, version, may_be_built_here, direct_url, is_new: true, path: path.to_owned() })
     }
 
     pub fn is(&self, wanted: &WantedPackage) -> bool {
@@ -108,6 +116,35 @@ impl Product {
         self.direct_url.as_ref().and_then(|direct| direct.dir_info.as_ref()).is_some_and(|folder| folder.editable)
     }
 
+    /// What the package's metadata asks of PyTorch.
+    pub fn limit(&self) -> Limit {
+        let in_wheel = || {
+            let mut wheel = zip::ZipArchive::new(File::open(&self.path).ok()?).ok()?;
+            let name = wheel.file_names().flatten().find(|name| name.ends_with(".dist-info/METADATA"))?.into_owned();
+            io::read_to_string(wheel.by_name(&name).ok()?).ok()
+        };
+        let installed = || fs::read_to_string(self.path.with_file_name("METADATA")).ok();
+        let metadata = in_wheel().or_else(installed).unwrap_or_default();
+        let lines = metadata.lines().filter(|line| !line.contains("extra =="));
+        Limit::among(lines.filter_map(|line| line.strip_prefix("Requires-Dist:")))
+    }
+
+    /// Whether a binary of the package names one of PyTorch's libraries or symbols.
+    pub fn uses_pytorch(&self) -> bool {
+        let Ok(signs) = AhoCorasick::new(["libtorch", "libc10", "torch_cpu.dll", "c10.dll", "N3c10", "N2at"]) else {
+            return true;
+        };
+        let has_a_sign = |file: &mut dyn Read| signs.stream_find_iter(file).next().is_some_and(|found| found.is_ok());
+        let Some(mut wheel) = File::open(&self.path).ok().and_then(|file| zip::ZipArchive::new(file).ok()) else {
+            return self.binaries().iter().flat_map(File::open).any(|mut file| has_a_sign(&mut file));
+        };
+        (0..wheel.len()).any(|at| {
+            wheel
+                .by_index(at)
+                .is_ok_and(|mut file| file.name().is_ok_and(|name| is_a_binary(&name)) && has_a_sign(&mut file))
+        })
+    }
+
     /// The files that may hold compiled code.
     pub fn binaries(&self) -> Vec<PathBuf> {
         let Some(site) = self.path.ancestors().nth(2).filter(|_| self.path.ends_with("RECORD")) else {
@@ -117,12 +154,13 @@ impl Product {
         let listed = record.lines().filter_map(|line| line.rsplitn(3, ',').nth(2));
         let mut files: Vec<PathBuf> = listed.map(|name| site.join(name.trim_matches('"'))).collect();
         files.extend(self.local_source().filter(|_| self.is_editable()).iter().flat_map(|source| files_in(source)));
-        files.retain(|file| {
-            let name = text::of(file.file_name().unwrap_or_default());
-            [".so", ".pyd", ".dll"].iter().any(|ending| name.ends_with(ending)) || name.contains(".so.")
-        });
+        files.retain(|file| is_a_binary(&text::of(file.file_name().unwrap_or_default())));
         files
     }
+}
+
+fn is_a_binary(name: &str) -> bool {
+    [".so", ".pyd", ".dll"].iter().any(|ending| name.ends_with(ending)) || name.contains(".so.")
 }
 
 /// The files that an editable install can import, which leaves out build folders and environments.

@@ -23,9 +23,10 @@ pub struct Rebuild {
 
 /// A `pip install` with hashes is not rebuilt, since a command for single packages would not check them. Nor is one
 /// with `--target`: to upgrade there, pip deletes each folder that the wheel also has, with any files of the user's.
-pub fn is_possible(command: &PythonCommand, product: &Product) -> bool {
+/// No command is rebuilt whose requirements came through a pipe, since that is empty now.
+pub fn is_possible(command: &PythonCommand) -> bool {
     let is_unsafe = command.wanted.has_hashes || command.arguments.has(&["-t", "--target"]);
-    product.may_be_built_here && !(is_pip_install(command) && is_unsafe)
+    !command.wanted.has_unread_file && !(is_pip_install(command) && is_unsafe)
 }
 
 fn is_pip_install(command: &PythonCommand) -> bool {
@@ -33,7 +34,8 @@ fn is_pip_install(command: &PythonCommand) -> bool {
 }
 
 impl Rebuild {
-    pub fn of(products: &[&Product], command: &PythonCommand, given: &[OsString]) -> Self {
+    /// `installed` holds every package of the environment.
+    pub fn of(products: &[&Product], installed: &[Product], command: &PythonCommand, given: &[OsString]) -> Self {
         let mut words = command.start.clone();
         let mut add = |options: &[&str]| words.extend(options.iter().map(OsString::from));
         if is_pip_install(command) {
@@ -42,7 +44,13 @@ impl Rebuild {
             let dropped = [&NOT_FOR_A_REBUILD[..], &REQUIREMENT_FILES, &EDITABLE].concat();
             let options = command.arguments.options.iter().chain(&command.wanted.options);
             for option in options.filter(|option| !dropped.contains(&option.name.as_str())) {
-                words.extend([option.name.clone().into()].into_iter().chain(option.value.clone()));
+                // The command has passed, so each package that it names is installed. Any other word is a value.
+                let is_installed = |wanted: &WantedPackage| installed.iter().any(|product| product.is(wanted));
+                let is_a_value = |word: &OsString| {
+                    !WantedPackage::read(word.as_encoded_bytes(), &command.here).iter().any(is_installed)
+                };
+                let value = option.value.clone().or_else(|| option.next_word.clone().filter(is_a_value));
+                words.extend([option.name.clone().into()].into_iter().chain(value));
             }
             words.extend(products.iter().flat_map(|product| requirement_for(product, command)).map(OsString::from));
         } else {

@@ -29,6 +29,9 @@ pub struct Judge<'a> {
     pub torch: Option<&'a Path>,
     /// The version of another PyTorch, whose headers a compile has used.
     pub other_pytorch: Option<&'a str>,
+    /// The version that was lent, where the command has left another installed or has made wheels.
+    pub lent: Option<&'a str>,
+    pub makes_wheels: bool,
 }
 
 impl Judge<'_> {
@@ -38,8 +41,13 @@ impl Judge<'_> {
         let has_gpu_code = report.files.iter().any(|file| !file.images.is_empty());
         let lacking: Vec<Gpu> = report.gpus_without_image().into_iter().collect();
 
-        let other_pytorch = self.other_pytorch.filter(|_| product.may_be_built_here && has_gpu_code);
-        let (why, is_for_another_pytorch) = if let Some(version) = other_pytorch {
+        let may_be_ours = product.is_new && product.may_be_built_here;
+        let lent = self.lent.filter(|_| may_be_ours && product.uses_pytorch());
+        let other_pytorch = self.other_pytorch.filter(|_| may_be_ours && has_gpu_code);
+        let other_pytorch = other_pytorch.or(lent.filter(|_| !self.makes_wheels));
+        let (why, is_for_another_pytorch) = if let Some(version) = lent.filter(|it| product.limit().rules_out(it)) {
+            (format!("was built against PyTorch {version}, which its requirements rule out"), true)
+        } else if let Some(version) = other_pytorch {
             (format!("was built against PyTorch {version}, which is not the installed one"), true)
         } else if self.torch.is_some_and(|torch| needs_another_pytorch(&binaries, torch)) {
             ("was built against another PyTorch than the installed one".to_owned(), true)

@@ -5,6 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::command::{EDITABLE, PipArguments, PipOption, REQUIREMENT_FILES};
+use super::limits::Limit;
+use crate::auto::build_tool::BuildTool;
 use crate::sys::text;
 
 /// Requirements files can name each other in a circle.
@@ -23,11 +25,17 @@ pub struct Wanted {
     /// The options in the requirements files, such as an index.
     pub options: Vec<PipOption>,
     pub has_hashes: bool,
+    /// A requirements file is a pipe or an address, which we can't read.
+    pub has_unread_file: bool,
+    /// What the words, and each requirements or constraints file, ask of PyTorch.
+    pub limits: Vec<Limit>,
 }
 
 impl Wanted {
     pub fn by(arguments: &PipArguments, here: &Path) -> Self {
         let mut wanted = Self { has_hashes: arguments.has(&["--require-hashes"]), ..Self::default() };
+        let operands: Vec<String> = arguments.operands.iter().map(text::of).collect();
+        wanted.limits.push(Limit::among(operands.iter().map(String::as_str)));
         wanted.add(arguments, here, here, 0);
         wanted
     }
@@ -36,10 +44,18 @@ impl Wanted {
     fn add(&mut self, arguments: &PipArguments, here: &Path, beside: &Path, depth: usize) {
         let named = arguments.operands.iter().map(OsString::as_os_str).chain(arguments.values(&EDITABLE));
         self.packages.extend(named.flat_map(|word| WantedPackage::read(word.as_encoded_bytes(), here)));
+        // Reading a pipe would take its lines from pip.
+        let is_plain = |file: &Path| depth < DEEPEST_FILE && file.is_file() && !file.starts_with("/dev");
+        let read = |file: &Path| is_plain(file).then(|| fs::read_to_string(file).ok()).flatten();
+        for file in arguments.values(&["-c", "--constraint", "--constraints"]) {
+            self.limits.push(Limit::among(read(&beside.join(file)).unwrap_or_default().lines()));
+        }
         for file in arguments.values(&REQUIREMENT_FILES).map(|file| beside.join(file)) {
-            // Reading a pipe would take its lines from pip.
-            let is_plain = depth < DEEPEST_FILE && file.is_file() && !file.starts_with("/dev");
-            let content = is_plain.then(|| fs::read_to_string(&file).ok()).flatten().unwrap_or_default();
+            let Some(content) = read(&file) else {
+                self.has_unread_file = true;
+                continue;
+            };
+            self.limits.push(Limit::among(content.lines()));
             self.has_hashes |= content.contains("--hash");
             for line in content.replace("\\\n", " ").lines() {
                 let line = line.split(" #").next().unwrap_or_default().trim();
@@ -48,7 +64,7 @@ impl Wanted {
                     Some('-') => line.split_whitespace().map(OsString::from).collect(),
                     Some(_) => line.split(" --").take(1).map(OsString::from).collect(),
                 };
-                let line = PipArguments::read(&words, |_| false);
+                let line = PipArguments::read(&words, BuildTool::Pip);
                 self.add(&line, here, file.parent().unwrap_or(here), depth + 1);
                 self.options.extend(line.options);
             }
@@ -65,7 +81,7 @@ impl Wanted {
 
 impl WantedPackage {
     /// A bare word can be both a name and a folder, and the tools differ in which they take.
-    fn read(word: &[u8], here: &Path) -> Vec<Self> {
+    pub fn read(word: &[u8], here: &Path) -> Vec<Self> {
         let without_extras = word.split(|byte| *byte == b'[').next().unwrap_or_default();
         let is_a_path = without_extras.starts_with(b".") || without_extras.iter().any(|byte| b"/\\".contains(byte));
         let path = here.join(text::os_string(without_extras));
@@ -85,17 +101,4 @@ pub fn package_name(requirement: &str) -> String {
     let name = requirement.trim().split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).next();
     let parts = name.unwrap_or_default().split(['-', '_', '.']).filter(|part| !part.is_empty());
     text::list(parts, "-").to_ascii_lowercase()
-}
-
-/// Whether the project's build requirements name PyTorch, or its `setup.py` imports it.
-pub fn builds_with_pytorch(project: &Path) -> bool {
-    let read = |name: &str| fs::read_to_string(project.join(name)).unwrap_or_default();
-    let manifest: toml::Table = toml::from_str(&read("pyproject.toml")).unwrap_or_default();
-    let requires = manifest.get("build-system").and_then(|system| system.get("requires")?.as_array());
-    let imports_it = |line: &str| {
-        let mut words = line.split([' ', '\t', '.', ',']).filter(|word| !word.is_empty());
-        matches!((words.next(), words.next()), (Some("import" | "from"), Some("torch")))
-    };
-    requires.into_iter().flatten().filter_map(toml::Value::as_str).any(|required| package_name(required) == "torch")
-        || read("setup.py").lines().any(imports_it)
 }

@@ -9,7 +9,8 @@ use crate::support::{Run, checkout, tools};
 
 const AGAIN: &str = "running the command again";
 const PIP: &str = "python -m pip";
-const NOTES_PYTORCH: &str = "import torch; open('out/against', 'w').write(torch.__version__)\n";
+const NOTES_PYTORCH: &str =
+    "import torch; open('out/against', 'w').write(torch.__version__); open('out/c.so', 'w').write('libtorch')\n";
 const COMPILES: &str = "import os, subprocess
 flags = ['-I' + torch.__path__[0] + '/include'] if 'torch' in dir() else []
 subprocess.check_call(['nvcc', '-fatbin', 'k.cu', '-o', 'out/k.so', '-arch=sm_' + os.environ['MOCK_GPUS'], *flags])\n";
@@ -57,6 +58,9 @@ impl Venv {
         let sandbox = &self.machine.sandbox;
         let about = format!("Metadata-Version: 2.1\nName: torch\nVersion: {version}\n");
         sandbox.write(folder.join(format!("torch-{version}.dist-info/METADATA")), about);
+        let files = ["torch/__init__.py", "torch/version.py", &format!("torch-{version}.dist-info/METADATA")];
+        let record = format!("torch-{version}.dist-info/RECORD");
+        sandbox.write(folder.join(&record), format!("{},,\n{record},,\n", files.join(",,\n")));
         sandbox.command("cp").arg("-r").arg(checkout().join("tests/data/old_torch/torch")).arg(folder).ok();
         sandbox.write(
             folder.join("torch/version.py"),
@@ -80,7 +84,9 @@ impl Venv {
     fn write_project(&self, name: &str, requires: &str, recipe: &str) {
         let write = |file: &str, content: &str| self.machine.sandbox.write(format!("{name}-1/{file}"), content);
         let system = format!("[build-system]\nrequires = ['tiny_backend', {requires}]\nbuild-backend = 'tiny_backend'");
-        write("pyproject.toml", &format!("{system}\n[project]\nname = '{name}'\nversion = '1'\n"));
+        let about = format!("[project]\nname = '{name}'\nversion = '1'\n");
+        let needs = if recipe.contains("NEEDS") { "dynamic = ['dependencies']\n" } else { "" };
+        write("pyproject.toml", &format!("{system}\n{about}{needs}"));
         write("name", name);
         write("recipe.py", recipe);
         self.run(&format!("cp k.cu {name}-1; tar czf index/{name}-1.tar.gz {name}-1"));
@@ -160,8 +166,113 @@ fn a_local_project_that_requires_pytorch_fetches_none_and_runs_once() {
 fn a_project_that_rules_the_installed_pytorch_out_still_builds() {
     for (venv, pip) in each_installer() {
         venv.write_project("ops", "'torch==9.0'", NOTES_PYTORCH);
-        assert_has!(venv.auto(&format!("{pip} install ./ops-1")), "rule out the installed PyTorch");
+        assert!(!venv.auto(&format!("{pip} install ./ops-1")).contains(AGAIN));
         assert_eq!(venv.take("ops"), "9.0");
+
+        // The index's package shows its requirements only after the loan for the local one has begun.
+        venv.write_project("local", "", NOTES_PYTORCH);
+        assert_has!(venv.auto(&format!("{pip} install ./local-1 ops")), "rule out the installed PyTorch");
+        assert_eq!([venv.take("ops"), venv.take("local")], ["9.0", "1.7.1"]);
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_pytorch_that_the_requirements_will_replace_is_not_lent() {
+    let venv = Venv::on(Machine::new(&["12.4"], "86"));
+    venv.write_project("ops", "'torch'", &[NOTES_PYTORCH, "assert torch.__version__ == '9.0'"].concat());
+    for (change, more) in [
+        ("true", "'torch>=2'"),
+        ("echo torch==9.0 >list", "-r list"),
+        ("true", "-c list"),
+        ("echo 'setup(install_requires=[\"torch>=2\"])' >ops-1/setup.py", ""),
+        ("echo 'open(\"needs.txt\")' >ops-1/setup.py; cp list ops-1/needs.txt", ""),
+        ("rm ops-1/setup.py; echo 'dependencies = [\"torch>=2\"]' >>ops-1/pyproject.toml", ""),
+    ] {
+        venv.run(&format!("{change}; rm -r {}/torch*", venv.site.display()));
+        venv.write_pytorch(&venv.site, "1.7.1", "12.4");
+        assert!(!venv.auto(&format!("uv pip install -n ./ops-1 {more}")).contains(AGAIN), "{change}");
+        assert_eq!(venv.take("ops"), "9.0");
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_pin_that_shows_only_in_the_build_is_heeded_too() {
+    let recipe = [NOTES_PYTORCH, "NEEDS = ['torch==9.0']\n"].concat();
+    for (venv, pip) in each_installer().into_iter().skip(1) {
+        venv.write_project("ops", "", &recipe);
+        assert_has!(venv.auto(&format!("{pip} install ops")), "ops was built against PyTorch 1.7.1");
+        assert_eq!(venv.take("ops"), "9.0");
+    }
+    let venv = Venv::on(Machine::new(&["12.4"], "86"));
+    venv.write_project("ops", "'torch'", &recipe);
+    venv.auto("uv build --wheel ops-1");
+    assert_eq!(venv.run("python -m zipfile -e ops-1/dist/*.whl made; cat made/ops/against"), "9.0");
+
+    // Only the loan made this command pass, so it fails if the right PyTorch can't be used.
+    venv.write_project("ops", "", &[&recipe, "assert torch.__version__ != '9.0'"].concat());
+    assert_has!(venv.machine.shell("nvcc-shim run --auto -- uv pip install ops").fails().both(), "AssertionError");
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn no_cache_keeps_a_wheel_that_was_built_against_a_lent_pytorch() {
+    for (venv, pip) in each_installer().into_iter().skip(1) {
+        venv.write_project("ops", "'torch'", NOTES_PYTORCH);
+        venv.write_project("other", "", "");
+        venv.write_project("local", "", NOTES_PYTORCH);
+        venv.auto(&format!("{pip} install ./local-1 ops other"));
+        assert_eq!(venv.take("ops"), "1.7.1");
+        assert_has!(venv.run("find \"$XDG_CACHE_HOME\" -name '*.whl'"), "other-1-");
+        venv.run(&format!("{pip} install ops"));
+        assert_eq!(venv.take("ops"), "9.0");
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn the_placeholder_reaches_no_environment_of_the_users() {
+    let venv = Venv::with_pip("new");
+    venv.write_project("torch_ops", "'torch'", NOTES_PYTORCH);
+    venv.run("cp -r .venv build-env-20250101");
+    venv.auto(&format!("{PIP} --python build-env-20250101 install --force-reinstall torch_ops-1/"));
+    assert_eq!(venv.run("build-env-20250101/bin/python -Bc 'import torch; print(torch.__version__)'"), "1.7.1\n");
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_build_gets_what_comes_with_pytorch_and_none_of_the_users_plugins() {
+    let venv = Venv::on(Machine::new(&["12.4"], "86"));
+    let write = |file: &str, content: &str| venv.machine.sandbox.write(venv.site.join(file), content);
+    write("scm-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: scm\nVersion: 1\n");
+    write("scm-1.dist-info/entry_points.txt", "[plugins]\nscm = scm:hook\n");
+    write(
+        "torch-1.7.1.dist-info/METADATA",
+        "Metadata-Version: 2.1\nName: torch\nVersion: 1.7.1\nRequires-Dist: Need\n",
+    );
+    write("torch/uses.py", "import unlisted");
+    for module in ["scm.py", "need.py", "unlisted.py"] {
+        write(module, "");
+    }
+    let checks = "import importlib.metadata as about, importlib.util, need, torch.uses
+assert about.version('torch') == '1.7.1' and not about.entry_points(group='plugins')
+open('out/against', 'w').write(str(bool(importlib.util.find_spec('scm'))))";
+    for (requires, may_import_any) in [("'torch'", "False"), ("", "True")] {
+        venv.write_project("ops", requires, &[NOTES_PYTORCH, checks].concat());
+        venv.auto("uv pip install -n ./ops-1");
+        assert_eq!(venv.take("ops"), may_import_any);
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn the_loan_is_made_whatever_the_name_of_the_cache_folder() {
+    let venv = Venv::on(Machine::new(&["12.4"], "86"));
+    venv.write_project("ops", "'torch'", NOTES_PYTORCH);
+    for name in ["a:b", "$'a\\xffb'"] {
+        venv.run(&format!("XDG_CACHE_HOME=$PWD/{name} nvcc-shim run --auto -- uv pip install -n ./ops-1"));
+        assert_eq!(venv.take("ops"), "1.7.1");
     }
 }
 
@@ -185,7 +296,7 @@ fn uv_sync_builds_against_the_installed_pytorch_and_for_the_gpu() {
     venv.write_project("ops", "", &[NOTES_PYTORCH, COMPILES].concat());
     venv.machine.sandbox.write("pyproject.toml", "[project]\nname = 'app'\nversion = '0'\ndependencies = ['ops']");
     assert_has!(venv.run("MOCK_GPUS=90 nvcc-shim run --auto -- uv sync --inexact"), AGAIN);
-    assert_has!(venv.run("nvcc-shim run --auto -- uv sync --inexact"), "ops has no code for");
+    assert_has!(venv.run("nvcc-shim run --auto --rebuild -- uv sync --inexact"), "ops has no code for");
     venv.assert_holds("ops/k.so", 86);
     assert_eq!(venv.take("ops"), "1.7.1");
 }
@@ -218,22 +329,26 @@ setuptools.setup(name='ops', version='1', ext_modules=[setuptools.Extension('k',
     venv.assert_holds("k.so", 86);
 
     venv.run("MOCK_GPUS=90 nvcc-shim run --auto -- uv pip install -e source");
-    assert_has!(venv.auto("uv pip install ops"), "ops has no code for");
+    assert_has!(venv.run("nvcc-shim run --auto --rebuild -- uv pip install ops"), "ops has no code for");
     venv.machine.assert_holds("source/k.so", "sm_86 compute_86");
 }
 
 #[test]
 #[ignore = "tests/run.sh auto"]
-fn a_wheel_for_another_gpu_is_built_anew_whether_it_is_installed_or_cached() {
+fn a_wheel_for_another_gpu_is_built_anew_if_it_comes_from_the_cache_or_on_request() {
     for (venv, pip) in each_installer() {
         venv.write_project("ops", "", COMPILES);
-        venv.run(&format!("MOCK_GPUS=90 {pip} install ops"));
-        assert_has!(venv.auto(&format!("{pip} install ops")), "ops has no code for");
+        venv.run(&format!("echo ops >list; MOCK_GPUS=90 {pip} install ops"));
+        let told = venv.auto(&format!("{pip} install -r list"));
+        assert_has!(told, "warning: ops 1 has no code for");
+        venv.assert_holds("ops/k.so", 90);
+        venv.run(told.lines().find_map(|line| line.split_once("to replace it, run: ")).unwrap().1);
         venv.assert_holds("ops/k.so", 86);
         assert!(!venv.auto(&format!("{pip} install ops")).contains(AGAIN));
 
         venv.run(&format!("rm -r {}/ops*", venv.site.display()));
-        assert_has!(venv.auto(&format!("{pip} install ops")), "ops has no code for");
+        let options = if pip == PIP { "--default-timeout 100 --retr 2 --no-compile" } else { "" };
+        assert_has!(venv.auto(&format!("{pip} install {options} ops")), "ops has no code for");
         venv.assert_holds("ops/k.so", 86);
     }
 }
@@ -280,7 +395,7 @@ fn what_cannot_be_built_anew_gets_a_warning_and_the_command_still_passes() {
     assert!(!told.contains(AGAIN));
 
     venv.write_project("ops", "", &[COMPILES, "assert os.environ['MOCK_GPUS'] == '90'"].concat());
-    venv.run("MOCK_GPUS=90 uv pip install ops");
+    venv.run("MOCK_GPUS=90 uv pip install ops; uv pip uninstall ops");
     assert_has!(venv.auto("uv pip install ops"), "AssertionError", "warning: ops 1 has no code for");
     venv.assert_holds("ops/k.so", 90);
 }
