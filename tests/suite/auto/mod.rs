@@ -11,12 +11,18 @@ mod memory;
 mod mends;
 mod never_worse;
 mod pip;
+mod probes;
 mod pythons;
 mod pytorch;
 mod reruns;
+mod results;
 mod small_builds;
 mod stale;
+mod streams;
+mod users_files;
 mod whole_toolkit;
+mod working_builds;
+mod workspace;
 
 use std::path::PathBuf;
 use std::process::Command;
