@@ -151,7 +151,9 @@ def follow_into_children() -> None:
             options["env"] = {**variables, "PYTHONPATH": os.pathsep.join([HERE, *folders])}
         may_get_placeholder = LOAN["placeholder"] and build_environments and args and isinstance(args, list)
         if may_get_placeholder and installs_pytorch_for_a_build(list(map(str, args))):
-            args = [*args, os.path.join(HERE, LOAN["placeholder"])]
+            # Some releases of pip search the index for a name that comes before its wheel.
+            first = args.index("--") + 1 if "--" in args else len(args)
+            args = [*args[:first], os.path.join(HERE, LOAN["placeholder"]), *args[first:]]
         start(self, args, *more, **options)
 
     tempfile.mkdtemp = note_folder
