@@ -5,6 +5,7 @@
 
 pub mod advice;
 pub mod auto;
+pub mod build;
 pub mod check;
 pub mod cli;
 pub mod cuda;

@@ -115,6 +115,11 @@ impl Remedy {
         Self::Advice(format!("install gcc {major} or older (the package g++-{major} on Debian and Ubuntu)"))
     }
 
+    /// The remedy with the user's own command in it.
+    pub fn for_command(&self, command: &str) -> String {
+        self.to_string().replace(BUILD, command)
+    }
+
     /// The wording under an error, which must itself say why the command helps.
     pub fn as_hint(&self) -> String {
         match self {

@@ -9,6 +9,10 @@ use crate::toolkit::facts::find::{Candidate, named_by, on_path};
 /// A sentence for each value of the user's that activation replaces without honouring, or can't replace.
 /// `found_by` is `None` for a toolkit that `--auto` or `--cuda` took in place of the build's own.
 pub fn conflicts(chosen: &Compiler, found_by: Option<FoundBy>, environment: &Environment) -> Vec<String> {
+    // CMake pays no heed to the variables or to PATH in a folder that it has configured.
+    if found_by == Some(FoundBy::BuildFolder) {
+        return Vec::new();
+    }
     let from = found_by.map_or_else(|| "nvcc-shim's choice".to_owned(), |found_by| found_by.to_string());
     let using = format!("using {}, from {from}", text::of(&chosen.path));
     let differs = |shown: &str, other: Compiler| {

@@ -1,23 +1,12 @@
-//! `run` and `env`: from their options to an active environment, and the parent that stays around a build.
+//! `run` and `env`: from their options to an activation, and the loop around a build.
 
-mod attempt;
-mod build_tool;
-mod bypass;
-mod closing;
+mod cmake_folders;
 mod conflicts;
-mod inherit;
-mod learning;
-mod make_variables;
-mod memory;
-mod meson;
-mod outputs;
-mod progress;
-mod python_builds;
-mod rerun;
+mod ending;
+mod lessons;
+mod project;
 mod session;
 mod stale;
-mod start;
-pub mod summary;
 mod supervise;
 
 pub use session::{Options, Session};

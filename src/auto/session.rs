@@ -1,30 +1,29 @@
-//! From the options of `run` and `env` to an active environment.
+//! From the options of `run` and `env` to an activation.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::conflicts::conflicts;
-use super::inherit::Inherited;
-use super::learning::Lessons;
-use super::memory::ProjectMemory;
+use super::project::ProjectFile;
+use super::{cmake_folders, lessons};
 use crate::advice::{Error, Result};
+use crate::build::{Build, Purpose};
 use crate::cuda::{Catalogue, KnownGpus, Part, Patience, Releases};
 use crate::diagnose::Diagnosis;
 use crate::doctor::{self, Finding};
 use crate::report::wording::DRIVER_SILENT;
 use crate::report::{self, Preparation};
-use crate::resolve::{Firmness, FoundBy, Installed, Lesson, Machine, Requirement};
+use crate::resolve::{Firmness, FoundBy, Installed, Lesson, Machine, Need, Origin, Requirement, viable};
 use crate::rewrite::Mode;
 use crate::settings::{self, Settings};
-use crate::sys::{Environment, Memo, text};
-use crate::toolkit::activate::{self, Adjustments, Faults, Obtained, activate};
-use crate::toolkit::driver;
+use crate::sys::{Environment, Memo, quoted, text};
+use crate::toolkit::activate::{self, Activation, Adjustments, Faults, Obtained, VARIABLES, tools};
 use crate::toolkit::facts::Survey;
-use crate::toolkit::facts::find::{self, Found, builds_own};
+use crate::toolkit::facts::find::{Found, builds_own};
 use crate::toolkit::prefix::layout::Extras;
-use crate::toolkit::prefix::{PrefixSource, Ready};
-use crate::toolkit::pytorch::Packages;
+use crate::toolkit::prefix::{Prefix, PrefixSource, Ready};
 use crate::toolkit::undo::{self, deactivated, without_our_values};
+use crate::toolkit::{Compiler, driver};
 use crate::variables;
 
 #[derive(Clone, Default)]
@@ -38,12 +37,17 @@ pub struct Options {
     pub python: Option<PathBuf>,
     /// The bytes that the compiles may share.
     pub memory: Option<u64>,
-    /// What `run` will start, which shows the Python that the build runs under. Empty for `env`.
-    pub command: Vec<OsString>,
+    pub retries: Option<u32>,
+    pub rebuilds: bool,
+    pub reports: bool,
+    /// The words of our own command line, from `run` up to the user's command.
+    pub as_typed: Vec<OsString>,
 }
 
 pub struct Session<'a> {
     pub options: &'a Options,
+    /// It has no command, unless the session is that of `run`.
+    pub build: &'a Build,
     pub settings: &'a Settings,
     pub gpus: &'a KnownGpus<'a>,
     pub environment: &'a Environment,
@@ -57,6 +61,22 @@ impl Options {
 }
 
 impl Session<'_> {
+    fn has_a_command(&self) -> bool {
+        !self.options.as_typed.is_empty()
+    }
+
+    /// What the user would type to have the stale files made again.
+    pub(super) fn command_to_rebuild(&self) -> String {
+        let gpus = self.environment.get(variables::GPUS).filter(|_| cfg!(unix));
+        let gpus = gpus.map(|list| format!("{}={} ", variables::GPUS, quoted(list))).unwrap_or_default();
+        let own = self.options.as_typed.iter().filter(|word| *word != "--" && *word != "--rebuild");
+        let (own, build) = (text::list(own.map(quoted), " "), self.build.as_typed());
+        match self.build.tool.how_to_clean() {
+            Some(clean) => format!("{clean}; {gpus}nvcc-shim {own} -- {build}"),
+            None => format!("{gpus}nvcc-shim {own} --rebuild -- {build}"),
+        }
+    }
+
     /// `strict` allows no change, and `off` does nothing.
     fn may_change_the_build(&self) -> bool {
         matches!(self.settings.mode, Mode::Rewrite | Mode::Force)
@@ -69,7 +89,6 @@ impl Session<'_> {
         }
     }
 
-    /// A trial is one compile inside another run's build, and must leave that build's folders and lessons alone.
     pub(super) fn is_a_trial(&self) -> bool {
         self.environment.get(variables::TRIAL).is_some()
     }
@@ -82,19 +101,34 @@ impl Session<'_> {
         self.settings.prunes || (self.options.prunes && self.may_change_the_build())
     }
 
-    /// The activation of `env`, which heeds what the builds of this project have taught.
-    pub fn activate(&self) -> Result<Environment> {
-        let remembered = ProjectMemory::of(&[], self.environment).read();
-        self.activate_with(&mut Lessons { learned: Vec::new(), remembered })
+    /// What the earlier builds of this project have taught.
+    pub fn remembered(&self) -> Vec<Lesson> {
+        ProjectFile::of(self.build, self.environment).read().lessons()
     }
 
-    /// Activates for a build, and leaves in `lessons` only those that can be heeded.
-    pub(super) fn activate_with(&self, lessons: &mut Lessons) -> Result<Environment> {
+    /// The requirements that `--auto` would go by here.
+    pub fn requirements(&self, machine: &Machine, lessons: &[Lesson]) -> Vec<Requirement> {
+        let flags: Vec<_> = self.options.requirements().collect();
+        let lessons = viable(lessons, machine, &flags, &self.catalogue());
+        machine.requirements(flags.into_iter().chain(lessons.iter().map(Lesson::requirement)))
+    }
+
+    /// The variables that `env` gives a shell.
+    pub fn activate_a_shell(&self) -> Result<Environment> {
+        let Some(activation) = self.activate(&mut self.remembered())? else { return Ok(deactivated(self.environment)) };
+        activation.log(&activation.changes);
+        report::say_all(activation.changes.iter().filter(|_| !self.settings.quiet).map(|change| &change.message));
+        Ok(activation.finished())
+    }
+
+    /// Leaves in `lessons` only those that can be heeded. `None` where the command is to run without the shim.
+    pub(super) fn activate(&self, lessons: &mut Vec<Lesson>) -> Result<Option<Activation>> {
         undo::expect_our_format(self.environment)?;
         let base = deactivated(self.environment);
         let memo = Memo::new(&base);
         let is_auto = self.is_auto();
-        let offered = std::mem::take(lessons);
+        let offered = if is_auto { std::mem::take(lessons) } else { Vec::new() };
+        lessons.clear();
         if self.options.is_auto && !is_auto {
             report::say("warning: --auto changes nothing while NVCC_SHIM_MODE is strict or off");
         }
@@ -105,53 +139,54 @@ impl Session<'_> {
             return Err(report::nothing_to_prune_for());
         }
         if is_auto || (self.options.cuda.is_some() && self.settings.mode != Mode::Off) {
-            let activated = self.survey(&memo, &base).and_then(|survey| {
-                if is_auto {
-                    *lessons = offered.viable(&survey.machine, self);
-                }
+            let activated = self.survey(&offered, &memo, &base).and_then(|survey| {
+                let flags: Vec<_> = self.options.requirements().collect();
+                *lessons = viable(&offered, &survey.machine, &flags, &self.catalogue());
                 self.activate_with_choice(survey, lessons)
             });
             match activated {
                 // `--auto` never refuses where plain `run` would start.
                 Err(error)
-                    if self.options.cuda.is_none() && self.options.python.is_none() && self.builds_own().is_ok() =>
+                    if self.options.cuda.is_none() && self.options.python.is_none() && self.builds_own(&[]).is_ok() =>
                 {
                     report::warn(&error.detail("the command runs as it would without --auto"));
                 }
-                activated => return activated,
+                activated => return activated.map(Some),
             }
         }
 
-        let found = match self.builds_own() {
+        let found = match self.builds_own(&[]) {
             // `off` is the way out of any trouble.
-            Err(_) if self.settings.mode == Mode::Off => return Ok(base),
+            Err(_) if self.settings.mode == Mode::Off => return Ok(None),
             found => found?,
         };
-        let inherited = Inherited::by(&found.compiler, self.environment, &base);
-        let ready = match PrefixSource::new(&found.compiler, inherited.extras, &base).prepare(false) {
+        let (extras, inherited) = inherited_by(&found.compiler, self.environment, &base);
+        let ready = match PrefixSource::new(&found.compiler, extras, &base).prepare(false) {
             // An nvcc that can't describe itself may still compile.
-            Err(_) if self.settings.mode == Mode::Off => return Ok(base),
-            Err(error) if !self.options.command.is_empty() && self.settings.mode != Mode::Strict => {
+            Err(_) if self.settings.mode == Mode::Off => return Ok(None),
+            Err(error) if self.has_a_command() && self.settings.mode != Mode::Strict => {
                 report::warn(&error.detail("the command runs without the shim"));
-                return Ok(base);
+                return Ok(None);
             }
             ready => ready?,
         };
         // A shell may outlive the GPUs that it was started with, so `env` leaves the asking to each compile.
-        if !self.options.command.is_empty() && self.settings.mode != Mode::Off {
+        if self.has_a_command() && self.settings.mode != Mode::Off {
             self.ask_driver(Patience::Brief);
         }
         let faults =
             if self.settings.mode == Mode::Off { Faults(Vec::new()) } else { Faults::find(&ready, &memo, &base) };
         faults.hand_to_shim(&ready, true);
-        self.finish(Some(found.found_by), &ready, &faults, inherited.variables, &base)
+        self.finish(Some(found.found_by), ready, &faults, inherited, &base).map(Some)
     }
 
-    fn builds_own(&self) -> Result<Found> {
+    fn builds_own(&self, lessons: &[Lesson]) -> Result<Found> {
         let found = builds_own(self.options.nvcc.as_deref(), self.environment);
-        let is_named = found.as_ref().is_ok_and(|found| found.found_by.is_users_choice());
-        let of_makefile = || find::makefiles_own(&self.options.command, self.environment);
-        (!is_named && self.options.nvcc.is_none()).then(of_makefile).flatten().map_or(found, Ok)
+        let is_named =
+            self.options.nvcc.is_some() || found.as_ref().is_ok_and(|found| found.found_by.is_users_choice());
+        let of_folder = || self.is_auto().then(|| cmake_folders::own_toolkit(lessons, self))?;
+        let of_build = || of_folder().or_else(|| self.build.tool.own_toolkit(self.environment));
+        (!is_named).then(of_build).flatten().map_or(found, Ok)
     }
 
     pub fn catalogue(&self) -> Catalogue {
@@ -159,15 +194,16 @@ impl Session<'_> {
     }
 
     /// Gathers the facts that the choice of a toolkit rests on. `base` has no activation in it.
-    pub fn survey<'a>(&self, memo: &'a Memo, base: &'a Environment) -> Result<Survey<'a>> {
-        let packages = Packages::find(self.options.python.as_deref(), &self.options.command, memo, base)?;
+    pub fn survey<'a>(&self, lessons: &[Lesson], memo: &'a Memo, base: &'a Environment) -> Result<Survey<'a>> {
+        let packages = self.build.python(self.options.python.as_deref(), memo, base)?;
         match packages.expect_an_answer() {
             Err(error) if self.options.python.is_some() => return Err(error),
             Err(error) => report::warn(&error),
             Ok(()) => {}
         }
         self.ask_driver(Patience::Long);
-        let own = self.builds_own().and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), memo, base));
+        let own =
+            self.builds_own(lessons).and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), memo, base));
         let is_named = self.options.nvcc.is_some() || self.environment.get(variables::NVCC).is_some();
         let own = match own {
             // Only a toolkit that the user named must be there.
@@ -178,27 +214,21 @@ impl Session<'_> {
     }
 
     /// The facts as they are now, with nothing written.
-    pub(super) fn machine(&self) -> Result<Machine> {
-        Ok(self.survey(&Memo::read_only(self.environment), &deactivated(self.environment))?.machine)
+    pub(super) fn machine(&self, lessons: &[Lesson]) -> Result<Machine> {
+        Ok(self.survey(lessons, &Memo::read_only(self.environment), &deactivated(self.environment))?.machine)
     }
 
     /// A log's causes, with the fixes that suit this machine.
     pub fn findings(&self, diagnosis: &Diagnosis) -> Vec<Finding> {
-        let (Options { python, command, .. }, environment) = (self.options, self.environment);
-        let installer = || {
-            Packages::find(python.as_deref(), command, &Memo::read_only(environment), environment)
-                .unwrap_or_default()
-                .installer
-        };
-        doctor::log::findings(diagnosis, || self.machine().unwrap_or_default(), installer)
+        let memo = Memo::read_only(self.environment);
+        let packages = || self.build.python(self.options.python.as_deref(), &memo, self.environment);
+        let installer = || packages().unwrap_or_default().installer;
+        doctor::log::findings(diagnosis, || self.machine(&[]).unwrap_or_default(), installer)
     }
 
-    fn activate_with_choice(&self, mut survey: Survey<'_>, lessons: &Lessons) -> Result<Environment> {
+    fn activate_with_choice(&self, mut survey: Survey<'_>, lessons: &[Lesson]) -> Result<Activation> {
         let (is_auto, catalogue) = (self.is_auto(), self.catalogue());
-        let requirements = survey
-            .machine
-            .requirements(self.options.requirements().chain(lessons.all().iter().map(Lesson::requirement)));
-        report::say_all(lessons.reminder().filter(|_| !self.settings.quiet));
+        let requirements = self.requirements(&survey.machine, lessons);
         let may_fetch = catalogue.closed.is_none();
         let obtained = activate::obtain(&mut survey, &requirements, catalogue)?;
         let (installed, compiler) = (&obtained.installed, obtained.installed.compiler());
@@ -210,7 +240,9 @@ impl Session<'_> {
                 ..compromise.clone()
             });
         }
-        if !self.settings.quiet {
+        // A run that keeps the build's own toolkit names it in its last line.
+        let goes_without_saying = is_auto && self.has_a_command() && obtained.compromise.is_none();
+        if installed.found_by.is_some() && !goes_without_saying && !self.settings.quiet {
             report::say(&obtained.reason);
         }
         let borrowed = activate::to_borrow(installed, &obtained.parts, &survey);
@@ -235,8 +267,18 @@ impl Session<'_> {
             adjustments
                 .variables
                 .extend(self.options.memory.map(|bytes| (variables::MEMORY, bytes.to_string().into())));
+            let is_for_compiles = |lesson: &&Lesson| {
+                lesson.is_for_all_compiles() || matches!(lesson.need, Need::MendingOf(_) | Need::MendingWithoutCuda)
+            };
+            let for_compiles: Vec<_> = lessons.iter().filter(is_for_compiles).collect();
+            // A shell goes on to other projects, whose compiles a lesson must not change.
+            if self.has_a_command() && !for_compiles.is_empty() {
+                adjustments.variables.push((variables::LESSONS, text::json(&for_compiles).into()));
+            }
+            // A lesson that rules the build's own toolkit out may no longer hold.
             let could_serve = |own: &&Installed| {
-                own.unmet(&survey.machine, &requirements).iter().all(|unmet| unmet.firmness == Firmness::Preferred)
+                let mut unmet = own.unmet(&survey.machine, &requirements).into_iter();
+                unmet.all(|unmet| unmet.firmness == Firmness::Preferred || matches!(unmet.origin, Origin::Build(_)))
             };
             let passed_over = survey.machine.builds_own().filter(|_| installed.found_by.is_none()).filter(could_serve);
             // In an active shell, the toolkit that an earlier `--auto` took has become the build's own.
@@ -250,23 +292,31 @@ impl Session<'_> {
         };
         faults.hand_to_shim(&ready, !is_auto);
 
-        if !self.settings.quiet {
-            report::say_all(adjustments.told.iter().map(|preparation| &preparation.message));
+        let mut activation =
+            self.finish(installed.found_by, ready, &faults, adjustments.variables, survey.environment)?;
+        activation.is_switched = installed.found_by.is_none();
+        activation.passed_over = survey.machine.builds_own().filter(|_| activation.is_switched).map(Installed::release);
+        activation.changes.extend(switch(&obtained, survey.machine.builds_own()).into_iter().chain(adjustments.told));
+        if is_auto && self.has_a_command() {
+            // A script that calls PyTorch's `load()` runs only once, so it can't wait for a lesson.
+            let wants_ninja =
+                self.build.purpose == Purpose::Unknown || tools::at_hand("ninja", &activation.environment).is_some();
+            if wants_ninja && survey.packages.torch_folder().is_some() {
+                tools::supply("ninja", &mut activation.environment);
+            }
+            lessons::heed(lessons, &mut activation);
         }
-        let changes: Vec<Preparation> =
-            switch(&obtained, survey.machine.builds_own()).into_iter().chain(adjustments.told).collect();
-        report::log_preparations(&changes, &installed.toolkit, survey.environment);
-        self.finish(installed.found_by, &ready, &faults, adjustments.variables, survey.environment)
+        Ok(activation)
     }
 
     fn finish(
         &self,
         found_by: Option<FoundBy>,
-        ready: &Ready,
+        ready: Ready,
         faults: &Faults,
         mut variables: Vec<(&str, OsString)>,
         base: &Environment,
-    ) -> Result<Environment> {
+    ) -> Result<Activation> {
         if self.prunes() {
             variables.extend(activate::variables_for_pruning(self.gpus.at_hand(), base));
         }
@@ -281,19 +331,32 @@ impl Session<'_> {
         report::say_all(warnings.iter().map(|warning| format!("warning: {warning}")));
 
         tracing::debug!(prefix = ?ready.prefix.root, ?variables, "activating");
-        let mut journal = activate(ready, key.ok().as_deref(), base)?;
+        let mut activation = Activation::new(ready, key.ok().as_deref(), base)?;
         for (name, value) in variables {
-            journal.replace(name, value);
+            activation.replace(name, value);
         }
         if let Some((name, value)) = self.gpus.detected().map(|detected| driver::hand_down(detected, base)) {
-            journal.replace(name, value);
+            activation.replace(name, value);
         }
         if *mode != Mode::Off {
-            activate::activate_visual_studio(ready, &mut journal)?;
-            activate::suit_command(&self.options.command, &mut journal);
+            activate::activate_visual_studio(&mut activation)?;
         }
-        Ok(journal.finish())
+        activation.command = self.build.command();
+        Ok(activation)
     }
+}
+
+/// What `--auto` or `--cuda` added to an activation that we are inside. Without it, a build that passes in an active
+/// shell would fail under `run`. `base` is `active` with the activation taken back.
+fn inherited_by(
+    compiler: &Compiler,
+    active: &Environment,
+    base: &Environment,
+) -> (Extras, Vec<(&'static str, OsString)>) {
+    let record = undo::is_active(active).then(|| Prefix::at_cuda_home(active)?.record()).flatten();
+    let Some(record) = record.filter(|record| record.compiler() == *compiler) else { return Default::default() };
+    let values = VARIABLES.into_iter().filter_map(|name| Some((name, active.get(name)?)));
+    (record.extras, values.filter(|(name, value)| base.get(name).as_ref() != Some(value)).collect())
 }
 
 fn switch(obtained: &Obtained, builds_own: Option<&Installed>) -> Option<Preparation> {

@@ -1,180 +1,344 @@
-//! The loop around a build: activate, run it, learn from its failure, and run it again.
+//! The loop around a build: activate, run it, review it, and run it again with what its failure taught.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
+use std::path::PathBuf;
 
-use super::Session;
-use super::attempt::{CommandAttempt, Mailbox};
-use super::build_tool::{self, BuildTool};
-use super::learning::Lessons;
-use super::memory::ProjectMemory;
-use super::python_builds::PythonBuild;
-use super::stale::{Aftermath, Leftovers};
-use super::{closing, learning, meson, start};
+use super::ending::{self, Outlook};
+use super::project::{self, ProjectFile};
+use super::stale::{BuiltFiles, Results, StaleFile};
+use super::{Session, cmake_folders, lessons};
 use crate::advice::Result;
-use crate::report;
-use crate::resolve::{Lesson, Need};
+use crate::build::cmake::TakenOver;
+use crate::build::{Attempt, AttemptPlan, Purpose};
+use crate::cuda::images::Destination;
+use crate::diagnose::Diagnosis;
+use crate::report::{self, Preparation};
+use crate::resolve::{Lesson, Need, Start};
 use crate::rewrite::Mode;
-use crate::sys::{Environment, platform, text};
-use crate::toolkit::activate;
+use crate::sys::platform::{self, Inputs};
+use crate::sys::{Environment, text};
+use crate::toolkit::activate::Activation;
+use crate::toolkit::undo::deactivated;
 
 const USUAL_RETRIES: u32 = 3;
 
-/// What one attempt is started with.
-struct Prepared {
-    command: Vec<OsString>,
-    active: Environment,
-}
-
-/// What an attempt has shown.
-struct Review {
-    /// The lessons that would change the next attempt.
-    lessons: Vec<Lesson>,
-    /// Why the result must be made again, though no error says so.
-    stale: Vec<String>,
-    warnings: Vec<String>,
-}
-
 /// One run of the user's command, with all that lasts from one attempt to the next.
-struct Supervision<'a> {
+struct Run<'a> {
     session: &'a Session<'a>,
-    memory: ProjectMemory,
-    lessons: Lessons,
-    python: Option<PythonBuild<'a>>,
-    leftovers: Leftovers,
+    project: &'a ProjectFile,
+    /// `None` without `--auto`.
+    files: Option<BuiltFiles<'a>>,
+    destinations: Vec<Destination>,
+    retries: u32,
+    /// The lessons that the next attempt heeds. The latest come first, and count where lessons conflict.
+    lessons: Vec<Lesson>,
+    /// The lessons that this run has heeded or dropped already, and doesn't learn again.
+    tried: Vec<Lesson>,
+    /// The stale files stay as they are, since the build failed to make them again.
+    keeps_stale_files: bool,
+    taken_over: Vec<TakenOver>,
+    notes: Notes,
+}
+
+/// An attempt, with what it has shown.
+pub struct Reviewed {
+    pub attempt: Attempt,
+    pub activation: Activation,
+    pub diagnosis: Diagnosis,
+    pub results: Results,
+    /// The files that were set aside, and that the attempt did not make again.
+    returned: Vec<PathBuf>,
+}
+
+/// A note is printed once in a run, and not at all if the last run had it too.
+#[derive(Default)]
+pub struct Notes {
+    of_last_run: BTreeSet<u64>,
+    of_this_run: BTreeSet<u64>,
+}
+
+impl Notes {
+    pub fn is_new(&mut self, note: &str) -> bool {
+        let digest = text::digest(note);
+        self.of_this_run.insert(digest) && !self.of_last_run.contains(&digest)
+    }
 }
 
 impl Session<'_> {
     /// Gives the last attempt's exit code. The inner error is that the command couldn't be started.
-    pub fn run(&self, wants_report: bool, retries: Option<u32>) -> Result<io::Result<i32>> {
-        let given = &self.options.command;
-        let retries = retries.or(BuildTool::of(given).map(|_| USUAL_RETRIES)).filter(|_| self.is_auto());
-        let memory = ProjectMemory::of(given, self.environment);
-        let remembered = if self.is_auto() { memory.read() } else { Vec::new() };
-        let mut supervision = Supervision {
+    pub fn run(&self) -> Result<io::Result<i32>> {
+        // A trial is one compile inside another run's build, and must leave that build's folders and lessons alone.
+        let keeps_records = self.is_auto() && !self.is_a_trial();
+        let project =
+            if keeps_records { ProjectFile::of(self.build, self.environment) } else { ProjectFile::default() };
+        project::give_times_back(self.environment);
+        let record = project.read();
+        let is_safe = self.build.purpose.is_safe_to_repeat();
+        let mut run = Run {
             session: self,
-            memory,
-            lessons: Lessons { learned: Vec::new(), remembered },
-            python: PythonBuild::of(self, wants_report && retries > Some(0)),
-            leftovers: Leftovers::of(self),
+            project: &project,
+            files: keeps_records.then(|| BuiltFiles::of(self, &project)),
+            destinations: if self.is_auto() { crate::check::destinations(self.gpus, true) } else { Vec::new() },
+            retries: self.options.retries.or(is_safe.then_some(USUAL_RETRIES)).filter(|_| self.is_auto()).unwrap_or(0),
+            lessons: record.lessons(),
+            tried: Vec::new(),
+            keeps_stale_files: false,
+            taken_over: Vec::new(),
+            notes: Notes {
+                of_last_run: if self.options.reports { BTreeSet::new() } else { record.notes },
+                ..Notes::default()
+            },
         };
-        let prepared = supervision.prepare()?;
-        Ok(if wants_report { supervision.until_done(prepared, retries) } else { become_command(&prepared) })
+        let Some((mut activation, stale)) = run.prepare()? else {
+            return Ok(self.become_command(&self.build.command(), &deactivated(self.environment)));
+        };
+        let has_a_report = (self.options.reports || self.options.is_auto) && self.settings.mode != Mode::Off;
+        let folder = has_a_report.then(|| {
+            let temporary = std::path::absolute(std::env::temp_dir())?;
+            tempfile::Builder::new().prefix("nvcc-shim-report-").tempdir_in(temporary)
+        });
+        match folder {
+            Some(Ok(folder)) => return Ok(run.until_done(activation, stale, folder)),
+            Some(Err(cause)) => report::say(&format!("warning: there will be no report: {cause}")),
+            None => {}
+        }
+        run.announce(&mut activation);
+        Ok(self.become_command(&activation.command, &activation.finished()))
+    }
+
+    fn become_command(&self, command: &[OsString], environment: &Environment) -> io::Result<i32> {
+        let command = self.build.launched(command);
+        let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
+        platform::become_command(program, arguments, environment)
     }
 }
 
-impl Supervision<'_> {
-    /// A command is watched where `retries` is given, even as 0.
-    fn until_done(&mut self, mut prepared: Prepared, mut retries: Option<u32>) -> io::Result<i32> {
-        let mut first_error: Option<String> = None;
-        loop {
-            let mailbox = match Mailbox::new() {
-                Ok(mailbox) => mailbox,
-                Err(cause) => {
-                    report::say(&format!("warning: there will be no report: {cause}"));
-                    return become_command(&prepared);
-                }
-            };
-            let lessons = self.lessons.all();
-            self.leftovers.before(&lessons, &prepared.active, self.session.settings.quiet);
-            let attempt = mailbox.run(&prepared.command, &prepared.active, &lessons, retries.is_some());
-            self.leftovers.give_times_back();
-            let attempt = attempt?;
-            let mut review = self.review(&attempt, &prepared.active);
-
-            let ended = &attempt.ended;
-            // A command that passed has done all that it does, so it is repeated only if that was to make files.
-            let may_repeat = ended.has_failed()
-                || (ended.has_passed() && build_tool::only_makes_files(&self.session.options.command));
-            if !(review.lessons.is_empty() && review.stale.is_empty())
-                && may_repeat
-                && !ended.was_interrupted
-                && retries > Some(0)
-            {
-                if let Some(next) = self.prepare_rerun(&review, &prepared) {
-                    first_error = first_error.or_else(|| attempt.first_error());
-                    (prepared, retries) = (next, retries.map(|left| left - 1));
-                    continue;
-                }
-                review.lessons.clear();
-            }
-            let mut more = outlook(&attempt, review, first_error);
-            more.extend(self.python.iter().flat_map(PythonBuild::warnings));
-            closing::report(&attempt, &prepared.command, &prepared.active, more, self.session);
-            // The user's own command has passed, and only our rebuild of what it installed may have failed.
-            let is_ours =
-                self.python.as_ref().is_some_and(PythonBuild::is_rebuilding) && !attempt.ended.was_interrupted;
-            return Ok(if is_ours { 0 } else { attempt.ended.pass_on() });
-        }
+impl Run<'_> {
+    fn plan(&self) -> AttemptPlan<'_> {
+        let (lessons, destinations) = (&self.lessons, &self.destinations);
+        AttemptPlan { lessons, destinations, rebuilds: self.session.options.rebuilds, may_run_again: self.retries > 0 }
     }
 
-    fn prepare(&mut self) -> Result<Prepared> {
-        let mut active = self.session.activate_with(&mut self.lessons)?;
-        let lessons = self.lessons.all();
-        let mut command = start::heed(&lessons, self.session, &mut active);
+    /// Gives the activation for the lessons in force, and the stale files that its attempt is to make again. `None`
+    /// where the command runs without the shim.
+    fn prepare(&mut self) -> Result<Option<(Activation, Vec<StaleFile>)>> {
+        let Some(mut activation) = self.session.activate(&mut self.lessons)? else { return Ok(None) };
         if self.session.settings.mode != Mode::Off {
-            activate::give_cmake_our_hook(&mut command, &active);
+            self.session.build.tool.prepare(&mut activation, &self.plan());
         }
-        if self.session.is_auto() {
-            meson::name_the_shim(&mut command, &active);
+        let files = self.files.as_ref().filter(|_| !self.keeps_stale_files);
+        let (stale, out_of_reach) = files.map(|files| files.find_stale(&self.plan(), &activation)).unwrap_or_default();
+        // A setting that all files must share changes for all or for none.
+        if !out_of_reach.is_empty() && self.lessons.iter().any(Lesson::is_a_shared_setting) {
+            self.lessons.retain(|lesson| !lesson.is_a_shared_setting());
+            return self.prepare();
         }
-        if let Some(python) = &mut self.python {
-            python.prepare(&lessons, &mut command, &mut active);
-        }
-        Ok(Prepared { command, active })
+        Ok(Some((activation, stale)))
     }
 
-    /// Finds what the next attempt would do better, and stores the lessons at once, so that a kill loses nothing.
-    fn review(&mut self, attempt: &CommandAttempt, active: &Environment) -> Review {
-        let Aftermath { reasons: mut stale, warnings } = self.leftovers.after(attempt, active);
-        let is_auto = self.session.is_auto();
-        let mut lessons =
-            if is_auto { learning::that_would_help(attempt, &self.lessons, active, self.session) } else { Vec::new() };
-        let mut taught = lessons.clone();
-        // The true cause is then known, whatever the output seems to say.
-        if let Some(rerun) = self.python.as_mut().and_then(|python| python.review(attempt, active)) {
-            lessons.clear();
-            stale.push(rerun.why);
-            taught = rerun.lessons;
+    fn announce(&mut self, activation: &mut Activation) {
+        let changes = std::mem::take(&mut activation.changes);
+        activation.log(&changes);
+        // What is done to a build folder is news each time.
+        let is_news = |change: &&Preparation| self.notes.is_new(&change.message) || change.reason == "stale";
+        let news: Vec<_> = changes.iter().filter(is_news).map(|change| change.message.clone()).collect();
+        if !self.session.settings.quiet {
+            report::conclude(&news);
         }
-        for lesson in taught.into_iter().chain(attempt.heeded.iter().cloned()) {
-            if !lesson.is_among(&self.lessons.all()) {
-                self.lessons.learned.push(lesson);
+    }
+
+    fn until_done(
+        &mut self,
+        activation: Activation,
+        stale: Vec<StaleFile>,
+        folder: tempfile::TempDir,
+    ) -> io::Result<i32> {
+        let inputs = Inputs::of_this_process();
+        let mut last = self.attempt(activation, stale, folder.path())?;
+        let mut outlook = Outlook::default();
+        // The attempt under the remembered lessons, and those lessons, while the build is tried without them.
+        let mut doubted: Option<(Reviewed, Vec<Lesson>)> = None;
+        // The user's own command has passed, and only our rebuild of what it installed can still fail.
+        let mut has_passed = false;
+        while self.session.is_auto() && !last.attempt.ended.was_interrupted {
+            let new = self.learn_from(&last, &mut outlook);
+            let in_doubt = if new.is_empty() && doubted.is_none() { self.in_doubt(&last) } else { Vec::new() };
+            let spares_stale_files = last.attempt.has_failed()
+                && new.is_empty()
+                && !last.returned.is_empty()
+                && self.may_spare_stale_files();
+            let is_about_wheels = new.iter().any(|lesson| lesson.need == Need::Started(Start::WithFreshWheels));
+            let may_repeat = self.retries > 0
+                && (last.attempt.has_failed() || is_about_wheels)
+                && !self.session.build.names_input_that_is_read_once()
+                && inputs.rewind();
+            let why = if !new.is_empty() {
+                text::list(new.iter().map(|lesson| format!("{}; {}", lesson.why, lesson.action())), "; and ")
+            } else if !in_doubt.is_empty() {
+                format!("it may no longer need {}", text::list(in_doubt.iter().map(Lesson::action), ", or "))
+            } else if spares_stale_files {
+                "it failed to make the stale files again, so they stay as they are".to_owned()
+            } else {
+                break;
+            };
+            if !may_repeat {
+                self.project.update(|record| record.forget(&in_doubt));
+                outlook.next_run = new.iter().map(Lesson::action).collect();
+                outlook.next_run.extend(in_doubt.iter().map(|lesson| format!("no longer {}", lesson.action())));
+                break;
+            }
+
+            self.lessons.retain(|lesson| !lesson.is_among(&in_doubt));
+            self.lessons.splice(..0, new.iter().cloned());
+            self.tried.extend(new.iter().chain(&in_doubt).cloned());
+            self.keeps_stale_files |= spares_stale_files && in_doubt.is_empty();
+            self.retries -= 1;
+            let Some((activation, stale)) = self.prepare().inspect_err(report::warn).ok().flatten() else { break };
+            // A download may have failed, or a setting be unable to reach every file.
+            let is_the_same_toolkit = activation.prefix == last.activation.prefix;
+            let changes_nothing = |lesson: &Lesson| lesson.is_about_the_toolkit() && is_the_same_toolkit;
+            let is_in_vain = new.iter().all(|lesson| changes_nothing(lesson) || !lesson.is_among(&self.lessons))
+                && in_doubt.iter().all(changes_nothing)
+                && !self.keeps_stale_files;
+            if is_in_vain {
+                outlook.out_of_reach = self.out_of_reach(&new, &last);
+                break;
+            }
+            report::conclude(&[format!("running the command again: {why}")]);
+            last.activation.log(&new.iter().map(as_logged).collect::<Vec<_>>());
+            has_passed |= last.attempt.ended.has_passed();
+            outlook.first_error = outlook.first_error.or_else(|| last.first_error());
+            let before = std::mem::replace(&mut last, self.attempt(activation, stale, folder.path())?);
+            doubted = doubted.or((!in_doubt.is_empty()).then_some((before, in_doubt)));
+        }
+
+        match doubted {
+            Some((_, lessons)) if last.attempt.ended.has_passed() => {
+                self.project.update(|record| record.forget(&lessons))
+            }
+            // The lessons were not at fault, and the error under them is the one to mend.
+            Some((under_them, _)) if last.attempt.has_failed() => (last, outlook.first_error) = (under_them, None),
+            _ => {}
+        }
+        if last.attempt.has_failed() && !has_passed {
+            for folder in self.taken_over.iter().rev() {
+                let _ = folder
+                    .give_back()
+                    .inspect_err(|cause| report::say(&format!("warning: cannot put CMake's folder back: {cause}")));
             }
         }
-        if !self.session.is_a_trial() {
-            self.memory.add(&self.lessons.learned);
+        outlook.has_passed = has_passed;
+        ending::tell(&last, outlook, &mut self.notes, self.session);
+        self.project.update(|record| record.notes = std::mem::take(&mut self.notes.of_this_run));
+        drop(folder);
+        Ok(if has_passed && !last.attempt.ended.was_interrupted { 0 } else { last.attempt.ended.pass_on() })
+    }
+
+    fn attempt(
+        &mut self,
+        mut activation: Activation,
+        stale: Vec<StaleFile>,
+        folder: &std::path::Path,
+    ) -> io::Result<Reviewed> {
+        let session = self.session;
+        if let Some(files) = &mut self.files {
+            self.taken_over.extend(cmake_folders::take_over(
+                &self.lessons,
+                !stale.is_empty(),
+                &mut activation,
+                session,
+            ));
+            files.set_aside(stale, &mut activation);
         }
-        Review { lessons, stale, warnings }
+        self.announce(&mut activation);
+        // A script keeps its own streams, unless the user has said that it is a build.
+        let is_watched =
+            session.is_auto() && (session.build.purpose != Purpose::Unknown || session.options.retries.is_some());
+        let command = session.build.launched(&activation.command);
+        let attempt = Attempt::run(&command, &activation.finished(), folder, is_watched);
+        let has_passed = attempt.as_ref().is_ok_and(|attempt| attempt.ended.has_passed());
+        let returned = self.files.as_mut().map(|files| files.put_back(has_passed)).unwrap_or_default();
+        let attempt = attempt?;
+
+        let mut files = self.files.take();
+        let results = files.as_mut().map(|files| files.review(&attempt, &returned, &self.plan(), &activation));
+        self.files = files;
+        // An attempt that passes may still print a line that a lesson was wrongly drawn from.
+        let needs_reading = attempt.has_failed() || !self.lessons.is_empty();
+        let mut diagnosis = if needs_reading { attempt.diagnosis() } else { Diagnosis::default() };
+        (diagnosis.ran_under_shim, diagnosis.ran_under_auto) = (true, session.is_auto());
+        Ok(Reviewed { attempt, activation, diagnosis, results: results.unwrap_or_default(), returned })
     }
 
-    /// `None` where the new lessons can't be heeded after all, as when a download fails.
-    fn prepare_rerun(&mut self, Review { lessons, stale, .. }: &Review, last: &Prepared) -> Option<Prepared> {
-        let learned = lessons.iter().map(|lesson| format!("{}; {}", lesson.why, lesson.action()));
-        let changes = text::list(learned.chain(stale.iter().cloned()), "; and ");
-        report::conclude(&[format!("running the command again: {changes}")]);
-        learning::log(lessons, &last.active);
-        let next = self.prepare().inspect_err(report::warn).ok()?;
-        let is_for_the_toolkit = |lesson: &Lesson| matches!(lesson.need, Need::Releases(_) | Need::BuildsOwn);
-        let is_same_toolkit = next.active.get("CUDA_HOME") == last.active.get("CUDA_HOME");
-        (!(stale.is_empty() && lessons.iter().all(is_for_the_toolkit) && is_same_toolkit)).then_some(next)
+    /// Gives the lessons that would change the next attempt. They are stored at once, so that a kill loses nothing.
+    fn learn_from(&mut self, last: &Reviewed, outlook: &mut Outlook) -> Vec<Lesson> {
+        let Reviewed { attempt, activation, diagnosis, .. } = last;
+        let is_new = |lesson: &Lesson| !lesson.is_among(&self.lessons) && !lesson.is_among(&self.tried);
+        // The tool knows the true cause, whatever the output seems to say.
+        let mut new = self.session.build.tool.review(attempt, activation, &self.plan());
+        new.retain(is_new);
+        if new.is_empty() {
+            outlook.asked_for =
+                if attempt.has_failed() { lessons::asked_for(attempt, diagnosis, &self.lessons) } else { Vec::new() };
+            let mut asked =
+                [outlook.asked_for.clone(), cmake_folders::review(attempt, activation, self.session)].concat();
+            asked.retain(is_new);
+            new = lessons::that_would_help(asked, &self.lessons, attempt, activation, self.session);
+        }
+        let errors: Vec<&str> = diagnosis.causes.iter().map(|found| found.value("line")).collect();
+        let parts: Vec<Lesson> =
+            attempt.mends.iter().filter(|mend| matches!(mend.need, Need::Parts(_))).cloned().collect();
+        self.project.update(|record| {
+            record.settle(&self.lessons, &errors);
+            parts.chunks(1).for_each(|part| record.remember(part, None));
+            record.remember(&new, Some(errors.first().unwrap_or(&"")));
+        });
+        new
+    }
+
+    /// The lessons of earlier runs that may themselves be why the attempt has failed.
+    fn in_doubt(&self, Reviewed { attempt, .. }: &Reviewed) -> Vec<Lesson> {
+        // A training run or a test that fails once its compiles have passed says nothing of them.
+        let has_only_asked_nvcc = !attempt.calls.is_empty() && attempt.made.is_empty();
+        let has_failed_to_build =
+            self.session.build.purpose.is_safe_to_repeat() || !attempt.failures.is_empty() || has_only_asked_nvcc;
+        let fails_with_any_toolkit = attempt.failures.iter().any(|failure| failure.fails_with_own_toolkit);
+        let is_in_doubt = |lesson: &&Lesson| {
+            lesson.may_do_harm()
+                && !lesson.is_among(&self.tried)
+                && !(lesson.is_about_the_toolkit() && fails_with_any_toolkit)
+        };
+        self.lessons
+            .iter()
+            .filter(is_in_doubt)
+            .filter(|_| attempt.has_failed() && has_failed_to_build)
+            .cloned()
+            .collect()
+    }
+
+    /// Without us the stale files would have stayed, and the command might have passed.
+    fn may_spare_stale_files(&self) -> bool {
+        !self.keeps_stale_files && !self.session.options.rebuilds && self.lessons.is_empty()
+    }
+
+    /// The objects of an earlier build that keep these lessons from being heeded, and whether each has CUDA in it.
+    fn out_of_reach(&self, new: &[Lesson], last: &Reviewed) -> Vec<(PathBuf, bool)> {
+        let lessons = [new, &self.lessons].concat();
+        let plan = AttemptPlan { lessons: &lessons, ..self.plan() };
+        self.files.as_ref().map(|files| files.find_stale(&plan, &last.activation).1).unwrap_or_default()
     }
 }
 
-fn become_command(Prepared { command, active }: &Prepared) -> io::Result<i32> {
-    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
-    platform::become_command(program, arguments, active)
+impl Reviewed {
+    pub fn first_error(&self) -> Option<String> {
+        let of_diagnosis = self.diagnosis.causes.first().map(|found| found.value("line"));
+        let error = of_diagnosis.or_else(|| self.attempt.failures.first()?.first_error());
+        error.filter(|_| self.attempt.has_failed()).map(|error| error.chars().take(300).collect())
+    }
 }
 
-/// What the report says of the attempts: that another would do better, or that those made were in vain.
-fn outlook(last: &CommandAttempt, review: Review, first_error: Option<String>) -> Vec<String> {
-    let Review { lessons: new, stale, warnings: mut lines } = review;
-    if let Some(error) = first_error.filter(|_| last.ended.has_failed() && !last.ended.was_interrupted) {
-        lines.push(format!("running the command again did not make it pass. Its first error was: {error}"));
-    }
-    if !new.is_empty() || !stale.is_empty() {
-        let changes = text::list(new.iter().map(Lesson::action).chain(stale), ", and ");
-        lines.push(format!("the same command will do better if you run it again, by {changes}"));
-    }
-    lines
+fn as_logged(lesson: &Lesson) -> Preparation {
+    Preparation { reason: "learned", from: lesson.why.clone(), to: lesson.action(), message: lesson.in_words() }
 }

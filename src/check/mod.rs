@@ -16,7 +16,7 @@ mod wheel;
 use std::path::PathBuf;
 
 pub use gather::has_built_ending;
-pub use inspect::{Provenance, calls_the_runtime, inspect};
+pub use inspect::inspect;
 pub use probes::is_probe_folder;
 pub use report::{CheckedFile, Excuse, Judgement, Report};
 

@@ -66,7 +66,13 @@ impl Doctor {
         let settings = Settings::read(environment).unwrap_or_default();
         let list = settings.gpus.as_ref().filter(|list| !list.has_native);
         let gpus = crate::toolkit::driver::current_gpus(list, environment)?;
-        act(&Session { options: &options, settings: &settings, gpus: &gpus, environment })
+        act(&Session {
+            options: &options,
+            build: &crate::build::Build::parse(&[]),
+            settings: &settings,
+            gpus: &gpus,
+            environment,
+        })
     }
 }
 

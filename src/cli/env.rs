@@ -3,9 +3,7 @@ use std::io::IsTerminal;
 use super::output::print_raw;
 use super::toolkit_choice::ActivationOptions;
 use crate::advice::{Error, Remedy, Result};
-use crate::auto::Session;
 use crate::report;
-use crate::settings::Settings;
 use crate::sys::Environment;
 use crate::sys::shell::Shell;
 use crate::toolkit::undo;
@@ -58,9 +56,7 @@ impl Env {
             undo::expect_our_format(environment)?;
             undo::deactivated(environment)
         } else {
-            let settings = Settings::read(environment)?;
-            let gpus = super::gpus::from_settings(&settings, environment)?;
-            Session { options: &self.activation.options(), settings: &settings, gpus: &gpus, environment }.activate()?
+            super::in_a_session(&self.activation.options(), environment, |session| session.activate_a_shell())?
         };
         let script = shell.script(&changed).map_err(|name| {
             Error::new(format!("{name} holds a character that can't be passed to this shell")).hint(Remedy::Run)

@@ -19,6 +19,9 @@ use std::ffi::OsString;
 use clap::{Parser, Subcommand};
 
 use crate::advice::Result;
+use crate::auto::{Options, Session};
+use crate::build::Build;
+use crate::settings::Settings;
 use crate::sys::Environment;
 
 /// Makes CUDA builds pass and run: finds or fetches the toolkit, and mends the nvcc commands that would fail
@@ -32,6 +35,7 @@ use crate::sys::Environment;
         NVCC_SHIM_MODE     rewrite (the default), strict, force or off\n  \
         NVCC_SHIM_GPUS     the GPUs that the result is for, such as 8.6,12.0; or native, or none\n  \
         NVCC_SHIM_NVCC     the real nvcc\n  \
+        NVCC_SHIM_PRUNE    1 compiles only the code that those GPUs would load\n  \
         NVCC_SHIM_OFFLINE  1 downloads nothing\n  \
         NVCC_SHIM_CHANNEL  a mirror of conda-forge, or a local channel\n  \
         NVCC_SHIM_REDIST   a mirror of NVIDIA's archives, as a URL or a folder\n  \
@@ -59,10 +63,21 @@ enum ManagerCommand {
     Completions(completions::Completions),
 }
 
+/// Acts on a session that has no command. It gathers the facts that `run --auto` would go by in the working folder.
+fn in_a_session<T>(
+    options: &Options,
+    environment: &Environment,
+    act: impl FnOnce(&Session<'_>) -> Result<T>,
+) -> Result<T> {
+    let settings = Settings::read(environment)?;
+    let gpus = gpus::from_settings(&settings, environment)?;
+    act(&Session { options, build: &Build::parse(&[]), settings: &settings, gpus: &gpus, environment })
+}
+
 /// Gives the exit code.
 pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
-    match Cli::parse_from(arguments).command {
-        ManagerCommand::Run(command) => command.run(environment),
+    match Cli::parse_from(&arguments).command {
+        ManagerCommand::Run(command) => command.run(&arguments, environment),
         ManagerCommand::Env(command) => command.run(environment),
         ManagerCommand::Toolkit(command) => command.run(environment),
         ManagerCommand::Setup(command) => command.run(environment),

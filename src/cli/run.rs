@@ -5,8 +5,8 @@ use std::path::Path;
 use super::toolkit_choice::ActivationOptions;
 use crate::advice::{Error, ErrorKind, Result};
 use crate::auto::{Options, Session};
+use crate::build::Build;
 use crate::report;
-use crate::rewrite::Mode;
 use crate::settings::Settings;
 use crate::sys::Environment;
 
@@ -26,6 +26,9 @@ pub struct Run {
     /// safe to repeat [default: 3 for pip, uv, setup.py, make, cmake, ninja, meson and cargo build; else 0]
     #[arg(long, value_name = "N", requires = "auto")]
     retries: Option<u32>,
+    /// Have the build make again each file with CUDA in it that won't run here, is pruned, or is of another toolkit
+    #[arg(long, requires = "auto")]
+    rebuild: bool,
     /// The memory that the compiles may share under --auto, such as 8G or 512M [default: what is free]
     #[arg(long, value_name = "SIZE", requires = "auto", value_parser = parse_size)]
     memory: Option<u64>,
@@ -41,14 +44,23 @@ fn parse_size(size: &str) -> std::result::Result<u64, &'static str> {
 }
 
 impl Run {
-    pub fn run(self, environment: &Environment) -> Result<i32> {
+    /// `arguments` are all of our own, from the program's name on.
+    pub fn run(self, arguments: &[OsString], environment: &Environment) -> Result<i32> {
         let program = self.command.first().ok_or_else(|| Error::new("no command to run"))?;
+        let build = Build::parse(&self.command);
+        let environment = &build.with_its_variables(environment);
         let settings = Settings::read(environment)?;
         let gpus = super::gpus::from_settings(&settings, environment)?;
-        let options = Options { command: self.command.clone(), memory: self.memory, ..self.activation.options() };
-        let wants_report = (self.report || options.is_auto) && settings.mode != Mode::Off;
-        let ended = Session { options: &options, settings: &settings, gpus: &gpus, environment }
-            .run(wants_report, self.retries)?;
+        let options = Options {
+            memory: self.memory,
+            retries: self.retries,
+            rebuilds: self.rebuild,
+            reports: self.report,
+            as_typed: arguments[1..arguments.len() - self.command.len()].to_vec(),
+            ..self.activation.options()
+        };
+        let ended =
+            Session { options: &options, build: &build, settings: &settings, gpus: &gpus, environment }.run()?;
         ended.or_else(|cause| {
             let (kind, hint) = match cause.kind() {
                 io::ErrorKind::NotFound => (

@@ -7,7 +7,6 @@ use crate::auto::{Options, Session};
 use crate::cuda::Releases;
 use crate::report;
 use crate::resolve::{Choice, Installed, resolve, shortfall};
-use crate::settings::Settings;
 use crate::sys::{Environment, Memo, text};
 use crate::toolkit::activate::{self, Obtained, removal};
 use crate::toolkit::facts::Survey;
@@ -78,10 +77,9 @@ fn with_survey(
     environment: &Environment,
     act: impl FnOnce(&Session<'_>, Survey<'_>) -> Result<i32>,
 ) -> Result<i32> {
-    let settings = Settings::read(environment)?;
-    let gpus = super::gpus::from_settings(&settings, environment)?;
-    let session = Session { options, settings: &settings, gpus: &gpus, environment };
-    act(&session, session.survey(&memo(environment), &deactivated(environment))?)
+    super::in_a_session(options, environment, |session| {
+        act(session, session.survey(&[], &memo(environment), &deactivated(environment))?)
+    })
 }
 
 fn install(session: &Session<'_>, mut survey: Survey<'_>) -> Result<i32> {
@@ -114,7 +112,7 @@ fn install(session: &Session<'_>, mut survey: Survey<'_>) -> Result<i32> {
 
 fn list(session: &Session<'_>, survey: &Survey<'_>, as_json: bool) -> Result<i32> {
     let (machine, catalogue) = (&survey.machine, session.catalogue());
-    let (installed, requirements) = (&machine.toolkits, machine.requirements([]));
+    let (installed, requirements) = (&machine.toolkits, session.requirements(machine, &session.remembered()));
     let choice = resolve(machine, &requirements, &catalogue).ok().map(|resolution| resolution.toolkit);
     let is_chosen =
         |toolkit: &Installed| choice.and_then(Choice::installed).is_some_and(|chosen| std::ptr::eq(chosen, toolkit));

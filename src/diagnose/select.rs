@@ -17,6 +17,7 @@ const BUILD_STOPPED: &str = "cause-not-in-log";
 /// A known wording this close after `file.cu(7): error:` is the text of that error.
 const SAME_MESSAGE: usize = 120;
 
+#[derive(Default)]
 pub struct Diagnosis {
     /// The causes, in the order of the log.
     pub causes: Vec<Match>,

@@ -7,7 +7,9 @@ pub mod summary;
 mod trace;
 pub mod wording;
 
+use std::collections::BTreeSet;
 use std::io::Write;
+use std::sync::Mutex;
 use std::time::Duration;
 
 pub use record::{LOG_FORMAT, LogRecord, LoggedChange, Outcome, Preparation, Remark};
@@ -28,13 +30,19 @@ pub fn log_preparations(preparations: &[Preparation], toolkit: &Toolkit, environ
     }
 }
 
+/// A run activates once for each attempt, and would otherwise repeat its warnings each time.
+fn is_said_for_the_first_time(message: &str) -> bool {
+    static SAID: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+    SAID.lock().is_ok_and(|mut said| said.insert(text::digest(message)))
+}
+
 pub fn say(line: &str) {
     say_all([line]);
 }
 
 /// One write, so that parallel compiles don't mix their lines.
 pub fn say_all(lines: impl IntoIterator<Item = impl AsRef<str>>) {
-    write_stderr(prefixed(lines).as_bytes());
+    write_stderr(prefixed(lines.into_iter().filter(|line| is_said_for_the_first_time(line.as_ref()))).as_bytes());
 }
 
 /// Prints the last words of a run. They hold up no compile, so they wait for a reader that is slow.
@@ -48,7 +56,9 @@ fn prefixed(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 /// Prints a problem that stops nothing.
 pub fn warn(problem: &Error) {
-    write_stderr(describe("warning", problem).as_bytes());
+    if is_said_for_the_first_time(&problem.message) {
+        write_stderr(describe("warning", problem).as_bytes());
+    }
 }
 
 fn describe(label: &str, problem: &Error) -> String {

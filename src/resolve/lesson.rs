@@ -29,7 +29,7 @@ pub fn viable(lessons: &[Lesson], machine: &Machine, flags: &[Requirement], cata
         let with_it = [&kept[..], std::slice::from_ref(lesson)].concat();
         let costs_nothing =
             || given_up(&with_it).is_some_and(|cost| given_up(&kept).is_none_or(|before| cost <= before));
-        if !lesson.is_among(&kept) && (!matches!(lesson.need, Need::Releases(_) | Need::BuildsOwn) || costs_nothing()) {
+        if !lesson.is_among(&kept) && (!lesson.is_about_the_toolkit() || costs_nothing()) {
             kept = with_it;
         }
     }
@@ -51,7 +51,26 @@ impl Lesson {
 
     /// Whether every compile of the build must heed the lesson, and not only those that fail without it.
     pub fn is_for_all_compiles(&self) -> bool {
-        matches!(self.amendment(), Some(Amendment::Standard(_) | Amendment::NvccOption(_) | Amendment::Gcc(_)))
+        self.is_a_shared_setting() || matches!(self.amendment(), Some(Amendment::Gcc(_)))
+    }
+
+    /// Whether an object that was made without the lesson can't be linked with those that heed it.
+    pub fn is_a_shared_setting(&self) -> bool {
+        matches!(self.amendment(), Some(Amendment::Standard(_) | Amendment::NvccOption(_)))
+    }
+
+    pub fn is_about_the_toolkit(&self) -> bool {
+        matches!(self.need, Need::Releases(_) | Need::BuildsOwn)
+    }
+
+    /// Whether the lesson could fail a build that no longer needs it. The others only add what a compile lacks.
+    pub fn may_do_harm(&self) -> bool {
+        self.is_about_the_toolkit()
+            || self.is_for_all_compiles()
+            || matches!(
+                self.need,
+                Need::Started(Start::WithoutIsolation | Start::WithItsOwnPytorch | Start::WithOurNvccFor(_))
+            )
     }
 
     /// Two errors may teach the same thing in other words.
@@ -68,6 +87,11 @@ impl Lesson {
             Need::Started(Start::WithoutIsolation) => "building against the installed PyTorch".to_owned(),
             Need::Started(Start::WithTool(tool)) => format!("supplying {tool}"),
             Need::Started(Start::WithOurNvccFor(path)) => format!("giving make our nvcc in place of {path}"),
+            Need::Started(Start::WithOurNvccIn(folder)) => format!("taking over {}", text::of(folder.path())),
+            Need::Started(Start::WithItsOwnPytorch) => {
+                "letting the build fetch the PyTorch that it asks for".to_owned()
+            }
+            Need::Started(Start::WithFreshWheels) => "building that anew".to_owned(),
             Need::MendingOf(source) => format!("mending {}", text::of(source.path())),
             Need::MendingWithoutCuda => "mending the C++ files too".to_owned(),
             _ => "using the build's own toolkit".to_owned(),

@@ -50,6 +50,8 @@ pub enum FoundBy {
     Variable(&'static str),
     /// A default in the Makefile that the command reads.
     Makefile,
+    /// The cache of the CMake folder that the command builds in.
+    BuildFolder,
     Path,
     UsualPlace,
 }
@@ -113,6 +115,7 @@ impl fmt::Display for FoundBy {
             Self::Setting => crate::variables::NVCC,
             Self::Variable(name) => name,
             Self::Makefile => "the Makefile",
+            Self::BuildFolder => "CMake's folder",
             Self::Path => "PATH",
             Self::UsualPlace => "the default location",
         })

@@ -54,6 +54,12 @@ pub enum Start {
     WithTool(String),
     /// Our nvcc takes the place of the one that the build names by this path.
     WithOurNvccFor(String),
+    /// The command builds in this folder of CMake's, which must lead to our nvcc.
+    WithOurNvccIn(Packed),
+    /// An isolated build fetches the PyTorch that it asks for, and is not lent the installed one.
+    WithItsOwnPytorch,
+    /// The packages that the command has installed from stale wheels are built anew.
+    WithFreshWheels,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

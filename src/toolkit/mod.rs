@@ -9,7 +9,6 @@ pub mod driver;
 pub mod facts;
 pub mod fetch;
 pub mod host;
-pub mod makefile;
 pub mod prefix;
 mod probe;
 pub mod pytorch;

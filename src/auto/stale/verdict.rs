@@ -1,78 +1,151 @@
-//! Decides which built files are stale.
+//! Decides which built files are stale, and which of those may be made again.
 
-use super::ledger::{Recipe, Staleness};
-use crate::check::Provenance;
+use serde::{Deserialize, Serialize};
+
+use crate::cuda::Release;
+
+/// What decides a build's result, and that its own tool doesn't see.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conditions {
+    pub release: Release,
+    /// The toolkit is our own choice.
+    pub is_switched: bool,
+    /// The C++ standard that every compile is raised to.
+    pub standard: Option<u8>,
+    /// A digest of the options that every compile with nvcc gets. It is `None` where there are none.
+    pub nvcc_options: Option<u64>,
+    /// A digest of the GPUs and their drivers.
+    pub destinations: u64,
+    pub prunes: bool,
+}
 
 /// What is known of one file.
-#[derive(Clone, Copy, Default)]
-pub struct FileEvidence {
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub has_gpu_code: bool,
+    /// The file has GPU code, or calls CUDA's runtime.
+    pub has_cuda: bool,
+    /// A later link takes the file in.
     pub is_an_object: bool,
-    /// `None` for a file with no GPU code. It is `Unknown` for a host object that calls CUDA's runtime.
-    pub provenance: Option<Provenance>,
-    /// No later link takes the file's code in.
-    pub is_finished: bool,
+    pub is_cpp: bool,
     pub cannot_run: bool,
-    /// The file has a note already, or the command has just written it.
-    pub is_settled: bool,
+    pub is_pruned: bool,
+    /// Whether the toolkit that made the file is of another major, where that can be told or presumed.
+    pub is_of_another_major: bool,
+    pub is_of_another_release: bool,
+    /// `None` unless we saw the file being made, and it has not changed since.
+    pub made_under: Option<Conditions>,
+    /// An earlier attempt of this very run made the file.
+    pub is_of_this_run: bool,
 }
 
-impl FileEvidence {
-    pub fn looks_stale(&self) -> bool {
-        self.cannot_run || (self.provenance == Some(Provenance::Other) && !self.is_finished)
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Staleness {
+    WontRun,
+    Pruned,
+    OtherMajor,
+    OtherSettings,
+    OtherRelease,
+}
+
+pub fn staleness(file: &Evidence, now: &Conditions) -> Option<Staleness> {
+    // We have already made the file as we would now, so another build would come out no better.
+    if file.made_under.as_ref() == Some(now) {
+        return None;
     }
+    let before = file.made_under.clone().unwrap_or_default();
+    let is_our_choice = now.is_switched || before.is_switched;
+    let has_other_settings = (before.standard != now.standard && (file.is_cpp || file.has_gpu_code))
+        || (before.nvcc_options != now.nvcc_options && file.has_gpu_code);
+    // A host object doesn't show whether it included CUDA's headers, whose types differ between majors.
+    let may_have_cudas_types = file.has_cuda || file.is_of_this_run;
+    let reasons = [
+        (Staleness::WontRun, file.cannot_run),
+        (Staleness::Pruned, file.is_pruned && !now.prunes),
+        (Staleness::OtherMajor, file.is_an_object && file.is_of_another_major && is_our_choice && may_have_cudas_types),
+        (Staleness::OtherSettings, file.is_an_object && has_other_settings),
+        (Staleness::OtherRelease, file.has_cuda && file.is_of_another_release),
+    ];
+    reasons.into_iter().find_map(|(reason, holds)| holds.then_some(reason))
 }
 
-/// `last` is the recipe that the folder was last built with, where that is known.
-pub fn staleness(files: &[FileEvidence], last: Option<&Recipe>, now: &Recipe) -> Vec<Option<Staleness>> {
-    let has_object_of = |provenance| {
-        files.iter().any(|file| file.is_an_object && !file.is_settled && file.provenance == Some(provenance))
-    };
-    let differs = |differs: fn(&Recipe, &Recipe) -> bool| last.is_some_and(|last| differs(last, now));
-    // A host object doesn't show whether it included CUDA's headers, whose types differ between releases.
-    let of_all = if differs(|last, now| last.release != now.release) || has_object_of(Provenance::Other) {
-        Some(Staleness::OtherToolkit)
-    } else if last.is_none() && has_object_of(Provenance::Unknown) && !has_object_of(Provenance::Same) {
-        Some(Staleness::UnknownToolkit)
-    } else {
-        (last.and_then(|last| last.gcc) != now.gcc).then_some(Staleness::OtherGcc)
-    };
-    let has_other_options = last.map_or(&[][..], |last| &last.options) != now.options;
+/// What is known of the command, with regard to one file.
+#[derive(Clone, Copy, Default)]
+pub struct Standing {
+    /// The user gave `--rebuild`.
+    pub is_asked: bool,
+    /// The command is `make install` or the like.
+    pub only_uses_results: bool,
+    /// We saw this very command make the file, or its tool stores the options that it was made with.
+    pub keeps_its_options: bool,
+}
 
-    let of_one = |file: &FileEvidence| match file.provenance {
-        _ if file.is_settled => None,
-        None => of_all.filter(|_| file.is_an_object),
-        Some(_) if of_all.is_some() => of_all,
-        Some(_) if has_other_options => Some(Staleness::OtherOptions),
-        Some(_) if file.cannot_run => Some(Staleness::OtherGpu),
-        Some(_) if differs(|last, now| last.is_pruned && !now.is_pruned) => Some(Staleness::Pruned),
-        Some(_) => file.looks_stale().then_some(Staleness::OtherToolkit),
-    };
-    files.iter().map(of_one).collect()
+/// The two questions cost a dry run, so they are asked last.
+pub fn may_be_made_again(
+    file: &Evidence,
+    why: Staleness,
+    standing: Standing,
+    has_a_rule: impl Fn() -> bool,
+    will_compile: impl Fn() -> bool,
+) -> bool {
+    let is_the_builds_to_make = || standing.keeps_its_options || (file.has_cuda && has_a_rule());
+    match why {
+        _ if standing.is_asked => is_the_builds_to_make(),
+        Staleness::OtherMajor | Staleness::OtherSettings if file.is_of_this_run => true,
+        _ if standing.only_uses_results => false,
+        Staleness::OtherRelease => false,
+        Staleness::OtherMajor => is_the_builds_to_make() && will_compile(),
+        Staleness::WontRun | Staleness::Pruned | Staleness::OtherSettings => standing.keeps_its_options,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::Staleness::*;
     use super::*;
-    use crate::cuda::Release;
 
     #[test]
-    fn a_host_object_is_stale_only_where_its_compiler_or_its_headers_may_differ() {
-        let now = Recipe::new(Release::new(12, 4), &[], &[]);
-        let host = FileEvidence { is_an_object: true, ..FileEvidence::default() };
-        let device = |provenance| FileEvidence { provenance: Some(provenance), ..host };
-        let same = device(Provenance::Same);
-        for (file, last, expected) in [
-            (same, None, [None, None]),
-            (FileEvidence { cannot_run: true, ..same }, None, [None, Some(OtherGpu)]),
-            (device(Provenance::Other), Some(now.clone()), [Some(OtherToolkit); 2]),
-            (FileEvidence { is_settled: true, ..device(Provenance::Other) }, None, [None, None]),
-            (device(Provenance::Unknown), None, [Some(UnknownToolkit); 2]),
-            (device(Provenance::Unknown), Some(now.clone()), [None, None]),
-            (same, Some(Recipe { gcc: Some(13), ..now.clone() }), [Some(OtherGcc); 2]),
-            (same, Some(Recipe { options: vec!["-G".into()], ..now.clone() }), [None, Some(OtherOptions)]),
+    fn a_file_with_no_cuda_is_stale_only_for_a_setting_that_all_files_share() {
+        let own = Conditions { release: Release::new(12, 4), ..Conditions::default() };
+        let switched = Conditions { is_switched: true, ..own.clone() };
+        let raised = Conditions { standard: Some(17), ..own.clone() };
+        let host = Evidence {
+            is_an_object: true,
+            is_of_another_major: true,
+            is_of_another_release: true,
+            ..Evidence::default()
+        };
+        let device = Evidence { has_cuda: true, has_gpu_code: true, ..host.clone() };
+        for (file, now, expected) in [
+            (&host, &switched, None),
+            (&host, &raised, None),
+            (&Evidence { is_cpp: true, ..host.clone() }, &raised, Some(OtherSettings)),
+            (&Evidence { is_of_this_run: true, ..host.clone() }, &switched, Some(OtherMajor)),
+            (&device, &switched, Some(OtherMajor)),
+            (&device, &own, Some(OtherRelease)),
+            (&Evidence { cannot_run: true, ..device.clone() }, &own, Some(WontRun)),
+            (&Evidence { cannot_run: true, made_under: Some(own.clone()), ..device.clone() }, &own, None),
         ] {
-            assert_eq!(staleness(&[host, file], last.as_ref(), &now), expected, "{last:?}");
+            assert_eq!(staleness(file, now), expected, "{file:?}");
+        }
+    }
+
+    #[test]
+    fn a_file_is_made_again_unasked_only_where_no_option_can_be_lost() {
+        let file = Evidence { has_cuda: true, ..Evidence::default() };
+        let (unknown, seen) = (Standing::default(), Standing { keeps_its_options: true, ..Standing::default() });
+        let asked = Standing { is_asked: true, ..unknown };
+        for (why, standing, has_a_rule, expected) in [
+            (WontRun, unknown, true, false),
+            (WontRun, seen, true, true),
+            (WontRun, Standing { only_uses_results: true, ..seen }, true, false),
+            (OtherRelease, seen, true, false),
+            (OtherRelease, asked, true, true),
+            (WontRun, asked, false, false),
+            (OtherMajor, unknown, true, true),
+            (OtherMajor, unknown, false, false),
+        ] {
+            assert_eq!(may_be_made_again(&file, why, standing, || has_a_rule, || true), expected, "{why:?}");
         }
     }
 }

@@ -12,9 +12,9 @@ const MOST_ENTRIES: usize = 200_000;
 const MOST_OTHERS: usize = 5000;
 /// A folder with one of these entries is an environment or a toolkit.
 const INSTALLATIONS: [&str; 3] = ["pyvenv.cfg", "conda-meta", "nvvm"];
-const OBJECT_ENDINGS: [&str; 4] = ["o", "obj", "gch", "pch"];
+const OBJECT_ENDINGS: [&str; 2] = ["o", "obj"];
 
-pub fn is_an_object(path: &Path) -> bool {
+fn has_an_objects_name(path: &Path) -> bool {
     path.extension().is_some_and(|found| OBJECT_ENDINGS.iter().any(|ending| found == *ending))
 }
 
@@ -58,7 +58,7 @@ pub fn built_files(root: &Path, is_a_home: bool) -> Vec<PathBuf> {
 fn may_be_built(entry: &DirEntry) -> bool {
     let name = PathBuf::from(entry.file_name());
     let may_be_a_program = name.extension().is_none_or(|ending| ending == "out" || ending == "bin");
-    is_an_object(&name)
+    has_an_objects_name(&name)
         || check::has_built_ending(&name)
         || (may_be_a_program && entry.metadata().is_ok_and(|file| platform::is_executable(&file)))
 }

@@ -3,15 +3,17 @@
 
 mod ledger;
 mod plan;
+mod progress;
 pub mod usage;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use ledger::Holding;
-pub use ledger::{Headcount, Ledger};
+pub use ledger::Ledger;
 use plan::MemoryClaim;
 pub use plan::Wish;
+pub use progress::Progress;
 
 use super::events::Event;
 use crate::sys::{Environment, platform};

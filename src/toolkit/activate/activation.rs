@@ -1,99 +1,204 @@
-//! The environment in which every build finds the prefix's nvcc.
+//! The prefix, the variables and the command as they will be run.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use super::journal::Journal;
-use crate::advice::Result;
+use crate::advice::{Error, Result};
+use crate::cuda::Release;
+use crate::report::{self, Preparation};
+use crate::rewrite::nvcc::Toolkit;
 use crate::settings::{self};
 use crate::sys::Environment;
 use crate::sys::platform::NVCC;
+use crate::sys::text::{self, Packed};
 use crate::toolkit::build_variables::{self, CommandValue};
+use crate::toolkit::facts::find::Candidate;
 use crate::toolkit::is_compiler_cache;
 use crate::toolkit::prefix::layout::{
     CLANGS_PREFIX, COMPILER_WRAPPERS, DLL_FOLDERS, SEARCH_HEADERS, SEARCH_LIBRARIES, STATIC_LIBRARIES, WRAPPERS,
 };
-use crate::toolkit::prefix::{Prefix, Ready, needs_quotes};
+use crate::toolkit::prefix::{Prefix, Ready, Record, needs_quotes};
+use crate::toolkit::undo::{self, Step};
 use crate::variables;
 
 /// What `execvp` searches when there is no PATH.
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
 
-/// `base` must hold no earlier activation, so that activating twice changes nothing.
-pub fn activate(ready: &Ready, cache_key: Option<&Path>, base: &Environment) -> Result<Journal> {
-    let prefix = &ready.prefix;
-    let mut journal = Journal::new(base.clone());
+/// The environment in which every build finds the prefix's nvcc. Each change is noted, so that it can be taken back.
+pub struct Activation {
+    pub prefix: Prefix,
+    pub record: Record,
+    pub toolkit: Toolkit,
+    /// The toolkit is our own choice, and not the one that the build would have used.
+    pub is_switched: bool,
+    /// The release of the build's own toolkit, where we have chosen another.
+    pub passed_over: Option<Release>,
+    pub environment: Environment,
+    /// The build tool's words. There are none for a shell.
+    pub command: Vec<OsString>,
+    /// What was changed for the whole build, and is yet to be said and logged.
+    pub changes: Vec<Preparation>,
+    steps: Vec<(String, Step)>,
+}
 
-    if cfg!(unix) && base.get("PATH").is_none() {
-        journal.replace("PATH", [prefix.bin().as_os_str(), DEFAULT_PATH.as_ref()].join(":".as_ref()));
-    } else {
-        let position = place_on_path(base);
-        for folder in
-            DLL_FOLDERS.map(|name| prefix.bin().join(name)).iter().filter(|folder| cfg!(windows) && folder.is_dir())
-        {
-            journal.insert("PATH", position, folder)?;
+impl Activation {
+    /// `base` must hold no earlier activation, so that activating twice changes nothing.
+    pub fn new(Ready { prefix, record }: Ready, cache_key: Option<&Path>, base: &Environment) -> Result<Self> {
+        let toolkit = record.toolkit().ok_or_else(|| Error::new("the prefix's record can't be read"))?;
+        let (is_switched, passed_over, command, changes, steps) = Default::default();
+        let environment = base.clone();
+        let mut activation =
+            Self { prefix, record, toolkit, is_switched, passed_over, environment, command, changes, steps };
+        activation.lead_to_our_nvcc()?;
+        activation.add_search_paths()?;
+        if let Some(key) = cache_key {
+            activation.insert("CCACHE_EXTRAFILES", 0, key)?;
         }
-        journal.insert("PATH", position, &prefix.bin())?;
+        // Compiles run in other folders, some of which don't outlast the build.
+        if let Some(Ok(log)) = settings::log_path(base).filter(|log| log.is_relative()).map(std::path::absolute) {
+            activation.replace(variables::LOG, log);
+        }
+        Ok(activation)
     }
-    for name in build_variables::all() {
-        redirect(&mut journal, name, prefix);
+
+    fn lead_to_our_nvcc(&mut self) -> Result<()> {
+        let (prefix, base) = (self.prefix.clone(), self.environment.clone());
+        if cfg!(unix) && base.get("PATH").is_none() {
+            self.replace("PATH", [prefix.bin().as_os_str(), DEFAULT_PATH.as_ref()].join(":".as_ref()));
+        } else {
+            let position = place_on_path(&base);
+            let dll_folders = DLL_FOLDERS.map(|name| prefix.bin().join(name));
+            for folder in dll_folders.iter().filter(|folder| cfg!(windows) && folder.is_dir()) {
+                self.insert("PATH", position, folder)?;
+            }
+            self.insert("PATH", position, &prefix.bin())?;
+        }
+        for name in build_variables::all() {
+            redirect(self, name, &prefix);
+        }
+        if base.get("CCACHE_PATH").is_some() {
+            self.insert("CCACHE_PATH", 0, &prefix.bin())?;
+        }
+        // CMake searches these before PATH.
+        if base.entries("CMAKE_PREFIX_PATH").iter().any(|folder| folder.join("bin").join(NVCC).is_file()) {
+            self.insert("CMAKE_PREFIX_PATH", 0, &prefix.root)?;
+        }
+        Ok(())
     }
-    if base.get("CCACHE_PATH").is_some() {
-        journal.insert("CCACHE_PATH", 0, &prefix.bin())?;
-    }
-    // CMake searches these before PATH.
-    if base.entries("CMAKE_PREFIX_PATH").iter().any(|folder| folder.join("bin").join(NVCC).is_file()) {
-        journal.insert("CMAKE_PREFIX_PATH", 0, &prefix.root)?;
-    }
-    if ready.record.needs_library_path {
-        journal.insert("LIBRARY_PATH", usize::MAX, &prefix.root.join(STATIC_LIBRARIES))?;
-    }
-    if cfg!(unix) {
-        let wrappers = prefix.root.join(WRAPPERS);
-        journal.insert("COMPILER_PATH", 0, &wrappers.join(CLANGS_PREFIX))?;
-        journal.insert("COMPILER_PATH", 0, &wrappers)?;
-    }
-    if ready.record.extras.has_search_folders {
+
+    /// A build may hard-code a CUDA folder that doesn't exist, and nvcc doesn't know of borrowed parts.
+    /// `shims/cmake/project_hook.cmake` gives a later plain build the same paths, and a test holds the two together.
+    fn add_search_paths(&mut self) -> Result<()> {
+        let (root, has_search_folders) = (self.prefix.root.clone(), self.record.extras.has_search_folders);
+        if self.record.needs_library_path {
+            self.insert("LIBRARY_PATH", usize::MAX, &root.join(STATIC_LIBRARIES))?;
+        }
         if cfg!(unix) {
-            add_search_folders(&mut journal, prefix)?;
-            journal.insert("COMPILER_PATH", usize::MAX, &prefix.root.join(COMPILER_WRAPPERS))?;
+            self.insert("COMPILER_PATH", 0, &root.join(WRAPPERS).join(CLANGS_PREFIX))?;
+            self.insert("COMPILER_PATH", 0, &root.join(WRAPPERS))?;
+        }
+        if cfg!(unix) && has_search_folders {
+            // `CPATH` is avoided, since it goes ahead of a build's own `-isystem`, and exposes the headers to `-Werror`.
+            for name in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
+                self.header_folders().iter().try_for_each(|folder| self.insert(name, usize::MAX, folder))?;
+            }
+            self.library_folders().iter().try_for_each(|folder| self.insert("LIBRARY_PATH", usize::MAX, folder))?;
+            self.insert("COMPILER_PATH", usize::MAX, &root.join(COMPILER_WRAPPERS))?;
         }
         // A Makefile's own default may work where a path that needs quotes would not.
-        for name in build_variables::MAKEFILE_HOMES.into_iter().filter(|_| !needs_quotes(&prefix.root)) {
-            if base.get_even_if_empty(name).is_none() {
-                journal.replace(name, &prefix.root);
+        for name in build_variables::MAKEFILE_HOMES.into_iter().filter(|_| has_search_folders && !needs_quotes(&root)) {
+            if self.environment.get_even_if_empty(name).is_none() {
+                self.replace(name, &root);
             }
         }
+        Ok(())
     }
-    if let Some(key) = cache_key {
-        journal.insert("CCACHE_EXTRAFILES", 0, key)?;
-    }
-    // Compiles run in other folders, some of which don't outlast the build.
-    if let Some(Ok(log)) = settings::log_path(base).filter(|log| log.is_relative()).map(std::path::absolute) {
-        journal.replace(variables::LOG, log);
-    }
-    Ok(journal)
-}
 
-/// Puts CUDA's files on the compiler's search paths. A build may hard-code a CUDA folder that doesn't exist, and nvcc
-/// doesn't know of borrowed parts.
-fn add_search_folders(journal: &mut Journal, prefix: &Prefix) -> Result<()> {
-    // `CPATH` is avoided, since it goes ahead of a build's own `-isystem`, and exposes the headers to `-Werror`.
-    for name in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
-        header_folders(prefix).iter().try_for_each(|folder| journal.insert(name, usize::MAX, folder))?;
+    /// CUDA 13 moved Thrust, CUB and libcu++ into a folder that only nvcc knows of.
+    pub fn header_folders(&self) -> Vec<PathBuf> {
+        let headers = self.prefix.root.join(SEARCH_HEADERS);
+        let moved = Some(headers.join("cccl")).filter(|folder| folder.is_dir());
+        [headers].into_iter().chain(moved).collect()
     }
-    library_folders(prefix).iter().try_for_each(|folder| journal.insert("LIBRARY_PATH", usize::MAX, folder))
-}
 
-/// CUDA 13 moved Thrust, CUB and libcu++ into a folder that only nvcc knows of.
-pub(super) fn header_folders(prefix: &Prefix) -> Vec<PathBuf> {
-    let headers = prefix.root.join(SEARCH_HEADERS);
-    let moved = Some(headers.join("cccl")).filter(|folder| folder.is_dir());
-    [headers].into_iter().chain(moved).collect()
-}
+    pub fn library_folders(&self) -> [PathBuf; 2] {
+        let libraries = self.prefix.root.join(SEARCH_LIBRARIES);
+        [libraries.clone(), libraries.join("stubs")]
+    }
 
-pub(super) fn library_folders(prefix: &Prefix) -> [PathBuf; 2] {
-    let libraries = prefix.root.join(SEARCH_LIBRARIES);
-    [libraries.clone(), libraries.join("stubs")]
+    pub fn is_auto(&self) -> bool {
+        settings::is_under_auto(&self.environment)
+    }
+
+    /// Whether this nvcc, or the one behind this shim, is of the active toolkit.
+    pub fn has_toolkit_of(&self, nvcc: &Path) -> bool {
+        let compiler = Candidate::at(nvcc, &self.environment).compiler().ok().flatten();
+        compiler.is_some_and(|compiler| compiler.identity() == self.record.compiler().identity())
+    }
+
+    /// Whether the prefix's path can stand in a build folder's flags. nvcc splits the value of `-Xcompiler` at a comma,
+    /// and hands it to a shell.
+    pub fn can_be_kept_in_a_build_folder(&self) -> bool {
+        cfg!(unix) && !needs_quotes(&self.prefix.root) && !text::of(&self.prefix.root).contains(',')
+    }
+
+    /// The build tool with its arguments, for asking it a question.
+    pub fn tool(&self) -> Command {
+        let mut words = self.command.iter();
+        let mut tool = self.finished().command(words.next().cloned().unwrap_or_default());
+        tool.args(words);
+        tool
+    }
+
+    pub fn log(&self, changes: &[Preparation]) {
+        report::log_preparations(changes, &self.toolkit, &self.environment);
+    }
+
+    pub fn replace(&mut self, name: &str, value: impl Into<OsString>) {
+        let value = value.into();
+        let before = self.environment.get_even_if_empty(name).map(Packed);
+        self.steps.push((name.to_owned(), Step::Replaced { ours: text::digest(&value), before }));
+        self.environment.set(name, value);
+    }
+
+    /// Unsets a variable that was unset before the activation.
+    pub fn take_back_if_new(&mut self, name: &str) {
+        let is_its_start =
+            |(other, step): &(String, Step)| other == name && matches!(step, Step::Replaced { before: None, .. });
+        if self.steps.iter().any(is_its_start) {
+            self.steps.retain(|(other, _)| other != name);
+            self.environment.unset(name);
+        }
+    }
+
+    pub fn insert(&mut self, name: &str, position: usize, entry: &Path) -> Result<()> {
+        let mut entries = self.environment.entries(name);
+        entries.insert(position.min(entries.len()), entry.to_owned());
+        let list = std::env::join_paths(&entries).map_err(|cause| {
+            Error::new(format!("{} can't go on {name}: {cause}", text::of(entry)))
+                .hint("set XDG_DATA_HOME to a folder with a plainer name")
+        })?;
+        // Undo removes a list that we began as a whole, so its digest must follow each new entry.
+        let began = self.steps.iter_mut().find(|(other, step)| other == name && matches!(step, Step::Replaced { .. }));
+        if let Some((_, Step::Replaced { ours, .. })) = began {
+            *ours = text::digest(&list);
+        }
+        if entries.len() == 1 {
+            self.replace(name, list);
+        } else {
+            self.environment.set(name, list);
+        }
+        self.steps.push((name.to_owned(), Step::Inserted(Packed::new(entry))));
+        Ok(())
+    }
+
+    /// The variables that the command or the shell gets.
+    pub fn finished(&self) -> Environment {
+        let mut environment = self.environment.clone();
+        undo::remember(&self.steps, &mut environment);
+        environment
+    }
 }
 
 /// The prefix goes first on PATH, but behind a compiler cache named `nvcc`, which then calls us and keeps caching.
@@ -107,27 +212,27 @@ fn place_on_path(environment: &Environment) -> usize {
     entries.iter().take(behind_caches).position(|folder| folder.is_relative()).map_or(behind_caches, |_| 0)
 }
 
-fn redirect(journal: &mut Journal, name: &'static str, prefix: &Prefix) {
-    let value = journal.environment.get(name);
+fn redirect(activation: &mut Activation, name: &'static str, prefix: &Prefix) {
+    let value = activation.environment.get(name);
     if !build_variables::COMMANDS.contains(&name) {
         match value {
             // The other folders hold the parts that the one with nvcc lacks.
             Some(list) if build_variables::folders_in(name, &list).len() > 1 => {
                 let separator = if list.as_encoded_bytes().contains(&b';') { ";" } else { ":" };
-                journal.replace(name, [prefix.root.as_os_str(), &list].join(separator.as_ref()));
+                activation.replace(name, [prefix.root.as_os_str(), &list].join(separator.as_ref()));
             }
             None if !build_variables::HOMES.contains(&name) => {}
-            _ => journal.replace(name, &prefix.root),
+            _ => activation.replace(name, &prefix.root),
         }
         return;
     }
     match value.map(|value| CommandValue::parse(&value)) {
-        Some(Some(command)) if !is_compiler_cache(&command.nvcc, &journal.environment) => {
-            journal.replace(name, command.with_nvcc(&prefix.shim()));
+        Some(Some(command)) if !is_compiler_cache(&command.nvcc, &activation.environment) => {
+            activation.replace(name, command.with_nvcc(&prefix.shim()));
         }
         // CMake has other places to look before PATH. Setting the others would override the
         // flags in a Makefile's `NVCC ?= nvcc -flags`.
-        None if name == "CUDACXX" => journal.replace(name, prefix.shim()),
+        None if name == "CUDACXX" => activation.replace(name, prefix.shim()),
         _ => {}
     }
 }

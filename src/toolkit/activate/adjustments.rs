@@ -20,7 +20,8 @@ use crate::variables;
 
 const SKIPS_COMPILER_CHECK: &str = "TORCH_DONT_CHECK_COMPILER_ABI";
 /// Every variable that `--auto` may set.
-pub const VARIABLES: [&str; 12] = [
+pub const VARIABLES: [&str; 13] = [
+    variables::LESSONS,
     variables::BUILDS_OWN,
     variables::MEMORY,
     variables::AUTO,

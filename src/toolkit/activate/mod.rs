@@ -2,24 +2,22 @@
 
 mod activation;
 mod adjustments;
-mod build_command;
 mod compatibility;
 mod host;
-mod journal;
 mod on_demand;
 mod parts;
 mod pruning;
 pub mod removal;
 mod toolkit;
+pub mod tools;
 mod visual_studio;
 
-pub use activation::activate;
+pub use activation::Activation;
 pub use adjustments::{Adjustments, VARIABLES};
-pub use build_command::{give_cmake_our_hook, suit_command};
 pub use compatibility::CompatibilityFiles;
 pub use host::{Faults, check_host_compilers};
 pub use on_demand::{add_parts, gcc_from};
 pub use parts::to_borrow;
 pub use pruning::variables_for_pruning;
 pub use toolkit::{Obtained, obtain};
-pub use visual_studio::{activate_visual_studio, cmakes_toolset_argument};
+pub use visual_studio::{GENERATOR, GENERATOR_TOOLSET, activate_visual_studio};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{VARIABLES, activate, activate_visual_studio, obtain, to_borrow};
+use super::{Activation, VARIABLES, activate_visual_studio, obtain, to_borrow};
 use crate::advice::{Error, Result};
 use crate::cuda::{Catalogue, Part};
 use crate::resolve::{FoundBy, Installed, Lesson, Machine, Need, Requirement};
@@ -59,14 +59,14 @@ fn with_parts(parts: &[Part], why: &str, prefix: &Prefix, active: &Environment) 
         return Ok(None);
     }
     let ready = PrefixSource::new(&record.compiler(), extras, &base).prepare(false)?;
-    let mut journal = activate(&ready, None, &base)?;
+    let mut activation = Activation::new(ready, None, &base)?;
     for (name, value) in
         VARIABLES.into_iter().chain([variables::DETECTED]).filter_map(|name| Some((name, active.get(name)?)))
     {
-        journal.replace(name, value);
+        activation.replace(name, value);
     }
-    activate_visual_studio(&ready, &mut journal)?;
-    Ok(Some(journal.finish()))
+    activate_visual_studio(&mut activation)?;
+    Ok(Some(activation.finished()))
 }
 
 /// Finds a g++ of at least this major that nvcc takes, and fetches one where none is installed.

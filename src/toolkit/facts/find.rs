@@ -1,6 +1,5 @@
 //! Picks the real nvcc that a build would have used.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::installed;
@@ -11,7 +10,6 @@ use crate::sys::Environment;
 use crate::sys::platform::{self, NVCC};
 use crate::sys::text;
 use crate::toolkit::build_variables::{self, CommandValue};
-use crate::toolkit::makefile::Makefile;
 use crate::toolkit::prefix::Prefix;
 use crate::toolkit::undo::{is_active, without_our_values};
 use crate::toolkit::{Chain, Compiler, is_compiler_cache};
@@ -94,17 +92,6 @@ pub fn builds_own(flag: Option<&Path>, environment: &Environment) -> Result<Foun
     // When PATH was reset after an activation, only our variables still name the toolkit.
     find(&without_our_values(environment))
         .or_else(|error| if is_active(environment) { find(environment) } else { Err(error) })
-}
-
-/// The toolkit that make would take from a line like `CUDA_HOME ?= /opt/cuda-11.8`, which our variables overrule.
-pub fn makefiles_own(command: &[OsString], environment: &Environment) -> Option<Found> {
-    let (makefile, given) = (Makefile::of(command)?, without_our_values(environment));
-    let is_set = |name: &str| {
-        given.get(name).is_some() || command.iter().any(|word| text::of(word).starts_with(&format!("{name}=")))
-    };
-    let mut defaults = makefile.default_toolkits().filter(|(name, _)| !is_set(name));
-    let compiler = defaults.find_map(|(_, folder)| Candidate::at(folder, environment).compiler().ok()?)?;
-    Some(Found { compiler, found_by: FoundBy::Makefile })
 }
 
 /// The real nvcc for a shim outside a prefix. The build has read `CUDACXX` and the like already, so those don't count.

@@ -2,6 +2,8 @@ mod copies;
 mod descendants;
 mod exec;
 mod files;
+mod inputs;
+pub use inputs::Inputs;
 mod parent;
 mod processes;
 mod start;

@@ -19,6 +19,8 @@ use crate::sys::Environment;
 use crate::sys::watcher::Watcher;
 
 const SILENCE_IN_MILLISECONDS: u16 = 1000;
+/// Nothing tells us when the child changes its terminal's modes, so we look this often.
+const LOOK_AT_A_TERMINAL_IN_MILLISECONDS: u16 = 50;
 
 const FORWARDED: [Signal; 10] = [
     Signal::SIGHUP,
@@ -67,7 +69,7 @@ pub fn run_as_parent(
     // The command holds the channels' other ends.
     drop(command);
 
-    let mut was_interrupted = false;
+    let (mut was_interrupted, mut silence) = (false, 0);
     loop {
         let status = child.try_wait()?;
         // A signal that came for both of us is spent here, and must not end us before the report.
@@ -90,14 +92,19 @@ pub fn run_as_parent(
             // SAFETY: `on_child` came through an exec, so it is the default or to ignore, and no handler.
             unsafe { signal::signal(Signal::SIGCHLD, on_child) }?;
             mask.thread_set_mask()?;
+            channels.into_iter().for_each(|channel| drop(channel.hand_over()));
             return Ok(Ended { status, was_interrupted });
         }
         // The signals that were read above may have included the child's end.
         if child.try_wait()?.is_none() {
             let sources = channels.iter().map(|channel| channel.reader.as_fd()).chain([signals.as_fd()]);
             let mut sources: Vec<_> = sources.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
-            if let (Ok(0), Some(watcher)) = (poll(&mut sources, SILENCE_IN_MILLISECONDS), &mut watcher) {
-                watcher.silence();
+            let has_a_terminal = channels.iter().any(watch::Channel::is_a_terminal);
+            let patience = if has_a_terminal { LOOK_AT_A_TERMINAL_IN_MILLISECONDS } else { SILENCE_IN_MILLISECONDS };
+            silence = if poll(&mut sources, patience) == Ok(0) { silence + patience } else { 0 };
+            if silence >= SILENCE_IN_MILLISECONDS {
+                watcher.iter_mut().for_each(|watcher| watcher.silence());
+                silence = 0;
             }
         }
     }

@@ -4,13 +4,14 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::process::Command;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::libc;
 use nix::pty::openpty;
 use nix::sys::stat::fstat;
-use nix::sys::termios::{OutputFlags, tcgetattr};
+use nix::sys::termios::{OutputFlags, SetArg, Termios, tcgetattr, tcsetattr};
 
 use crate::sys::watcher::{Stream, Watcher};
 
@@ -20,6 +21,8 @@ const MOST_READS_AT_THE_END: usize = 64;
 pub(super) struct Channel {
     stream: Stream,
     pub reader: File,
+    /// The modes of the child's terminal, as we last saw them. A pipe has none.
+    modes: Option<Termios>,
 }
 
 /// Points the command's output at new channels.
@@ -62,7 +65,7 @@ impl Channel {
             _ => io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?,
         };
         fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        let channel = Self { stream, reader: reader.into() };
+        let channel = Self { stream, modes: tcgetattr(&reader).ok(), reader: reader.into() };
         channel.follow_window_size();
         Ok((channel, writer))
     }
@@ -78,9 +81,31 @@ impl Channel {
         }
     }
 
+    pub fn is_a_terminal(&self) -> bool {
+        self.modes.is_some()
+    }
+
+    /// curses sets its modes on the terminal that it writes to, and reads its keys from the real one.
+    fn follow_modes(&mut self) -> Option<()> {
+        let mut modes = tcgetattr(&self.reader).ok().filter(|modes| Some(modes) != self.modes.as_ref())?;
+        self.modes = Some(modes.clone());
+        let own = own(self.stream).ok()?;
+        modes.output_flags |= tcgetattr(&own).ok()?.output_flags & OutputFlags::OPOST;
+        tcsetattr(&own, SetArg::TCSADRAIN, &modes).ok()
+    }
+
+    /// A job that the child has left in the background would die at its next write, so `cat` takes our place.
+    pub fn hand_over(self) -> io::Result<()> {
+        fcntl(&self.reader, FcntlArg::F_SETFL(OFlag::empty()))?;
+        let mut relay = Command::new("cat");
+        relay.stdin(self.reader).stdout(own(self.stream)?).stderr(Stdio::null()).current_dir("/").process_group(0);
+        relay.spawn().map(drop)
+    }
+
     /// Hands on what there is to read, and tells whether the channel stays open. When the watcher fails, the channel
     /// closes, so that the child learns of a reader that has gone.
     pub fn pump(&mut self, watcher: &mut dyn Watcher) -> bool {
+        self.follow_modes();
         let mut buffer = [0; 16 << 10];
         for _ in 0..MOST_READS_AT_THE_END {
             match self.reader.read(&mut buffer) {

@@ -77,3 +77,16 @@ pub fn encode_for_cmd(text: &str) -> Option<Vec<u8>> {
     bytes.truncate(length.try_into().ok()?);
     (length > 0 && was_lossy == 0).then_some(bytes)
 }
+
+/// A pipe can't be looked into here, so only a command that names its standard input is known to read it.
+pub struct Inputs;
+
+impl Inputs {
+    pub fn of_this_process() -> Self {
+        Self
+    }
+
+    pub fn rewind(&self) -> bool {
+        true
+    }
+}

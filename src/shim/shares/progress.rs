@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
-use crate::shim::shares::{Headcount, Ledger};
+use super::ledger::{Headcount, Ledger};
 use crate::sys::text;
 use crate::sys::watcher::Stream;
 

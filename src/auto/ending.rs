@@ -1,0 +1,218 @@
+//! The last lines of a run: what the compiles have reported, each thing once, and then the result.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Session;
+use super::stale::in_short;
+use super::supervise::{Notes, Reviewed};
+use crate::advice::{Remedy, Severity};
+use crate::build::{Attempt, Fault, Purpose};
+use crate::cuda::Gpu;
+use crate::report::summary::tally;
+use crate::report::{self, Remark};
+use crate::resolve::{Lesson, Need, Start};
+use crate::shim::events::SourceLines;
+use crate::shim::switched_off::places;
+use crate::sys::text;
+
+const MOST_KINDS: usize = 12;
+const MOST_FILES: usize = 8;
+const MOST_STRETCHES: usize = 6;
+/// A shorter build is not worth a word on `--prune`.
+const LONG_BUILD: Duration = Duration::from_secs(60);
+/// These ids say only that something failed, which the user can see.
+const NO_CAUSE: [&str; 2] = ["other-error", "cause-not-in-log"];
+
+/// What the attempts of a run have shown together.
+#[derive(Default)]
+pub struct Outlook {
+    /// The user's own command has passed, whatever became of our rebuild of what it installed.
+    pub has_passed: bool,
+    /// The first attempt's error, if there were more.
+    pub first_error: Option<String>,
+    /// What the last attempt's failure asks for, whether or not it can be had.
+    pub asked_for: Vec<Lesson>,
+    /// What the next run will do better, where this one may not repeat the command.
+    pub next_run: Vec<String>,
+    /// The objects of an earlier build that a setting for all files can't reach, and whether each has CUDA in it.
+    pub out_of_reach: Vec<(PathBuf, bool)>,
+}
+
+pub fn tell(last: &Reviewed, outlook: Outlook, notes: &mut Notes, session: &Session<'_>) {
+    let attempt = &last.attempt;
+    let mut lines = remarks(attempt, notes);
+    lines.extend(switched_off(attempt));
+    let ways_around = session.build.ways_around(attempt, &last.activation);
+    let is_in_doubt = !ways_around.is_empty() || attempt.remarks.iter().any(|remark| remark.severity != Severity::Note);
+    lines.extend(ways_around);
+    if attempt.ended.has_passed() || outlook.has_passed {
+        let saving = what_pruning_would_save(attempt, session.gpus.at_hand());
+        lines.extend(saving.filter(|_| notes.is_new("--prune")));
+        lines.extend(success(last, &outlook, is_in_doubt, session).filter(|_| session.is_auto()));
+    } else if attempt.has_failed() {
+        lines.extend(failure(last, &outlook, session));
+    }
+    report::conclude(&lines);
+}
+
+/// The worst kinds come first, so that what is cut for room is harmless.
+fn remarks(attempt: &Attempt, notes: &mut Notes) -> Vec<String> {
+    let mends = attempt.mends.iter().map(|mend| Remark { severity: Severity::Note, text: mend.in_words() });
+    let mut texts = BTreeMap::<Severity, Vec<String>>::new();
+    for Remark { severity, text } in attempt.remarks.iter().cloned().chain(mends) {
+        texts.entry(severity).or_default().push(text);
+    }
+    let mut kinds = Vec::new();
+    for (severity, tally) in
+        texts.into_iter().flat_map(|(severity, all)| tally(all).into_iter().map(move |it| (severity, it)))
+    {
+        let (first, rest) = tally.what.split_once('\n').unwrap_or((&tally.what, ""));
+        let label = match severity {
+            // The compile has printed its own refusal, unless the build hid that.
+            Severity::Error if attempt.has_printed(|line| line.contains(first)) => continue,
+            Severity::Error => "refused: ",
+            Severity::Note if !notes.is_new(first) => continue,
+            _ => "",
+        };
+        let times = if tally.count > 1 { format!(" ({} times)", tally.count) } else { String::new() };
+        kinds.push(
+            [format!("{label}{first}{times}")]
+                .into_iter()
+                .chain(rest.lines().map(|line| format!("  {line}")))
+                .collect::<Vec<_>>(),
+        );
+    }
+    if kinds.len() > MOST_KINDS {
+        let more = kinds.split_off(MOST_KINDS).len();
+        kinds.push(vec![format!("and {more} more kinds, which `nvcc-shim log --summary` shows")]);
+    }
+    kinds.concat()
+}
+
+fn switched_off(attempt: &Attempt) -> Vec<String> {
+    let mut files = SourceLines::new();
+    for (file, numbers) in attempt.calls.iter().flat_map(|call| &call.switched_off) {
+        files.entry(file.clone()).or_default().extend(numbers);
+    }
+    let heading = "warning: a rewrite switched off these lines; host code that counts on them may give wrong answers:";
+    let mut lines: Vec<String> = (!files.is_empty()).then(|| heading.to_owned()).into_iter().collect();
+    lines.extend(
+        files.iter().take(MOST_FILES).map(|(file, numbers)| format!("  {}", places(file, numbers, MOST_STRETCHES))),
+    );
+    if files.len() > MOST_FILES {
+        lines.push(format!("  and lines in {} more files, which `nvcc-shim explain` shows", files.len() - MOST_FILES));
+    }
+    lines
+}
+
+fn what_pruning_would_save(attempt: &Attempt, gpus: &[Gpu]) -> Option<String> {
+    let compiles = attempt.calls.iter().filter_map(|call| call.prunable);
+    let (built, left_out) = compiles.fold((0, 0), |sums, compile| (sums.0 + compile.built, sums.1 + compile.left_out));
+    (attempt.start.elapsed().is_ok_and(|time| time >= LONG_BUILD) && left_out > 0).then(|| {
+        let gpus = Gpu::in_words(gpus);
+        format!(
+            "{left_out} of the {built} targets that were compiled are of no use to {gpus}; --prune leaves those out"
+        )
+    })
+}
+
+/// `None` for a command that built nothing, as far as we know.
+fn success(last: &Reviewed, outlook: &Outlook, is_in_doubt: bool, session: &Session<'_>) -> Option<String> {
+    let Reviewed { attempt, activation, results, .. } = last;
+    let of_tool = session.build.tool.faults();
+    let faults: Vec<&Fault> = results.faults.iter().chain(&of_tool).collect();
+    let mut line = "the build passed".to_owned();
+    if !faults.is_empty() {
+        line += &format!(", but {}", text::list(faults.iter().map(|fault| &fault.what), "; and "));
+        if faults.iter().any(|fault| fault.is_mended_by_rebuild) && outlook.next_run.is_empty() {
+            line += &format!(". To build that again: {}", session.command_to_rebuild());
+        }
+    } else if !attempt.made.is_empty() || results.has_gpu_code {
+        line.extend((!attempt.made.is_empty()).then(|| format!(" using CUDA {}", activation.toolkit.release)));
+        let gpus = Gpu::in_words(session.gpus.at_hand());
+        line += &match session.build.purpose {
+            Purpose::Configures => String::new(),
+            _ if is_in_doubt => ", with the warnings above".to_owned(),
+            _ if session.gpus.at_hand().is_empty() => "; no GPU is known, so name yours in NVCC_SHIM_GPUS".to_owned(),
+            _ if session.prunes() => format!(", and is pruned to run only on {gpus}"),
+            _ => format!(", and will run on {gpus}"),
+        };
+    } else if session.build.purpose == Purpose::Unknown && outlook.next_run.is_empty() {
+        return None;
+    }
+    line.extend(next_run(outlook).map(|next| format!("; {next}")));
+    (!session.settings.quiet || !faults.is_empty() || !outlook.next_run.is_empty()).then_some(line)
+}
+
+fn next_run(outlook: &Outlook) -> Option<String> {
+    let changes = outlook.next_run.join(", and ");
+    (!changes.is_empty()).then(|| format!("run the same command again, which will do better by {changes}"))
+}
+
+/// The cause or else the first error, and one fix.
+fn failure(last: &Reviewed, outlook: &Outlook, session: &Session<'_>) -> Vec<String> {
+    let Reviewed { attempt, diagnosis, .. } = last;
+    let mut findings = session.findings(diagnosis).into_iter();
+    let finding = findings.find(|finding| !NO_CAUSE.contains(&finding.id));
+    let (error, is_a_build) =
+        (last.first_error(), session.build.purpose != Purpose::Unknown || !attempt.calls.is_empty());
+    let subject = if session.is_auto() && is_a_build { "the build" } else { "the command" };
+
+    let mut lines = match (&finding, &error) {
+        (Some(finding), _) => vec![format!("{subject} failed because {}", finding.message)],
+        (None, Some(error)) => vec![format!("{subject} failed: {error}")],
+        (None, None) if attempt.calls.is_empty() => {
+            vec![format!(
+                "{subject} failed, and never called the shim: it stopped before any compile, or used another nvcc"
+            )]
+        }
+        (None, None) if session.is_auto() => vec![format!("{subject} failed, though none of its compiles did")],
+        (None, None) => Vec::new(),
+    };
+    lines.extend(error.as_ref().filter(|_| finding.is_some()).map(|error| format!("  first error: {error}")));
+    if let Some(mend) = attempt.failures.iter().find_map(|failure| failure.tried.first()) {
+        lines.push(format!("  that is what is left after {}", mend.action()));
+    }
+    if let Some(first) = outlook.first_error.as_ref().filter(|first| Some(*first) != error.as_ref()) {
+        lines.push(format!("  the first attempt had failed with: {first}"));
+    }
+    let known_fix = finding.into_iter().flat_map(|finding| finding.fixes).find(|fix| suits(fix, session));
+    let fix = next_run(outlook)
+        .or_else(|| make_way_for_a_setting(outlook, session))
+        .or_else(|| change_a_hard_coded_nvcc(attempt, outlook, session))
+        .or(known_fix.map(|fix| fix.for_command(&session.build.as_typed())));
+    lines.extend(fix.map(|fix| format!("  fix: {fix}")));
+    lines
+}
+
+fn suits(fix: &Remedy, session: &Session<'_>) -> bool {
+    match fix {
+        Remedy::Run => false,
+        Remedy::RunAuto => !session.is_auto(),
+        Remedy::WithoutBuildIsolation => ["pip", "uv"].contains(&session.build.tool.name()),
+        _ => true,
+    }
+}
+
+fn make_way_for_a_setting(outlook: &Outlook, session: &Session<'_>) -> Option<String> {
+    let setting = outlook.asked_for.iter().find(|lesson| lesson.is_a_shared_setting())?.action();
+    let objects: Vec<_> = outlook.out_of_reach.iter().map(|(path, _)| path.as_path()).collect();
+    let how = if outlook.out_of_reach.iter().all(|(_, has_cuda)| *has_cuda) {
+        format!("build that again: {}", session.command_to_rebuild())
+    } else {
+        "clean the build, as with `make clean`, and run the same command again".to_owned()
+    };
+    (!objects.is_empty())
+        .then(|| format!("{setting} must hold for every file, and an earlier build made {}; {how}", in_short(&objects)))
+}
+
+fn change_a_hard_coded_nvcc(attempt: &Attempt, outlook: &Outlook, session: &Session<'_>) -> Option<String> {
+    let path = outlook.asked_for.iter().find_map(|lesson| match &lesson.need {
+        Need::Started(Start::WithOurNvccFor(path)) => Some(path),
+        _ => None,
+    })?;
+    let places = session.build.lines_that_name(path, attempt);
+    (!places.is_empty()).then(|| format!("{} names {path}; write plain `nvcc` there", places.join(", ")))
+}

@@ -1,0 +1,148 @@
+//! Which lessons an attempt has taught, what heeding them takes, and which of them are worth remembering.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::project::ProjectRecord;
+use super::{Session, cmake_folders};
+use crate::build::Attempt;
+use crate::cuda::Part;
+use crate::diagnose::Diagnosis;
+use crate::resolve::{Lesson, Need, Start, Supply, resolve, viable};
+use crate::rewrite::Amendment;
+use crate::sys::Memo;
+use crate::toolkit::activate::{self, Activation, CompatibilityFiles, tools};
+use crate::toolkit::host::{self, HostCompilers};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Remembered {
+    pub lesson: Lesson,
+    /// The error that the lesson is to get the build past. `None` once an attempt has shown that it does.
+    pub unproven_against: Option<String>,
+}
+
+impl ProjectRecord {
+    pub fn lessons(&self) -> Vec<Lesson> {
+        self.lessons.iter().map(|remembered| remembered.lesson.clone()).collect()
+    }
+
+    pub fn remember(&mut self, lessons: &[Lesson], unproven_against: Option<&str>) {
+        self.forget(lessons);
+        let lasting = lessons.iter().filter(|lesson| lesson.need != Need::Started(Start::WithFreshWheels));
+        let unproven_against = unproven_against.map(str::to_owned);
+        let new =
+            lasting.map(|lesson| Remembered { lesson: lesson.clone(), unproven_against: unproven_against.clone() });
+        self.lessons.splice(..0, new);
+    }
+
+    pub fn forget(&mut self, lessons: &[Lesson]) {
+        self.lessons.retain(|remembered| !remembered.lesson.is_among(lessons));
+    }
+
+    /// Settles each unproven lesson that an attempt has heeded, by whether its error is still among `errors`.
+    pub fn settle(&mut self, heeded: &[Lesson], errors: &[&str]) {
+        self.lessons.retain_mut(|remembered| {
+            let error = remembered.unproven_against.take_if(|_| remembered.lesson.is_among(heeded));
+            error.is_none_or(|error| !errors.contains(&error.as_str()))
+        });
+    }
+}
+
+/// What a failed attempt asks for, less the lessons that it was started with.
+pub fn asked_for(attempt: &Attempt, diagnosis: &Diagnosis, heeded: &[Lesson]) -> Vec<Lesson> {
+    // A compile that we saw fail has itself told what it needs. Its error alone doesn't show that it was no probe.
+    let is_left_to_the_compile = |lesson: &Lesson| {
+        lesson.amendment().is_some_and(|amendment| !matches!(amendment, Amendment::OldLibrary(_)))
+            && !lesson.is_for_all_compiles()
+            && cfg!(unix)
+    };
+    let named = diagnosis.lessons().into_iter().filter(|lesson| !is_left_to_the_compile(lesson));
+    let mut lessons: Vec<Lesson> = Vec::new();
+    for lesson in attempt.failures.iter().flat_map(|failure| failure.unmet.clone()).chain(named) {
+        if !lesson.is_among(heeded) && !lesson.is_among(&lessons) {
+            lessons.push(lesson);
+        }
+    }
+    lessons
+}
+
+/// Those of the new lessons that would change the next attempt.
+pub fn that_would_help(
+    mut new: Vec<Lesson>,
+    heeded: &[Lesson],
+    attempt: &Attempt,
+    activation: &Activation,
+    session: &Session<'_>,
+) -> Vec<Lesson> {
+    // The facts are gathered anew, since the command may have installed a PyTorch.
+    let Some(machine) = (!new.is_empty()).then(|| session.machine(heeded).ok()).flatten() else { return Vec::new() };
+    let (flags, catalogue): (Vec<_>, _) = (session.options.requirements().collect(), session.catalogue());
+    let together = viable(&[&new, heeded].concat(), &machine, &flags, &catalogue);
+    let requirements = machine.requirements(flags.into_iter().chain(together.iter().map(Lesson::requirement)));
+    let Ok(resolution) = resolve(&machine, &requirements, &catalogue) else { return Vec::new() };
+
+    let record = &activation.record;
+    let is_another_toolkit =
+        resolution.toolkit.installed().is_none_or(|toolkit| toolkit.compiler() != record.compiler());
+    let is_gained = |wanted: &Part| {
+        let is_borrowed =
+            record.extras.borrowed.iter().any(|files| files.part == *wanted && !files.lacks_import_library());
+        let was_added = || attempt.mends.iter().any(|lesson| lesson.need == Need::Parts(vec![*wanted]));
+        let can_be_had = resolution.parts.iter().any(|(part, supply)| part == wanted && *supply != Supply::Nowhere);
+        !is_borrowed && (can_be_had || was_added())
+    };
+    new.retain(|lesson| match &lesson.need {
+        Need::Releases(_) | Need::BuildsOwn => is_another_toolkit && lesson.is_among(&together),
+        Need::Parts(parts) => parts.iter().all(is_gained),
+        Need::Amended(Amendment::Gcc(major)) => newer_gcc(*major, activation).is_some(),
+        // Only gcc lets us raise the standard of the files that nvcc doesn't compile.
+        Need::Amended(Amendment::Standard(_)) => !attempt.failures.is_empty() && !host_is_clang(activation),
+        Need::Amended(_) | Need::MendingOf(_) | Need::MendingWithoutCuda => true,
+        Need::Started(Start::WithTool(tool)) => tools::can_supply(tool, &activation.environment),
+        Need::Started(Start::WithOurNvccIn(folder)) => cmake_folders::can_take_over(folder.path(), activation, session),
+        _ => session.build.tool.can_heed(lesson, activation),
+    });
+    tracing::debug!(needs = ?new.iter().map(|lesson| &lesson.need).collect::<Vec<_>>(), "these would change the next attempt");
+    new
+}
+
+fn host_is_clang(activation: &Activation) -> bool {
+    activation.environment.get("CXX").is_some_and(|compiler| compiler.to_string_lossy().contains("clang"))
+}
+
+/// Heeds the lessons that are neither for the resolver, nor for a compile, nor for one build tool.
+pub fn heed(lessons: &[Lesson], activation: &mut Activation) {
+    for lesson in lessons {
+        match &lesson.need {
+            Need::Amended(Amendment::Gcc(major)) => use_gcc(*major, activation),
+            // A link that gcc runs never passes through a compile of ours, and neither does a build's own cl.exe.
+            Need::Amended(old @ (Amendment::OldLibrary(_) | Amendment::OldHeader(_))) => {
+                let files = CompatibilityFiles::write(&activation.environment).ok();
+                if let Some((name, folder)) = files.and_then(|files| files.search_path_for(old)) {
+                    activation.environment.append(name, &folder);
+                }
+            }
+            Need::Started(Start::WithTool(tool)) => tools::supply(tool, &mut activation.environment),
+            _ => {}
+        }
+    }
+}
+
+/// A g++ of at least this major. `None` where the build's own compiler is no older gcc, or none can be had.
+fn newer_gcc(major: u32, activation: &Activation) -> Option<PathBuf> {
+    let environment = &activation.environment;
+    let (nvcc, memo) = (activation.record.compiler(), Memo::new(environment));
+    let hosts = HostCompilers { nvcc: &nvcc, release: activation.toolkit.release, memo: &memo, environment };
+    let own = environment.get("CXX").unwrap_or_else(|| "g++".into());
+    hosts.is_a_native_gcc_before(major, &own).then(|| activate::gcc_from(major, &hosts))?
+}
+
+/// One compiler must build and link everything, since a newer gcc's objects need that gcc's library.
+fn use_gcc(major: u32, activation: &mut Activation) {
+    let Some(gxx) = newer_gcc(major, activation) else { return };
+    let gcc = host::c_compiler_beside(&gxx);
+    for name in host::VARIABLES {
+        activation.replace(name, if name == "CC" { &gcc } else { &gxx });
+    }
+}

@@ -1,0 +1,77 @@
+//! What earlier runs have found out about one project. It is in the cache, so losing it costs only a failed attempt, or
+//! a rebuild that the user must ask for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::lessons::Remembered;
+use super::stale::MadeFile;
+use crate::build::Build;
+use crate::sys::text::{self, Packed};
+use crate::sys::{Environment, Stored, folders, glob};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct ProjectRecord {
+    /// The first of two lessons that conflict is the one that counts.
+    pub lessons: Vec<Remembered>,
+    pub made: BTreeMap<Packed, MadeFile>,
+    /// The files that `--rebuild` could not have made again, each with its state at the time.
+    pub beyond_rebuild: BTreeMap<Packed, String>,
+    /// A digest of each note of the last run. The next run prints only those that are new.
+    pub notes: BTreeSet<u64>,
+}
+
+impl Stored for ProjectRecord {
+    const FORMAT: u32 = 2;
+}
+
+/// Where a project's record is kept. The default keeps nothing.
+#[derive(Default)]
+pub struct ProjectFile(Option<PathBuf>);
+
+impl ProjectFile {
+    pub fn of(build: &Build, environment: &Environment) -> Self {
+        let name = text::digest(text::json(&(Packed::new(&build.project), &build.packages)));
+        Self(folders::cache(environment).map(|cache| cache.join(format!("projects/{name:016x}.json"))))
+    }
+
+    pub fn read(&self) -> ProjectRecord {
+        self.0.as_deref().and_then(ProjectRecord::load).unwrap_or_default()
+    }
+
+    pub fn update(&self, change: impl FnOnce(&mut ProjectRecord)) {
+        let updated = self.0.as_deref().map(|path| ProjectRecord::update(path, change));
+        tracing::debug!(path = ?self.0, ?updated, "updated the project's record");
+    }
+}
+
+/// An earlier release gave stale files a time in 1980 while the command ran, and left them so when it was killed. Its
+/// records of their true times are used once, and deleted.
+pub fn give_times_back(environment: &Environment) {
+    #[derive(Serialize, Deserialize)]
+    struct AgedFiles {
+        notes: BTreeMap<Packed, TrueTime>,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct TrueTime {
+        modified: SystemTime,
+    }
+    impl Stored for AgedFiles {}
+
+    let in_1980 = SystemTime::UNIX_EPOCH + Duration::from_secs(315_705_600);
+    let is_aged = |file: &Path| file.metadata().and_then(|file| file.modified()).is_ok_and(|time| time == in_1980);
+    for record in folders::cache(environment).iter().flat_map(|cache| glob(cache, "builds/*.json")) {
+        let mut notes = AgedFiles::load(&record).map(|files| files.notes).unwrap_or_default();
+        notes.retain(|file, time| {
+            let open = || File::options().read(true).write(cfg!(windows)).open(file.path());
+            is_aged(file.path()) && open().and_then(|file| file.set_modified(time.modified)).is_err()
+        });
+        if notes.is_empty() {
+            let _ = fs::remove_file(record);
+        }
+    }
+}

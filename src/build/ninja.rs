@@ -1,0 +1,48 @@
+//! ninja, in a folder that neither CMake nor Meson has configured.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::words::Words;
+use super::{Build, DryRun, Purpose, Tool, cmake, meson};
+use crate::sys::{child, text};
+use crate::toolkit::activate::Activation;
+
+struct Ninja {
+    folder: PathBuf,
+}
+
+pub fn read(name: &str, command: &[OsString]) -> Option<Build> {
+    let arguments = command.get(1..).filter(|_| ["ninja", "ninja-build"].contains(&name))?;
+    let words = Words::with_values(arguments, "-C -f -j -k -l -d -t -w");
+    let folder = Path::new(words.values(&["-C"]).last().unwrap_or(".".as_ref()));
+    let generated = cmake::build_in(folder, words.goals()).or_else(|| meson::build_in(folder, words.goals()));
+    let build = generated
+        .unwrap_or_else(|| Build::in_folder(Ninja { folder: super::full_path(folder) }, folder, folder, words.goals()));
+    Some(if words.has(&["-t"]) { Build { purpose: Purpose::UsesResults, ..build } } else { build })
+}
+
+/// The files that ninja has made in this folder. The fourth field of each line of its log names one.
+pub fn files_in_its_log(folder: &Path) -> BTreeSet<PathBuf> {
+    let log = std::fs::read(folder.join(".ninja_log")).unwrap_or_default();
+    let names = log.split(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b'\t').nth(3));
+    names.map(|name| folder.join(text::os_string(name))).collect()
+}
+
+impl Tool for Ninja {
+    fn name(&self) -> &'static str {
+        "ninja"
+    }
+
+    fn rules(&self) -> String {
+        std::fs::read_to_string(self.folder.join("build.ninja")).unwrap_or_default()
+    }
+
+    fn dry_run(&self, activation: &Activation) -> DryRun {
+        let output = child::output(activation.tool().args(["-n", "-v"]), Duration::from_secs(60));
+        let calls_nvcc = output.is_ok_and(|output| output.text().contains("nvcc"));
+        DryRun { targets: files_in_its_log(&self.folder), calls_nvcc }
+    }
+}
