@@ -13,13 +13,13 @@ use nvcc_shim::cuda::Kind;
 use nvcc_shim::cuda::Release;
 use nvcc_shim::cuda::history::{known_gpus, twin};
 use nvcc_shim::cuda::images::Role;
-use nvcc_shim::cuda::{Fit, Gpu, KnownGpus, Supported, Target};
+use nvcc_shim::cuda::{Arch, Fit, Gpu, KnownGpus, Supported, Target};
 use nvcc_shim::report::{Outcome, refusal_error, wording};
 use nvcc_shim::rewrite::nvcc::Toolkit;
 use nvcc_shim::rewrite::nvcc::{Command, Invocation, LinkArguments, Loaded, Output};
 use nvcc_shim::rewrite::{
-    Action, Addition, AllowedAdditions, Facts, LinkInput, LinkReader, Mode, Passed, Plan, Warning, fit_once_linked,
-    plan,
+    Action, Addition, AllowedAdditions, Change, Facts, LinkInput, LinkReader, Mode, Passed, Plan, Warning,
+    fit_once_linked, plan,
 };
 
 /// The last is invented: a release after ours must work too.
@@ -63,6 +63,7 @@ struct Case {
     mode: Mode,
     additions: AllowedAdditions,
     prunes: bool,
+    has_same_kernels: bool,
 }
 
 fn flag() -> impl Strategy<Value = String> {
@@ -90,7 +91,7 @@ fn case() -> impl Strategy<Value = Case> {
     (0..TOOLKITS.len(), step, prop::collection::vec(flag(), 1..5), object, gpus, mode, additions).prop_map(
         |(toolkit, step, flags, object, gpus, mode, additions)| {
             let arguments = format!("{step} {}", flags.join(" ")).split(' ').map(str::to_owned).collect();
-            Case { toolkit, arguments, object, gpus, mode, additions, prunes: false }
+            Case { toolkit, arguments, object, gpus, mode, additions, prunes: false, has_same_kernels: true }
         },
     )
 }
@@ -128,6 +129,7 @@ impl Case {
                 link_reader,
                 additions: self.additions,
                 prunes: self.prunes,
+                has_same_kernels: &|_, _, _| self.has_same_kernels,
                 ..Facts::new(toolkit, self.mode, &gpus)
             },
         );
@@ -155,6 +157,17 @@ impl Case {
 /// Found by searching the text, so that it doesn't rest on the parser.
 fn names_in(argument: &str) -> impl Iterator<Item = Target> {
     argument.split(['=', ',', '[', ']']).filter_map(Target::parse)
+}
+
+/// The virtual arch that nvcc takes the host stubs from: the last new one, with `-arch` read first.
+fn stub_arch(arguments: &[String]) -> Option<Arch> {
+    let first_name = |argument: &String| Some(names_in(argument).next()?.arch);
+    let arch = arguments.iter().rfind(|argument| argument.starts_with("-arch=")).and_then(first_name);
+    let has_codes = arguments.iter().any(|argument| argument.starts_with("-code="));
+    let implied = arch.filter(|_| !has_codes).map(|arch| Arch::plain(arch.number));
+    let gencodes = arguments.iter().filter(|argument| argument.starts_with("-gencode=")).filter_map(first_name);
+    let mut seen = BTreeSet::new();
+    implied.into_iter().chain(arch).chain(gencodes).filter(|arch| seen.insert(*arch)).last()
 }
 
 fn runs(gpu: Gpu, images: &BTreeSet<Target>) -> bool {
@@ -257,10 +270,25 @@ proptest! {
                 runnable.max_by_key(|image| (image.kind == Kind::Cubin, image.arch))
             };
             let needed: BTreeSet<Target> = whole.gpus.iter().filter_map(|gpu| loaded(&before.plan, *gpu)).collect();
-            let kept: BTreeSet<Target> = plan.built.iter().copied().filter(|image| image.kind != Kind::Lto).collect();
+            let mut kept: BTreeSet<Target> = plan.built.iter().copied().filter(|image| image.kind != Kind::Lto).collect();
+            if let Some(Change::Pruned { for_stubs: Some(image), .. }) = plan.changes.last() {
+                kept.remove(image);
+            }
             prop_assert!(kept == needed || (needed.is_empty() && plan.built.len() == 1), "{kept:?}");
             let again = Case { arguments, ..pruned }.plan().plan;
             prop_assert_eq!(again.built, plan.built);
+        }
+    }
+
+    #[test]
+    fn the_host_stubs_come_from_the_same_arch(case in case(), prunes: bool) {
+        let case = Case { prunes, has_same_kernels: false, ..case };
+        let Some(Planned { arguments, .. }) = case.rewrite() else { return Ok(()) };
+        let supported = case.toolkit().supported;
+        let is_supported = |argument: &String| names_in(argument).all(|name| supported.has(name));
+        let compiles = ["-c", "-dc", "-rdc=true"].contains(&&*case.arguments[0]);
+        if compiles && case.arguments.iter().all(is_supported) {
+            prop_assert_eq!(stub_arch(&arguments), stub_arch(&case.arguments), "{:?}", arguments);
         }
     }
 

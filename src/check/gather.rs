@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use object::{ReadCache, ReadRef};
 
 use super::report::Skipped;
+use super::stubs::Linkage;
 use super::walk::{self, FoundPath};
 use super::wheel::{self, Wheel};
 use super::{BuiltFile, probes};
@@ -29,6 +30,8 @@ const UNKNOWN_FORMAT: &str = "it holds GPU code in a format that check can't rea
 #[derive(Default)]
 pub struct Gathered {
     pub files: Vec<BuiltFile>,
+    /// The linkage of each program and shared library, after its index in `files`.
+    pub linkages: Vec<(usize, Linkage)>,
     pub skipped: Vec<Skipped>,
     pub errors: Vec<Error>,
 }
@@ -122,6 +125,10 @@ impl Gathered {
             }
             why => why,
         });
+        let is_library =
+            contents.as_ref().is_ok_and(|code| code.is_finished && code.modules.iter().any(Module::has_code));
+        self.linkages
+            .extend(is_library.then(|| Linkage::read(&file)).flatten().map(|linkage| (self.files.len(), linkage)));
         if matches!(contents, Err(UnreadableBinary::Damaged(_)))
             && let Err(cause) = confirm_readable(file.into_inner())
         {

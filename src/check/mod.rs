@@ -10,6 +10,7 @@ mod judge;
 mod nvidia_libraries;
 mod probes;
 mod report;
+mod stubs;
 mod walk;
 mod wheel;
 
@@ -43,11 +44,20 @@ pub fn destinations(gpus: &KnownGpus<'_>, is_for_this_machine: bool) -> Vec<Dest
 }
 
 pub fn check(paths: &[PathBuf], destinations: &[Destination]) -> Report {
-    let gather::Gathered { files, skipped, errors } = gather::gather(paths);
+    let gather::Gathered { files, linkages, skipped, mut errors } = gather::gather(paths);
+    let mut checked = judge::judge(&files, destinations);
+    for (index, linkage) in &linkages {
+        let kernels = linkage.undefined_kernels(linkages.iter().map(|(_, linkage)| linkage));
+        if !kernels.is_empty() {
+            // No GPU is reached by a library that doesn't load.
+            checked[*index].verdicts.clear();
+            errors.push(stubs::wont_load(&checked[*index].path, &kernels));
+        }
+    }
     Report {
         gpus: destinations.iter().map(|destination| destination.gpu).collect(),
         driver: destinations.iter().find_map(|destination| destination.driver),
-        files: judge::judge(&files, destinations),
+        files: checked,
         errors,
         skipped,
     }

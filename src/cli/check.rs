@@ -69,7 +69,7 @@ fn print(report: &Report, output: &mut Printer) {
     let unserved = report.gpus_without_image();
     if !unserved.is_empty() {
         output.line(format!("hint: build again: {}", Remedy::RunForGpus(unserved.into_iter().collect())));
-        output.line("hint: a prebuilt file must be replaced by a build of it for that GPU");
+        output.line("hint: if a file came prebuilt, get a build of it for that GPU");
     } else if report.files.is_empty() && report.errors.is_empty() {
         output.line("No file with GPU code was found.");
     } else if report.gpus.is_empty() && !report.files.is_empty() {
@@ -100,11 +100,11 @@ fn describe(Judgement { coverage, excuse }: &Judgement) -> String {
     let excuse = excuse.map(|excuse| match excuse {
         Excuse::ChoosesItsKernels => "this NVIDIA library chooses its own kernels",
         Excuse::OnlyForLaterGpus => "this NVIDIA library is used only on later GPUs",
-        Excuse::AnotherFileServes => "a file of the same name, but for its target, serves this GPU",
+        Excuse::AnotherFileServes => "the same file built for another target serves this GPU",
         Excuse::Intermediate => "nvcc kept this from a device link, and nothing loads it",
     });
     match excuse {
-        Some(excuse) => format!("no fault: {excuse}"),
+        Some(excuse) => format!("fine: {excuse}"),
         None if coverage.depends_on_release => format!(
             "depends on the CUDA release that built it, which can't be read: \
              from {ORIN_JOINS_ITS_MAJOR} its cubins serve this GPU; before that, {}",

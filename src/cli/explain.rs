@@ -14,6 +14,7 @@ use crate::rewrite::nvcc::{Copier, Edited, LinkArguments};
 use crate::rewrite::{Action, AllowedAdditions, Facts, LinkReader, Plan};
 use crate::settings::Settings;
 use crate::shim::events::SourceLines;
+use crate::shim::switched_off::kernels::kernel_comparison;
 use crate::shim::switched_off::places;
 use crate::shim::{self, Decision, switched_off};
 use crate::sys::Environment;
@@ -74,11 +75,13 @@ impl Explain {
         let hosts = HostCompilers { nvcc: &nvcc, release: toolkit.release, memo: &memo, environment };
         let prefix = Prefix::at_cuda_home(environment).filter(|prefix| prefix.real_nvcc().as_ref() == Some(&nvcc.path));
         let toolkit_folders = prefix.as_ref().and_then(|prefix| shim::toolkit_folders(prefix, environment));
+        let has_same_kernels = &kernel_comparison(&nvcc, &invocation.arguments, environment);
         let mut decision = Decision::make(
             &invocation,
             Facts {
                 prunes: shim::pruning::is_wanted(&settings, &gpus, environment),
                 link_reader,
+                has_same_kernels,
                 toolkit_folders,
                 ..Facts::new(&toolkit, settings.mode, &gpus)
             },

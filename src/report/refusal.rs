@@ -65,7 +65,7 @@ pub fn refusal_error(refusal: &Refusal, plan: &Plan, toolkit: &Toolkit, alternat
 }
 
 pub fn nothing_to_prune_for() -> Error {
-    Error::new("--prune keeps only the code for the known GPUs, and none is known")
+    Error::new("--prune keeps only the code for your GPUs, and none is known")
         .hint("name the GPUs that the result is for, such as with NVCC_SHIM_GPUS=8.6")
 }
 

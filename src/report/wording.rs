@@ -52,10 +52,18 @@ fn other_change(change: &Change, plan: &Plan, toolkit: &Toolkit) -> Option<Strin
         Change::OtherToolkit { folder, release, .. } => {
             Some(format!("{} is CUDA {release}'s; putting CUDA {cuda}'s folder ahead of it", text::of(folder)))
         }
-        Change::Pruned { gpus, left_out, kept } => {
-            let verb = if plan.built.is_empty() { "naming" } else { "building" };
-            let (kept, left_out) = (text::list(kept, ", "), text::list(left_out, ", "));
-            Some(format!("pruned for {}: {verb} {kept}, and not {left_out}", Gpu::in_words(gpus)))
+        Change::Pruned { gpus, left_out, kept, for_stubs } => {
+            // A link or a host compile may be left with a target that is of no use to these GPUs, and does no harm.
+            let is_used = |image: &&Target| Some(**image) != *for_stubs && gpus.iter().any(|gpu| gpu.can_run(**image));
+            let (used, left_out) = (text::list(kept.iter().filter(is_used), ", "), text::list(left_out, ", "));
+            let what = if used.is_empty() || plan.built.is_empty() {
+                format!("leaving out {left_out}")
+            } else {
+                format!("building {used}, and not {left_out}")
+            };
+            let stubs =
+                for_stubs.map(|image| format!("; {image} is built too, since the host code may need its kernels"));
+            Some(format!("pruned for {}: {what}{}", Gpu::in_words(gpus), stubs.unwrap_or_default()))
         }
         Change::Compression { mode, driver } => {
             Some(format!("a driver for CUDA {driver} can't load -compress-mode={mode}; using speed"))
@@ -72,7 +80,7 @@ fn target_change(alike: &[&TargetChange], plan: &Plan, toolkit: &Toolkit) -> Str
     let lacks =
         format!("CUDA {} has no {}", toolkit.release, text::list(alike.iter().map(|change| &change.from), ", "));
     let instead = match (to.is_empty(), alike.len()) {
-        (false, _) if plan.built.is_empty() => format!("naming {} instead", images(to)),
+        (false, _) if plan.built.is_empty() => format!("using {} instead", images(to)),
         (true, 1) => "leaving it out".to_owned(),
         (true, _) => "leaving them out".to_owned(),
         (false, _) => format!("building {}", images(to)),
@@ -131,13 +139,13 @@ pub fn warning(warning: &Warning, plan: &Plan, toolkit: &Toolkit) -> String {
             format!("warning: the result will not run on {}. {}", Gpu::in_words(lost), needs(lost[0].cubin(), toolkit))
         }
         Warning::WontRun(unserved) => format!(
-            "warning: the result will not run on {}, and CUDA {cuda} can add nothing to this command that would; \
-             expect a `no kernel image` error",
+            "warning: the result will not run on {}: none of the command's targets serves it, and the shim can add \
+             none with CUDA {cuda}; expect a `no kernel image` error",
             Gpu::in_words(unserved)
         ),
         Warning::DoesNotCompileFor(unserved) => format!(
-            "warning: the result will not run on {}: code for that was added, and the source did not compile; \
-             expect a `no kernel image` error",
+            "warning: the result will not run on {}: the source did not compile for it, so only the command's own \
+             targets were built; expect a `no kernel image` error",
             Gpu::in_words(unserved)
         ),
         Warning::BlockedByInputs(blocking) => blocked_by_inputs(blocking),
@@ -151,7 +159,7 @@ pub fn warning(warning: &Warning, plan: &Plan, toolkit: &Toolkit) -> String {
             text::list(detected, ",")
         ),
         Warning::DriverTooOld { driver, gpus: through_ptx } => format!(
-            "warning: the result will not run on {} here: it has only CUDA {cuda}'s PTX for that, \
+            "warning: the result will not run on {} here: it would need CUDA {cuda}'s PTX compiled, \
              and the driver supports CUDA {driver}. Try: {}",
             Gpu::in_words(through_ptx),
             Remedy::toolkit_in(Releases::between(None, Some(*driver)))
@@ -176,19 +184,22 @@ fn blocked_by_inputs(blocking: &BlockingInputs) -> String {
     let fault = format!("code in {inputs} was built only for {holds}");
     match blocking.obstacle {
         Obstacle::NoPtx => format!(
-            "warning: the result will not run on {gpus}: {fault}, and a link makes no PTX. Rebuild that code with PTX"
+            "warning: the result will not run on {gpus}: {fault}, and a link makes no PTX. \
+             Rebuild that code with PTX for {gpus}"
         ),
         Obstacle::LeftOutOf(cubin) => format!(
             "warning: the result will not run on {gpus}: {fault}, so the link leaves it out of {cubin}. \
              Rebuild that code for {cubin}"
         ),
-        Obstacle::NoImage => format!("warning: {fault}, so its kernels will not run on {gpus}. Rebuild it with PTX"),
+        Obstacle::NoImage => {
+            format!("warning: {fault}, so its kernels will not run on {gpus}. Rebuild that code for {gpus}")
+        }
     }
 }
 
 pub fn stale_macro(which: &str, number: u16) -> String {
     format!(
-        "warning: {which} still holds {number}, which was replaced; code that it switches on may not compile or run"
+        "warning: {which} still holds {number}, a target that was replaced; code that it switches on may not compile or run"
     )
 }
 

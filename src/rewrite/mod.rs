@@ -23,7 +23,7 @@ pub use link::{Link, LinkInput, LinkReader, Obstacle, fit_once_linked};
 pub use other_toolkit::ToolkitFolders;
 pub use outcome::{Action, BlockingInputs, Change, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning};
 
-use crate::cuda::KnownGpus;
+use crate::cuda::{Arch, KnownGpus};
 use crate::rewrite::nvcc::{Request, Toolkit};
 
 const MENDS: [fn(&Request, Facts<'_>) -> Plan; 5] =
@@ -48,6 +48,9 @@ pub struct Facts<'a> {
     /// `--prune` is on.
     pub prunes: bool,
     pub link_reader: LinkReader<'a>,
+    /// Whether the sources surely define the same kernels for an arch that the command names, and for another. Finding
+    /// out is slow.
+    pub has_same_kernels: &'a dyn Fn(&Request, Arch, Arch) -> bool,
     pub host: &'a HostFacts,
     pub toolkit_folders: Option<ToolkitFolders<'a>>,
 }
@@ -63,6 +66,7 @@ impl<'a> Facts<'a> {
             additions: AllowedAdditions::Harmless,
             prunes: false,
             link_reader: LinkReader::NO_FILES,
+            has_same_kernels: &|_, _, _| false,
             host: &HEALTHY,
             toolkit_folders: None,
         }

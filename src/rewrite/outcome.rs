@@ -128,6 +128,8 @@ pub enum Change {
         gpus: Vec<Gpu>,
         left_out: Vec<Target>,
         kept: Vec<Target>,
+        /// The kept image that no known GPU needs, but that the host stubs come from.
+        for_stubs: Option<Target>,
     },
     /// This driver can't unpack what this `-compress-mode` writes.
     Compression {

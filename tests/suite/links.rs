@@ -156,7 +156,7 @@ fn a_command_that_builds_no_gpu_code_claims_none() {
     let project = Project::new();
     for inputs in ["-lib a.o", "-c host.cpp"] {
         let printed = project.shim("12.0", &format!("--dryrun {inputs} -arch=sm_120")).ok().stderr;
-        assert!(printed.starts_with("nvcc-shim: CUDA 12.4 has no sm_120; naming sm_90 instead (native"), "{printed}");
+        assert!(printed.starts_with("nvcc-shim: CUDA 12.4 has no sm_120; using sm_90 instead (native"), "{printed}");
         project.shim("12.0", &format!("--dryrun {inputs} -gencode arch=compute_86,code=sm_86")).ok();
         let log = project.sandbox.take_log();
         assert_eq!((log.len(), &log[0]["built"]), (1, &json!([])));

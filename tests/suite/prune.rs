@@ -4,6 +4,7 @@ use std::fs;
 
 use crate::assert_has;
 use crate::auto::Machine;
+use crate::check::stubs::LOAD;
 use crate::objects::{CALLER, HELPER};
 use crate::support::{Run, dryrun_images, images_in, names, tools};
 
@@ -24,7 +25,8 @@ fn each_gpu_keeps_the_image_that_it_would_load() {
         ("8.9", &*many, "sm_86"),
         ("9.0", &many, "sm_90a"),
         ("12.0", &many, "compute_90"),
-        ("7.5,8.0", &many, "sm_75 sm_80"),
+        // Neither arch can be trusted with the host stubs of the other, so the last one gives them.
+        ("7.5,8.0", &many, "sm_75 sm_80 compute_90a"),
         ("8.6", "-arch=all", "sm_86"),
         ("8.6", "", "compute_52"),
         ("12.0", "-arch=sm_90a", "compute_90"),
@@ -35,6 +37,28 @@ fn each_gpu_keeps_the_image_that_it_would_load() {
         let mut compile = machine.sandbox.command(&shim);
         compile.env("NVCC_SHIM_PRUNE", "1").env("NVCC_SHIM_GPUS", gpus).line("--dryrun -c k.cu").line(arguments);
         assert_eq!(dryrun_images(&compile.ok().stderr), names(kept), "GPU {gpus}: {arguments}");
+    }
+}
+
+/// The last case's text is the same for both archs, outside a kernel's body.
+#[test]
+fn the_last_arch_stays_only_where_it_may_define_other_kernels() {
+    let machine = Machine::new(&["12.4"], "86");
+    let either = "#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900";
+    let launch = "void launch() { k<<<1, 1>>>(0); }";
+    machine.sandbox.write("guarded.h", format!("{either}\n__global__ void k(int *) {{}}\n{launch}\n#endif"));
+    for (source, images) in [
+        ("#include \"guarded.h\"".to_owned(), "sm_80 compute_90"),
+        (
+            format!("{either}\nusing T = int;\n#else\nusing T = char;\n#endif\n__global__ void k(T *) {{}}\n{launch}"),
+            "sm_80 compute_90",
+        ),
+        (format!("__global__ void k(int *p) {{\n{either}\nif (p) {{ *p = '}}'; }}\n#endif\n}}\n{launch}"), "sm_80"),
+    ] {
+        machine.sandbox.write("k.cu", source);
+        let build = format!("{PRUNE} nvcc -shared -Xcompiler -fPIC k.cu -o k.so {}", flags("sm_80 sm_90"));
+        machine.shell(&format!("{build}; {LOAD} ./k.so; nvcc-shim check k.so")).ok();
+        machine.assert_holds("k.so", images);
     }
 }
 

@@ -264,7 +264,8 @@ fn search_pruned(version: &str) {
         let program = Program::read(&sandbox, style != Style::Whole);
         assert!(named.iter().all(|gpu| program.runs_on(*gpu)), "{story}");
         assert_eq!(sandbox.manager(&format!("check --gpus {list} program")).done().code, Some(0), "{story}");
-        assert!(images_in(&sandbox.path("first.o")).len() <= named.len(), "{story}");
+        let for_stubs = usize::from(named.len() > 1);
+        assert!(images_in(&sandbox.path("first.o")).len() <= named.len() + for_stubs, "{story}");
     }
 }
 

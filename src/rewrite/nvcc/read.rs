@@ -176,6 +176,7 @@ impl Reader<'_, '_, '_> {
             return Err(Unreadable::ByteOrderMark(name));
         }
 
+        self.command.request.has_drained_pipe |= drained;
         let index = self.command.files.len();
         self.command.files.push(OptionsFile { name: name.clone(), content: Vec::new(), drained });
         self.open_files.push(name.clone());

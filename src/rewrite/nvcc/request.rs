@@ -63,12 +63,14 @@ pub struct Request {
     pub skips_device_link: bool,
     /// `--version` and the like: nvcc answers and builds nothing.
     pub is_query: bool,
+    pub inputs: Vec<PathBuf>,
     pub sources: Vec<Vec<u8>>,
     /// The value of each `-I`, which may be a list.
     pub header_folders: Vec<Vec<u8>>,
     pub arch_macros: Vec<ArchMacro>,
     /// An options file is a pipe that was left for nvcc, so there may be more flags.
     pub is_partial: bool,
+    pub(super) has_drained_pipe: bool,
     has_cu_source: bool,
     has_device_source: bool,
     has_built_image: bool,
@@ -81,7 +83,6 @@ pub struct Request {
     writes_host_source: bool,
     /// `--dryrun` or `--clean-targets`
     writes_nothing: bool,
-    inputs: Vec<PathBuf>,
     output_file: Option<PathBuf>,
     output_folder: PathBuf,
 }
@@ -94,6 +95,17 @@ impl Request {
     /// Whether the host compiler will read CUDA's headers as nvcc's own. Only then does its version matter.
     pub fn compiles_cuda_source(&self) -> bool {
         !self.is_query && (self.has_cu_source || (self.has_input && self.inputs_are_cuda))
+    }
+
+    /// Whether nvcc writes the host function that launches each kernel. It takes them all from one virtual arch.
+    pub fn makes_host_stubs(&self) -> bool {
+        let writes_host_code = self.output == Output::Fatbin && !self.only_preprocesses && !self.writes_bare_fatbin;
+        writes_host_code && self.compiles_cuda_source()
+    }
+
+    /// Whether a second nvcc would find the same options and the same standard input.
+    pub fn can_be_read_again(&self) -> bool {
+        !(self.is_partial || self.has_drained_pipe || self.is_interactive)
     }
 
     /// Whether the command compiles device code, or packs some that is already built.

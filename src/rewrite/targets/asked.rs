@@ -24,6 +24,29 @@ pub struct TargetGroup {
     pub misspelled: bool,
 }
 
+/// A virtual arch, after the turn in which nvcc takes it up. `-arch` comes first wherever it stands.
+pub type ArchInTurn = (usize, Arch);
+
+impl Form {
+    /// The virtual archs of these pairs, when this form spells them.
+    pub fn turns(&self, pairs: impl IntoIterator<Item = Pair>) -> Vec<ArchInTurn> {
+        let turns_of = |arch: Arch| match self {
+            Self::Gencode(flag) => vec![(flag + 1, arch)],
+            Self::Shorthand(..) => vec![(0, Arch::plain(arch.number)), (0, arch)],
+            Self::ArchAndCodes(..) | Self::Unwritten => vec![(0, arch)],
+        };
+        pairs.into_iter().flat_map(|pair| turns_of(pair.virtual_arch)).collect()
+    }
+}
+
+/// nvcc takes the host stubs from the last virtual arch that is new to it, and not from the highest. A kernel that
+/// `__CUDA_ARCH__` hides from that arch has no stub, so a library that launches it can't be loaded.
+pub fn stub_arch(mut turns: Vec<ArchInTurn>) -> Option<Arch> {
+    turns.sort_by_key(|(turn, _)| *turn);
+    let mut seen = BTreeSet::new();
+    turns.into_iter().map(|(_, arch)| arch).filter(|arch| seen.insert(*arch)).last()
+}
+
 #[derive(Default)]
 pub struct Asked {
     pub groups: Vec<TargetGroup>,
@@ -73,6 +96,10 @@ impl Asked {
 
     pub fn targets(&self) -> Vec<Target> {
         self.pairs().map(Pair::image).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub fn stub_arch(&self) -> Option<Arch> {
+        stub_arch(self.groups.iter().flat_map(|group| group.form.turns(group.pairs.iter().copied())).collect())
     }
 
     /// Whether nvcc will pick a target that we can't know, for an `-arch=native` with no GPU known.

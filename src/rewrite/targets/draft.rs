@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::asked::{Asked, Form};
 use super::{Facts, Reason, Subject, TargetChange, Warning};
+use crate::cuda::history::twin;
 use crate::cuda::{Arch, Fit, Gpu, Kind, Pair, Suffix, Target};
 use crate::rewrite::nvcc::{Output, Request};
 use crate::rewrite::{Addition, fit_once_linked};
@@ -24,6 +25,7 @@ pub struct Draft<'a> {
     all: BTreeSet<Pair>,
     shorthand: Option<(usize, Kind)>,
     has_unknown_target: bool,
+    asked_stub_arch: Option<Arch>,
 }
 
 impl<'a> Draft<'a> {
@@ -44,6 +46,7 @@ impl<'a> Draft<'a> {
             all: BTreeSet::new(),
             shorthand,
             has_unknown_target: asked.has_unknown_target(),
+            asked_stub_arch: asked.stub_arch().filter(|_| request.makes_host_stubs()),
         }
     }
 
@@ -71,6 +74,15 @@ impl<'a> Draft<'a> {
             })
         });
         self.all.iter().copied().chain(implied)
+    }
+
+    /// The virtual arch that must give the host stubs: the one that would have, or else the nearest, a lower one first.
+    pub fn stub_arch(&self) -> Option<Arch> {
+        let asked = self.asked_stub_arch?;
+        self.pairs().map(|pair| pair.virtual_arch).min_by_key(|arch| {
+            let number = if twin(asked.number) == Some(arch.number) { asked.number } else { arch.number };
+            (number > asked.number, number.abs_diff(asked.number), arch.suffix != asked.suffix)
+        })
     }
 
     /// What a pair leaves in this command's output.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::draft::Draft;
-use super::{Facts, Reason, TargetChange, Warning, ptx_is_of_no_use};
+use super::{Facts, Reason, TargetChange, Warning, pruning, ptx_is_of_no_use};
 use crate::cuda::history::is_tegra;
 use crate::cuda::{Fit, Gpu, Kind, Pair, Target};
 use crate::rewrite::nvcc::Request;
@@ -60,7 +60,18 @@ pub fn serve(link: &mut Link, gpus: &[Gpu], draft: &mut Draft<'_>, request: &Req
 }
 
 /// The GPUs that a rewritten link is meant for: the known ones, and those that its targets name.
-pub fn intended_gpus(link: &Link, known: &[Gpu], asked: &[Target], draft: &Draft<'_>, facts: Facts<'_>) -> Vec<Gpu> {
+pub fn intended_gpus(
+    link: &Link,
+    known: &[Gpu],
+    asked: &[Target],
+    draft: &Draft<'_>,
+    request: &Request,
+    facts: Facts<'_>,
+) -> Vec<Gpu> {
+    // Pruned inputs are meant for the known GPUs alone, whatever cubin the link is left with.
+    if pruning::applies(request, facts) {
+        return facts.gpus.at_hand().to_vec();
+    }
     let mut gpus: BTreeSet<Gpu> = draft.linked_cubins().iter().map(|cubin| Gpu(cubin.arch.number)).collect();
     let replaced = draft.changes.iter().filter(|change| matches!(change.reason, Reason::TooNew | Reason::Portable));
     let replaced = replaced.filter_map(|change| change.from.target()).filter(|target| asked.contains(target));

@@ -118,12 +118,7 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
         |gpu| if depends_on_others { supported.best_fit(gpu) != Fit::Missing } else { runs(gpu, &after, facts) };
     draft.warnings.extend(check_gpus(gpus, &before, may_run, facts)?);
     if let Some(link) = &plan.link {
-        // Pruned inputs are meant for the known GPUs alone, whatever cubin the link is left with.
-        let mut intended = if prunes {
-            facts.gpus.at_hand().to_vec()
-        } else {
-            linking::intended_gpus(link, gpus, &plan.asked, &draft, facts)
-        };
+        let mut intended = linking::intended_gpus(link, gpus, &plan.asked, &draft, request, facts);
         intended.retain(|gpu| may_run(*gpu));
         draft.warnings.extend(linking::warnings(link, &intended));
     }

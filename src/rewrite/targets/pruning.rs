@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::Facts;
 use super::draft::Draft;
 use crate::cuda::history::is_tegra;
-use crate::cuda::{Fit, Gpu, Kind, Pair, Release, Target};
+use crate::cuda::{Arch, Fit, Gpu, Kind, Pair, Release, Target};
 use crate::rewrite::nvcc::{Edit, Request};
 use crate::rewrite::{Change, Link, Warning};
 use crate::sys::text;
@@ -23,44 +23,23 @@ pub fn applies(request: &Request, facts: Facts<'_>) -> bool {
 /// Prunes the draft and its link. `None` where nothing that the command asked for is left out.
 pub fn prune(draft: &mut Draft<'_>, link: Option<&mut Link>, request: &Request, facts: Facts<'_>) -> Option<Change> {
     let before = draft.images();
-    let left_out = draft.prune_to(kept(draft, link.as_deref(), request, facts));
+    let pruner = Pruner { pairs: draft.pairs().collect(), draft, request, facts };
+    let mut kept = pruner.kept(link.as_deref());
+    let for_stubs = pruner.for_stubs(&kept);
+    kept.extend(for_stubs);
+    let left_out = draft.prune_to(kept);
     let after = draft.images();
     if let Some(link) = link.filter(|_| request.links()) {
         before.difference(&after).for_each(|image| link.remove_image(*image));
-        after.difference(&before).for_each(|cubin| link.add_cubin(*cubin));
+        after.difference(&before).filter(|image| image.kind == Kind::Cubin).for_each(|cubin| link.add_cubin(*cubin));
     }
     let gpus = facts.gpus.at_hand().to_vec();
     draft.warnings.retain(|warning| match warning {
         Warning::InstructionsOff(target) | Warning::LeftOut(target) => gpus.iter().any(|gpu| gpu.can_run(*target)),
         _ => true,
     });
-    (!left_out.is_empty()).then(|| Change::Pruned { gpus, left_out, kept: after.into_iter().collect() })
-}
-
-/// The pairs to build in place of the draft's. There is always one, so that the file's symbols exist.
-fn kept(draft: &Draft<'_>, link: Option<&Link>, request: &Request, facts: Facts<'_>) -> BTreeSet<Pair> {
-    let pruner = Pruner { pairs: draft.pairs().collect(), draft, request, facts };
-    let link = link.filter(|_| request.links() && !request.skips_device_link);
-    let mut kept = BTreeSet::new();
-    for &gpu in facts.gpus.at_hand() {
-        match link.and_then(|link| pruner.linked_for(gpu, link)) {
-            Some(cubin) => kept.extend([cubin]),
-            None if link.is_some() && request.only_links() => {}
-            // The link decides between the LTO IR and the rest, so the best of each stays.
-            None => kept.extend([pruner.loaded_by(gpu), pruner.best(gpu, Kind::Lto).next()].into_iter().flatten()),
-        }
-    }
-    // Only a link that makes a cubin finds a symbol that no device code defines.
-    if kept.is_empty() || (request.relocatable && !kept.iter().any(|pair| pair.target.kind == Kind::Cubin)) {
-        kept.extend(link.and_then(|link| pruner.any_that_links(link)));
-    }
-    if kept.is_empty() {
-        let order = |image: Target| (image.kind, image.arch.number, Reverse(image.arch.suffix));
-        kept.extend(pruner.pairs.iter().min_by_key(|pair| order(pair.image())));
-    }
-    // A link makes no PTX, so leaving out the flags for it would change nothing.
-    let is_made = |pair: &&Pair| !request.only_links() || pair.target.kind == Kind::Cubin;
-    if pruner.pairs.iter().filter(is_made).eq(kept.iter().filter(is_made)) { pruner.pairs } else { kept }
+    let (kept, for_stubs) = (after.into_iter().collect(), for_stubs.map(Pair::image));
+    (!left_out.is_empty()).then_some(Change::Pruned { gpus, left_out, kept, for_stubs })
 }
 
 /// Gives `__CUDA_ARCH_LIST__` the value that it would have had unpruned.
@@ -89,6 +68,52 @@ struct Pruner<'a> {
 }
 
 impl Pruner<'_> {
+    /// The pairs to build in place of the draft's. There is always one, so that the file's symbols exist.
+    fn kept(&self, link: Option<&Link>) -> BTreeSet<Pair> {
+        let Self { request, facts, .. } = self;
+        let link = link.filter(|_| request.links() && !request.skips_device_link);
+        let mut kept = BTreeSet::new();
+        for &gpu in facts.gpus.at_hand() {
+            match link.and_then(|link| self.linked_for(gpu, link)) {
+                Some(cubin) => kept.extend([cubin]),
+                None if link.is_some() && request.only_links() => {}
+                // The link decides between the LTO IR and the rest, so the best of each stays.
+                None => kept.extend([self.loaded_by(gpu), self.best(gpu, Kind::Lto).next()].into_iter().flatten()),
+            }
+        }
+        // Only a link that makes a cubin finds a symbol that no device code defines.
+        if kept.is_empty() || (request.relocatable && !kept.iter().any(|pair| pair.target.kind == Kind::Cubin)) {
+            kept.extend(link.and_then(|link| self.any_that_links(link)));
+        }
+        if kept.is_empty() {
+            let order = |image: Target| (image.kind, image.arch.number, Reverse(image.arch.suffix));
+            kept.extend(self.pairs.iter().min_by_key(|pair| order(pair.image())));
+        }
+        // A link makes no PTX, so leaving out the flags for it would change nothing.
+        let is_made = |pair: &&Pair| !request.only_links() || pair.target.kind == Kind::Cubin;
+        if self.pairs.iter().filter(is_made).eq(kept.iter().filter(is_made)) { self.pairs.clone() } else { kept }
+    }
+
+    /// The pair that must stay beside the kept ones, so that the file has the same host stubs as without pruning.
+    fn for_stubs(&self, kept: &BTreeSet<Pair>) -> Option<Pair> {
+        let stub_arch = self.draft.stub_arch()?;
+        let archs: BTreeSet<Arch> = kept.iter().map(|pair| pair.virtual_arch).collect();
+        // Among several archs, one may have a kernel template's instance that the others lack.
+        let can_stand_in =
+            |arch: &Arch| archs.len() == 1 && (self.facts.has_same_kernels)(self.request, stub_arch, *arch);
+        if archs.contains(&stub_arch) || archs.iter().any(can_stand_in) {
+            return None;
+        }
+        // PTX is the quickest to build, but new PTX must not take the place of the image that a GPU would load.
+        let ptx = Pair::of(stub_arch, Kind::Ptx);
+        let would_load_it = |gpu: &Gpu| gpu.can_run(ptx.target) && self.best(*gpu, Kind::Cubin).next().is_none();
+        // A cubin would also be linked, and the pruned inputs may lack the makings of it.
+        if self.request.links() || !self.facts.gpus.at_hand().iter().any(would_load_it) {
+            return Some(ptx);
+        }
+        self.pairs.iter().copied().rfind(|pair| pair.virtual_arch == stub_arch)
+    }
+
     /// The pairs of one kind that suit a GPU, in the driver's order: the highest number first, and of one number the
     /// most specific.
     fn best(&self, gpu: Gpu, kind: Kind) -> impl Iterator<Item = Pair> + use<> {

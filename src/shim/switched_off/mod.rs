@@ -3,6 +3,7 @@
 //! `nvcc --dryrun` gives the preprocessor's command for the arch that is built. That runs once as it is, and once
 //! with the `__CUDA_ARCH__` that was asked for.
 
+pub mod kernels;
 mod lines;
 
 use std::collections::{BTreeMap, BTreeSet};

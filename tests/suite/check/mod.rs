@@ -5,6 +5,7 @@ mod drivers;
 mod empty_links;
 mod folders;
 mod formats;
+pub mod stubs;
 
 use std::collections::BTreeMap;
 use std::fs;
