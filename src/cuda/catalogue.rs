@@ -2,14 +2,15 @@
 
 use std::fmt;
 
-use super::{Release, Releases};
+use super::{Part, Release, Releases};
 
 /// Each major, with the minors that NVIDIA has published.
 const PUBLISHED: [(u64, &[u64]); 3] =
     [(11, &[0, 1, 2, 3, 4, 5, 6, 7, 8]), (12, &[0, 1, 2, 3, 4, 5, 6, 8, 9]), (13, &[0, 1, 2, 3, 4, 5])];
 
 /// Each source, with the oldest release that it has and the machines that it serves. They are tried in this order.
-const SOURCES: [(Source, Release, &[HostKind]); 3] = [
+const SOURCES: [(Source, Release, &[HostKind]); 4] = [
+    (Source::NvidiasWheels, Release::new(11, 4), &[HostKind::Linux, HostKind::Jetson]),
     (Source::NvidiasArchives, Release::new(11, 8), &[HostKind::Jetson]),
     (Source::CondaForge, Release::new(12, 0), &[HostKind::Linux, HostKind::Jetson]),
     (Source::NvidiasArchives, Release::new(11, 4), &[HostKind::Linux, HostKind::Windows]),
@@ -22,6 +23,19 @@ pub const ONE_BUILD_FOR_ARM: Release = Release::new(13, 0);
 pub enum Source {
     CondaForge,
     NvidiasArchives,
+    NvidiasWheels,
+}
+
+impl Source {
+    pub fn has_toolkits(self) -> bool {
+        self != Self::NvidiasWheels
+    }
+
+    /// Whether the part is best fetched from here, apart from its toolkit. conda-forge compiles its own NCCL, which
+    /// needs a newer libstdc++ than most systems have, and NVIDIA's archives have none.
+    pub fn specialises_in(self, part: Part) -> bool {
+        self == Self::NvidiasWheels && part.wheel() == "nccl"
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,7 +91,7 @@ impl Catalogue {
     /// A release that is later than all we know is taken to exist, since a user or a PyTorch has named it.
     pub fn source_of(&self, release: Release) -> Option<Source> {
         let exists = release > Self::newest_known() || Self::published().any(|published| published == release);
-        let source = Self::sources(release, HostKind::OF_THIS_BUILD).next()?;
+        let source = Self::sources(release, HostKind::OF_THIS_BUILD).find(|source| source.has_toolkits())?;
         (exists && self.closed.is_none()).then_some(source)
     }
 

@@ -13,19 +13,17 @@ use crate::cuda::{Detected, GpuList, Release};
 use crate::rewrite::Mode;
 use crate::rewrite::nvcc::probes::is_probe;
 use crate::settings::{Settings, is_under_auto};
-use crate::sys::{Environment, platform, text};
+use crate::sys::{Environment, Stored, platform, text};
 use crate::toolkit::driver;
 use crate::toolkit::undo;
 use crate::{report, variables};
 
-const FORMAT: u32 = 1;
 const FILE: &str = "nvcc-shim.json";
 /// CMake and Meson each empty this folder when they configure afresh, and our settings go with it.
 const PRIVATE_FOLDERS: [&str; 2] = ["CMakeFiles", "meson-private"];
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 struct FolderSettings {
-    format: u32,
     auto: bool,
     #[serde(default)]
     prune: bool,
@@ -63,9 +61,10 @@ fn stored_above(here: &Path) -> Option<FolderSettings> {
     let (file, metadata) = files.filter_map(|file| fs::metadata(&file).ok().map(|metadata| (file, metadata))).next()?;
     // Anyone can write to a folder such as `/tmp`.
     let is_trusted = metadata.is_file() && platform::has_same_owner(&metadata, &fs::metadata(here).ok()?);
-    let content = is_trusted.then(|| fs::read(file).ok())??;
-    serde_json::from_slice(&content).ok().filter(|stored: &FolderSettings| stored.format == FORMAT)
+    is_trusted.then(|| FolderSettings::load(&file))?
 }
+
+impl Stored for FolderSettings {}
 
 impl FolderSettings {
     /// `None` where a variable has a bad value, which fails the probe anyway.
@@ -75,7 +74,6 @@ impl FolderSettings {
         let detected = driver::handed_down(environment).filter(|_| auto || settings.prunes || settings.gpus.is_some());
         let detected = detected.filter(|detected| !detected.gpus.is_empty());
         Some(Self {
-            format: FORMAT,
             auto,
             prune: settings.prunes,
             force: settings.mode == Mode::Force,
@@ -86,10 +84,13 @@ impl FolderSettings {
     }
 
     fn store(&self, file: &Path) {
-        if let Err(cause) = fs::write(file, text::json(self))
-            && *self != (Self { format: FORMAT, ..Self::default() })
+        if let Err(cause) = self.save(file)
+            && *self != Self::default()
         {
-            report::say(&format!("warning: cannot write {} ({cause}), so build as you configured", text::of(file)));
+            report::say(&format!(
+                "warning: cannot write {} ({cause}), so later builds here need the same nvcc-shim options",
+                text::of(file)
+            ));
         }
     }
 

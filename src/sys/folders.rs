@@ -1,6 +1,6 @@
 //! Where this user's prefixes, toolkits and log are kept.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Environment, platform};
 
@@ -13,7 +13,14 @@ pub fn state(environment: &Environment) -> Option<PathBuf> {
 }
 
 pub fn cache(environment: &Environment) -> Option<PathBuf> {
-    ours(environment, "XDG_CACHE_HOME", ".cache")
+    let usual = ours(environment, "XDG_CACHE_HOME", ".cache")?;
+    if suits_variables(&usual) {
+        return Some(usual);
+    }
+    Some(
+        first_that_suits(environment, |base| platform::can_write_in(base))
+            .map_or(usual, |base| base.join("cache/nvcc-shim")),
+    )
 }
 
 /// Where to keep what belongs in the data folder, when that can't hold it. Best first, and not yet made.
@@ -32,10 +39,25 @@ pub fn in_use(environment: &Environment) -> Vec<PathBuf> {
     data(environment).into_iter().chain(fallbacks(environment).into_iter().filter(is_ours)).collect()
 }
 
-/// The data folder, or else the first fallback, whichever is first to suit. A fallback is made, and private.
+/// The data folder, or else the first fallback, whichever is first to suit. A fallback is made, and private. A folder
+/// whose name would break a build's variables is the last choice.
 pub fn first_that_suits(environment: &Environment, suits: impl Fn(&PathBuf) -> bool) -> Option<PathBuf> {
-    let is_claimed = |folder: &PathBuf| platform::claim_private_folder(folder).is_ok();
-    data(environment).filter(&suits).or_else(|| fallbacks(environment).into_iter().filter(&suits).find(is_claimed))
+    let data = data(environment);
+    let mut all: Vec<_> = data.iter().cloned().chain(fallbacks(environment)).collect();
+    all.sort_by_key(|folder| !suits_variables(folder));
+    all.into_iter()
+        .filter(suits)
+        .find(|folder| Some(folder) == data.as_ref() || platform::claim_private_folder(folder).is_ok())
+}
+
+/// Whether a list like PATH can hold the folder. On Unix it can't hold a colon.
+pub fn can_be_listed(folder: &Path) -> bool {
+    std::env::join_paths([folder]).is_ok()
+}
+
+/// Some tools, such as uv, fail on a variable that isn't UTF-8.
+fn suits_variables(folder: &Path) -> bool {
+    can_be_listed(folder) && folder.to_str().is_some()
 }
 
 pub const DOWNLOADS: &str = "toolkits";

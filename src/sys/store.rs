@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{lock, platform, text};
 
+/// Starts the name of a file or a folder that is not finished yet.
+pub const UNFINISHED: &str = ".nvcc-shim-new-";
+
 /// A kind of file that one release writes and a later one reads.
 pub trait Stored: Serialize + DeserializeOwned {
     /// A file with another number is not read. `tests/data` holds a sample of each released format.
@@ -26,7 +29,7 @@ pub trait Stored: Serialize + DeserializeOwned {
     }
 
     fn save(&self, path: &Path) -> io::Result<()> {
-        write_whole(path, self.to_json())
+        write_if_changed(path, &self.to_json())
     }
 
     /// Changes the file while other processes wait for their turn. Nothing is written if nothing changes.
@@ -61,13 +64,18 @@ pub fn take_turn(path: &Path, patience: Duration) -> Option<fs::File> {
 pub fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     platform::create_private_folder(folder)?;
-    let mut file =
-        tempfile::Builder::new().prefix(".nvcc-shim-new-").make_in(folder, |new| fs::File::create_new(new))?;
+    let mut file = tempfile::Builder::new().prefix(UNFINISHED).make_in(folder, |new| fs::File::create_new(new))?;
     file.write_all(content.as_ref())?;
     if let Ok(old) = path.metadata() {
         file.as_file().set_permissions(old.permissions())?;
     }
     Ok(file.persist(path).map(drop)?)
+}
+
+/// Leaves a file that has this content alone, so that its time stays and its folder may be read-only.
+pub fn write_if_changed(path: &Path, content: &str) -> io::Result<()> {
+    let is_current = !path.is_symlink() && fs::read(path).is_ok_and(|current| current == content.as_bytes());
+    if is_current { Ok(()) } else { write_whole(path, content) }
 }
 
 /// Makes a folder in one step, unless it is there. Its name must tell its contents, since it never changes.

@@ -5,10 +5,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::Chain;
 use crate::advice::{Error, ErrorKind};
-use crate::sys::Environment;
-use crate::sys::quoted;
+use crate::sys::{Environment, quoted, text};
+use crate::variables;
 
 const CACHES: [&str; 2] = ["ccache", "sccache"];
 /// The kernel's own limit.
@@ -43,6 +42,10 @@ impl Compiler {
         }
         let program = if is_program(&path) { Some(path.clone()) } else { forwarded_program(&path) };
         Ok(Self { path, program })
+    }
+
+    pub fn at(path: &Path) -> Result<Self, Error> {
+        Self::inspect(path).map_err(|cause| Error::io("read", path, &cause))
     }
 
     /// A path that is equal for two ways to reach one toolkit.
@@ -126,6 +129,42 @@ fn forwards_to(script: &str) -> Option<&str> {
     let mut commands = lines.by_ref().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let path = commands.next()?.strip_prefix("exec ")?.strip_suffix(" \"$@\"")?;
     (commands.next().is_none() && path.starts_with('/') && quoted(path) == path).then_some(path)
+}
+
+/// The wrappers that a compile has passed through, so that a wrapper which calls us back is not run again.
+#[derive(Debug, Default)]
+pub struct Chain(Vec<PathBuf>);
+
+impl Chain {
+    pub fn read(environment: &Environment) -> Self {
+        let packed = environment.get(variables::CHAIN).map(text::of).unwrap_or_default();
+        Self(packed.split_terminator(',').map(|path| text::unpack(path).into()).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn contains(&self, path: &Path) -> bool {
+        self.0.iter().any(|visited| visited == path)
+    }
+
+    /// Notes this shim and the wrapper that it is about to run. Another copy of the shim looks
+    /// like any wrapper, and must not take this one for the real nvcc.
+    pub fn extend(environment: &mut Environment, wrapper: &Path) {
+        let Self(mut paths) = Self::read(environment);
+        paths.extend(std::env::current_exe());
+        paths.push(wrapper.to_owned());
+        environment.set(variables::CHAIN, text::list(paths.iter().map(text::pack), ","));
+    }
+
+    pub fn loop_error(&self) -> Error {
+        let steps = self.0.iter().cloned().chain(std::env::current_exe());
+        Error::new("every nvcc that was found leads back to the shim, in a loop")
+            .kind(ErrorKind::CannotRun)
+            .detail(text::list(steps.map(text::of), " -> "))
+            .hint("name the toolkit's own nvcc with --nvcc or NVCC_SHIM_NVCC")
+    }
 }
 
 #[cfg(test)]

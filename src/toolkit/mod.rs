@@ -2,7 +2,6 @@
 
 pub mod activate;
 pub mod build_variables;
-mod chain;
 mod compiler;
 pub mod contents;
 pub mod driver;
@@ -14,6 +13,5 @@ mod probe;
 pub mod pytorch;
 pub mod undo;
 
-pub use chain::Chain;
-pub use compiler::{Compiler, is_compiler_cache};
+pub use compiler::{Chain, Compiler, is_compiler_cache};
 pub use probe::{locate_behind_wrapper, probe, probe_once};

@@ -1,6 +1,6 @@
 //! Asks a real nvcc about itself.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -19,35 +19,42 @@ use crate::sys::{Memo, Stamp};
 /// Long enough for a first read over a busy network file system.
 const DEADLINE: Duration = Duration::from_secs(60);
 
+/// What an nvcc says of itself. Each list is a text with a space between its names, which is quick to read back.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Description {
+    pub cuda: Release,
+    targets: String,
+    value_options: String,
+    /// `None` in a record of the first release.
+    output_modes: Option<String>,
+}
+
+impl Description {
+    /// `None` where the description doesn't tell all, so that nvcc must be asked again.
+    pub fn complete_toolkit(&self, nvcc: &Path) -> Option<Toolkit> {
+        Some(self.toolkit(nvcc)).filter(|toolkit| self.output_modes.is_some() && toolkit.supported.floor() > 0)
+    }
+
+    fn toolkit(&self, nvcc: &Path) -> Toolkit {
+        let supported = Supported::from_names(self.targets.split(' '));
+        let output_modes = self.output_modes.iter().flat_map(|modes| modes.split_whitespace()).map(str::to_owned);
+        Toolkit::new(nvcc.to_owned(), self.cuda, supported, &self.value_options)
+            .with_output_modes(output_modes.collect())
+    }
+}
+
 pub fn probe(compiler: &Compiler, environment: &Environment) -> Result<Toolkit> {
-    Ok(ask(compiler, environment)?.toolkit(compiler))
+    Ok(describe(compiler, environment)?.toolkit(&compiler.path))
 }
 
 /// Keeps the answer, unless the nvcc is a wrapper that may lead elsewhere each time.
 pub fn probe_once(compiler: &Compiler, memo: &Memo, environment: &Environment) -> Result<Toolkit> {
     let Some(program) = &compiler.program else { return probe(compiler, environment) };
-    let answer =
-        memo.answer("nvcc", &Stamp::of(program), || ask(compiler, environment).map(|answer| (answer, Vec::new())))?;
-    Ok(answer.toolkit(compiler))
+    let ask = || describe(compiler, environment).map(|description| (description, Vec::new()));
+    Ok(memo.answer("nvcc-description", &Stamp::of(program), ask)?.toolkit(&compiler.path))
 }
 
-#[derive(Serialize, Deserialize)]
-struct Answer {
-    release: Release,
-    targets: Vec<String>,
-    value_options: Vec<String>,
-    output_modes: Vec<String>,
-}
-
-impl Answer {
-    fn toolkit(self, compiler: &Compiler) -> Toolkit {
-        let supported = Supported::from_names(self.targets.iter().map(String::as_str));
-        Toolkit::new(compiler.path.clone(), self.release, supported, &self.value_options.join(" "))
-            .with_output_modes(self.output_modes)
-    }
-}
-
-fn ask(compiler: &Compiler, environment: &Environment) -> Result<Answer> {
+pub fn describe(compiler: &Compiler, environment: &Environment) -> Result<Description> {
     tracing::debug!(nvcc = ?compiler.path, "probing");
     let help = start(compiler, &["--help"], environment)?;
     let version = start(compiler, &["--version"], environment)?;
@@ -66,10 +73,10 @@ fn ask(compiler: &Compiler, environment: &Environment) -> Result<Answer> {
     let mut parsed = parse_help(&help.text()).ok_or_else(|| failure("--help", "list of GPU targets", &help))?;
     let release = parse_version(&version.text()).ok_or_else(|| failure("--version", "version", &version))?;
     tracing::debug!(%release, "nvcc answered");
-    let targets = parsed.supported.names().collect();
     // The options are stored sorted, so that no compile has to sort them.
     parsed.value_options.sort_unstable();
-    Ok(Answer { release, targets, value_options: parsed.value_options, output_modes: parsed.output_modes })
+    let (value_options, output_modes) = (parsed.value_options.join(" "), Some(parsed.output_modes.join(" ")));
+    Ok(Description { cuda: release, targets: text::list(parsed.supported.names(), " "), value_options, output_modes })
 }
 
 /// The toolkit's own nvcc, which a wrapper leads to in this environment.

@@ -10,6 +10,7 @@ use object::{Endianness, ReadCache, elf};
 
 use super::link_line::LinkLine;
 use super::run_path::UsedLibrary;
+use crate::sys::folders::can_be_listed;
 use crate::sys::text;
 use crate::toolkit::contents::{is_fetched, root_of};
 use crate::toolkit::prefix::Prefix;
@@ -44,7 +45,7 @@ impl PrefixLibraries {
         let ours = [self.folder.join(name), self.folder.join("stubs").join(name)];
         ours.iter().find(|ours| same_file::is_same_file(ours, file).unwrap_or(false))?;
         let real = self.outside_the_prefix(&ours[0])?;
-        let folder = real.parent().filter(|folder| !is_searched_anyway(folder) && can_be_an_entry(folder))?;
+        let folder = real.parent().filter(|folder| !is_searched_anyway(folder) && can_be_listed(folder))?;
 
         let stands_alone = !self.needs_its_neighbours(&real);
         let is_an_environments = folder.with_file_name("conda-meta").is_dir();
@@ -65,7 +66,7 @@ impl PrefixLibraries {
         let mut folders = Vec::from_iter(folders);
         let nvcc = self.prefix.real_nvcc()?;
         folders.sort_by_key(|folder| !folder.starts_with(root_of(&nvcc)));
-        let can_replace = !folders.is_empty() && folders.iter().all(|folder| can_be_an_entry(folder));
+        let can_replace = !folders.is_empty() && folders.iter().all(|folder| can_be_listed(folder));
         // In a run path, the system's folder would hide the build's own libraries that come after it.
         folders.retain(|folder| !is_searched_anyway(folder));
         can_replace.then_some(folders)
@@ -142,8 +143,4 @@ fn is_searched_anyway(folder: &Path) -> bool {
     let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
     let below = folder.strip_prefix("/usr").or_else(|_| folder.strip_prefix("/"));
     below.is_ok_and(|below| ["lib", "lib64", &multiarch].iter().any(|usual| below == Path::new(usual)))
-}
-
-fn can_be_an_entry(folder: &Path) -> bool {
-    !folder.as_os_str().as_encoded_bytes().contains(&b':')
 }

@@ -1,7 +1,8 @@
-//! What a linker's arguments say about shared libraries.
+//! Reads a linker's arguments: the response files of the GNU tools, and what is said about shared libraries.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use crate::sys::text;
 
@@ -76,6 +77,57 @@ fn split_option(argument: &OsStr) -> Option<(&[u8], Option<&[u8]>)> {
     Some((parts.next()?, parts.next()))
 }
 
+/// A response file may name itself, so the nesting is limited.
+const DEEPEST: usize = 8;
+
+/// Reads each `@file`. One that names no plain file stays, for the linker to read or to refuse.
+pub fn expand_response_files(arguments: &[OsString]) -> Vec<OsString> {
+    arguments.iter().flat_map(|argument| expand_one(argument.clone(), DEEPEST)).collect()
+}
+
+fn expand_one(argument: OsString, depth: usize) -> Vec<OsString> {
+    let name = argument.as_encoded_bytes().strip_prefix(b"@").map(text::os_string);
+    match name.filter(|name| depth > 0 && Path::new(name).is_file()).and_then(|name| fs::read(name).ok()) {
+        Some(content) => {
+            split_response_file(&content).into_iter().flat_map(|word| expand_one(word, depth - 1)).collect()
+        }
+        None => vec![argument],
+    }
+}
+
+/// Unlike a shell's, a backslash escapes inside either kind of quotes.
+fn split_response_file(content: &[u8]) -> Vec<OsString> {
+    let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
+    let mut bytes = content.iter().copied();
+    while let Some(byte) = bytes.next() {
+        if quote.is_none() && byte.is_ascii_whitespace() {
+            words.extend(word.take());
+            continue;
+        }
+        let word = word.get_or_insert_default();
+        match byte {
+            b'\\' => word.extend(bytes.next()),
+            b'"' | b'\'' if quote.is_none() => quote = Some(byte),
+            _ if quote == Some(byte) => quote = None,
+            _ => word.push(byte),
+        }
+    }
+    words.iter().chain(&word).map(|word| text::os_string(word)).collect()
+}
+
+pub fn as_response_file(arguments: &[OsString]) -> Vec<u8> {
+    let mut content = Vec::new();
+    for argument in arguments {
+        content.push(b'"');
+        for byte in argument.as_encoded_bytes() {
+            content.extend(b"\"\\".contains(byte).then_some(b'\\'));
+            content.push(*byte);
+        }
+        content.extend(b"\"\n");
+    }
+    content
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -89,5 +141,12 @@ mod tests {
         assert_eq!(line.folders, ["/a", "/b"].map(PathBuf::from));
         assert_eq!(line.files, ["/x", "f.so"].map(PathBuf::from));
         assert_eq!(line.run_path_entries().collect::<Vec<_>>(), ["/r", "/s", "/t", "/u"].map(PathBuf::from));
+    }
+
+    #[test]
+    fn words_survive_a_round_trip() {
+        let words = split_response_file(b" a\\ b\n'c \"d\\'' \"\" e\\\\#f");
+        assert_eq!(words, ["a b", "c \"d'", "", "e\\#f"]);
+        assert_eq!(split_response_file(&as_response_file(&words)), words);
     }
 }

@@ -10,7 +10,7 @@ use crate::cuda::{Part, Release, Releases};
 use crate::report;
 use crate::resolve::PartFiles;
 use crate::sys::text::{self, Packed};
-use crate::sys::{Environment, folders, glob, quoted};
+use crate::sys::{Environment, Stored, folders, glob, processes, quoted};
 use crate::toolkit::Compiler;
 use crate::toolkit::contents::root_of;
 use crate::toolkit::facts::downloads::{self, Contents, Fetched};
@@ -18,14 +18,12 @@ use crate::toolkit::fetch::{self, Fetcher};
 use crate::toolkit::prefix::layout::Extras;
 use crate::toolkit::prefix::{self, Prefix, PrefixSource};
 
-const FORMAT: u32 = 1;
 /// Starts the name of a record, which lies beside the downloads.
 const RECORD: &str = ".removed-";
 
 /// What it takes to make a download again.
 #[derive(Serialize, Deserialize)]
 struct Removed {
-    format: u32,
     contents: Contents,
     /// The parts that came with a toolkit.
     own_parts: Vec<Part>,
@@ -33,6 +31,8 @@ struct Removed {
     linked_parts: Vec<Part>,
     prefixes: Vec<(Packed, Extras)>,
 }
+
+impl Stored for Removed {}
 
 /// Whether a download falls in the range. A gcc or a tool belongs to no release, so only `*` takes it.
 fn is_meant(contents: &Contents, range: Releases) -> bool {
@@ -50,7 +50,6 @@ pub fn remove(range: Releases, environment: &Environment) -> Result<()> {
         return Err(Error::new(format!("nvcc-shim has fetched no CUDA that matches {range}, and removes no other"))
             .hint("`nvcc-shim toolkit list` shows which were fetched"));
     }
-    #[cfg(unix)]
     fetched.iter().try_for_each(|item| expect_unused(&real(&item.folder)))?;
 
     // Every download is recorded before any is removed, since a toolkit's links lead into the other downloads.
@@ -67,27 +66,21 @@ pub fn remove(range: Releases, environment: &Environment) -> Result<()> {
     Ok(())
 }
 
-/// Windows needs no such check for a running compiler, since it refuses to move that compiler's folder.
-#[cfg(unix)]
 fn expect_unused(folder: &Path) -> Result<()> {
-    use crate::sys::platform::Process;
-
     let leads_here = |prefix: Prefix| {
         let borrowed = prefix.record().into_iter().flat_map(|record| record.extras.borrowed);
         let mut places = borrowed.map(|files| files.folder.path().to_owned()).chain(prefix.real_nvcc());
         places.any(|place| real(&place).starts_with(folder))
     };
-    let mut users = Process::others();
-    users.retain(|process| {
-        process.variable("CUDA_HOME").and_then(|home| Prefix::at(home.as_ref())).is_some_and(leads_here)
-            || process.loaded_files().iter().any(|file| file.starts_with(folder))
+    let users = processes::users_of(folder, |variable| {
+        let home = variable.as_encoded_bytes().strip_prefix(b"CUDA_HOME=").map(text::os_string);
+        home.and_then(|home| Prefix::at(home.as_ref())).is_some_and(leads_here)
     });
     if users.is_empty() {
         return Ok(());
     }
-    let named = users.iter().take(5).map(|process| format!("{} (process {})", process.name(), process.id));
     Err(Error::new(format!("{} is in use, so nothing was removed", text::of(folder)))
-        .detail(format!("it is used by {}", text::list(named, ", ")))
+        .detail(format!("it is used by {}", text::list(users.iter().take(5), ", ")))
         .hint("let them finish or end them, and run this again"))
 }
 
@@ -104,35 +97,26 @@ fn record(item: &Fetched, environment: &Environment) -> Vec<Prefix> {
     let (own_parts, linked_parts) =
         Part::all().filter(|part| PartFiles::below(&folder, *part).is_some()).partition(is_own);
     let described = prefixes.iter().filter_map(|prefix| Some((Packed::new(&prefix.root), prefix.record()?.extras)));
-    let mut removed = Removed {
-        format: FORMAT,
-        contents: item.contents.clone(),
-        own_parts,
-        linked_parts,
-        prefixes: described.collect(),
-    };
+    let mut removed =
+        Removed { contents: item.contents.clone(), own_parts, linked_parts, prefixes: described.collect() };
 
     let path = item.folder.with_file_name(format!("{RECORD}{}.json", item.contents.folder_name()));
     // Programs may still point into the prefixes of an earlier removal.
-    for earlier in read(&path).into_iter().flat_map(|earlier| earlier.prefixes) {
+    for earlier in Removed::load(&path).into_iter().flat_map(|earlier| earlier.prefixes) {
         if !removed.prefixes.contains(&earlier) {
             removed.prefixes.push(earlier);
         }
     }
-    if let Err(cause) = fs::write(&path, text::json(&removed) + "\n") {
+    if let Err(cause) = removed.save(&path) {
         report::warn(&Error::io("write", &path, &cause).detail("`toolkit restore` will not know of this download"));
     }
     prefixes
 }
 
-fn read(path: &Path) -> Option<Removed> {
-    serde_json::from_slice::<Removed>(&fs::read(path).ok()?).ok().filter(|removed| removed.format == FORMAT)
-}
-
 pub fn restore(range: Releases, fetcher: &Fetcher<'_>) -> Result<()> {
-    let stores = folders::downloads(fetcher.environment);
-    let paths = stores.iter().flat_map(|store| glob(store, &format!("{RECORD}*.json")));
-    let mut records: Vec<_> = paths.filter_map(|path| Some((read(&path)?, path))).collect();
+    let places = folders::downloads(fetcher.environment);
+    let paths = places.iter().flat_map(|folder| glob(folder, &format!("{RECORD}*.json")));
+    let mut records: Vec<_> = paths.filter_map(|path| Some((Removed::load(&path)?, path))).collect();
     records.retain(|(removed, _)| is_meant(&removed.contents, range));
     if records.is_empty() {
         return Err(Error::new(format!("nvcc-shim has removed no CUDA that matches {range}"))
@@ -144,9 +128,7 @@ pub fn restore(range: Releases, fetcher: &Fetcher<'_>) -> Result<()> {
         match &removed.contents {
             Contents::Gcc { major } => drop(fetcher.gcc_of_major(*major)?),
             Contents::Tool { name } => drop(fetcher.tool(name)?),
-            Contents::Libraries { cuda, libraries } => {
-                fetcher.parts(*cuda, libraries).map_err(|failure| failure.error)?
-            }
+            Contents::Libraries { cuda, libraries } => fetcher.parts(*cuda, libraries)?,
             Contents::Toolkit { cuda } => restore_toolkit(*cuda, &removed, fetcher)?,
         }
         let _ = fs::remove_file(&path);
@@ -156,7 +138,7 @@ pub fn restore(range: Releases, fetcher: &Fetcher<'_>) -> Result<()> {
 }
 
 fn restore_toolkit(cuda: Release, removed: &Removed, fetcher: &Fetcher<'_>) -> Result<()> {
-    let nvcc = fetcher.toolkit(Releases::exactly(cuda), &removed.own_parts).map_err(|failure| failure.error)?;
+    let nvcc = fetcher.toolkit(Releases::exactly(cuda), &removed.own_parts)?;
     let root = root_of(&nvcc);
     let spare = |part: Part| {
         let mut spares = downloads::spare_parts(fetcher.environment).into_iter();
@@ -167,11 +149,11 @@ fn restore_toolkit(cuda: Release, removed: &Removed, fetcher: &Fetcher<'_>) -> R
     let lacking: Vec<_> = parts.filter(|part| PartFiles::below(root, *part).is_none()).collect();
     let to_fetch: Vec<_> = lacking.iter().copied().filter(|part| spare(*part).is_none()).collect();
     if !to_fetch.is_empty() {
-        fetcher.parts(cuda, &to_fetch).map_err(|failure| failure.error)?;
+        fetcher.parts(cuda, &to_fetch)?;
     }
     lacking.into_iter().filter_map(spare).try_for_each(|spare| fetch::link_into(&nvcc, &spare.files))?;
 
-    let compiler = Compiler::inspect(&nvcc).map_err(|cause| Error::io("read", &nvcc, &cause))?;
+    let compiler = Compiler::at(&nvcc)?;
     for (root, extras) in &removed.prefixes {
         PrefixSource::new(&compiler, extras.clone(), fetcher.environment).prepare_at(root.path())?;
     }

@@ -1,7 +1,5 @@
 //! Resolves, and fetches what the resolution calls for, until the toolkit and its parts are on the machine.
 
-use std::path::Path;
-
 use super::parts;
 use crate::advice::{Error, Result};
 use crate::cuda::{Catalogue, Part, Releases};
@@ -42,20 +40,17 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
         tracing::debug!(toolkit = resolution.toolkit.action(), given_up = ?resolution.given_up, "resolved");
         let to_fetch = resolution.parts_to_fetch();
 
-        // A wheel comes in the next round, apart from the toolkit.
-        let with_toolkit: Vec<Part> =
-            to_fetch.iter().copied().filter(|part| !fetcher.takes_the_wheel_of(*part)).collect();
-
         match resolution.toolkit {
-            Choice::Download(releases, _) => match fetcher.toolkit(releases, &with_toolkit) {
+            Choice::Download(releases, _) => match fetcher.toolkit(releases, &to_fetch) {
                 Ok(nvcc) => {
                     failure = None;
-                    add_toolkit(&nvcc, survey)?;
+                    let installed = Installed::inspect(Compiler::at(&nvcc)?, None, survey.memo, environment)?;
+                    survey.machine.toolkits.push(installed);
                     catalogue.withdraw_toolkits(Releases::ALL);
                 }
                 Err(FetchFailure { error, lacks_package }) => {
                     if lacks_package {
-                        report::say(&format!("the source lacks {}", releases.in_words()));
+                        report::say(&format!("found no {} to download", releases.in_words()));
                     }
                     // A source that lacks one release may have another, but one that can't be reached has none.
                     catalogue.withdraw_toolkits(if lacks_package { releases } else { Releases::ALL });
@@ -82,10 +77,4 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
             }
         }
     }
-}
-
-fn add_toolkit(nvcc: &Path, survey: &mut Survey<'_>) -> Result<()> {
-    let compiler = Compiler::inspect(nvcc).map_err(|cause| Error::io("read", nvcc, &cause))?;
-    survey.machine.toolkits.push(Installed::inspect(compiler, None, survey.memo, survey.environment)?);
-    Ok(())
 }

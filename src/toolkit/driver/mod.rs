@@ -1,26 +1,23 @@
 //! Which GPUs this machine has. Not knowing is an error only where the user asked for `native`.
 
-mod hand_down;
 mod library;
 
-use std::fmt;
-use std::io;
 use std::time::Duration;
+use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
-
-pub use hand_down::{hand_down, handed_down};
 
 use crate::advice::{Error, Result};
 use crate::cuda::{Detected, Gpu, GpuList, KnownGpus, Patience, Release};
 use crate::settings::is_under_auto;
-use crate::sys::Environment;
-use crate::sys::{child, platform, text};
+use crate::sys::{Environment, child, platform, text};
 use crate::variables;
 
 const BRIEF_WAIT: Duration = Duration::from_secs(5);
 /// With many GPUs and no persistence mode, the driver starts each in turn.
 const LONG_WAIT: Duration = Duration::from_secs(45);
+/// Stands for the GPUs in an answer that is handed down, where the driver gave none in time.
+const TIMED_OUT: &str = "silent";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Driver {
@@ -67,7 +64,7 @@ impl Device {
 
 impl Driver {
     /// Asks in a child, because a driver can hang or crash.
-    pub fn ask(patience: Patience, environment: &Environment) -> std::result::Result<Self, NoAnswer> {
+    pub fn ask(patience: Patience, environment: &Environment) -> Result<Self, NoAnswer> {
         let limit = if patience == Patience::Long { LONG_WAIT } else { BRIEF_WAIT };
         let output = platform::own_executable()
             .and_then(|program| child::output(environment.command(program).env(variables::ASK_DRIVER, "1"), limit));
@@ -163,4 +160,31 @@ pub fn named_gpus(list: &GpuList, detected: &[Gpu]) -> Result<Vec<Gpu>> {
 fn no_native_gpu() -> Error {
     Error::new("the list of GPUs has 'native', and no GPU was found on this machine")
         .hint("in its place, name the GPUs that the result is for, like 8.6 or 8.6,12.0")
+}
+
+/// The variable and the value that pass the driver's answer to the compiles below, so that none asks again.
+pub fn hand_down(detected: &Detected, environment: &Environment) -> (&'static str, String) {
+    let gpus = match &detected.gpus[..] {
+        [] if detected.timed_out => TIMED_OUT.to_owned(),
+        [] => "none".to_owned(),
+        gpus => text::list(gpus, ","),
+    };
+    (variables::DETECTED, format!("{gpus}@{}@{}", text::list(detected.driver, ""), viewpoint(environment)))
+}
+
+pub fn handed_down(environment: &Environment) -> Option<Detected> {
+    let answer = environment.get(variables::DETECTED)?;
+    let (gpus, rest) = answer.to_str()?.split_once('@')?;
+    let (driver, _) = rest.split_once('@').filter(|(_, seen_from)| *seen_from == viewpoint(environment))?;
+    if gpus == TIMED_OUT {
+        return Some(Detected { timed_out: true, ..Detected::default() });
+    }
+    Some(Detected { gpus: GpuList::parse(gpus).ok()?.numbered, driver: Release::parse(driver), ..Detected::default() })
+}
+
+/// Where an answer holds: the host and its visible GPUs. A job inherits the login node's variables, but not its GPUs.
+fn viewpoint(environment: &Environment) -> String {
+    let visible =
+        environment.get_even_if_empty("CUDA_VISIBLE_DEVICES").map(|devices| format!("@{}", text::pack(devices)));
+    text::pack(platform::host_name(environment)) + &visible.unwrap_or_default()
 }

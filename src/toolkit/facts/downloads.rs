@@ -1,20 +1,18 @@
 //! What earlier downloads have left in our folder.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::cuda::{Part, Release, Releases};
 use crate::resolve::{PartFiles, SparePart};
-use crate::sys::{Environment, folders, glob, text};
+use crate::sys::{Environment, Stored, folders, glob, text};
 use crate::toolkit::contents::FETCHED_MARKER;
 
-/// The version of a download's marker.
-pub const FORMAT: u32 = 1;
 /// Starts the name of a folder that is still being filled, or being deleted.
 pub const UNFINISHED: &str = ".unfinished-";
 
+/// What a download holds. Its marker stores this.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Contents {
@@ -24,12 +22,7 @@ pub enum Contents {
     Tool { name: String },
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Marker {
-    pub format: u32,
-    #[serde(flatten)]
-    pub contents: Contents,
-}
+impl Stored for Contents {}
 
 #[derive(Clone, Debug)]
 pub struct Fetched {
@@ -58,11 +51,10 @@ impl Contents {
 
 pub fn list(environment: &Environment) -> Vec<Fetched> {
     let read = |folder: PathBuf| {
-        let marker: Marker = serde_json::from_slice(&fs::read(folder.join(FETCHED_MARKER)).ok()?).ok()?;
-        let is_whole = marker.format == FORMAT && !is_unfinished(&folder) && !folder.is_symlink();
-        is_whole.then_some(Fetched { folder, contents: marker.contents })
+        let contents = Contents::load(&folder.join(FETCHED_MARKER))?;
+        (!is_unfinished(&folder) && !folder.is_symlink()).then_some(Fetched { folder, contents })
     };
-    folders::downloads(environment).iter().flat_map(|store| glob(store, "*")).filter_map(read).collect()
+    folders::downloads(environment).iter().flat_map(|folder| glob(folder, "*")).filter_map(read).collect()
 }
 
 /// conda lists each folder that it installs into, so a search for toolkits can come upon an unfinished download.

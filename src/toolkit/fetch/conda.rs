@@ -1,9 +1,9 @@
 //! Fetches from conda-forge, and knows which of its packages make a toolkit and its parts.
 
+use super::folder::{DownloadFolder, Staged};
 use super::package_manager::{ManagerOutput, PackageManager};
-use super::store::{Staged, Store};
-use super::{FetchFailure, Fetcher, NVIDIAS_LICENCE, Supplier, is_a_jetson};
-use crate::advice::Error;
+use super::{FetchResult, Fetcher, NVIDIAS_LICENCE, SourceClient, is_a_jetson};
+use crate::advice::Result;
 use crate::cuda::{ONE_BUILD_FOR_ARM, Part, Release, Releases};
 use crate::sys::text;
 
@@ -14,82 +14,73 @@ const EXTRAS: [&str; 4] = ["cuda-driver-dev", "cuda-profiler-api", "cuda-nvml-de
 
 pub struct CondaForge<'a> {
     fetcher: &'a Fetcher<'a>,
-    store: &'a Store,
+    folder: &'a DownloadFolder,
+    manager: PackageManager<'a>,
 }
 
 impl<'a> CondaForge<'a> {
     /// Fails where no package manager can be had.
-    pub fn open(fetcher: &'a Fetcher<'a>, store: &'a Store) -> Result<Self, Error> {
-        PackageManager::find(fetcher.python, fetcher.environment)?.make_ready(store)?;
-        Ok(Self { fetcher, store })
+    pub fn open(fetcher: &'a Fetcher<'a>, folder: &'a DownloadFolder) -> Result<Self> {
+        Ok(Self { fetcher, folder, manager: PackageManager::find(fetcher, folder)? })
+    }
+
+    /// Adds to the packages that are `held`, and gives those that the channel lacks. A solver's error also names
+    /// packages that are there, so the list is halved until each that fails stands alone.
+    fn add_what_exists<'p>(
+        &self,
+        staged: &Staged,
+        held: &mut Vec<String>,
+        wanted: &[&'p str],
+    ) -> Result<Vec<&'p str>, ManagerOutput> {
+        let all: Vec<_> = held.iter().cloned().chain(wanted.iter().map(|name| (*name).to_owned())).collect();
+        match self.manager.install(staged, &all) {
+            Ok(()) => {
+                *held = all;
+                Ok(Vec::new())
+            }
+            Err(output) if !output.lacks_package() => Err(output),
+            Err(_) if wanted.len() <= 1 => Ok(wanted.to_vec()),
+            Err(_) => {
+                let (first, second) = wanted.split_at(wanted.len() / 2);
+                Ok([self.add_what_exists(staged, held, first)?, self.add_what_exists(staged, held, second)?].concat())
+            }
+        }
     }
 }
 
-impl Supplier for CondaForge<'_> {
-    fn toolkit(&self, releases: Releases, parts: &[Part]) -> Result<Staged, FetchFailure> {
-        let Self { fetcher, store } = *self;
+impl SourceClient for CondaForge<'_> {
+    fn toolkit(&self, releases: Releases, parts: &[Part]) -> FetchResult<Staged> {
         let download = releases.as_download();
         let what = match parts {
             [] => format!("{download} (60 to 100 MiB)"),
             _ => format!("{download} with {} (up to about 1.5 GiB)", text::list(parts, ", ")),
         };
-        let manager = fetcher.announce(&what, NVIDIAS_LICENCE, store)?;
-        let failed = |refusal| manager.failure(&download, &refusal);
+        self.folder.announce(&what, &self.manager, NVIDIAS_LICENCE);
+        let failed = |output| self.manager.failure(&download, &output);
         let compiler = |releases| [&COMPILER.map(String::from)[..], &limits(releases, is_a_jetson())].concat();
-        let created = manager.create(&compiler(releases), store).map_err(failed)?;
+        let staged = self.folder.stage()?;
+        self.manager.install(&staged, &compiler(releases)).map_err(failed)?;
 
         // The parts are installed second, since a solver would take an older release to get what the newest lacks.
-        let cuda = fetcher.release_in(&created)?;
+        let cuda = self.fetcher.release_in(&staged)?;
         let mut wanted: Vec<_> = parts.iter().map(|part| part.conda_package()).collect();
         wanted.extend(EXTRAS.into_iter().filter(|extra| parts.iter().all(|part| part.conda_package() != *extra)));
-        let mut filling =
-            Filling { manager: &manager, created: &created, store, held: compiler(Releases::exactly(cuda)) };
-        let lacking = filling.add_what_exists(&wanted).map_err(failed)?;
+        let lacking = self.add_what_exists(&staged, &mut compiler(Releases::exactly(cuda)), &wanted).map_err(failed)?;
         if !lacking.is_empty() {
-            crate::report::say(&format!("warning: the channel has no {} for CUDA {cuda}", lacking.join(", ")));
+            crate::report::say(&format!("warning: the conda channel has no {} for CUDA {cuda}", lacking.join(", ")));
         }
-        Ok(created)
+        Ok(staged)
     }
 
-    fn parts(&self, cuda: Release, parts: &[Part]) -> Result<Option<(Staged, Vec<Part>)>, FetchFailure> {
-        let Self { fetcher, store } = *self;
+    fn parts(&self, cuda: Release, parts: &[Part]) -> FetchResult<Option<(Staged, Vec<Part>)>> {
         let what = format!("{} for CUDA {cuda}", text::list(parts, ", "));
-        let manager = fetcher.announce(&what, NVIDIAS_LICENCE, store)?;
-        let created = store.stage()?;
-        let held = limits(Releases::exactly(cuda), is_a_jetson());
+        self.folder.announce(&what, &self.manager, NVIDIAS_LICENCE);
+        let staged = self.folder.stage()?;
         let wanted: Vec<_> = parts.iter().map(|part| part.conda_package()).collect();
-        let lacking = Filling { manager: &manager, created: &created, store, held }.add_what_exists(&wanted);
-        let lacking = lacking.map_err(|refusal| manager.failure(&what, &refusal))?;
+        let lacking = self.add_what_exists(&staged, &mut limits(Releases::exactly(cuda), is_a_jetson()), &wanted);
+        let lacking = lacking.map_err(|output| self.manager.failure(&what, &output))?;
         let present: Vec<_> = parts.iter().copied().filter(|part| !lacking.contains(&part.conda_package())).collect();
-        Ok((!present.is_empty()).then_some((created, present)))
-    }
-}
-
-/// A conda environment that gains packages step by step.
-struct Filling<'a> {
-    manager: &'a PackageManager<'a>,
-    created: &'a Staged,
-    store: &'a Store,
-    held: Vec<String>,
-}
-
-impl Filling<'_> {
-    /// Gives the packages that the channel lacks. A solver's error also names packages that are there, so the list is
-    /// halved until each that fails stands alone.
-    fn add_what_exists(&mut self, wanted: &[&'static str]) -> Result<Vec<&'static str>, ManagerOutput> {
-        let all: Vec<_> = self.held.iter().cloned().chain(wanted.iter().map(|name| (*name).to_owned())).collect();
-        match self.manager.install(self.created, &all, self.store) {
-            Ok(()) => {
-                self.held = all;
-                Ok(Vec::new())
-            }
-            Err(refusal) if !refusal.lacks_package() => Err(refusal),
-            Err(_) if wanted.len() <= 1 => Ok(wanted.to_vec()),
-            Err(_) => {
-                let (first, second) = wanted.split_at(wanted.len() / 2);
-                Ok([self.add_what_exists(first)?, self.add_what_exists(second)?].concat())
-            }
-        }
+        Ok((!present.is_empty()).then_some((staged, present)))
     }
 }
 

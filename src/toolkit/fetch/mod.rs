@@ -1,17 +1,13 @@
-//! Fetches toolkits and their parts from the catalogue's sources, into the store.
+//! Fetches toolkits and their parts from the catalogue's sources, into our folder of downloads.
 
 mod archives;
 mod conda;
-mod gcc;
-mod nccl;
+mod folder;
 mod package_manager;
-mod store;
-mod tool;
-mod watchdog;
+mod programs;
+mod wheels;
 
-use std::ffi::OsStr;
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::advice::{Error, Result};
@@ -23,15 +19,13 @@ use crate::toolkit::contents::root_of;
 use crate::toolkit::facts::downloads::{Contents, Fetched, list};
 use crate::toolkit::{Compiler, probe};
 use crate::{report, variables};
-use aho_corasick::AhoCorasick;
-use package_manager::PackageManager;
-use store::{Staged, Store};
-pub use tool::{can_fetch_tool, fetched_tool};
+use folder::{DownloadFolder, Staged};
+pub use programs::{can_fetch_tool, fetched_tool};
 
 const NVIDIAS_LICENCE: &str = "NVIDIA's licence (https://docs.nvidia.com/cuda/eula)";
 
 pub struct Fetcher<'a> {
-    /// The Python that runs `py-rattler`, where there is no conda.
+    /// The Python that installs wheels, and that runs `py-rattler` where there is no conda.
     pub python: Option<&'a Path>,
     pub environment: &'a Environment,
 }
@@ -42,19 +36,33 @@ pub struct FetchFailure {
     pub lacks_package: bool,
 }
 
+type FetchResult<T> = Result<T, FetchFailure>;
+
+impl FetchFailure {
+    fn lacking(error: Error) -> Self {
+        Self { error, lacks_package: true }
+    }
+}
+
 impl From<Error> for FetchFailure {
     fn from(error: Error) -> Self {
         Self { error, lacks_package: false }
     }
 }
 
-/// A source that is ready for use. Each method says what it fetches, and under whose licence, before it starts.
-trait Supplier {
+impl From<FetchFailure> for Error {
+    fn from(failure: FetchFailure) -> Self {
+        failure.error
+    }
+}
+
+/// Downloads from one source. Each method announces what it fetches before it starts.
+trait SourceClient {
     /// Fetches the newest of these releases, with as many of the parts as the source has.
-    fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<Staged, FetchFailure>;
+    fn toolkit(&self, releases: Releases, parts: &[Part]) -> FetchResult<Staged>;
 
     /// Gives the download and the parts that it holds. `None` where the source has none of the parts.
-    fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<Option<(Staged, Vec<Part>)>, FetchFailure>;
+    fn parts(&self, cuda: Release, parts: &[Part]) -> FetchResult<Option<(Staged, Vec<Part>)>>;
 }
 
 fn is_a_jetson() -> bool {
@@ -62,132 +70,120 @@ fn is_a_jetson() -> bool {
 }
 
 impl Fetcher<'_> {
-    /// Gives the path of the fetched nvcc. The toolkit comes even where the source lacks some of the parts.
-    pub fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<PathBuf, FetchFailure> {
+    /// Gives the path of the fetched nvcc. The toolkit comes with those of the parts that its source has, but for any
+    /// that a source of parts alone has a better build of.
+    pub fn toolkit(&self, releases: Releases, parts: &[Part]) -> FetchResult<PathBuf> {
         let is_it = |contents: &Contents| matches!(contents, Contents::Toolkit { cuda } if releases.contains(*cuda));
-        let fetched = self.once(is_it, |store| {
+        let fetched = self.once(is_it, |folder| {
             let newest = Catalogue::published().rfind(|release| releases.contains(*release)).unwrap_or(releases.oldest);
-            let staged = self.ask_each_source(newest, store, |supplier| supplier.toolkit(releases, parts))?;
-            Ok::<_, FetchFailure>(store.publish(&staged.root(), Contents::Toolkit { cuda: self.release_in(&staged)? })?)
+            let (sources, mut parts) = (self.sources(newest), parts.to_vec());
+            parts.retain(|part| !sources.iter().any(|source| source.specialises_in(*part)));
+            let staged = self.ask_each_source(newest, folder, |client| client.toolkit(releases, &parts))?;
+            Ok(folder.publish(&staged, Contents::Toolkit { cuda: self.release_in(&staged)? })?)
         })?;
-        Ok(fetched.folder.join("bin").join(NVCC))
+        Ok(fetched.join("bin").join(NVCC))
     }
 
     /// Where no source has some of the parts, the others are fetched all the same, and the failure names the rest.
-    pub fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<(), FetchFailure> {
+    pub fn parts(&self, cuda: Release, parts: &[Part]) -> FetchResult<()> {
         let contents = || list(self.environment).into_iter().map(|item| item.contents);
         let earlier: Vec<_> = contents().collect();
         if earlier.contains(&Contents::Libraries { cuda, libraries: parts.to_vec() }) {
             return Ok(());
         }
-        let store = Store::open(self.environment)?;
+        let folder = DownloadFolder::open(self.environment)?;
         let mut lacking = parts.to_vec();
-        // Another process may have fetched some of them while this one waited for the store.
+        // Another process may have fetched some of them while this one waited for its turn.
         for new in contents().filter(|new| new.cuda() == Some(cuda) && !earlier.contains(new)) {
             lacking.retain(|part| !matches!(&new, Contents::Libraries { libraries, .. } if libraries.contains(part)));
         }
-        lacking.retain(|part| {
-            !(self.takes_the_wheel_of(*part) && self.nccl(*part, cuda, &store).inspect_err(report::warn).is_ok())
-        });
         if lacking.is_empty() {
             return Ok(());
         }
-        self.ask_each_source(cuda, &store, |supplier| {
-            if let Some((staged, libraries)) = supplier.parts(cuda, &lacking)? {
+        self.ask_each_source(cuda, &folder, |client| {
+            if let Some((staged, libraries)) = client.parts(cuda, &lacking)? {
                 lacking.retain(|part| !libraries.contains(part));
-                store.publish(&staged.root(), Contents::Libraries { cuda, libraries })?;
+                folder.publish(&staged, Contents::Libraries { cuda, libraries })?;
             }
             if lacking.is_empty() {
                 return Ok(());
             }
             let names = text::list(&lacking, ", ");
-            let error = Error::new(format!("cannot fetch {names} for CUDA {cuda}: the source has no such package"))
-                .hint(
-                    "if the build needs it, install NVIDIA's wheel of it with pip, or name another release with --cuda",
-                );
-            Err(FetchFailure { error, lacks_package: true })
+            let error =
+                Error::new(format!("cannot fetch {names} for CUDA {cuda}: there is no such package to download"));
+            let hint =
+                "if the build needs it, install NVIDIA's wheel of it with pip, or name another release with --cuda";
+            Err(FetchFailure::lacking(error.hint(hint)))
         })
+    }
+
+    /// A user who names a channel may have no way out to Python's index, nor to NVIDIA without a mirror of that too.
+    fn sources(&self, release: Release) -> Vec<Source> {
+        let host = if is_a_jetson() { HostKind::Jetson } else { HostKind::OF_THIS_BUILD };
+        let is_set = |name| self.environment.get(name).is_some();
+        let all: Vec<_> = Catalogue::sources(release, host).collect();
+        let is_in_reach = |source: &Source| match source {
+            Source::CondaForge => true,
+            Source::NvidiasWheels => !is_set(variables::CHANNEL) && self.python.is_some(),
+            Source::NvidiasArchives => {
+                !is_set(variables::CHANNEL) || is_set(variables::REDIST) || !all.contains(&Source::CondaForge)
+            }
+        };
+        all.iter().copied().filter(is_in_reach).collect()
     }
 
     /// The next source is asked where a source can't be used on this machine, or lacks what is wanted.
     fn ask_each_source<T>(
         &self,
         release: Release,
-        store: &Store,
-        mut ask: impl FnMut(&dyn Supplier) -> std::result::Result<T, FetchFailure>,
-    ) -> std::result::Result<T, FetchFailure> {
-        let host = if is_a_jetson() { HostKind::Jetson } else { HostKind::OF_THIS_BUILD };
-        let is_set = |name| self.environment.get(name).is_some();
-        // A user who names a channel and no other mirror may have no way out to NVIDIA.
-        let has_only_a_channel = is_set(variables::CHANNEL) && !is_set(variables::REDIST);
-        let mut sources: Vec<_> = Catalogue::sources(release, host).collect();
-        if has_only_a_channel && sources.contains(&Source::CondaForge) {
-            sources = vec![Source::CondaForge];
-        }
-
+        folder: &DownloadFolder,
+        mut ask: impl FnMut(&dyn SourceClient) -> FetchResult<T>,
+    ) -> FetchResult<T> {
         let (mut lack, mut unusable) = (None::<FetchFailure>, None);
-        for source in sources {
+        for source in self.sources(release) {
             unusable.take().iter().for_each(report::warn);
             let answer = match source {
-                Source::CondaForge => conda::CondaForge::open(self, store).map(|supplier| ask(&supplier)),
+                Source::CondaForge => conda::CondaForge::open(self, folder).map(|client| ask(&client)),
                 Source::NvidiasArchives => {
-                    archives::Archives::open(self.environment, store).map(|supplier| ask(&supplier))
+                    archives::Archives::open(self.environment, folder).map(|client| ask(&client))
                 }
+                Source::NvidiasWheels => wheels::Wheels::open(self, folder).map(|client| ask(&client)),
             };
-            match (answer, &lack) {
-                (Err(error), _) => unusable = Some(error),
-                (Ok(Err(failure)), _) if failure.lacks_package => lack = Some(failure),
+            match answer {
+                Err(error) => unusable = Some(error),
+                // A source of a few parts never has the last word.
+                Ok(Err(failure)) if !source.has_toolkits() => {
+                    unusable = (!failure.lacks_package).then_some(failure.error)
+                }
+                Ok(Err(failure)) if failure.lacks_package => lack = Some(failure),
                 // The first source works, and may have another release.
-                (Ok(Err(failure)), Some(_)) => report::warn(&failure.error),
-                (Ok(answer), _) => return answer,
+                Ok(Err(failure)) if lack.is_some() => report::warn(&failure.error),
+                Ok(answer) => return answer,
             }
         }
-        Err(lack.or(unusable.map(FetchFailure::from)).unwrap_or_else(|| FetchFailure {
-            error: Error::new(format!("no source has CUDA {release} for this machine")),
-            lacks_package: true,
-        }))
+        let nowhere = || FetchFailure::lacking(Error::new(format!("CUDA {release} can't be fetched for this machine")));
+        Err(lack.or(unusable.map(FetchFailure::from)).unwrap_or_else(nowhere))
     }
 
     /// Asks the nvcc of a download, which also shows that it runs here.
     fn release_in(&self, staged: &Staged) -> Result<Release> {
-        let nvcc = staged.root().join("bin").join(NVCC);
-        let compiler = Compiler::inspect(&nvcc).map_err(|cause| Error::io("read the download's", &nvcc, &cause))?;
-        Ok(probe(&compiler, self.environment)?.release)
+        Ok(probe(&Compiler::at(&staged.root().join("bin").join(NVCC))?, self.environment)?.release)
     }
 
-    /// Of many processes that want one thing at once, the first fetches it and the others find it.
-    fn once<E: From<Error>>(
+    /// Gives the download's folder. Of many processes that want one thing at once, the first fetches it.
+    fn once(
         &self,
         is_it: impl Fn(&Contents) -> bool,
-        fetch: impl FnOnce(&Store) -> std::result::Result<Fetched, E>,
-    ) -> std::result::Result<Fetched, E> {
+        fetch: impl FnOnce(&DownloadFolder) -> FetchResult<PathBuf>,
+    ) -> FetchResult<PathBuf> {
         let find = || list(self.environment).into_iter().rfind(|item| is_it(&item.contents));
-        if let Some(fetched) = find() {
-            tracing::debug!(?fetched, "an earlier download has it");
-            return Ok(fetched);
+        if let Some(Fetched { folder, .. }) = find() {
+            tracing::debug!(?folder, "an earlier download has it");
+            return Ok(folder);
         }
-        let store = Store::open(self.environment)?;
-        find().map_or_else(|| fetch(&store), Ok)
+        let folder = DownloadFolder::open(self.environment)?;
+        find().map_or_else(|| fetch(&folder), |fetched| Ok(fetched.folder))
     }
-
-    fn announce(&self, what: &str, licence: &str, store: &Store) -> Result<PackageManager<'_>> {
-        let manager = PackageManager::find(self.python, self.environment)?;
-        let folder = text::of(&store.folder);
-        report::say(&format!("fetching {what} from {manager} into {folder}, under {licence}"));
-        Ok(manager)
-    }
-}
-
-/// Changes text in the files of a download that is not yet published.
-fn replace_in_files(root: &Path, pattern: &str, old: &OsStr, new: &OsStr) -> io::Result<()> {
-    let finder = AhoCorasick::new([old.as_encoded_bytes()]).map_err(io::Error::other)?;
-    for file in glob(root, pattern) {
-        let content = finder.replace_all_bytes(&fs::read(&file)?, &[new.as_encoded_bytes()]);
-        // The file may be a hard link into the package manager's cache.
-        fs::remove_file(&file)?;
-        fs::write(&file, content)?;
-    }
-    Ok(())
 }
 
 /// Adds a part to a toolkit that we fetched, so that its own nvcc finds the part.

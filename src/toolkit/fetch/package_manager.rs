@@ -5,12 +5,13 @@ use std::fmt;
 use std::fs;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
-use super::store::{Staged, Store};
-use super::{FetchFailure, watchdog};
+use super::folder::{DownloadFolder, Staged};
+use super::{FetchFailure, Fetcher, wheels};
 use crate::advice::{Error, Result};
-use crate::sys::{Environment, folders, text};
+use crate::sys::{Environment, folders, processes, text};
 use crate::variables;
 
 const DEFAULT_CHANNEL: &str = "conda-forge";
@@ -18,6 +19,9 @@ const DEFAULT_CHANNEL: &str = "conda-forge";
 const RATTLER: &str = "py-rattler>=0.22,<0.31";
 const RATTLER_FOLDER: &str = ".py-rattler-0.30";
 const LINES_OF_A_FAILURE: usize = 8;
+/// By themselves, micromamba and py-rattler wait for many minutes on a silent server.
+const STALL: Duration = Duration::from_secs(45);
+const REAL_WORK: Duration = Duration::from_secs(2);
 
 pub struct PackageManager<'a> {
     program: Program,
@@ -26,8 +30,7 @@ pub struct PackageManager<'a> {
 
 enum Program {
     Conda(PathBuf),
-    /// The Python that runs py-rattler.
-    Rattler(PathBuf),
+    Rattler { python: PathBuf, packages: PathBuf },
 }
 
 /// What a package manager printed when it failed.
@@ -50,22 +53,23 @@ impl ManagerOutput {
     }
 }
 
-impl From<Error> for ManagerOutput {
-    fn from(error: Error) -> Self {
-        Self(error.message)
-    }
-}
-
 impl<'a> PackageManager<'a> {
-    pub fn find(python: Option<&Path>, environment: &'a Environment) -> Result<Self> {
+    /// Installs py-rattler where there is no conda. That fails for a Python that is too old.
+    pub fn find(fetcher: &Fetcher<'a>, folder: &DownloadFolder) -> Result<Self> {
+        let environment = fetcher.environment;
         let on_path = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| environment.find_program(name));
         // In an activated shell each manager is a shell function, and these variables say where its program is.
         let mut named = ["MAMBA_EXE", "CONDA_EXE"].into_iter().filter_map(|name| environment.absolute_path(name));
-        let conda = on_path.or_else(|| named.find(|program| program.is_file())).map(Program::Conda);
-        let program = conda.or_else(|| python.map(|python| Program::Rattler(python.to_owned()))).ok_or_else(|| {
-            Error::new("cannot download: there is no micromamba, mamba, conda or Python")
-                .hint("put one of them on PATH, or name a Python with --python")
-        })?;
+        let program = match (on_path.or_else(|| named.find(|program| program.is_file())), fetcher.python) {
+            (Some(conda), _) => Program::Conda(conda),
+            (None, Some(python)) => {
+                Program::Rattler { python: python.into(), packages: install_rattler(python, folder, environment)? }
+            }
+            (None, None) => {
+                return Err(Error::new("cannot download: there is no micromamba, mamba, conda or Python")
+                    .hint("put one of them on PATH, or name a Python with --python"));
+            }
+        };
         Ok(Self { program, environment })
     }
 
@@ -76,86 +80,44 @@ impl<'a> PackageManager<'a> {
         dunce::canonicalize(&named).map_or(named, PathBuf::into_os_string)
     }
 
-    pub fn create(&self, packages: &[String], store: &Store) -> std::result::Result<Staged, ManagerOutput> {
-        let created = store.stage()?;
-        self.install(&created, packages, store)?;
-        Ok(created)
-    }
-
-    /// `packages` are all that the environment is to hold.
-    pub fn install(
-        &self,
-        created: &Staged,
-        packages: &[String],
-        store: &Store,
-    ) -> std::result::Result<(), ManagerOutput> {
-        let is_new = !created.root().join("conda-meta").exists();
-        let mut environment = self.environment.clone();
-        // The driver that counts may be another machine's, and the choice has weighed it already.
-        environment.set("CONDA_OVERRIDE_CUDA", "");
-        environment.set("CONDA_REGISTER_ENVS", "false");
+    /// `packages` are all that the conda environment is to hold.
+    pub fn install(&self, staged: &Staged, packages: &[String]) -> Result<(), ManagerOutput> {
+        let root = staged.root();
+        let is_new = !root.join("conda-meta").exists();
         let mut command = match &self.program {
             Program::Conda(conda) => {
-                let mut command = environment.command(conda);
+                let mut command = self.environment.command(conda);
                 command.arg(if is_new { "create" } else { "install" });
                 // The pins in a `.condarc` are meant for the user's own environments.
                 command.args(["--yes", "--no-pin", "--override-channels", "--channel"]).arg(self.channel());
-                command.arg("--prefix").arg(created.root());
-                if is_new && conda.ends_with("conda") {
-                    command.arg("--no-default-packages");
-                }
+                command.arg("--prefix").arg(root);
+                command.args((is_new && conda.ends_with("conda")).then_some("--no-default-packages"));
                 command
             }
-            Program::Rattler(python) => {
-                let cache = folders::cache(&environment).unwrap_or_else(|| created.root().with_file_name("cache"));
-                let rattler = self.install_rattler(python, store)?;
-                let mut command = environment.command(python);
-                command.args(["-I", "-B", "-c", include_str!("create.py")]).arg(rattler);
-                command.arg(cache.join("conda")).arg(created.root()).arg(self.channel());
+            Program::Rattler { python, packages } => {
+                let cache = folders::cache(self.environment).unwrap_or_else(|| root.with_file_name("cache"));
+                let mut command = self.environment.command(python);
+                command.args(["-I", "-B", "-c", include_str!("create.py")]).arg(packages);
+                command.arg(cache.join("conda")).arg(root).arg(self.channel());
                 command
             }
         };
-        run(command.args(packages))
+        // The driver that counts may be another machine's, and the choice has weighed it already.
+        run(command.env("CONDA_OVERRIDE_CUDA", "").env("CONDA_REGISTER_ENVS", "false").args(packages))
     }
 
-    /// Fails for a Python that can't have py-rattler, such as one that is too old.
-    pub fn make_ready(&self, store: &Store) -> Result<()> {
-        let Program::Rattler(python) = &self.program else { return Ok(()) };
-        let installed = self.install_rattler(python, store);
-        installed.map(drop).map_err(|refusal| {
-            Error::new(format!("there is no conda, and py-rattler can't be installed with {}", text::of(python)))
-                .detail(refusal.first_line())
-        })
-    }
-
-    /// Installs py-rattler into a folder of ours, so that no Python environment changes.
-    fn install_rattler(&self, python: &Path, store: &Store) -> std::result::Result<PathBuf, ManagerOutput> {
-        let folder = store.folder.join(RATTLER_FOLDER);
-        if folder.is_dir() {
-            return Ok(folder);
-        }
-        crate::report::say(&format!("installing py-rattler, a package manager, into {}", text::of(&folder)));
-        let scratch = store.scratch()?;
-        let new = scratch.path().join("packages");
-        install_wheel(RATTLER, &new, python, self.environment)?;
-        match fs::rename(&new, &folder) {
-            Err(cause) if !folder.is_dir() => Err(store.cannot_write(&cause).into()),
-            _ => Ok(folder),
-        }
-    }
-
-    pub fn failure(&self, what: &str, refusal: &ManagerOutput) -> FetchFailure {
-        let lines: Vec<&str> = refusal.0.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+    pub fn failure(&self, what: &str, output: &ManagerOutput) -> FetchFailure {
+        let lines: Vec<&str> = output.0.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
         let last_lines = &lines[lines.len().saturating_sub(LINES_OF_A_FAILURE)..];
         let mut error = Error::new(format!("cannot fetch {what} from {self}"));
         error.details.extend(last_lines.iter().map(|line| line.chars().take(300).collect::<String>()));
-        let lacks_package = refusal.lacks_package();
-        let error = if refusal.mentions(&["No space left", "Disk quota"]) {
+        let lacks_package = output.lacks_package();
+        let error = if output.mentions(&["No space left", "Disk quota"]) {
             error.hint("free some space, or set XDG_DATA_HOME to a folder that has it")
         } else if self.environment.get(variables::CHANNEL).is_some() {
             error.hint(format!("check NVCC_SHIM_CHANNEL, or unset it to use {DEFAULT_CHANNEL}"))
         } else if lacks_package {
-            error.hint("the channel has no such package; if you named the release, name another")
+            error.hint("conda-forge has no such package; if you named the release, name another")
         } else {
             error.hint(format!("check the network, or name a mirror of {DEFAULT_CHANNEL} in NVCC_SHIM_CHANNEL"))
         };
@@ -169,36 +131,32 @@ impl fmt::Display for PackageManager<'_> {
         let is_named = self.environment.get(variables::CHANNEL).is_some();
         let program = match &self.program {
             Program::Conda(conda) => text::of(conda.file_name().unwrap_or_default()),
-            Program::Rattler(_) => "py-rattler".to_owned(),
+            Program::Rattler { .. } => "py-rattler".to_owned(),
         };
         write!(f, "{} with {program}", if is_named { variables::CHANNEL } else { DEFAULT_CHANNEL })
     }
 }
 
-/// Installs into a folder of ours, from the index that the user's pip or uv is set to.
-pub fn install_wheel(
-    requirement: &str,
-    folder: &Path,
-    python: &Path,
-    environment: &Environment,
-) -> std::result::Result<(), ManagerOutput> {
-    let mut environment = environment.clone();
-    // pip refuses `--target` while either setting is on.
-    environment.set("PIP_USER", "0");
-    environment.set("PIP_REQUIRE_VIRTUALENV", "0");
-    let install = |command: &mut Command| {
-        run(command.args(["--quiet", "--only-binary", ":all:", requirement, "--target"]).arg(folder))
-    };
-
-    // An environment that uv made has no pip.
-    install(environment.command(python).args(["-m", "pip", "install"])).or_else(|failure| {
-        let Some(uv) = environment.find_program("uv") else { return Err(failure) };
-        install(environment.command(uv).args(["pip", "install", "--python"]).arg(python))
-    })
+/// Gives the folder of ours that holds py-rattler.
+fn install_rattler(python: &Path, folder: &DownloadFolder, environment: &Environment) -> Result<PathBuf> {
+    let packages = folder.path.join(RATTLER_FOLDER);
+    if packages.is_dir() {
+        return Ok(packages);
+    }
+    crate::report::say(&format!("installing py-rattler, a package manager, into {}", text::of(&packages)));
+    let staged = folder.stage()?;
+    wheels::install(RATTLER, &staged.root(), python, environment).map_err(|output| {
+        Error::new(format!("there is no conda, and py-rattler can't be installed with {}", text::of(python)))
+            .detail(output.first_line())
+    })?;
+    match fs::rename(staged.root(), &packages) {
+        Err(cause) if !packages.is_dir() => Err(folder.cannot_write(&cause)),
+        _ => Ok(packages),
+    }
 }
 
 /// Progress shows on a terminal, and never on our standard output.
-fn run(command: &mut Command) -> std::result::Result<(), ManagerOutput> {
+pub fn run(command: &mut Command) -> Result<(), ManagerOutput> {
     #[cfg(unix)]
     crate::sys::platform::end_with_us(command);
     tracing::debug!(program = ?command.get_program(), "starting a package manager");
@@ -212,10 +170,30 @@ fn run(command: &mut Command) -> std::result::Result<(), ManagerOutput> {
         pipe.map(|mut pipe| pipe.read_to_end(&mut printed));
         printed
     });
-    let status = watchdog::wait(&mut child).map_err(failed)?;
+    let status = wait_unless_stalled(&mut child).map_err(failed)?;
     if status.success() {
         return Ok(());
     }
     let printed = anstream::adapter::strip_bytes(&reader.join().unwrap_or_default()).into_vec();
     Err(ManagerOutput(format!("{}\n({status})", text::of_bytes(&printed))))
+}
+
+/// A download makes an open file grow, and a solver keeps a processor busy. A progress bar does neither.
+fn wait_unless_stalled(child: &mut Child) -> io::Result<ExitStatus> {
+    let (mut last_progress, mut last) = (Instant::now(), processes::Work::default());
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        let family = processes::family(child.id());
+        let work = processes::Work::of(&family);
+        if family.is_empty() || work.open_bytes != last.open_bytes || work.time.abs_diff(last.time) >= REAL_WORK {
+            (last_progress, last) = (Instant::now(), work);
+        } else if last_progress.elapsed() > STALL {
+            processes::kill(&family);
+            child.wait()?;
+            return Err(io::Error::new(io::ErrorKind::TimedOut, format!("no progress for {} s", STALL.as_secs())));
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
 }

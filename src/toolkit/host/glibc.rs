@@ -2,12 +2,11 @@
 //!
 //! One header of ours, found first, turns those declarations off. CUDA's own then serve host code too.
 
-use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::rewrite::nvcc::GLIBC_MEND_FOLDER;
-use crate::sys::{Environment, folders, platform};
+use crate::sys::{Environment, folders, platform, write_if_changed};
 
 /// Each of glibc's headers includes this header anew, to decide which functions it declares.
 const HEADER: &str = "bits/libc-header-start.h";
@@ -25,22 +24,10 @@ pub fn is_the_fault(output: &str) -> bool {
 /// The folder for `-I`. It may not exist yet.
 pub fn folder(environment: &Environment) -> Option<PathBuf> {
     let has_it = |base: &PathBuf| base.join(GLIBC_MEND_FOLDER).join(HEADER).is_file();
-    Some(
-        folders::first_that_suits(environment, |base| has_it(base) || platform::can_write_in(base))?
-            .join(GLIBC_MEND_FOLDER),
-    )
+    let base = folders::first_that_suits(environment, |base| has_it(base) || platform::can_write_in(base))?;
+    Some(base.join(GLIBC_MEND_FOLDER))
 }
 
 pub fn ensure(folder: &Path) -> io::Result<()> {
-    let header = folder.join(HEADER);
-    if fs::read(&header).is_ok_and(|content| content == CONTENT.as_bytes()) {
-        return Ok(());
-    }
-    let bits = folder.join("bits");
-    fs::create_dir_all(&bits)?;
-    // The header appears by a rename, since other compiles may be reading it.
-    let mut new = tempfile::NamedTempFile::new_in(bits)?;
-    new.write_all(CONTENT.as_bytes())?;
-    new.persist(header)?;
-    Ok(())
+    write_if_changed(&folder.join(HEADER), CONTENT)
 }

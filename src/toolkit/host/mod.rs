@@ -2,7 +2,6 @@
 
 mod candidates;
 mod glibc;
-mod newer;
 mod trial;
 
 use std::ffi::{OsStr, OsString};

@@ -121,21 +121,12 @@ impl HostCompilers<'_> {
     pub fn suits_the_systems_library(&self, compiler: &Path) -> bool {
         let system = ["c++", "g++"].into_iter().find_map(|name| self.environment.find_program(name));
         let linker = system.unwrap_or_else(|| compiler.to_owned());
-        let try_it = || -> io::Result<(bool, Vec<PathBuf>)> {
-            let scratch = tempfile::tempdir()?;
-            fs::write(scratch.path().join("main.cpp"), PROGRAM)?;
-            let passes = |program: &Path, arguments: &[&str]| -> io::Result<bool> {
-                let mut command = self.environment.command(program);
-                Ok(child::output(command.args(arguments).current_dir(scratch.path()), DEADLINE)?.succeeded)
-            };
+        self.try_with_program("c++-library", &stamps(&[compiler.to_owned(), linker.clone()]), |folder| {
             // Where TMPDIR is mounted noexec, the link must be enough.
-            let suits = passes(compiler, &["-c", "main.cpp"])?
-                && passes(&linker, &["main.o", "-o", "main"])?
-                && passes(&scratch.path().join("main"), &[]).unwrap_or(true);
-            Ok((suits, Vec::new()))
-        };
-        let question = (PROGRAM, stamps(&[compiler.to_owned(), linker.clone()]));
-        self.memo.answer("c++-library", &question, try_it).unwrap_or(false)
+            Ok(self.passes(folder, compiler, ["-c", "main.cpp"])?
+                && self.passes(folder, &linker, ["main.o", "-o", "main"])?
+                && self.passes(folder, &folder.join("main"), [""; 0]).unwrap_or(true))
+        })
     }
 
     /// CMake links with the build's own C++ compiler, but in the library folder of nvcc's. This is whether that
@@ -148,29 +139,43 @@ impl HostCompilers<'_> {
             text::of(&named).split_whitespace().map(OsString::from).collect()
         };
         let Some((own, options)) = words.split_first() else { return false };
-        let try_it = || -> io::Result<(bool, Vec<PathBuf>)> {
+        let mut files: Vec<_> = words.iter().flat_map(|word| files_behind(Some(word), self.environment)).collect();
+        files.push(replacement.to_owned());
+        let question = (words.iter().map(Packed::new).collect::<Vec<_>>(), stamps(&files));
+        self.try_with_program("mixed-link", &question, |folder| {
             let asked =
                 child::output(self.environment.command(replacement).arg("-print-file-name=libstdc++.so"), DEADLINE)?;
             let library = PathBuf::from(asked.text().trim());
-            let Some(folder) = library.parent().filter(|folder| folder.is_absolute()) else {
-                return Ok((false, Vec::new()));
-            };
+            let Some(libraries) = library.parent().filter(|folder| folder.is_absolute()) else { return Ok(false) };
+            let passes = |more: &[OsString]| self.passes(folder, own.as_ref(), options.iter().chain(more));
+            Ok(passes(&["-c".into(), "main.cpp".into()])?
+                && !passes(&["main.o".into(), "-L".into(), libraries.into()])?
+                && passes(&["main.o".into()])?)
+        })
+    }
+
+    /// Answers a question once, by a test in a folder that holds `PROGRAM` as `main.cpp`.
+    fn try_with_program(
+        &self,
+        topic: &str,
+        question: &impl Serialize,
+        test: impl Fn(&Path) -> io::Result<bool>,
+    ) -> bool {
+        let try_it = || {
             let scratch = tempfile::tempdir()?;
             fs::write(scratch.path().join("main.cpp"), PROGRAM)?;
-            let passes = |arguments: &[&OsStr]| -> io::Result<bool> {
-                let mut command = self.environment.command(own);
-                Ok(child::output(command.args(options).args(arguments).current_dir(scratch.path()), DEADLINE)?
-                    .succeeded)
-            };
-            let spoils = passes(&["-c".as_ref(), "main.cpp".as_ref()])?
-                && !passes(&["main.o".as_ref(), "-L".as_ref(), folder.as_ref()])?
-                && passes(&["main.o".as_ref()])?;
-            Ok((spoils, Vec::new()))
+            test(scratch.path()).map(|answer| (answer, Vec::new()))
         };
-        let mut files: Vec<_> = words.iter().flat_map(|word| files_behind(Some(word), self.environment)).collect();
-        files.push(replacement.to_owned());
-        let question = (PROGRAM, words.iter().map(Packed::new).collect::<Vec<_>>(), stamps(&files));
-        self.memo.answer("mixed-link", &question, try_it).unwrap_or(false)
+        self.memo.answer(topic, &(PROGRAM, question), try_it).unwrap_or(false)
+    }
+
+    fn passes(
+        &self,
+        folder: &Path,
+        program: &Path,
+        arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> io::Result<bool> {
+        Ok(child::output(self.environment.command(program).args(arguments).current_dir(folder), DEADLINE)?.succeeded)
     }
 }
 

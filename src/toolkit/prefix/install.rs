@@ -2,17 +2,15 @@
 //! file system: a new prefix appears by one rename, and an old one changes by one rename a file.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::place::{builds_cope_with_quotes, needs_quotes, noexec, places};
-use super::{CACHE_KEYS, MANIFEST, MARKER, MARKER_HEADING, Prefix, RECORD, Record, VERSION_FILE, links, manifest};
+use super::place::{self, builds_cope_with_quotes, needs_quotes, noexec};
+use super::{CACHE_KEYS, MARKER, MARKER_HEADING, Prefix, RECORD, Record, VERSION_FILE, links};
 use crate::advice::{Error, Result};
 use crate::report;
-use crate::sys::Environment;
-use crate::sys::quoted;
-use crate::sys::{folders, platform, size_and_time, text};
+use crate::sys::{Environment, Stored, folders, platform, quoted, size_and_time, text, write_if_changed};
 use crate::toolkit::prefix::layout::{Extras, Layout};
 use crate::toolkit::{Compiler, locate_behind_wrapper, probe};
 
@@ -32,7 +30,7 @@ impl Ready {
             let path = base.join(CACHE_KEYS).join(format!("{:016x}", text::digest(&content)));
             if !path.is_file() {
                 links::make_real_folder(&base.join(CACHE_KEYS))?;
-                write_file(&path, &content)?;
+                write_if_changed(&path, &content)?;
             }
             Ok(path)
         };
@@ -59,10 +57,9 @@ impl<'a> PrefixSource<'a> {
 
     /// Makes or reuses the toolkit's own prefix. `thorough` checks every link, not just the time stamps.
     pub fn prepare(&self, thorough: bool) -> Result<Ready> {
-        let (places, mut first_fault) = places(&self.compiler.path, self.environment);
-        for place in places {
-            let prefix = Prefix { root: place.folder().join(self.prefix_name()) };
-            let prepared = match place.claim() {
+        let (places, mut first_fault) = place::places(&self.prefix_name(), &self.compiler.path, self.environment);
+        for prefix in places {
+            let prepared = match place::claim(&prefix, self.environment) {
                 Ok(()) => self.refresh(prefix, thorough)?,
                 Err(fault) => Err(fault),
             };
@@ -79,7 +76,7 @@ impl<'a> PrefixSource<'a> {
     }
 
     /// The inner error says why the prefix can't be written there, when another place may still do.
-    fn refresh(&self, prefix: Prefix, thorough: bool) -> Result<std::result::Result<Ready, String>> {
+    fn refresh(&self, prefix: Prefix, thorough: bool) -> Result<Result<Ready, String>> {
         if let Some(record) =
             prefix.record().filter(|record| !thorough && self.matches(record) && is_current(&prefix, record))
         {
@@ -104,7 +101,7 @@ impl<'a> PrefixSource<'a> {
         let warning = if needs_quotes(root) && !builds_cope_with_quotes(&self.compiler.path) {
             format!("some builds don't quote a path like {}, and will fail", text::of(root))
         } else if let Some(fault) = fault_elsewhere {
-            format!("{fault}; using {}, which may not last", text::of(root))
+            format!("{fault}; using {}, which the system may clear", text::of(root))
         } else {
             return;
         };
@@ -145,9 +142,9 @@ impl<'a> PrefixSource<'a> {
     }
 
     fn survey(&self) -> Result<(Record, Layout)> {
-        let toolkit = probe(self.compiler, self.environment)?;
+        let description = probe::describe(self.compiler, self.environment)?;
         let layout = Layout::of(&self.program, &self.extras);
-        Ok((Record::new(self.compiler, &self.program, &toolkit, &layout, self.extras.clone()), layout))
+        Ok((Record::new(self.compiler, &self.program, description, &layout, self.extras.clone()), layout))
     }
 
     fn check_place(&self, root: &Path) -> Result<()> {
@@ -200,17 +197,13 @@ fn write(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
 }
 
 fn fill(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
-    write_file(&prefix.root.join(MARKER), &format!("{MARKER_HEADING}{}\n", text::pack(record.compiler().path)))?;
-    // Links are listed before they are made, so that a process which is killed leaves none that looks like the user's.
-    let old = prefix.our_links();
-    let outdated = old.iter().filter(|(place, target)| layout.links.get(*place) != Some(target));
-    write_file(&prefix.root.join(MANIFEST), &manifest::as_text(layout.links.iter().chain(outdated)))?;
-    links::sync(&prefix.root, layout, &old)?;
+    write_if_changed(&prefix.root.join(MARKER), &format!("{MARKER_HEADING}{}\n", text::pack(record.compiler().path)))?;
+    prefix.set_links(&layout.links)?;
     // Without this file, Meson takes the version for 0.0.
     if let Some(toolkit) = record.toolkit().filter(|_| !layout.links.contains_key(Path::new(VERSION_FILE))) {
-        write_file(&prefix.root.join(VERSION_FILE), &format!("CUDA Version {}\n", toolkit.release.in_full()))?;
+        write_if_changed(&prefix.root.join(VERSION_FILE), &format!("CUDA Version {}\n", toolkit.release.in_full()))?;
     }
-    write_file(&prefix.root.join(RECORD), &(text::json(record) + "\n"))?;
+    record.save(&prefix.root.join(RECORD))?;
     if has_current_shim(prefix, record) {
         return Ok(());
     }
@@ -221,13 +214,6 @@ fn fill(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
         platform::make_executable(&copy)?;
         copy.set_modified(shim_time(record)?)
     })
-}
-
-fn write_file(path: &Path, content: &str) -> io::Result<()> {
-    if !path.is_symlink() && fs::read(path).is_ok_and(|current| current == content.as_bytes()) {
-        return Ok(());
-    }
-    links::place(path, |new| File::create_new(new)?.write_all(content.as_bytes()))
 }
 
 fn shim_identity() -> io::Result<String> {

@@ -1,35 +1,91 @@
 //! Brings a prefix's links in line with a layout. Each change is atomic, because builds may be
 //! running, and none ever reaches through a link into the toolkit.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::io;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
-use super::UNFINISHED;
-use super::manifest::Links;
+use serde::{Deserialize, Serialize};
+
+use super::layout::SHIM_FROM_WRAPPERS;
+use super::{MANIFEST, Prefix};
 use crate::sys::platform::{self, is_link, is_link_to, remove_link};
-use crate::toolkit::prefix::layout::Layout;
+use crate::sys::text::Packed;
+use crate::sys::{Stored, UNFINISHED};
+use crate::toolkit::contents::{debians_usr, root_of};
 
 /// After this long, unfinished work is taken to belong to a process that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
-/// `old` are the links that we made before.
-pub fn sync(root: &Path, layout: &Layout, old: &Links) -> io::Result<()> {
-    let folders: BTreeSet<&Path> =
-        layout.links.keys().flat_map(|place| place.ancestors().skip(1)).chain([Path::new("bin")]).collect();
-    for place in old.keys().filter(|place| !layout.links.contains_key(*place)) {
-        let _ = remove_link(&root.join(place));
+/// Each link's target, by the link's path in the prefix.
+type Links = BTreeMap<PathBuf, PathBuf>;
+
+/// Says which of a prefix's links are ours, so that one which the user added is never removed. While a prefix is being
+/// refreshed, a place is listed with its old target and its new one.
+#[derive(Serialize, Deserialize)]
+struct PrefixManifest {
+    links: BTreeSet<(Packed, Packed)>,
+}
+
+impl Stored for PrefixManifest {}
+
+impl Prefix {
+    /// Links are listed before they are made, so that a process which is killed leaves none that looks like the user's.
+    pub(super) fn set_links(&self, links: &Links) -> io::Result<()> {
+        let old = self.our_links();
+        let listed = links.iter().chain(&old).map(|(place, target)| (Packed::new(place), Packed::new(target)));
+        PrefixManifest { links: listed.collect() }.save(&self.root.join(MANIFEST))?;
+
+        let folders: BTreeSet<&Path> =
+            links.keys().flat_map(|place| place.ancestors().skip(1)).chain([Path::new("bin")]).collect();
+        for place in old.keys().filter(|place| !links.contains_key(*place)) {
+            let _ = remove_link(&self.root.join(place));
+        }
+        for folder in folders.iter().filter(|folder| !folder.as_os_str().is_empty()) {
+            make_real_folder(&self.root.join(folder))?;
+        }
+        for (place, target) in links {
+            set_link(&self.root.join(place), target)?;
+        }
+        folders.into_iter().for_each(|folder| sweep(&self.root.join(folder)));
+        Ok(())
     }
-    for folder in folders.iter().filter(|folder| !folder.as_os_str().is_empty()) {
-        make_real_folder(&root.join(folder))?;
+
+    /// The links that are here now, and that we made. The search follows no link.
+    pub(super) fn our_links(&self) -> Links {
+        let listed = PrefixManifest::load(&self.root.join(MANIFEST)).map(|manifest| manifest.links);
+        let toolkit = self.record().map(|record| record.program()).or_else(|| self.real_nvcc());
+
+        let mut ours = Links::new();
+        let mut entries = walkdir::WalkDir::new(&self.root).min_depth(1).into_iter();
+        while let Some(entry) = entries.next() {
+            let Some(entry) = entry.ok().filter(|entry| is_link(entry.path())) else { continue };
+            // On Windows, a copy may take the place of a link.
+            if entry.file_type().is_dir() {
+                entries.skip_current_dir();
+            }
+            let place = entry.path().strip_prefix(&self.root).unwrap_or(entry.path());
+            let target = fs::read_link(entry.path()).unwrap_or_default();
+            let is_ours = match &listed {
+                Some(listed) if cfg!(windows) => listed.iter().any(|(other, _)| other.path() == place),
+                Some(listed) => listed.contains(&(Packed::new(place), Packed::new(&target))),
+                None => cfg!(windows) || toolkit.as_deref().is_some_and(|program| leads_into(&target, program)),
+            };
+            if is_ours && entry.path() != self.shim() {
+                ours.insert(place.to_owned(), target);
+            }
+        }
+        ours
     }
-    for (place, target) in &layout.links {
-        set_link(&root.join(place), target)?;
-    }
-    folders.into_iter().for_each(|folder| sweep(&root.join(folder)));
-    Ok(())
+}
+
+/// Whether a link leads into the toolkit. In a prefix that has no manifest, such a link counts as ours.
+fn leads_into(target: &Path, program: &Path) -> bool {
+    let root = root_of(program);
+    target.starts_with("targets")
+        || target == Path::new(SHIM_FROM_WRAPPERS)
+        || target.starts_with(debians_usr(root).unwrap_or(root))
 }
 
 pub fn make_real_folder(path: &Path) -> io::Result<()> {

@@ -3,24 +3,19 @@
 mod install;
 pub mod layout;
 mod links;
-mod manifest;
 mod place;
 mod record;
-mod remove;
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
+use crate::advice::{Error, ErrorKind, Remedy, Result};
+use crate::sys::platform::NVCC;
+use crate::sys::{Environment, Stored, platform, quoted, text};
+use crate::toolkit::Compiler;
 pub use install::{PrefixSource, Ready};
 pub use place::{needs_quotes, stored};
 pub use record::Record;
-
-use crate::advice::{Error, ErrorKind, Remedy, Result};
-use crate::sys::Environment;
-use crate::sys::platform::NVCC;
-use crate::sys::quoted;
-use crate::sys::text;
-use crate::toolkit::Compiler;
 
 /// Marks a folder as ours. It is written once, and names the real nvcc apart from the record, so
 /// that a damaged record can be made again.
@@ -34,8 +29,6 @@ const HOST_FAULT_FLAG: &str = ".nvcc-shim-host-faults";
 const VERSION_FILE: &str = "version.txt";
 /// Holds what ccache must hash besides the compiler.
 const CACHE_KEYS: &str = "cache-keys";
-/// Starts the name of anything that is not finished yet.
-const UNFINISHED: &str = ".nvcc-shim-new-";
 
 /// Whether a top-level name is kept for files of our own.
 fn is_our_name(name: &str) -> bool {
@@ -49,7 +42,7 @@ pub struct Prefix {
 
 impl Prefix {
     pub fn at(folder: &Path) -> Option<Self> {
-        let is_ours = folder.join(MARKER).is_file() || Record::read(&folder.join(RECORD)).is_some();
+        let is_ours = folder.join(MARKER).is_file() || Record::load(&folder.join(RECORD)).is_some();
         is_ours.then(|| Self { root: folder.to_owned() })
     }
 
@@ -74,13 +67,13 @@ impl Prefix {
         self.root.join(HOST_FAULT_FLAG).exists()
     }
 
-    pub fn note_host_faults(&self) -> std::io::Result<()> {
+    pub fn note_host_faults(&self) -> io::Result<()> {
         if self.has_host_faults() { Ok(()) } else { fs::write(self.root.join(HOST_FAULT_FLAG), "") }
     }
 
     /// `None` when the record is missing, damaged or from a later release.
     pub fn record(&self) -> Option<Record> {
-        Record::read(&self.root.join(RECORD))
+        Record::load(&self.root.join(RECORD))
     }
 
     /// The real nvcc's path, whether or not it is still there.
@@ -105,5 +98,45 @@ impl Prefix {
                 .hint(Remedy::RunAuto)
                 .hint(format!("and remove this prefix: nvcc-shim remove --prefix {root}"))
         })
+    }
+
+    /// Takes the prefix apart. Only our own links and files go, and no link is followed.
+    pub fn remove(&self) -> Result<()> {
+        let remove_file = |path: PathBuf| match fs::remove_file(&path) {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(Error::io("remove", &path, &cause)
+                .hint("check the folder's permissions, and that no build is using it")),
+            _ => Ok(()),
+        };
+        for place in self.our_links().keys() {
+            let _ = platform::remove_link(&self.root.join(place));
+        }
+        let _ = fs::remove_dir_all(self.root.join(CACHE_KEYS));
+        // Through a link that the user put there, this path could be the real nvcc.
+        if !self.bin().is_symlink() {
+            remove_file(self.shim())?;
+        }
+        for name in [VERSION_FILE, HOST_FAULT_FLAG, MANIFEST, RECORD] {
+            remove_file(self.root.join(name))?;
+        }
+        links::remove_empty_folders(&self.root);
+
+        let mut entries = walkdir::WalkDir::new(&self.root).min_depth(1).into_iter().flatten();
+        if let Some(entry) = entries.find(|entry| !entry.file_type().is_dir() && entry.file_name() != MARKER) {
+            let root = quoted(&self.root);
+            return Err(Error::new(format!(
+                "{root} holds files that nvcc-shim did not put there, such as {}",
+                text::of(entry.path())
+            ))
+            .detail("they were kept, and everything else was removed")
+            .hint(format!("move them away, then run: nvcc-shim remove --prefix {root}")));
+        }
+        // The marker goes last, so that a removal that was cut short can be run again.
+        remove_file(self.root.join(MARKER))?;
+        match fs::remove_dir(&self.root) {
+            Err(cause) if self.root.exists() => {
+                Err(Error::io("remove", &self.root, &cause).hint("it is empty; remove it yourself"))
+            }
+            _ => Ok(()),
+        }
     }
 }

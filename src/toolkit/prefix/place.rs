@@ -8,25 +8,15 @@ use crate::toolkit::contents::is_fetched;
 
 const PREFIXES: &str = "prefixes";
 
-/// A folder that could hold a prefix.
-pub struct Place {
-    base: PathBuf,
-    is_fallback: bool,
-}
-
-impl Place {
-    pub fn folder(&self) -> PathBuf {
-        self.base.join(PREFIXES)
+/// The error says why no prefix would work in this one of the `places`.
+pub fn claim(prefix: &Prefix, environment: &Environment) -> Result<(), String> {
+    let base = prefix.root.ancestors().nth(2).unwrap_or(&prefix.root);
+    if !platform::can_execute_in(base) {
+        return Err(noexec(base));
     }
-
-    /// The error says why no prefix would work here.
-    pub fn claim(&self) -> Result<(), String> {
-        if !platform::can_execute_in(&self.base) {
-            return Err(noexec(&self.base));
-        }
-        let claimed = if self.is_fallback { platform::claim_private_folder(&self.base) } else { Ok(()) };
-        claimed.map_err(|cause| format!("cannot use {}: {cause}", text::of(&self.base)))
-    }
+    let is_a_fallback = folders::data(environment).is_none_or(|data| data != base);
+    let claimed = if is_a_fallback { platform::claim_private_folder(base) } else { Ok(()) };
+    claimed.map_err(|cause| format!("cannot use {}: {cause}", text::of(base)))
 }
 
 pub fn noexec(folder: &Path) -> String {
@@ -43,20 +33,26 @@ pub fn builds_cope_with_quotes(nvcc: &Path) -> bool {
     needs_quotes(nvcc) && !is_fetched(nvcc)
 }
 
-/// The places for a prefix, best first. Also gives the reason where the user's data folder is not the first.
-pub fn places(nvcc: &Path, environment: &Environment) -> (Vec<Place>, Option<String>) {
-    let data = folders::data(environment).map(|base| Place { base, is_fallback: false });
-    let fallbacks = folders::fallbacks(environment).into_iter().map(|base| Place { base, is_fallback: true });
-    let mut places: Vec<Place> = data.into_iter().chain(fallbacks).collect();
-
-    // A folder that the user named is theirs to pick.
-    let may_move = !builds_cope_with_quotes(nvcc) && environment.absolute_path("XDG_DATA_HOME").is_none();
-    let awkward = places.first().filter(|place| may_move && needs_quotes(&place.base));
-    let reason = awkward.map(|place| format!("some builds don't quote a path like {}", text::of(&place.base)));
+/// The places for the prefix of this name, best first. Also gives the reason where the data folder is not the first.
+pub fn places(name: &str, nvcc: &Path, environment: &Environment) -> (Vec<Prefix>, Option<String>) {
+    let in_folder = |base: &PathBuf| Prefix { root: base.join(PREFIXES).join(name) };
+    // A folder that the user named is theirs to pick, as long as it can go on PATH.
+    let is_named = environment.absolute_path("XDG_DATA_HOME").is_some();
+    let drawback = |base: &PathBuf| {
+        let drawbacks = [
+            (!folders::can_be_listed(base), "PATH can't hold"),
+            (!is_named && needs_quotes(base) && !builds_cope_with_quotes(nvcc), "some builds don't quote"),
+            // Builds may point into a prefix that is there already.
+            (!is_named && base.to_str().is_none() && !in_folder(base).root.exists(), "tools such as uv fail on"),
+        ];
+        drawbacks.into_iter().find_map(|(applies, words)| applies.then_some(words))
+    };
+    let mut bases: Vec<_> = folders::data(environment).into_iter().chain(folders::fallbacks(environment)).collect();
+    let reason = bases.first().and_then(|base| Some(format!("{} a path like {}", drawback(base)?, text::of(base))));
     if reason.is_some() {
-        places.sort_by_key(|place| needs_quotes(&place.base));
+        bases.sort_by_key(|base| (!folders::can_be_listed(base), drawback(base).is_some()));
     }
-    (places, reason)
+    (bases.iter().map(in_folder).collect(), reason)
 }
 
 /// Every prefix that was made with no `--prefix`.

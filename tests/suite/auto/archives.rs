@@ -75,7 +75,7 @@ fn texture_references_build_for_an_old_pytorch_with_no_nvcc_and_only_gcc_12() {
 fn a_pytorch_for_11_1_gets_the_nearest_release_that_the_mirror_has() {
     let machine = with_pytorch_for(with_small_mirror("11.8"), "11.1");
     let installed = machine.shell("nvcc-shim toolkit install 11 --libraries curand").ok();
-    assert!(installed.stderr.starts_with("nvcc-shim: the source lacks CUDA 11.4\n"), "{}", installed.stderr);
+    assert!(installed.stderr.starts_with("nvcc-shim: found no CUDA 11.4 to download\n"), "{}", installed.stderr);
     assert_has!(installed.stderr, "fetching CUDA 11.8 with curand (1 MiB) from NVCC_SHIM_REDIST");
     assert!(machine.sandbox.path(STORE).join("cuda-11.8/include/curand.h").is_file());
 }

@@ -1,11 +1,9 @@
 mod copies;
-mod descendants;
 mod exec;
 mod files;
 mod inputs;
 pub use inputs::Inputs;
 mod parent;
-mod processes;
 mod start;
 mod watch;
 
@@ -15,16 +13,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use copies::Copies;
-pub use descendants::{descendants, peak_of_children, terminate};
 pub use exec::{become_command, end_with_us};
-pub use files::{
-    can_execute_in, can_write_in, claim_private_folder, create_private_folder, file_id, has_same_owner, is_executable,
-    is_link, is_link_to, link_file, link_folder, make_executable, open_log, private_folder_in, remove_link,
-    replace_file,
-};
+pub use files::*;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::resource::{UsageWho, getrusage};
 pub use parent::{Ended, run_as_parent};
-pub use processes::Process;
 pub use start::start;
 
 use crate::sys::Environment;
@@ -41,6 +34,11 @@ pub fn own_executable() -> std::io::Result<PathBuf> {
 /// The folder that describes the process which started this one.
 pub fn parent_process() -> Option<PathBuf> {
     Some(format!("/proc/{}", nix::unistd::getppid()).into())
+}
+
+/// The most memory, in bytes, that any one process below us has used and then ended.
+pub fn peak_of_children() -> u64 {
+    getrusage(UsageWho::RUSAGE_CHILDREN).map_or(0, |usage| usage.max_rss() as u64 * 1024)
 }
 
 pub fn host_name(_: &Environment) -> OsString {

@@ -9,11 +9,7 @@ use std::ptr::null;
 
 pub use copies::Copies;
 pub use exec::{Ended, become_command, run_as_parent, run_with_spelled_arguments};
-pub use files::{
-    can_execute_in, can_write_in, claim_private_folder, create_private_folder, file_id, has_same_owner, is_executable,
-    is_link, is_link_to, link_file, link_folder, make_executable, open_log, private_folder_in, remove_link,
-    replace_file,
-};
+pub use files::*;
 use windows_sys::Win32::Globalization::{CP_UTF8, GetOEMCP, WC_NO_BEST_FIT_CHARS, WideCharToMultiByte};
 use windows_sys::Win32::System::Console::GetConsoleOutputCP;
 
@@ -23,12 +19,6 @@ pub const NVCC: &str = "nvcc.exe";
 pub const DRIVER_LIBRARY: &str = "nvcuda.dll";
 
 /// A compile's processes are not followed here, so its share of the memory is never measured.
-pub fn descendants() -> Vec<u32> {
-    Vec::new()
-}
-
-pub fn terminate(_processes: &[u32]) {}
-
 pub fn peak_of_children() -> u64 {
     0
 }

@@ -14,12 +14,12 @@ use std::path::Path;
 use manifest::{Archive, Manifest};
 use mirror::Mirror;
 
-use super::store::{Staged, Store};
-use super::{FetchFailure, NVIDIAS_LICENCE, Supplier, is_a_jetson};
+use super::folder::{DownloadFolder, Staged};
+use super::{FetchFailure, FetchResult, NVIDIAS_LICENCE, SourceClient, is_a_jetson};
 use crate::advice::{Error, Result};
 use crate::cuda::{Catalogue, Part, Release, Releases};
 use crate::sys::{Environment, glob, platform, text};
-use crate::{report, variables};
+use crate::variables;
 
 /// The server has no index, so each update of a release is asked for. 11.4 had the most, with four.
 const LAST_UPDATE: u32 = 4;
@@ -29,15 +29,15 @@ const PARTIAL: &str = ".partial-";
 pub struct Archives<'a> {
     mirror: Mirror,
     is_named: bool,
-    store: &'a Store,
+    folder: &'a DownloadFolder,
 }
 
 impl<'a> Archives<'a> {
-    pub fn open(environment: &Environment, store: &'a Store) -> Result<Self> {
+    pub fn open(environment: &Environment, folder: &'a DownloadFolder) -> Result<Self> {
         let is_named = environment.get(variables::REDIST).is_some();
         let mirror = Mirror::open(environment)
             .map_err(|why| Error::new(format!("cannot fetch from {}: {why}", name(is_named))).hint(hint(is_named)))?;
-        Ok(Self { mirror, is_named, store })
+        Ok(Self { mirror, is_named, folder })
     }
 
     fn error(&self, what: &str, detail: impl Display) -> Error {
@@ -48,7 +48,7 @@ impl<'a> Archives<'a> {
     fn io_error(&self, what: &str, file: &str, cause: &io::Error) -> Error {
         let mut error = self.error(what, format!("{file}: {cause}"));
         if matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) {
-            error.hints = self.store.cannot_write(cause).hints;
+            error.hints = self.folder.cannot_write(cause).hints;
             self.remove_partials();
         }
         error
@@ -59,7 +59,7 @@ impl<'a> Archives<'a> {
         let platform = manifest::platform(cfg!(windows), ARCH, is_a_jetson(), release);
         let mut refusal = None;
         for name in (0..=LAST_UPDATE).rev().map(|update| format!("redistrib_{release}.{update}.json")) {
-            let text = match self.mirror.read_manifest(&name, &self.store.folder) {
+            let text = match self.mirror.read_manifest(&name, &self.folder.path) {
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => continue,
                 // A mirror such as an S3 bucket answers so for a file that it lacks.
                 Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
@@ -76,33 +76,32 @@ impl<'a> Archives<'a> {
         refusal.map_or(Ok(None), Err)
     }
 
-    fn fetch(&self, what: &str, archives: std::result::Result<Vec<Archive>, String>) -> Result<Staged> {
+    fn fetch(&self, what: &str, archives: Result<Vec<Archive>, String>) -> Result<Staged> {
         let archives = archives.map_err(|why| self.error(what, format!("the manifest {why}")))?;
         let size = archives.iter().map(|archive| archive.size).fold(0, u64::saturating_add).div_ceil(1 << 20);
-        let (source, folder) = (name(self.is_named), text::of(&self.store.folder));
-        report::say(&format!("fetching {what} ({size} MiB) from {source} into {folder}, under {NVIDIAS_LICENCE}"));
+        self.folder.announce(&format!("{what} ({size} MiB)"), name(self.is_named), NVIDIAS_LICENCE);
 
-        let staged = self.store.stage()?;
+        let staged = self.folder.stage()?;
         for archive in &archives {
-            let partial = self.store.folder.join(format!("{PARTIAL}{}", archive.sha256));
+            let partial = self.folder.path.join(format!("{PARTIAL}{}", archive.sha256));
             let unpacked = self
                 .mirror
                 .get(archive, &partial)
                 .and_then(|file| unpack::unpack(&file, archive.name(), &staged.root()));
             unpacked.map_err(|cause| self.io_error(what, archive.name(), &cause))?;
         }
-        arrange(&staged.root()).map_err(|cause| self.store.cannot_write(&cause))?;
+        arrange(&staged.root()).map_err(|cause| self.folder.cannot_write(&cause))?;
         self.remove_partials();
         Ok(staged)
     }
 
     fn remove_partials(&self) {
-        glob(&self.store.folder, &format!("{PARTIAL}*")).iter().for_each(|file| drop(fs::remove_file(file)));
+        glob(&self.folder.path, &format!("{PARTIAL}*")).iter().for_each(|file| drop(fs::remove_file(file)));
     }
 }
 
-impl Supplier for Archives<'_> {
-    fn toolkit(&self, releases: Releases, parts: &[Part]) -> std::result::Result<Staged, FetchFailure> {
+impl SourceClient for Archives<'_> {
+    fn toolkit(&self, releases: Releases, parts: &[Part]) -> FetchResult<Staged> {
         let asked = releases.as_download();
         let unknown = Some(releases.oldest).filter(|oldest| *oldest > Catalogue::newest_known());
         for release in Catalogue::published().chain(unknown).rev().filter(|release| releases.contains(*release)) {
@@ -111,10 +110,10 @@ impl Supplier for Archives<'_> {
             let what = format!("CUDA {release}{}{with}", if with.is_empty() { "" } else { " with " });
             return Ok(self.fetch(&what, manifest.toolkit(parts))?);
         }
-        Err(FetchFailure { error: self.error(&asked, "it has no such release for this machine"), lacks_package: true })
+        Err(FetchFailure::lacking(self.error(&asked, "it has no such release for this machine")))
     }
 
-    fn parts(&self, cuda: Release, parts: &[Part]) -> std::result::Result<Option<(Staged, Vec<Part>)>, FetchFailure> {
+    fn parts(&self, cuda: Release, parts: &[Part]) -> FetchResult<Option<(Staged, Vec<Part>)>> {
         let what = |parts: &[Part]| format!("{} for CUDA {cuda}", text::list(parts, ", "));
         let Some(manifest) = self.manifest(cuda, &what(parts))? else { return Ok(None) };
         let present: Vec<_> = parts.iter().copied().filter(|part| manifest.has(*part)).collect();

@@ -1,8 +1,6 @@
 //! The Linux layouts: NVIDIA's installer, its HPC SDK, conda, the PyPI wheels, and Debian's packages.
 
-use std::path::{Path, PathBuf};
-
-use super::{Extras, Layout, STATIC_LIBRARIES, is_shared, is_the_systems, link_top_level, names, wrappers};
+use super::*;
 use crate::sys::glob;
 use crate::toolkit::contents::{FETCHED_MARKER, debians_usr, hpc_sdks_math_libraries};
 
@@ -39,7 +37,10 @@ pub fn add(layout: &mut Layout, root: &Path, extras: &Extras) {
         add_linker_names(layout, &lib);
     }
     extras.add_search_folders(layout, &include, &lib);
-    wrappers::add(layout);
+    for name in LINKER_NAMES {
+        layout.link(Path::new(WRAPPERS).join(name), SHIM_FROM_WRAPPERS);
+    }
+    layout.link(Path::new(COMPILER_WRAPPERS).join(GCCS_CPP_COMPILER), SHIM_FROM_WRAPPERS);
 
     // A build that had a conda environment as its CUDA_HOME saw all of that environment's files there.
     let has_neighbours =

@@ -1,22 +1,18 @@
 //! Where a toolkit keeps its programs, headers and libraries, as the links that make a prefix look
 //! like a whole classic toolkit.
 
-mod extras;
 mod linux;
 mod names;
-mod windows;
-mod wrappers;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use extras::{Extras, SEARCH_HEADERS, SEARCH_LIBRARIES};
+use serde::{Deserialize, Serialize};
+
+use crate::resolve::PartFiles;
 pub use names::is_library;
-pub use wrappers::{
-    CLANGS_PREFIX, COMPILER_WRAPPERS, GCCS_CPP_COMPILER, GCCS_LINKER, LINKER_NAMES, SHIM_FROM_WRAPPERS, WRAPPERS,
-};
 
 /// The folders below `bin` in which CUDA 13 keeps its DLLs on Windows.
 pub const DLL_FOLDERS: [&str; 2] = ["x64", "x86_64"];
@@ -25,6 +21,20 @@ pub const DLL_FOLDERS: [&str; 2] = ["x64", "x86_64"];
 /// folder on that list, and a program that linked one from it would not start. It is two levels down,
 /// because gcc adds each entry's `../lib` to the list.
 pub const STATIC_LIBRARIES: &str = "static/archives";
+
+/// In this folder, gcc and clang find us under the names of their own helper programs. It goes on `COMPILER_PATH`.
+pub const WRAPPERS: &str = "search/programs";
+pub const SHIM_FROM_WRAPPERS: &str = "../../bin/nvcc";
+/// gcc prefers this name to `ld`, whatever `-fuse-ld` says. Unlike `ld`, it never shows in `gcc -print-prog-name=ld`.
+pub const GCCS_LINKER: &str = "collect-ld";
+/// clang takes an entry of `COMPILER_PATH` that is no folder as the start of a program's path. gcc ignores it.
+pub const CLANGS_PREFIX: &str = "clang-";
+
+pub const LINKER_NAMES: [&str; 6] =
+    [GCCS_LINKER, "clang-ld", "clang-ld.bfd", "clang-ld.gold", "clang-ld.lld", "clang-ld.mold"];
+/// Only `--auto` puts this folder on `COMPILER_PATH`, and nvcc's own runs of gcc never see it.
+pub const COMPILER_WRAPPERS: &str = "search/compilers";
+pub const GCCS_CPP_COMPILER: &str = "cc1plus";
 
 #[derive(Debug, Default)]
 pub struct Layout {
@@ -47,7 +57,11 @@ impl Layout {
             layout.link_entries("bin".as_ref(), bin, |name| {
                 names::is_program(name) || (cfg!(unix) && !is_shared && !is_the_shims_place(name))
             });
-            if cfg!(windows) { windows::add(&mut layout, root, extras) } else { linux::add(&mut layout, root, extras) }
+            if cfg!(windows) {
+                add_for_windows(&mut layout, root, extras)
+            } else {
+                linux::add(&mut layout, root, extras)
+            }
         }
         layout
     }
@@ -131,4 +145,62 @@ fn link_top_level(layout: &mut Layout, root: &Path) {
             takes_all && !name.starts_with('.') && !super::is_our_name(name) && (cfg!(unix) || root.join(name).is_dir())
         }
     });
+}
+
+/// These folders go on the compiler's search paths, and hold only CUDA's files. They are not the prefix's `include` and
+/// `lib`, because CMake leaves a folder that the compiler searches anyway out of a program's `RUNPATH`.
+pub const SEARCH_HEADERS: &str = "search/headers";
+pub const SEARCH_LIBRARIES: &str = "search/libraries";
+
+/// What `--auto` adds to a prefix, beyond the toolkit's own files. Each different value gets a prefix of its own,
+/// so that no environment sees another's libraries.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Extras {
+    pub borrowed: Vec<PartFiles>,
+    pub has_search_folders: bool,
+}
+
+impl Extras {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// A wheel's folder may hold the runtime's headers too. Those are never borrowed, since they must match nvcc.
+    fn borrow(&self, layout: &mut Layout, include: &Path, lib: &Path) {
+        for files in &self.borrowed {
+            for (place, folder) in files.places(include, lib) {
+                layout.join_entries(&place, &folder, |name| files.owns(name));
+            }
+        }
+    }
+
+    fn add_search_folders(&self, layout: &mut Layout, include: &Path, lib: &Path) {
+        if self.has_search_folders {
+            layout.repeat_entries(SEARCH_HEADERS.as_ref(), include, names::is_header);
+            layout.repeat_entries(SEARCH_LIBRARIES.as_ref(), lib, names::is_library);
+        }
+    }
+}
+
+/// The Windows layouts: NVIDIA's installer, conda's `Library`, and the PyPI wheels.
+fn add_for_windows(layout: &mut Layout, root: &Path, extras: &Extras) {
+    link_top_level(layout, root);
+    // Python ignores PATH for DLLs, so packages load them from `%CUDA_PATH%\bin`.
+    let is_shared = is_shared(root);
+    layout.link_entries("bin".as_ref(), &root.join("bin"), |name| {
+        DLL_FOLDERS.contains(&name)
+            || (name.to_ascii_lowercase().ends_with(".dll") && (!is_shared || names::is_library(name)))
+    });
+
+    // conda has kept its import libraries directly in `lib`.
+    let (lib, x64) = (root.join("lib"), Path::new("lib").join("x64"));
+    let libraries = Some(root.join(&x64)).filter(|folder| folder.is_dir()).unwrap_or(lib.clone());
+    for (place, folder) in [(Path::new("include"), root.join("include")), (&x64, libraries)] {
+        if folder.is_dir() {
+            layout.link(place, &folder);
+        }
+        layout.watched.push(folder);
+    }
+    layout.watched.push(lib);
+    extras.borrow(layout, "include".as_ref(), &x64);
 }

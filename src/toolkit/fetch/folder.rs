@@ -1,16 +1,18 @@
 //! The folder that holds our downloads. Each appears whole, by one rename, or not at all.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::replace_in_files;
+use aho_corasick::AhoCorasick;
+
 use crate::advice::{Error, Result};
 use crate::report;
-use crate::sys::{Environment, folders, glob, lock, platform, text};
+use crate::sys::{Environment, Stored, folders, glob, lock, platform, text, write_whole};
 use crate::toolkit::contents::FETCHED_MARKER;
-use crate::toolkit::facts::downloads::{Contents, FORMAT, Fetched, Marker, UNFINISHED};
+use crate::toolkit::facts::downloads::{Contents, Fetched, UNFINISHED};
 
 const DATA_VARIABLE: &str = if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_DATA_HOME" };
 /// An hour lets another process fetch a gigabyte over a slow link. After that we download too, and the first download
@@ -27,7 +29,7 @@ impl Fetched {
     }
 }
 
-/// A download that is not yet in the store. It is deleted unless it is published.
+/// A download that is not yet finished. It is deleted unless it is published.
 pub struct Staged(tempfile::TempDir);
 
 impl Staged {
@@ -37,13 +39,13 @@ impl Staged {
     }
 }
 
-/// The store, held by this process alone.
-pub struct Store {
-    pub folder: PathBuf,
+/// The folder of downloads, held by this process alone.
+pub struct DownloadFolder {
+    pub path: PathBuf,
     _turn: File,
 }
 
-impl Store {
+impl DownloadFolder {
     pub fn open(environment: &Environment) -> Result<Self> {
         let is_usable = |folder: &PathBuf| platform::can_write_in(folder) && platform::can_execute_in(folder);
         let base = folders::first_that_suits(environment, is_usable);
@@ -61,33 +63,42 @@ impl Store {
             // We hold the lock, so any unfinished folder was left by a process that was killed.
             glob(&folder, &format!("{UNFINISHED}*")).iter().for_each(|path| drop(fs::remove_dir_all(path)));
         }
-        Ok(Self { folder, _turn: turn })
+        Ok(Self { path: folder, _turn: turn })
     }
 
-    /// A folder that nothing takes for a download, and that goes when it is dropped.
-    pub fn scratch(&self) -> Result<tempfile::TempDir> {
-        tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(&self.folder).map_err(|cause| self.cannot_write(&cause))
+    pub fn announce(&self, what: &str, source: impl Display, licence: &str) {
+        report::say(&format!("fetching {what} from {source} into {}, under {licence}", text::of(&self.path)));
     }
 
     pub fn stage(&self) -> Result<Staged> {
-        self.scratch().map(Staged)
+        let staged = tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(&self.path);
+        staged.map(Staged).map_err(|cause| self.cannot_write(&cause))
     }
 
-    pub fn publish(&self, finished: &Path, contents: Contents) -> Result<Fetched> {
-        let folder = self.folder.join(contents.folder_name());
-        let marker = text::json(&Marker { format: FORMAT, contents: contents.clone() }) + "\n";
-        let published = replace_in_files(finished, "lib/pkgconfig/*.pc", finished.as_os_str(), folder.as_os_str())
-            .and_then(|()| fs::write(finished.join(FETCHED_MARKER), marker))
+    /// Gives the download's lasting folder.
+    pub fn publish(&self, staged: &Staged, contents: Contents) -> Result<PathBuf> {
+        let (finished, folder) = (staged.root(), self.path.join(contents.folder_name()));
+        let published = relocate_pkg_config(&finished, &folder)
+            .and_then(|()| contents.save(&finished.join(FETCHED_MARKER)))
             .and_then(|()| fs::rename(finished, &folder));
         match published {
             // Where the file system has no locks, another process may have been first.
             Err(cause) if !folder.join(FETCHED_MARKER).is_file() => Err(self.cannot_write(&cause)),
-            _ => Ok(Fetched { folder, contents }),
+            _ => Ok(folder),
         }
     }
 
     pub fn cannot_write(&self, cause: &io::Error) -> Error {
-        Error::io("write to", &self.folder, cause)
+        Error::io("write to", &self.path, cause)
             .hint(format!("free some space there, or set {DATA_VARIABLE} to another folder"))
     }
+}
+
+fn relocate_pkg_config(root: &Path, new_root: &Path) -> io::Result<()> {
+    let finder = AhoCorasick::new([root.as_os_str().as_encoded_bytes()]).map_err(io::Error::other)?;
+    for file in glob(root, "lib/pkgconfig/*.pc") {
+        // The file may be a hard link into the package manager's cache, so it is replaced and not written to.
+        write_whole(&file, finder.replace_all_bytes(&fs::read(&file)?, &[new_root.as_os_str().as_encoded_bytes()]))?;
+    }
+    Ok(())
 }
