@@ -71,7 +71,7 @@ impl Shell {
     }
 
     /// Control characters are spelled out, since the script may be printed to a terminal.
-    fn quote(self, value: &OsStr) -> String {
+    pub fn quote(self, value: &OsStr) -> String {
         let mut quoted = String::new();
         for chunk in value.as_encoded_bytes().utf8_chunks() {
             let mut start = 0;

@@ -18,6 +18,7 @@ mod faults;
 mod finding;
 mod gpu;
 mod gpu_pack;
+mod homes;
 mod host_compiler;
 mod known_gpus;
 mod layouts;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::{MANAGER, Part, Run, Sandbox, checkout, tools};
+use crate::support::{MANAGER, Part, Run, Sandbox, checkout, images_in, names, tools};
 use crate::{assert_has, in_core_and_matrix};
 
 pub const USES_CUDART: &str = "#include <cstdlib>\n#include <cuda_runtime.h>\n\
@@ -221,6 +221,29 @@ fn a_list_of_links_and_downloads_in_the_first_format_still_open() {
     }
     sandbox.manager("toolkit remove *").ok();
     assert!(!folders.iter().any(|folder| folder.exists()));
+}
+
+#[test]
+fn a_removed_downloads_record_in_the_first_format_still_opens() {
+    let sandbox = Sandbox::new();
+    let stored = fs::read_to_string(checkout().join("tests/data/format-1/removed.json")).unwrap();
+    let downloads = sandbox.path(".local/share/nvcc-shim/toolkits");
+    let record = sandbox.write(downloads.join(".removed-cuda-12.4.json"), &stored);
+    sandbox.write(downloads.join("cuda-12.4/.nvcc-shim-fetched"), r#"{"format":1,"kind":"toolkit","cuda":"12.4.131"}"#);
+    sandbox.write(downloads.join("cuda-12.4/include/cufft.h"), "");
+    // A second removal writes the record anew, and only the old record can tell it of the prefix.
+    sandbox.manager("toolkit remove 12.4").ok();
+    assert_eq!(fs::read_to_string(record).unwrap(), stored.replace("curand", "cufft"));
+}
+
+#[test]
+fn a_build_folders_settings_in_the_first_format_still_hold() {
+    let sandbox = Sandbox::new();
+    let stored = fs::read(checkout().join("tests/data/format-1/folder-settings.json")).unwrap();
+    sandbox.write("CMakeFiles/nvcc-shim.json", stored);
+    let targets = "-gencode arch=compute_70,code=sm_70 -gencode arch=compute_86,code=sm_86";
+    sandbox.command(sandbox.shim(&tools::nvcc("12.4"))).line("-c k.cu").line(targets).ok();
+    assert_eq!(images_in(&sandbox.path("k.o")), names("sm_86"));
 }
 
 /// Built programs point into a prefix. `prefixes.txt` is what the script printed with the first release.

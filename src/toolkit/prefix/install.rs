@@ -101,7 +101,7 @@ impl<'a> PrefixSource<'a> {
         let warning = if needs_quotes(root) && !builds_cope_with_quotes(&self.compiler.path) {
             format!("some builds don't quote a path like {}, and will fail", text::of(root))
         } else if let Some(fault) = fault_elsewhere {
-            format!("{fault}; using {}, which the system may clear", text::of(root))
+            format!("{fault}; using {}, which may not last", text::of(root))
         } else {
             return;
         };

@@ -1,5 +1,6 @@
 //! A prefix is a folder that looks like one toolkit, with the shim as its `bin/nvcc`.
 
+mod clang;
 mod install;
 pub mod layout;
 mod links;
@@ -13,6 +14,7 @@ use crate::advice::{Error, ErrorKind, Remedy, Result};
 use crate::sys::platform::NVCC;
 use crate::sys::{Environment, Stored, platform, quoted, text};
 use crate::toolkit::Compiler;
+pub use clang::ClangsToolkit;
 pub use install::{PrefixSource, Ready};
 pub use place::{needs_quotes, stored};
 pub use record::Record;
