@@ -7,12 +7,10 @@ use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use object::{ReadCache, ReadRef};
+use walkdir::{DirEntry, WalkDir};
 
-use super::report::Skipped;
 use super::stubs::Linkage;
-use super::walk::{self, FoundPath};
-use super::wheel::{self, Wheel};
-use super::{BuiltFile, probes};
+use super::{BuiltFile, Skipped, wheel};
 use crate::advice::Error;
 use crate::cuda::images::{self, Module, UnreadableBinary};
 use crate::sys::text;
@@ -65,16 +63,31 @@ pub fn has_built_ending(path: &Path) -> bool {
 }
 
 impl Gathered {
+    /// Follows links. `seen` holds the real paths that have been read, since a library and the links to it are one file.
     fn add_folder(&mut self, folder: &Path, seen: &mut BTreeSet<PathBuf>) {
+        let real_folder = dunce::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
+        let is_new = |entry: &DirEntry| {
+            let Ok(real) = dunce::canonicalize(entry.path()) else { return true };
+            // A link to a folder above would bring in all that lies beside this folder.
+            let leads_up = entry.depth() > 0 && real_folder.starts_with(&real);
+            !leads_up && seen.insert(real)
+        };
         let mut probe_folders = BTreeSet::new();
-        for entry in walk::entries(folder, seen) {
+        for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_new) {
             match entry {
-                FoundPath::File(path) => match probes::folder_of(&path, folder) {
+                Ok(entry) if entry.file_type().is_file() => match probe_folder_of(entry.path(), folder) {
                     Some(probes) => _ = probe_folders.insert(probes.to_owned()),
-                    None => self.add_path(&path, false),
+                    None => self.add_path(entry.path(), false),
                 },
-                FoundPath::DanglingLink(path) => self.skip(&path, "it is a link that leads nowhere"),
-                FoundPath::Unreadable(path, cause) => self.errors.push(cannot_read(&path, &cause)),
+                Err(cause) if cause.loop_ancestor().is_none() => {
+                    let (path, cause) = (cause.path().unwrap_or(folder).to_owned(), io::Error::from(cause));
+                    if path.is_symlink() && cause.kind() != io::ErrorKind::PermissionDenied {
+                        self.skip(&path, "it is a link that leads nowhere");
+                    } else {
+                        self.errors.push(cannot_read(&path, &cause));
+                    }
+                }
+                _ => {}
             }
         }
         for probes in probe_folders {
@@ -85,28 +98,26 @@ impl Gathered {
     fn add_path(&mut self, path: &Path, was_named: bool) {
         match File::open(path).and_then(|file| Ok((is_zip(&file)?, file))) {
             Ok((is_zip, file)) if has_ending(path, &WHEEL_ENDINGS) || (was_named && is_zip) => {
-                self.add_wheel(path, file)
+                let failure = self.add_wheel(path, file).err();
+                self.errors.extend(failure);
             }
             Ok((_, file)) => self.add_file(path, file, was_named),
             Err(cause) => self.errors.push(cannot_read(path, &cause)),
         }
     }
 
-    fn add_wheel(&mut self, path: &Path, file: File) {
-        let mut wheel = match Wheel::open(path, file) {
-            Ok(wheel) => wheel,
-            Err(error) => return self.errors.push(error),
-        };
-        for index in 0..wheel.member_count() {
-            match wheel.unpack(index, may_hold_gpu_code) {
-                Ok(Some((member, _))) if has_ending(&member, &WHEEL_ENDINGS) => {
+    fn add_wheel(&mut self, path: &Path, file: File) -> Result<(), Error> {
+        let mut archive = wheel::open(path, file)?;
+        for index in 0..archive.len() {
+            match wheel::unpack(&mut archive, path, index, may_hold_gpu_code)? {
+                Some((member, _)) if has_ending(&member, &WHEEL_ENDINGS) => {
                     self.skip(&member, "it is a wheel within a wheel");
                 }
-                Ok(Some((member, file))) => self.add_file(&member, file, false),
-                Ok(None) => {}
-                Err(error) => return self.errors.push(error),
+                Some((member, file)) => self.add_file(&member, file, false),
+                None => {}
             }
         }
+        Ok(())
     }
 
     /// A file that was not named is of interest only if it holds GPU code.
@@ -227,5 +238,40 @@ fn cannot_read(path: &Path, cause: &io::Error) -> Error {
     match cause.kind() {
         io::ErrorKind::OutOfMemory => error.hint("free some memory, or raise the limit that `ulimit -v` shows"),
         _ => error,
+    }
+}
+
+/// The probe folder that holds `file`, if there is one below `root`.
+fn probe_folder_of<'a>(file: &'a Path, root: &Path) -> Option<&'a Path> {
+    let mut folders = file.ancestors().skip(1).take_while(|folder| *folder != root);
+    folders.find(|folder| is_probe_folder(folder))
+}
+
+/// Whether a build system tests the compiler here. What it builds is for nvcc's default target, and is no part of the
+/// project.
+pub fn is_probe_folder(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let is_in_cmake_files = folder.parent().is_some_and(|parent| parent.ends_with("CMakeFiles"));
+    // A target's folder ends in `.dir`, whatever its name.
+    let is_cmake_version = name.starts_with(|c: char| c.is_ascii_digit()) && !name.ends_with(".dir");
+    name == "meson-private" || (is_in_cmake_files && (is_cmake_version || name == "CMakeTmp" || name == "CMakeScratch"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_build_systems_own_folders_count() {
+        for (file, root, expected) in [
+            ("out/CMakeFiles/3.25.1/CompilerIdCUDA/a.out", "out", Some("out/CMakeFiles/3.25.1")),
+            ("out/CMakeFiles/4.0.0-rc1/x.bin", "out/CMakeFiles", Some("out/CMakeFiles/4.0.0-rc1")),
+            ("out/meson-private/sanity.exe", "out", Some("out/meson-private")),
+            ("out/CMakeFiles/3d.dir/k.cu.o", "out", None),
+            ("out/3.25.1/k.o", "out", None),
+            ("out/CMakeFiles/3.25.1/a.out", "out/CMakeFiles/3.25.1", None),
+        ] {
+            assert_eq!(probe_folder_of(file.as_ref(), root.as_ref()), expected.map(Path::new), "{file}");
+        }
     }
 }

@@ -2,27 +2,23 @@
 //!
 //! `gather` reads the files, and `judge` decides from what it read. `docs/check.md` gives the rules.
 
-mod alternatives;
-mod device_links;
 mod gather;
 mod inspect;
 mod judge;
-mod nvidia_libraries;
-mod probes;
-mod report;
 mod stubs;
-mod walk;
 mod wheel;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-pub use gather::has_built_ending;
-pub use inspect::inspect;
-pub use probes::is_probe_folder;
-pub use report::{CheckedFile, Excuse, Judgement, Report};
+use serde::{Serialize, Serializer};
 
-use crate::cuda::images::{Destination, GpuCode};
-use crate::cuda::{KnownGpus, Patience};
+pub use gather::{has_built_ending, is_probe_folder};
+pub use inspect::inspect;
+
+use crate::advice::Error;
+use crate::cuda::images::{Coverage, Destination, GpuCode};
+use crate::cuda::{Fit, Gpu, KnownGpus, Patience, Release};
 
 /// A file that could be read.
 struct BuiltFile {
@@ -61,4 +57,82 @@ pub fn check(paths: &[PathBuf], destinations: &[Destination]) -> Report {
         errors,
         skipped,
     }
+}
+
+/// What `check` found. This and the types in it are also its JSON.
+#[derive(Serialize)]
+pub struct Report {
+    pub gpus: Vec<Gpu>,
+    /// This machine's driver, if any GPU was judged with it.
+    pub driver: Option<Release>,
+    pub files: Vec<CheckedFile>,
+    #[serde(serialize_with = "as_messages")]
+    pub errors: Vec<Error>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize)]
+pub struct CheckedFile {
+    pub path: String,
+    #[serde(serialize_with = "as_map")]
+    pub images: Vec<(String, usize)>,
+    pub verdicts: Vec<Judgement>,
+}
+
+#[derive(Serialize)]
+pub struct Judgement {
+    #[serde(flatten)]
+    pub coverage: Coverage,
+    pub excuse: Option<Excuse>,
+}
+
+/// Why a missing image is no fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Excuse {
+    ChoosesItsKernels,
+    OnlyForLaterGpus,
+    AnotherFileServes,
+    Intermediate,
+}
+
+/// A file or folder that may hold GPU code, and that has no verdict.
+#[derive(Serialize)]
+pub struct Skipped {
+    pub path: String,
+    pub reason: &'static str,
+}
+
+impl Judgement {
+    pub fn is_fault(&self) -> bool {
+        self.coverage.fit == Fit::Missing && self.excuse.is_none()
+    }
+}
+
+impl Report {
+    fn faults(&self) -> impl Iterator<Item = &Coverage> {
+        let verdicts = self.files.iter().flat_map(|file| &file.verdicts);
+        verdicts.filter(|judgement| judgement.is_fault()).map(|judgement| &judgement.coverage)
+    }
+
+    pub fn gpus_without_image(&self) -> BTreeSet<Gpu> {
+        self.faults().filter(|fault| fault.without_image() > 0).map(|fault| fault.gpu).collect()
+    }
+
+    /// The oldest driver that would load every file, where this machine's is too old.
+    pub fn needed_driver(&self) -> Option<Release> {
+        self.faults().filter_map(|fault| Some(fault.needs_driver?.release)).max()
+    }
+
+    pub fn passes(&self) -> bool {
+        self.errors.is_empty() && self.faults().next().is_none()
+    }
+}
+
+fn as_messages<S: Serializer>(errors: &[Error], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(errors.iter().map(|error| &error.message))
+}
+
+fn as_map<S: Serializer>(counts: &[(String, usize)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(counts.iter().map(|(name, count)| (name, count)))
 }

@@ -11,9 +11,6 @@ const TEGRA: [u16; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
 pub const ORIN_JOINS_ITS_MAJOR: Release = Release::new(13, 2);
 pub const ORIN: Gpu = Gpu(87);
 
-/// One chip under its names before and after CUDA 13.0.
-const TWINS: [(u16, u16); 1] = [(101, 110)];
-
 /// Number, first release with it, last release with it.
 const HISTORY: [(u16, Option<Release>, Option<Release>); 29] = [
     (13, None, Some(Release::new(6, 5))),
@@ -63,9 +60,13 @@ pub fn is_tegra(number: u16) -> bool {
     TEGRA.contains(&number)
 }
 
+/// One chip has two names, before and after CUDA 13.0.
 pub fn twin(number: u16) -> Option<u16> {
-    let both_ways = TWINS.into_iter().flat_map(|(old, new)| [(old, new), (new, old)]);
-    both_ways.into_iter().find(|(from, _)| *from == number).map(|(_, to)| to)
+    match number {
+        101 => Some(110),
+        110 => Some(101),
+        _ => None,
+    }
 }
 
 pub fn known_gpus() -> impl Iterator<Item = Gpu> {

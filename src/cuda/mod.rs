@@ -2,7 +2,6 @@
 
 mod catalogue;
 mod gpu;
-mod gpu_list;
 pub mod history;
 pub mod images;
 mod known_gpus;
@@ -10,18 +9,13 @@ mod msvc;
 mod parts;
 mod pytorch_builds;
 mod release;
-mod releases;
-mod supported;
 mod target;
 
 pub use catalogue::{Catalogue, Closed, HostKind, ONE_BUILD_FOR_ARM, Source};
-pub use gpu::{Fit, Gpu, parse_number};
-pub use gpu_list::GpuList;
+pub use gpu::{Fit, Gpu, GpuList, parse_number};
 pub use known_gpus::{Detected, KnownGpus, Patience};
 pub use msvc::Msvc;
 pub use parts::{Group, Part};
 pub use pytorch_builds::PytorchBuild;
-pub use release::Release;
-pub use releases::Releases;
-pub use supported::Supported;
-pub use target::{Arch, Kind, Pair, Suffix, Target};
+pub use release::{Release, Releases};
+pub use target::{Arch, Kind, Pair, Suffix, Supported, Target};

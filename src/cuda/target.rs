@@ -1,8 +1,12 @@
-//! The names that nvcc builds for: `sm_86`, `compute_90a`, `lto_120f`.
+//! The names that nvcc builds for, such as `sm_86`, `compute_90a` and `lto_120f`, and which of them one nvcc has.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Serialize, Serializer};
+
+use super::history::{is_tegra, twin};
+use super::{Fit, Gpu};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -23,24 +27,16 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
 pub enum Suffix {
+    #[strum(serialize = "")]
     Plain,
     /// `f`: uses instructions of one family of chips.
+    #[strum(serialize = "f")]
     Family,
     /// `a`: uses instructions of one chip.
+    #[strum(serialize = "a")]
     Chip,
-}
-
-impl Suffix {
-    pub fn parse(text: &str) -> Option<Self> {
-        match text {
-            "" => Some(Self::Plain),
-            "f" => Some(Self::Family),
-            "a" => Some(Self::Chip),
-            _ => None,
-        }
-    }
 }
 
 /// The part of a target after the underscore.
@@ -52,8 +48,7 @@ pub struct Arch {
 
 impl Arch {
     pub fn plain(number: u16) -> Self {
-        let suffix = Suffix::Plain;
-        Self { number, suffix }
+        Self { number, suffix: Suffix::Plain }
     }
 
     pub fn is_plain(self) -> bool {
@@ -64,10 +59,6 @@ impl Arch {
         self.number / 10
     }
 
-    pub fn with_number(self, number: u16) -> Self {
-        Self { number, ..self }
-    }
-
     pub fn target(self, kind: Kind) -> Target {
         Target { kind, arch: self }
     }
@@ -75,12 +66,7 @@ impl Arch {
 
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let suffix = match self.suffix {
-            Suffix::Plain => "",
-            Suffix::Family => "f",
-            Suffix::Chip => "a",
-        };
-        write!(f, "{}{suffix}", self.number)
+        write!(f, "{}{}", self.number, self.suffix)
     }
 }
 
@@ -99,7 +85,7 @@ impl Target {
         if digits.starts_with('0') {
             return None;
         }
-        let arch = Arch { number: digits.parse().ok()?, suffix: Suffix::parse(suffix)? };
+        let arch = Arch { number: digits.parse().ok()?, suffix: suffix.parse().ok()? };
         Some(arch.target(kind))
     }
 
@@ -152,6 +138,93 @@ impl Pair {
             image.arch.suffix = self.virtual_arch.suffix;
         }
         image
+    }
+}
+
+/// The targets that one nvcc accepts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Supported {
+    targets: BTreeSet<Target>,
+    /// `native`, `all`, and whatever a later release invents.
+    keywords: BTreeSet<String>,
+}
+
+impl Supported {
+    pub fn from_names<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut supported = Self::default();
+        for name in names {
+            match Target::parse(name) {
+                Some(target) => supported.targets.insert(target),
+                None => supported.keywords.insert(name.to_owned()),
+            };
+        }
+        supported
+    }
+
+    pub fn from_targets(targets: impl IntoIterator<Item = Target>) -> Self {
+        Self { targets: targets.into_iter().collect(), ..Self::default() }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.targets.iter().map(Target::to_string).chain(self.keywords.iter().cloned())
+    }
+
+    pub fn has(&self, target: Target) -> bool {
+        self.targets.contains(&target)
+    }
+
+    pub fn has_pair(&self, pair: Pair) -> bool {
+        self.has(pair.ptx().target) && self.has(pair.target)
+    }
+
+    pub fn has_name(&self, name: &str) -> bool {
+        Target::parse(name).map_or(self.keywords.contains(name), |target| self.has(target))
+    }
+
+    /// The plain numbers of one kind, lowest first.
+    pub fn numbers(&self, kind: Kind) -> impl DoubleEndedIterator<Item = u16> {
+        let plain = self.targets.iter().filter(move |target| target.is_plain(kind));
+        plain.map(|target| target.arch.number)
+    }
+
+    pub fn floor(&self) -> u16 {
+        self.numbers(Kind::Cubin).next().unwrap_or_default()
+    }
+
+    /// The lowest and the highest cubin.
+    pub fn span(&self) -> Option<(Target, Target)> {
+        let mut cubins = self.targets.iter().copied().filter(|target| target.kind == Kind::Cubin);
+        let lowest = cubins.next()?;
+        Some((lowest, cubins.next_back().unwrap_or(lowest)))
+    }
+
+    /// The target itself, or the same chip under its other name.
+    pub fn same_chip(&self, target: Target) -> Option<Target> {
+        let renamed = twin(target.arch.number).map(|number| Arch { number, ..target.arch }.target(target.kind));
+        [Some(target), renamed].into_iter().flatten().find(|target| self.has(*target))
+    }
+
+    /// The highest number up to `limit` that is not a Tegra part.
+    pub fn highest_up_to(&self, kind: Kind, limit: u16) -> Option<u16> {
+        self.numbers(kind).rfind(|number| *number <= limit && !is_tegra(*number))
+    }
+
+    /// The plain target to build in place of `number`. `None` when nvcc has nothing of that kind.
+    pub fn stand_in(&self, kind: Kind, number: u16) -> Option<Target> {
+        self.same_chip(Arch::plain(number).target(kind)).or_else(|| {
+            let number = self.highest_up_to(kind, number).or_else(|| self.numbers(kind).next())?;
+            Some(Arch::plain(number).target(kind))
+        })
+    }
+
+    /// The best plain cubin that this nvcc has for a GPU.
+    pub fn cubin_for(&self, gpu: Gpu) -> Option<Target> {
+        self.stand_in(Kind::Cubin, gpu.0).filter(|cubin| gpu.can_run(*cubin))
+    }
+
+    /// The best that this nvcc can do for a GPU.
+    pub fn best_fit(&self, gpu: Gpu) -> Fit {
+        gpu.fit(self.targets.iter().copied().filter(|target| target.arch.is_plain()))
     }
 }
 

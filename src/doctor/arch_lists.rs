@@ -1,8 +1,6 @@
 //! Variables that name the targets of every build: PyTorch's, CMake's and nvcc's own.
 
-use super::Examination;
-use super::Id;
-use super::finding::Finding;
+use super::{Examination, Finding, Id};
 use crate::advice::Remedy;
 use crate::cuda::{Fit, Gpu, KnownGpus};
 use crate::rewrite::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Request, Toolkit};
@@ -97,9 +95,15 @@ impl ArchList<'_> {
 }
 
 /// What a compile of one source asks for, given only these flags and variables.
-pub fn compile_with(mut invocation: Invocation, toolkit: &Toolkit) -> Option<Request> {
+fn compile_with(mut invocation: Invocation, toolkit: &Toolkit) -> Option<Request> {
     invocation.arguments.extend(["-c".into(), "kernel.cu".into()]);
     Some(Command::read(&invocation, &toolkit.grammar, &mut |_, _| Loaded::Unread).ok()?.request)
+}
+
+/// What a compile asks for, given only nvcc's own variables.
+pub fn compile_with_variables(toolkit: &Toolkit, environment: &Environment) -> Option<Request> {
+    let variables = FLAG_VARIABLES.map(|name| environment.get(name).unwrap_or_default());
+    compile_with(Invocation { variables, ..Invocation::default() }, toolkit)
 }
 
 /// What the active shim would do, or else a plain `run`.

@@ -1,13 +1,10 @@
 //! Whether the driver works, and is new enough for what the toolkit builds.
 
-use super::Examination;
-use super::Id;
-use super::arch_lists::compile_with;
-use super::finding::{Finding, Severity};
+use super::arch_lists::compile_with_variables;
+use super::{Examination, Finding, Id, Severity};
 use crate::advice::Remedy;
 use crate::cuda::images::DriverNeed;
 use crate::resolve::{Installed, Need};
-use crate::rewrite::nvcc::{FLAG_VARIABLES, Invocation};
 use crate::settings::is_under_auto;
 use crate::sys::Environment;
 use crate::toolkit::driver::NoAnswer;
@@ -41,8 +38,7 @@ pub fn cannot_unpack(exam: &Examination, own: &Installed, environment: &Environm
     let needed = DriverNeed::ZSTD.release;
     let is_mended = exam.is_shielded() && is_under_auto(environment);
     let limit = exam.machine.driver.filter(|limit| *limit < needed && !is_mended)?;
-    let variables = FLAG_VARIABLES.map(|name| environment.get(name).unwrap_or_default());
-    let request = compile_with(Invocation { variables, ..Invocation::default() }, &own.toolkit)?;
+    let request = compile_with_variables(&own.toolkit, environment)?;
     let mode = request.compress_modes.last().filter(|mode| mode.writes_zstd())?;
     let message = format!(
         "nvcc's variables give every compile -compress-mode={}, which needs a driver for CUDA {needed}, and this one \

@@ -1,11 +1,14 @@
-//! Something that is wrong, and the command that mends it.
+//! Something that is wrong and the commands that mend it, which must agree with all other fixes on the screen.
 
 use serde::Serialize;
 use strum::{EnumIter, IntoStaticStr};
 
-use crate::advice::Remedy;
-pub use crate::advice::Severity;
+use super::{Activation, Examination};
+use crate::advice::{Error, Remedy, Severity};
 use crate::diagnose::Mends;
+use crate::resolve::FoundBy;
+use crate::rewrite::Mode;
+use crate::variables;
 
 /// The findings about a machine. Scripts read their names, which stay when the wording changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, EnumIter)]
@@ -67,8 +70,58 @@ impl Finding {
         Self::new(Severity::Warning, id.into(), message)
     }
 
+    pub(super) fn of_error(id: Id, error: Error) -> Self {
+        Self { fixes: error.hints, ..Self::error(id, [vec![error.message], error.details].concat().join("; ")) }
+    }
+
     pub fn fix(mut self, remedy: impl Into<Remedy>) -> Self {
         self.fixes.push(remedy.into());
         self
+    }
+}
+
+fn is_a_run(fix: &Remedy) -> bool {
+    matches!(fix, Remedy::RunAuto | Remedy::RunWithCuda(_) | Remedy::Run | Remedy::RunWithNvcc { .. })
+}
+
+/// Plain `run` with the examined toolkit. Under `doctor --nvcc`, that isn't the toolkit that `run` would find.
+fn plain_run(exam: &Examination) -> Remedy {
+    let named = exam.machine.builds_own().filter(|chosen| chosen.found_by == Some(FoundBy::Flag));
+    named.map_or(Remedy::Run, |named| named.toolkit.run_remedy())
+}
+
+pub fn make_agree(findings: &mut [Finding], exam: &Examination) {
+    let errors = || findings.iter().filter(|finding| finding.severity == Severity::Error);
+    let is_plain = |fix: &Remedy| matches!(fix, Remedy::Run | Remedy::RunWithNvcc { .. });
+    // Plain `run` is offered only where it mends all that any `run` would.
+    let plain_run_will_do = errors().all(|error| error.fixes.iter().any(is_plain) || !error.fixes.iter().any(is_a_run));
+    let with_cuda =
+        findings.iter().flat_map(|finding| &finding.fixes).find(|fix| matches!(fix, Remedy::RunWithCuda(_))).cloned();
+    let auto_would_fail = exam.resolution().is_none_or(|resolution| resolution.is_a_compromise() && !exam.is_settled());
+    let is_held_back = matches!(exam.settings.mode, Mode::Strict | Mode::Off);
+    let unset_mode = Remedy::UnsetVariable(variables::MODE);
+
+    for finding in findings {
+        let mut fixes = Vec::new();
+        for fix in std::mem::take(&mut finding.fixes) {
+            let fix = match fix {
+                Remedy::Run | Remedy::RunWithNvcc { .. } if !plain_run_will_do => continue,
+                Remedy::Run if is_held_back && exam.activation == Activation::Active => unset_mode.clone(),
+                Remedy::Run => plain_run(exam),
+                Remedy::RunAuto if auto_would_fail && with_cuda.is_none() => continue,
+                Remedy::RunAuto => with_cuda.clone().unwrap_or(Remedy::RunAuto),
+                fix => fix,
+            };
+            fixes.push(if is_held_back && is_a_run(&fix) {
+                Remedy::Both(Box::new([unset_mode.clone(), fix]))
+            } else {
+                fix
+            });
+        }
+        if fixes.is_empty() {
+            fixes.push("first mend the other errors, then run `nvcc-shim doctor` again".into());
+        }
+        fixes.sort_by_key(Remedy::replaces_pytorch);
+        finding.fixes = fixes;
     }
 }

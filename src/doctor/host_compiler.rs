@@ -1,15 +1,13 @@
 //! Really compiles a tiny kernel, with each host compiler that a build may use and with nvcc's variables.
 
-use super::Id;
-use super::arch_lists::compile_with;
-use super::finding::{Finding, Severity};
-use super::{Examination, log};
+use super::arch_lists::compile_with_variables;
+use super::{Examination, Finding, Id, Severity, log};
 use crate::advice::Remedy;
 use crate::cuda::KnownGpus;
 use crate::diagnose::diagnose;
 use crate::report::wording;
 use crate::resolve::{Installed, install_visual_studio};
-use crate::rewrite::nvcc::{FLAG_VARIABLES, Invocation};
+use crate::rewrite::nvcc::FLAG_VARIABLES;
 use crate::rewrite::{self, Action, Facts, HostCompiler, Mode};
 use crate::sys::{Environment, Memo, text};
 use crate::toolkit::host::{self, HostChoice, HostCompilers, Trial};
@@ -27,7 +25,9 @@ pub fn check(exam: &Examination, chosen: &Installed, memo: &Memo, environment: &
     let message =
         format!("{} asks every compile for a target that this nvcc lacks", set_variables(environment).join(" or "));
     let bad_target = Finding::error(Id::FlagsUnsupported, message);
-    match plan_for_variables(exam, chosen, environment) {
+    let gpus = KnownGpus::as_detected(&exam.machine.gpus);
+    let facts = Facts::new(&chosen.toolkit, Mode::Rewrite, &gpus);
+    match compile_with_variables(&chosen.toolkit, environment).map(|request| rewrite::plan(&request, facts).action) {
         Some(Action::Rewrite(_)) if exam.is_shielded() => {}
         Some(Action::Rewrite(_)) => findings.push(bad_target.fix(Remedy::RunAuto).fix(Remedy::Run)),
         Some(Action::Refuse(_)) => findings.extend(unset_variables(environment).map(|unset| bad_target.fix(unset))),
@@ -98,14 +98,6 @@ fn not_installed(choice: &HostChoice, environment: &Environment) -> Option<Findi
 fn gist(complaint: &str) -> &str {
     let words = complaint.split_once("#error -- ").map_or(complaint, |(_, words)| words);
     words.split_once(" The nvcc flag").map_or(words, |(words, _)| words)
-}
-
-/// What the shim would do to a compile that has only the targets in nvcc's variables.
-fn plan_for_variables(exam: &Examination, chosen: &Installed, environment: &Environment) -> Option<Action> {
-    let variables = FLAG_VARIABLES.map(|name| environment.get(name).unwrap_or_default());
-    let request = compile_with(Invocation { variables, ..Invocation::default() }, &chosen.toolkit)?;
-    let gpus = KnownGpus::as_detected(&exam.machine.gpus);
-    Some(rewrite::plan(&request, Facts::new(&chosen.toolkit, Mode::Rewrite, &gpus)).action)
 }
 
 fn compile_as_a_build_would(compilers: &HostCompilers<'_>, exam: &Examination) -> Option<Finding> {

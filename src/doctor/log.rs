@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::finding::{Finding, Severity};
+use super::{Finding, Severity, needed_parts};
 use crate::advice::{Installer, Remedy};
 use crate::cuda::history::last_with;
-use crate::cuda::{Catalogue, Gpu, Part, PytorchBuild, Release, Releases, parse_number};
+use crate::cuda::{Catalogue, Gpu, PytorchBuild, Release, Releases, parse_number};
 use crate::diagnose::{Diagnosis, Fix, Match, Mends, target};
 use crate::resolve::{Conflict, Firmness, Machine, Need, Origin, Requirement, resolve};
 use crate::rewrite::Amendment;
@@ -93,11 +93,7 @@ fn named_releases(requirements: &[Requirement]) -> Option<Releases> {
 
 /// The command that the resolver makes of a log's requirements. The error says why no toolkit meets them.
 fn way_to_meet(requirements: &[Requirement], machine: impl FnOnce() -> Machine) -> Result<Remedy, String> {
-    let parts = requirements.iter().flat_map(|requirement| match &requirement.need {
-        Need::Parts(parts) => &parts[..],
-        _ => &[],
-    });
-    let parts: Vec<Part> = parts.copied().collect::<BTreeSet<_>>().into_iter().collect();
+    let parts = Vec::from_iter(needed_parts(requirements).collect::<BTreeSet<_>>());
     let run = named_releases(requirements).map_or(Remedy::RunAuto, Remedy::RunWithCuda).with_libraries(&parts);
     let Some(releases) = releases(requirements, |_| true) else { return Ok(run) };
 

@@ -1,24 +1,22 @@
-//! Finds out why CUDA builds fail here. Each check is one file, and none changes the machine.
+//! Finds out why CUDA builds fail here. No check changes the machine.
 
-mod activation;
 mod arch_lists;
 pub mod compression;
 mod driver;
 mod finding;
-mod fixes;
 mod host_compiler;
 pub mod log;
 mod paths;
 mod pytorch;
-mod shadowed;
 pub mod toolkit;
 
 use std::path::Path;
 
-pub use activation::Activation;
-pub use finding::{Finding, Id, Severity};
+pub use finding::{Finding, Id};
+pub use paths::Activation;
 
-use crate::advice::{Error, Result};
+use crate::advice::Result;
+pub use crate::advice::Severity;
 use crate::cuda::{Catalogue, Gpu, Part, Patience};
 use crate::resolve::{Installed, Machine, Need, Requirement, Resolution, resolve};
 use crate::rewrite::Mode;
@@ -89,7 +87,7 @@ impl Examination {
 pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Environment) -> Result<Checkup> {
     let mut findings = Vec::new();
     let settings = Settings::read(environment).unwrap_or_else(|error| {
-        findings.push(from_error(Id::BadSetting, error));
+        findings.push(Finding::of_error(Id::BadSetting, error));
         Settings::default()
     });
     let memo = Memo::read_only(environment);
@@ -97,7 +95,7 @@ pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Enviro
     let driver = Driver::ask(Patience::Long, environment);
     let gpus = gpus(&settings, driver.as_ref().ok(), &mut findings);
     let packages = Packages::find(python, &[], &memo, environment)?;
-    let (activation, bypass) = activation::check(environment);
+    let (activation, bypass) = paths::activation(environment);
     let runs_the_result = |driver: &&Driver| driver.gpus().iter().any(|gpu| gpus.contains(gpu));
     let limit = driver.as_ref().ok().filter(runs_the_result).and_then(Driver::release);
     let Survey { machine, packages, .. } = Survey::take(own.clone().ok(), &gpus, limit, packages, &memo, environment);
@@ -121,7 +119,7 @@ pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Enviro
     exam.requirements = exam.machine.requirements([]);
     tracing::debug!(requirements = ?exam.requirements, resolution = ?exam.resolution().map(|found| found.toolkit.action()), "examining");
 
-    findings.extend(own.err().map(|error| fixes::no_toolkit(error, &exam)));
+    findings.extend(own.err().map(|error| toolkit::no_toolkit(error, &exam)));
     findings.extend(bypass);
     findings.extend(paths::check(&exam, environment));
     findings.extend(driver::failure(&exam));
@@ -130,7 +128,7 @@ pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Enviro
         let has = |id: Id| shortfalls.iter().any(|finding| finding.id == <&str>::from(id));
         let (can_compile, lacks_parts) = (!has(Id::IncompleteToolkit), has(Id::MissingHeader));
         findings.extend(shortfalls);
-        findings.extend(shadowed::check(&exam, own, environment));
+        findings.extend(toolkit::shadowed(&exam, own, environment));
         findings.extend(arch_lists::check(&exam, &own.toolkit, environment));
         findings.extend(driver::cannot_unpack(&exam, own, environment).or_else(|| driver::lacks_only_ptx(&exam, own)));
         if can_compile {
@@ -139,7 +137,7 @@ pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Enviro
         findings.extend(paths::headers_hidden_from_pytorch(&exam, own, environment).filter(|_| !lacks_parts));
     }
     findings.extend(pytorch.findings);
-    fixes::make_agree(&mut findings, &exam);
+    finding::make_agree(&mut findings, &exam);
     findings.sort_by_key(|finding| finding.severity);
     Ok(Checkup { exam, pytorch: pytorch.summary, findings })
 }
@@ -151,12 +149,13 @@ fn gpus(settings: &Settings, driver: Option<&Driver>, findings: &mut Vec<Finding
     findings
         .extend(list.doubts(variables::GPUS).into_iter().map(|doubt| Finding::warning(Id::BadSetting, doubt).fix(fix)));
     named_gpus(list, &detected).unwrap_or_else(|error| {
-        findings.push(from_error(Id::BadSetting, error));
+        findings.push(Finding::of_error(Id::BadSetting, error));
         list.numbered.clone()
     })
 }
 
-fn from_error(id: Id, error: Error) -> Finding {
-    let message = [vec![error.message], error.details].concat().join("; ");
-    Finding { fixes: error.hints, ..Finding::error(id, message) }
+fn needed_parts(requirements: &[Requirement]) -> impl Iterator<Item = Part> {
+    requirements
+        .iter()
+        .flat_map(|required| if let Need::Parts(parts) = &required.need { parts.clone() } else { Vec::new() })
 }

@@ -1,21 +1,60 @@
-//! Ways to the toolkit that the shim can follow, and that a build without it can't.
+//! The ways by which builds find nvcc: whether they lead to the shim, and whether they work without it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::Id;
-use super::finding::{Finding, Severity};
-use super::{Activation, Examination};
+use serde::Serialize;
+
+use super::{Examination, Finding, Id, Severity};
 use crate::advice::Remedy;
 use crate::cuda::Gpu;
-use crate::resolve::FoundBy;
-use crate::resolve::Installed;
+use crate::resolve::{FoundBy, Installed};
 use crate::sys::platform::NVCC;
 use crate::sys::{Environment, text};
-use crate::toolkit::build_variables;
 use crate::toolkit::contents::{RUNTIME_HEADER, root_of};
 use crate::toolkit::facts::find::{Candidate, named_by, on_path};
 use crate::toolkit::facts::search_path;
+use crate::toolkit::{build_variables, undo};
 
+/// Whether builds would reach the shim.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Activation {
+    Active,
+    /// The shim is set up, but some builds would go around it.
+    Bypassed,
+    Inactive,
+}
+
+pub fn activation(environment: &Environment) -> (Activation, Option<Finding>) {
+    let identify = |path: PathBuf| (Candidate::at(&path, environment), path);
+    let is_ours = |candidate: &Candidate| matches!(candidate, Candidate::Prefix(_) | Candidate::Shim);
+    let on_path: Vec<_> =
+        on_path(environment).map(identify).filter(|(candidate, _)| !matches!(candidate, Candidate::Cache)).collect();
+    let named: Vec<_> =
+        build_variables::all().filter_map(|name| Some((name, identify(named_by(name, environment)?)))).collect();
+    let is_set_up =
+        on_path.iter().chain(named.iter().map(|(_, identified)| identified)).any(|(candidate, _)| is_ours(candidate));
+    if !is_set_up && !undo::is_active(environment) {
+        return (Activation::Inactive, None);
+    }
+
+    let mut ways_around = Vec::new();
+    match on_path.first() {
+        Some((candidate, _)) if is_ours(candidate) => {}
+        Some((_, nvcc)) => ways_around.push(format!("{} comes before it on PATH", text::of(nvcc))),
+        None => ways_around.push("it is not on PATH".to_owned()),
+    }
+    let around = named.iter().filter(|(_, (candidate, _))| matches!(candidate, Candidate::Compiler(_)));
+    ways_around.extend(around.map(|(name, (_, path))| format!("{name} leads to {}", text::of(path))));
+    if ways_around.is_empty() {
+        return (Activation::Active, None);
+    }
+    let finding =
+        Finding::warning(Id::ShimBypassed, format!("builds can bypass the shim: {}", ways_around.join(", and ")));
+    (Activation::Bypassed, Some(finding.fix(Remedy::Activate).fix(Remedy::Run)))
+}
+
+/// The ways to the toolkit that the shim can follow, and that a build without it can't.
 pub fn check(exam: &Examination, environment: &Environment) -> Vec<Finding> {
     if exam.activation != Activation::Inactive {
         return Vec::new();
@@ -82,7 +121,7 @@ fn cmakes_toolkit_is_worse(chosen: &Installed, exam: &Examination, environment: 
         );
         match exam.machine.gpus.iter().find(is_lost) {
             Some(gpu) => Some(Finding::error(Id::ToolkitsDiffer, format!("{facts}, which lacks GPU {gpu}"))),
-            // `shadowed.rs` tells of a newer toolkit.
+            // `toolkit::shadowed` tells of a newer toolkit.
             None => (other.release < ours.release).then(|| Finding::warning(Id::ToolkitsDiffer, facts)),
         }
     })

@@ -2,10 +2,8 @@
 
 use std::path::Path;
 
-use super::Id;
 use super::arch_lists::ArchList;
-use super::finding::{Finding, Severity};
-use super::{Examination, from_error};
+use super::{Examination, Finding, Id, Severity};
 use crate::advice::Remedy;
 use crate::cuda::{PytorchBuild, Release};
 use crate::settings;
@@ -63,7 +61,7 @@ fn cannot_run(torch: &Abilities, exam: &Examination) -> Option<Finding> {
     let installer = &exam.packages.installer;
     let (driver, toolkit) = (exam.machine.driver, exam.machine.builds_own().map(|chosen| chosen.toolkit.release));
     if let Some(problem) = torch.lack_of_kernels(&exam.machine.gpus, installer, driver, toolkit) {
-        return Some(from_error(Id::PytorchLacksGpu, problem));
+        return Some(Finding::of_error(Id::PytorchLacksGpu, problem));
     }
     let version = &torch.version;
     let mut finding = match (torch.cuda, driver) {

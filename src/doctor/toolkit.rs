@@ -1,13 +1,13 @@
-//! The resolver's view of the build's own toolkit, as findings: one for each requirement that it doesn't meet.
+//! The resolver's view of the build's own toolkit, as findings, and the way to a toolkit that suits.
 
-use super::Examination;
-use super::finding::{Finding, Id, Severity};
-use super::fixes::with_other_toolkit;
-use crate::advice::Remedy;
+use super::{Examination, Finding, Id, Severity, needed_parts};
+use crate::advice::{Error, Remedy};
 use crate::cuda::{Fit, Gpu, Part};
 use crate::report::wording;
-use crate::resolve::{Installed, Need, Origin, Requirement, Supply, shortfall};
-use crate::sys::text;
+use crate::resolve::{Conflict, Firmness, FoundBy, Installed, Need, Origin, Requirement, Supply, resolve, shortfall};
+use crate::rewrite::nvcc::Toolkit;
+use crate::sys::{Environment, text};
+use crate::toolkit::facts::find::{Candidate, on_path};
 
 /// Gives an error exactly where `--auto` would have to change something, or to give a requirement up.
 pub fn shortfalls(exam: &Examination) -> Vec<Finding> {
@@ -58,16 +58,7 @@ fn finding(unmet: &Requirement, own: &Installed, exam: &Examination) -> Option<F
             };
             Finding::new(severity, Id::PytorchCudaMismatch.into(), message)
         }
-        (
-            Need::Releases(_)
-            | Need::BuildsOwn
-            | Need::Parts(_)
-            | Need::Amended(_)
-            | Need::MendingOf(_)
-            | Need::MendingWithoutCuda
-            | Need::Started(_),
-            _,
-        ) => return None,
+        _ => return None,
     };
     Some(with_other_toolkit(finding, exam))
 }
@@ -88,12 +79,8 @@ fn lacks(gpu: Gpu, origin: &Origin, own: &Installed, exam: &Examination) -> Find
 }
 
 fn missing_parts(own: &Installed, exam: &Examination) -> Option<Finding> {
-    let needed = exam.requirements.iter().flat_map(|requirement| match &requirement.need {
-        Need::Parts(parts) => &parts[..],
-        _ => &[],
-    });
     let is_missing = |part: &Part| !own.parts.contains(part) && !exam.parts_on_search_path.contains(part);
-    let missing: Vec<Part> = needed.copied().filter(is_missing).collect();
+    let missing: Vec<Part> = needed_parts(&exam.requirements).filter(is_missing).collect();
     if missing.is_empty() {
         return None;
     }
@@ -106,4 +93,72 @@ fn missing_parts(own: &Installed, exam: &Examination) -> Option<Finding> {
     } else {
         finding.fix(format!("add the development files of {} to the toolkit", text::list(missing, ", ")))
     })
+}
+
+/// Whether the toolkit that a build would use hides a better one.
+pub fn shadowed(exam: &Examination, own: &Installed, environment: &Environment) -> Option<Finding> {
+    let better = better_toolkit(exam, &own.toolkit, environment)?;
+    let (found_by, nvcc) = (own.found_by?, text::of(&better.nvcc));
+    let message = format!("CUDA {}, from {found_by}, shadows CUDA {} at {nvcc}", own.release(), better.release);
+    let finding = Finding::warning(Id::ToolkitShadowed, message);
+    // With no GPU known, `--auto` has no reason to switch.
+    Some(if exam.machine.gpus.is_empty() {
+        finding.fix(better.run_remedy())
+    } else {
+        with_other_toolkit(finding, exam)
+    })
+}
+
+/// A newer toolkit is better only where it knows more of the GPUs. With none known, it counts
+/// when the user has put it on PATH.
+fn better_toolkit<'a>(exam: &'a Examination, toolkit: &Toolkit, environment: &Environment) -> Option<&'a Toolkit> {
+    let known = |toolkit: &Toolkit| exam.machine.gpus.iter().filter(|gpu| toolkit.supported.has(gpu.cubin())).count();
+    let is_on_path = |other: &Toolkit| {
+        let mut candidates = on_path(environment).map(|nvcc| Candidate::at(&nvcc, environment));
+        candidates.any(|candidate| matches!(candidate, Candidate::Compiler(compiler) if compiler.path == other.nvcc))
+    };
+    let suits = |other: &&Installed| {
+        let unmet = other.unmet(&exam.machine, &exam.requirements);
+        unmet.iter().all(|unmet| matches!(unmet.firmness, Firmness::Preferred | Firmness::Ordered))
+    };
+    let newer = exam
+        .machine
+        .toolkits
+        .iter()
+        .filter(suits)
+        .map(|other| &other.toolkit)
+        .filter(|other| other.release > toolkit.release);
+    // The oldest that will do is the likeliest to suit the driver and PyTorch.
+    newer
+        .rev()
+        .find(|other| if exam.machine.gpus.is_empty() { is_on_path(other) } else { known(other) > known(toolkit) })
+}
+
+/// Adds the way to the toolkit that `--auto` would take. Every finding gets the same way.
+fn with_other_toolkit(mut finding: Finding, exam: &Examination) -> Finding {
+    let Examination { machine, catalogue, .. } = exam;
+    finding.message = finding.message.trim_end_matches('.').to_owned();
+    // The fix may well be to leave the toolkit that the user named.
+    let requirements: Vec<Requirement> =
+        exam.requirements.iter().filter(|required| required.need != Need::BuildsOwn).cloned().collect();
+    let Some(resolution) = resolve(machine, &requirements, catalogue).ok().filter(|found| !found.is_a_compromise())
+    else {
+        let conflict = Conflict::new(machine, &requirements, catalogue);
+        finding.fixes.extend(conflict.ways_out(|build| exam.packages.install_pytorch(build)));
+        return finding;
+    };
+    // The shim's rewrite is the best that can be had.
+    if resolution.toolkit.installed().is_some_and(|toolkit| toolkit.found_by.is_some()) {
+        return finding.fix(Remedy::RunAuto);
+    }
+    finding.message = format!("{}. --auto would {}", finding.message, resolution.toolkit.action());
+    // That variable settles the toolkit, and only `--cuda` overrules it.
+    let is_settled = machine.builds_own().is_some_and(|own| own.found_by == Some(FoundBy::Setting));
+    finding.fix(if is_settled { Remedy::RunWithCuda(resolution.toolkit.releases()) } else { Remedy::RunAuto })
+}
+
+pub fn no_toolkit(error: Error, exam: &Examination) -> Finding {
+    let auto_would_help = error.hints.contains(&Remedy::RunAuto);
+    let finding = Finding::of_error(Id::NoToolkit, error);
+    if auto_would_help { with_other_toolkit(Finding { fixes: Vec::new(), ..finding }, exam) } else { finding }
 }

@@ -1,33 +1,27 @@
 //! Decides what becomes of a command. Pure: the driver and the files are behind functions that are passed in.
 //!
-//! Each kind of mend is one function from a request and the facts to a plan. A new kind is a new
-//! file, and a line in `MENDS`.
+//! `targets` makes the plan, and each of `mends::MENDS` adds to it.
 
-mod additions;
 pub mod amendment;
-mod compression;
-mod driver;
-mod glibc;
-mod host_compiler;
 mod link;
+mod mends;
 pub mod nvcc;
-mod other_toolkit;
 mod outcome;
 mod targets;
 
 use std::path::PathBuf;
 
-pub use additions::{Addition, AllowedAdditions};
 pub use amendment::Amendment;
 pub use link::{Link, LinkInput, LinkReader, Obstacle, fit_once_linked};
-pub use other_toolkit::ToolkitFolders;
+pub use mends::ToolkitFolders;
 pub use outcome::{Action, BlockingInputs, Change, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning};
 
-use crate::cuda::{Arch, KnownGpus};
+use crate::cuda::{Arch, Fit, Gpu, KnownGpus, Release};
 use crate::rewrite::nvcc::{Request, Toolkit};
+use crate::sys::text;
 
-const MENDS: [fn(&Request, Facts<'_>) -> Plan; 5] =
-    [targets::mend, compression::mend, host_compiler::mend, glibc::mend, other_toolkit::mend];
+/// The tools that work on each image after the source has compiled.
+const BACK_END: [&str; 3] = ["ptxas", "nvlink", "fatbinary"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -71,6 +65,11 @@ impl<'a> Facts<'a> {
             toolkit_folders: None,
         }
     }
+
+    /// The driver's release, where it can't compile this toolkit's PTX.
+    fn driver_too_old_for_ptx(self) -> Option<Release> {
+        self.gpus.driver().filter(|driver| *driver < self.toolkit.release)
+    }
 }
 
 /// What test compiles have shown of one command's host compiler.
@@ -89,14 +88,61 @@ pub enum HostCompiler {
     NoneWorks,
 }
 
+/// A kind of added code, the safest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Addition {
+    /// PTX that the command makes anyway, on the way to its cubins.
+    Ptx,
+    /// A cubin from such PTX. ptxas checks it against the limits of another GPU.
+    Cubin,
+    /// The source is compiled once more, for a lower virtual arch than any that it was written for.
+    LowerArch,
+}
+
+/// How much code a command may gain for a known GPU, given that added code can fail to compile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AllowedAdditions {
+    /// The command runs only once, so nothing that it gains could be taken back.
+    #[default]
+    Harmless,
+    /// This is the first attempt of several, so what fails can be taken back.
+    Any,
+    /// An attempt with this kind has failed.
+    SaferThan(Addition),
+    Nothing,
+}
+
+impl AllowedAdditions {
+    fn include(self, addition: Addition, request: &Request) -> bool {
+        match self {
+            Self::Harmless if request.has_strict_assembler => addition == Addition::Ptx,
+            Self::Harmless => addition <= Addition::Cubin,
+            Self::Any => true,
+            Self::SaferThan(failed) => addition < failed,
+            Self::Nothing => false,
+        }
+    }
+}
+
+impl Addition {
+    /// `errors` is what the failed nvcc printed. A mistake in the source stops nvcc before its back end.
+    pub fn may_have_caused(self, errors: &[u8]) -> bool {
+        let is_from_back_end = |line: &str| {
+            BACK_END.iter().any(|tool| line.starts_with(tool) || line.contains(&format!("'{tool}' died")))
+                && (line.contains("error") || line.contains("fatal"))
+        };
+        self == Self::LowerArch || text::of_bytes(errors).lines().any(is_from_back_end)
+    }
+}
+
 pub fn plan(request: &Request, facts: Facts<'_>) -> Plan {
     if facts.mode == Mode::Off {
         return Plan::passing(Passed::Off);
     }
     let facts = if request.is_probe { Facts { additions: AllowedAdditions::Nothing, ..facts } } else { facts };
-    let plans = MENDS.into_iter().map(|mend| mend(request, facts));
-    let mut plan = plans.reduce(Plan::joined_with).unwrap_or_else(|| Plan::passing(Passed::Supported));
-    plan.warnings.extend(driver::warning(&plan, request, facts));
+    let mut plan = targets::mend(request, facts);
+    mends::MENDS.iter().for_each(|mend| mend(&mut plan, request, facts));
+    plan.warnings.extend(driver_warning(&plan, request, facts));
     if request.is_probe || request.only_preprocesses {
         plan.warnings.retain(|warning| !warning.is_of_a_missing_image());
     }
@@ -109,4 +155,29 @@ pub fn plan(request: &Request, facts: Facts<'_>) -> Plan {
         return Plan::passing(Passed::Query);
     }
     plan
+}
+
+/// Whether the driver stands between a plan and a result that runs.
+fn driver_warning(plan: &Plan, request: &Request, facts: Facts<'_>) -> Option<Warning> {
+    if facts.gpus.driver_is_silent() {
+        return Some(Warning::DriverSilent);
+    }
+    // The device link makes the cubins of relocatable code, and warns where it can't.
+    if request.relocatable && !request.links() {
+        return None;
+    }
+    let driver = facts.driver_too_old_for_ptx()?;
+    let at_stake = match plan.action {
+        Action::Rewrite(_) if plan.target_changes().next().is_some() => facts.gpus.at_hand(),
+        // People build for other machines, so a command that stays as it is counts only for named GPUs.
+        _ if request.compiles_cuda_source() || plan.link.as_ref().is_some_and(Link::decides_cubins) => {
+            facts.gpus.named()
+        }
+        _ => &[],
+    };
+    let has_only_ptx = |gpu: &Gpu| {
+        plan.fit(*gpu) == Some(Fit::Ptx) && plan.link.as_ref().is_none_or(|link| link.cubin_for(*gpu).is_none())
+    };
+    let gpus: Vec<Gpu> = at_stake.iter().copied().filter(has_only_ptx).collect();
+    (!gpus.is_empty()).then_some(Warning::DriverTooOld { driver, gpus })
 }

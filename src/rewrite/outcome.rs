@@ -1,14 +1,13 @@
 //! What a plan says: the action, and a typed reason for every part of it.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::path::PathBuf;
 
 use super::{Addition, Link, Obstacle, fit_once_linked};
 use crate::cuda::{Fit, Gpu, Release, Target};
 use crate::rewrite::nvcc::{ArchMacro, Edit, Unreadable};
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Plan {
     pub action: Action,
     pub asked: Vec<Target>,
@@ -25,42 +24,22 @@ pub struct Plan {
 }
 
 impl Plan {
-    fn bare(action: Action) -> Self {
-        Self {
-            action,
-            asked: Vec::new(),
-            built: Vec::new(),
-            release: Release::default(),
-            link: None,
-            addition: None,
-            changes: Vec::new(),
-            warnings: Vec::new(),
-        }
-    }
-
     pub fn passing(why: Passed) -> Self {
-        Self::bare(Action::Pass(why))
+        Self { action: Action::Pass(why), ..Self::default() }
     }
 
     pub fn refusing(refusal: Refusal) -> Self {
-        Self::bare(Action::Refuse(refusal))
+        Self { action: Action::Refuse(refusal), ..Self::default() }
     }
 
-    /// The plans of two mends as one. A refusal outweighs a rewrite, and the first reason is the one told.
-    pub(super) fn joined_with(mut self, other: Self) -> Self {
-        self.action = match (self.action, other.action) {
-            (refusal @ Action::Refuse(_), _) | (_, refusal @ Action::Refuse(_)) => refusal,
-            (Action::Rewrite(edits), Action::Rewrite(more)) => Action::Rewrite([edits, more].concat()),
-            (action, Action::Pass(_)) | (Action::Pass(_), action) => action,
-        };
-        self.asked.extend(other.asked);
-        self.built.extend(other.built);
-        self.release = self.release.max(other.release);
-        self.link = self.link.or(other.link);
-        self.addition = self.addition.max(other.addition);
-        self.changes.extend(other.changes);
-        self.warnings.extend(other.warnings);
-        self
+    /// Adds a change, and the edits that make it. A refusal stands.
+    pub(super) fn add(&mut self, change: Change, edits: impl IntoIterator<Item = Edit>) {
+        self.changes.push(change);
+        match &mut self.action {
+            Action::Pass(_) => self.action = Action::Rewrite(edits.into_iter().collect()),
+            Action::Rewrite(earlier) => earlier.extend(edits),
+            Action::Refuse(_) => {}
+        }
     }
 
     /// How the final file will suit a GPU. `None` where that depends on inputs that were not read.
@@ -81,6 +60,12 @@ pub enum Action {
     Pass(Passed),
     Rewrite(Vec<Edit>),
     Refuse(Refusal),
+}
+
+impl Default for Action {
+    fn default() -> Self {
+        Self::Pass(Passed::Supported)
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -152,27 +137,20 @@ pub struct TargetChange {
 }
 
 /// What a change of targets is about.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Subject {
+    #[strum(transparent)]
     Target(Target),
     /// A typo, or a keyword such as `native`, as it was written.
+    #[strum(transparent)]
     Spelling(String),
+    #[strum(transparent)]
     Gpu(Gpu),
 }
 
 impl Subject {
     pub fn target(&self) -> Option<Target> {
         if let Self::Target(target) = self { Some(*target) } else { None }
-    }
-}
-
-impl fmt::Display for Subject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Target(target) => target.fmt(f),
-            Self::Spelling(text) => text.fmt(f),
-            Self::Gpu(gpu) => gpu.fmt(f),
-        }
     }
 }
 

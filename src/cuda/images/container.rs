@@ -1,18 +1,22 @@
 //! Finds the fatbins in an ELF, PE or COFF file, in an archive of them, or in a bare `.fatbin`.
 //! A bare cubin is read too.
 
-use object::read::archive::ArchiveFile;
-use object::{FileKind, Object, ObjectKind, ObjectSection, ReadRef};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::bytes::Stretch;
+use object::read::archive::ArchiveFile;
+use object::{File, FileKind, Object, ObjectKind, ObjectSection, ObjectSymbol, ReadRef, RelocationTarget};
+
+use super::bytes::{Stretch, u32_at, u64_at};
 use super::fatbin::{self, BadHeader, Fatbin};
-use super::{GpuCode, Module, Role, cubin, wrappers};
+use super::{GpuCode, Module, Role, cubin};
 use crate::sys::text;
 
 /// Each section's name, then what is left of it in a Windows program.
 const WHOLE: [&str; 2] = [".nv_fatbin", ".nv_fatb"];
 const RELOCATABLE: [&str; 2] = ["__nv_relfatbin", "__nv_rel"];
 const MODULE_IDS: [&str; 2] = ["__nv_module_id", "__nv_mod"];
+const WRAPPERS: [&str; 2] = [".nvFatBinSegment", ".nvFatBi"];
+const LINKED_WRAPPER_VERSION: u32 = 2;
 
 /// How many of a file's first bytes tell its kind.
 pub const MAGIC_SIZE: u64 = 64;
@@ -112,14 +116,14 @@ fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<GpuCode, Unread
     }
     let is_elf = start.starts_with(ELF_MAGIC);
     let is_pe = matches!(FileKind::parse(stretch), Ok(FileKind::Pe32 | FileKind::Pe64));
-    let file = match object::File::parse(stretch) {
+    let file = match File::parse(stretch) {
         Ok(file) => file,
         Err(cause) if is_elf || is_pe => return Err(cause.into()),
         // COFF has only two bytes of magic, which any data may start with.
         Err(_) => return Err(UnreadableBinary::NotBuilt),
     };
 
-    let registered = wrappers::read(&file)?;
+    let wrappers = read_wrappers(&file)?;
     let mut contents = GpuCode { is_finished: file.kind() != ObjectKind::Relocatable, ..GpuCode::default() };
     for section in file.sections() {
         let name = section.name().unwrap_or_default();
@@ -139,9 +143,9 @@ fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<GpuCode, Unread
             let address = section.address().wrapping_add(fatbin.offset);
             let role = if is_relocatable {
                 Role::Relocatable
-            } else if registered.by_device_links.contains(&address) {
+            } else if wrappers.contains(&(address, LINKED_WRAPPER_VERSION)) {
                 Role::Linked
-            } else if !registered.by_sources.contains(&address) && fatbin.looks_empty() {
+            } else if wrappers.range((address, 0)..=(address, u32::MAX)).next().is_none() && fatbin.looks_empty() {
                 // An optimising host compiler drops the wrapper of a link that had nothing to link. A fatbin
                 // with code and no wrapper still counts, since a program can load it through the driver.
                 Role::Unused
@@ -162,4 +166,38 @@ fn add_module_ids(section: &[u8], contents: &mut GpuCode) {
             None => contents.part_ids.insert(text::of_bytes(entry)),
         };
     }
+}
+
+/// Gives the address and the version in each record by which host code registers a fatbin. Only these
+/// wrappers tell which fatbins a device link made, and which fatbins the CUDA runtime never sees.
+fn read_wrappers<'a, R: ReadRef<'a>>(file: &File<'a, R>) -> object::Result<BTreeSet<(u64, u32)>> {
+    const MAGIC: u32 = 0x4662_43b1;
+    const POINTER_SIZE: usize = 8;
+    let section = file.sections().find(|section| section.name().is_ok_and(|name| WRAPPERS.contains(&name)));
+    let Some(section) = section else { return Ok(BTreeSet::new()) };
+
+    // A wrapper is the magic number, a version and a pointer. A relocation names it by the address of that pointer.
+    let bytes = section.data()?;
+    let wrapper_at = |offset: usize| {
+        let pointer_offset = offset + POINTER_SIZE;
+        let wrapper = (u64_at(bytes, pointer_offset)?, u32_at(bytes, offset + 4)?);
+        (u32_at(bytes, offset)? == MAGIC).then_some((section.address().wrapping_add(pointer_offset as u64), wrapper))
+    };
+    let mut wrappers: BTreeMap<_, _> = (0..bytes.len()).step_by(POINTER_SIZE).filter_map(wrapper_at).collect();
+
+    let is_object = file.kind() == ObjectKind::Relocatable;
+    let of_object = is_object.then(|| section.relocations()).into_iter().flatten();
+    for (place, relocation) in of_object.chain(file.dynamic_relocations().filter(|_| !is_object).into_iter().flatten())
+    {
+        let Some((pointer, _)) = wrappers.get_mut(&place) else { continue };
+        let base = match relocation.target() {
+            RelocationTarget::Symbol(index) if is_object => {
+                file.symbol_by_index(index).map_or(0, |symbol| symbol.address())
+            }
+            _ => 0,
+        };
+        let in_place = if relocation.has_implicit_addend() { *pointer } else { 0 };
+        *pointer = base.wrapping_add(in_place).wrapping_add_signed(relocation.addend());
+    }
+    Ok(wrappers.into_values().collect())
 }

@@ -5,7 +5,7 @@
 use object::ReadRef;
 
 use super::bytes::{Stretch, u16_at, u32_at, u64_at};
-use super::driver_need::first_with_ptx;
+use super::coverage::first_with_ptx;
 use super::{BuiltBy, DriverNeed, Image, MAGIC_SIZE, Module, cubin};
 use crate::cuda::{Arch, Kind, Suffix};
 
@@ -37,20 +37,6 @@ impl<'a, R: ReadRef<'a>> Fatbin<R> {
 
 /// The offset in the stretch of a header that is cut short or makes no sense.
 pub struct BadHeader(pub u64);
-
-struct FatbinHeader {
-    size: u64,
-    entries_size: u64,
-}
-
-impl FatbinHeader {
-    const SMALLEST: u64 = 16;
-
-    fn parse(bytes: &[u8]) -> Option<Self> {
-        let header = Self { size: u16_at(bytes, 6)?.into(), entries_size: u64_at(bytes, 8)? };
-        (bytes.starts_with(&MAGIC) && header.size >= Self::SMALLEST).then_some(header)
-    }
-}
 
 struct EntryHeader {
     kind: u16,
@@ -153,16 +139,22 @@ pub fn read_all<'a, R: ReadRef<'a>>(stretch: Stretch<R>) -> Result<Vec<Fatbin<R>
     let mut fatbins = Vec::new();
     let mut offset = stretch.skip_zeros(0);
     while offset < stretch.size {
-        let header = stretch.bytes(offset, FatbinHeader::SMALLEST).and_then(FatbinHeader::parse);
-        let header = header.ok_or(BadHeader(offset))?;
-        let entries_offset = offset + header.size;
-        let entries = stretch.part(entries_offset, header.entries_size).ok_or(BadHeader(offset))?;
+        let entries = entries_of(stretch, offset).ok_or(BadHeader(offset))?;
+        let entries_offset = entries.start - stretch.start;
         let module = read_entries(entries).map_err(|BadHeader(inner)| BadHeader(entries_offset + inner))?;
         fatbins.push(Fatbin { offset, module, entries });
         // Linkers pad between fatbins.
         offset = stretch.skip_zeros(entries_offset + entries.size);
     }
     Ok(fatbins)
+}
+
+/// The entries of the fatbin at this offset. Its header holds its own size, and then theirs.
+fn entries_of<'a, R: ReadRef<'a>>(stretch: Stretch<R>, offset: u64) -> Option<Stretch<R>> {
+    const SMALLEST_HEADER: u64 = 16;
+    let header = stretch.bytes(offset, SMALLEST_HEADER).filter(|header| header.starts_with(&MAGIC))?;
+    let header_size = u16_at(header, 6).map(u64::from).filter(|size| *size >= SMALLEST_HEADER)?;
+    stretch.part(offset + header_size, u64_at(header, 8)?)
 }
 
 /// Gives each entry's header and image.

@@ -7,16 +7,13 @@ mod bytes;
 mod container;
 mod coverage;
 mod cubin;
-mod driver_need;
 mod fatbin;
 mod ptx;
-mod wrappers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use container::{MAGIC_SIZE, UnreadableBinary, may_be_built, read, starts_like_built};
-pub use coverage::{Coverage, Destination, LoadRoute};
-pub use driver_need::{DriverFeature, DriverNeed};
+pub use coverage::{Coverage, Destination, DriverFeature, DriverNeed, LoadRoute};
 pub use ptx::read_ptx;
 
 use crate::cuda::{Arch, Release, Target};

@@ -1,6 +1,9 @@
 //! A PTX file. Its first two directives are `.version` and `.target`.
 
+use std::sync::LazyLock;
+
 use object::ReadRef;
+use regex::Regex;
 
 use super::bytes::Stretch;
 use super::{DriverNeed, GpuCode, Image, Module, UnreadableBinary};
@@ -8,10 +11,12 @@ use crate::cuda::{Kind, Target};
 
 /// Only comments can stand before the directives.
 const LONGEST_START: u64 = 1 << 20;
+static COMMENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"//.*|/\*(?s:.*?)(\*/|$)").expect("the pattern is fixed"));
 
 pub fn read_ptx<'a>(data: impl ReadRef<'a>) -> Result<GpuCode, UnreadableBinary> {
     let start = String::from_utf8_lossy(Stretch::whole(data).bytes_up_to(0, LONGEST_START));
-    let code = without_comments(&start);
+    let code = COMMENT.replace_all(&start, " ");
     let mut tokens = code.split(|c: char| c.is_ascii_whitespace() || c == ',').filter(|token| !token.is_empty());
     if tokens.next() != Some(".version") {
         return Err(UnreadableBinary::NotBuilt);
@@ -35,22 +40,6 @@ pub fn read_ptx<'a>(data: impl ReadRef<'a>) -> Result<GpuCode, UnreadableBinary>
 fn need_of_version(version: &str) -> Option<DriverNeed> {
     let (major, minor) = version.split_once('.')?;
     Some(DriverNeed::of_ptx(major.parse().ok()?, minor.parse().ok()?))
-}
-
-fn without_comments(mut text: &str) -> String {
-    let mut code = String::new();
-    while let Some((before, after)) = text.split_once('/') {
-        code.push_str(before);
-        code.push(' ');
-        let (comment, end) = match (after.strip_prefix('/'), after.strip_prefix('*')) {
-            (Some(comment), _) => (comment, "\n"),
-            (_, Some(comment)) => (comment, "*/"),
-            // This slash is a division, so the directives are behind us.
-            _ => return code,
-        };
-        text = comment.split_once(end).map_or("", |(_, rest)| rest);
-    }
-    code + text
 }
 
 #[cfg(test)]

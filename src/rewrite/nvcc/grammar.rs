@@ -1,55 +1,43 @@
-//! How one nvcc reads its options, as far as that differs between releases.
+//! A real nvcc, and how it reads its options, as far as that differs between releases.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
-use crate::cuda::Release;
+use crate::advice::Remedy;
+use crate::cuda::{Release, Supported};
+
+#[derive(Clone, Debug)]
+pub struct Toolkit {
+    pub nvcc: PathBuf,
+    pub release: Release,
+    pub supported: Supported,
+    pub grammar: Grammar,
+}
+
+impl Toolkit {
+    pub fn new(nvcc: PathBuf, release: Release, supported: Supported, value_options: &str) -> Self {
+        Self { nvcc, release, supported, grammar: Grammar::new(value_options, release) }
+    }
+
+    pub fn with_output_modes(mut self, output_modes: Vec<String>) -> Self {
+        self.grammar.output_modes = output_modes;
+        self
+    }
+
+    /// The command that builds with this toolkit.
+    pub fn run_remedy(&self) -> Remedy {
+        Remedy::RunWithNvcc { release: self.release, nvcc: self.nvcc.clone() }
+    }
+}
 
 /// These options take a value from 11.2 to 13.5, but `--help` leaves them out, or shows no value.
-const UNLISTED_VALUE_OPTIONS: [&str; 14] = [
-    "-MF",
-    "--dependency-output",
-    "-qpp-config",
-    "--qpp-config",
-    "-Xcicc",
-    "--cicc-options",
-    "-Xcudafe",
-    "--cudafe-options",
-    "-Xfatbin",
-    "--fatbin-options",
-    "-Xnvasm",
-    "--nvasm-options",
-    "-Xnvdisasm",
-    "--nvdisasm-options",
-];
-
-/// A set that is kept in one string, because every compile builds it, and it has some 170 names.
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Names {
-    text: String,
-    /// Where each name stands in `text`, sorted by name.
-    places: Vec<Range<usize>>,
-}
-
-impl Names {
-    fn new(text: &str) -> Self {
-        let mut places = Vec::new();
-        let mut start = 0;
-        for name in text.as_bytes().split(|byte| *byte == b' ') {
-            places.push(start..start + name.len());
-            start += name.len() + 1;
-        }
-        places.sort_unstable_by_key(|place| &text.as_bytes()[place.clone()]);
-        Self { text: text.to_owned(), places }
-    }
-
-    fn contains(&self, name: &[u8]) -> bool {
-        self.places.binary_search_by_key(&name, |place| &self.text.as_bytes()[place.clone()]).is_ok()
-    }
-}
+const UNLISTED_VALUE_OPTIONS: &str = "-MF --dependency-output -qpp-config --qpp-config -Xcicc --cicc-options \
+    -Xcudafe --cudafe-options -Xfatbin --fatbin-options -Xnvasm --nvasm-options -Xnvdisasm --nvdisasm-options";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grammar {
-    value_options: Names,
+    listed_value_options: String,
+    value_options: BTreeSet<Vec<u8>>,
     /// The options that `--help` lists as choosing the kind of output, whether we know them or not.
     pub output_modes: Vec<String>,
     release: Release,
@@ -60,17 +48,22 @@ pub struct Grammar {
 impl Grammar {
     /// `value_options` are names with a space between them.
     pub fn new(value_options: &str, release: Release) -> Self {
-        Self { value_options: Names::new(value_options), output_modes: Vec::new(), release, windows: cfg!(windows) }
+        let names = value_options.split(' ').chain(UNLISTED_VALUE_OPTIONS.split(' '));
+        Self {
+            listed_value_options: value_options.to_owned(),
+            value_options: names.map(Vec::from).collect(),
+            output_modes: Vec::new(),
+            release,
+            windows: cfg!(windows),
+        }
     }
 
     pub fn value_options(&self) -> &str {
-        &self.value_options.text
+        &self.listed_value_options
     }
 
     pub fn takes_value(&self, option: &[u8]) -> bool {
-        steers_targets(option)
-            || self.value_options.contains(option)
-            || UNLISTED_VALUE_OPTIONS.iter().any(|known| known.as_bytes() == option)
+        steering(option).is_some() || self.value_options.contains(option)
     }
 
     pub fn is_output_mode(&self, option: &[u8]) -> bool {
@@ -114,10 +107,6 @@ pub fn steering(option: &[u8]) -> Option<Steering> {
         b"-optf" | b"--options-file" => Some(Steering::OptionsFile),
         _ => None,
     }
-}
-
-pub fn steers_targets(option: &[u8]) -> bool {
-    steering(option).is_some()
 }
 
 /// Splits `name=value` at the first `=`.

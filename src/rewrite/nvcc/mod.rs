@@ -1,39 +1,26 @@
 //! nvcc's command line: reading it into a request that remembers where each part stood, and editing
 //! it there. Files are read and written by the caller.
 
-mod arch_macro;
-mod compress_mode;
 mod edit;
 mod flag;
 mod grammar;
 pub mod help;
-mod link;
-mod name;
-mod output;
+mod options;
 pub mod probes;
 mod read;
 mod request;
-mod search_folder;
 #[cfg(test)]
 mod tests;
-mod tokens;
-mod toolkit;
 
 use std::ffi::OsString;
 use std::ops::Range;
 
-pub use arch_macro::ArchMacro;
-pub use compress_mode::CompressMode;
 pub use edit::{Argument, Copier, Edit, Edited, list_option, options_file_argument};
-pub use flag::Flag;
-pub use grammar::Grammar;
-pub use link::LinkArguments;
-pub use name::{Meaning, Name};
-pub use output::Output;
+pub use flag::{Flag, Meaning, Name};
+pub use grammar::{Grammar, Toolkit};
+pub use options::{ArchMacro, CompressMode, LinkArguments, Output, SearchFolder, Searched};
 pub use read::{Loaded, OPTIONS_FILE_LIMIT, Unreadable};
 pub use request::{GLIBC_MEND_FOLDER, Request};
-pub use search_folder::{SearchFolder, Searched};
-pub use toolkit::Toolkit;
 
 /// nvcc reads the first variable before its arguments, and the second after them.
 pub const FLAG_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
@@ -49,7 +36,7 @@ pub struct Invocation {
 impl Invocation {
     /// False only when the command surely names no target, which saves asking nvcc anything.
     pub fn may_name_targets(&self) -> bool {
-        let names_one = |argument: &[u8]| grammar::steers_targets(grammar::split_option(argument).0);
+        let names_one = |argument: &[u8]| grammar::steering(grammar::split_option(argument).0).is_some();
         // Older releases take brackets out of a variable's arguments, wherever they stand.
         let may_hide_one = |text: &[u8]| text.contains(&b'[') || text.split(u8::is_ascii_whitespace).any(names_one);
         self.arguments.iter().any(|argument| names_one(argument.as_encoded_bytes()))

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use super::flag::split_list;
 use super::probes::is_probe;
 use super::{ArchMacro, CompressMode, Flag, Grammar, LinkArguments, Output, SearchFolder, Searched, Site};
 use crate::sys::text::{self, os_string};
@@ -16,6 +17,8 @@ const OWN_HEADER_OPTIONS: [&str; 4] = ["-stdlib=", "--gcc-toolchain", "--gcc-ins
 /// What `-allow-unsupported-compiler` defines. Some builds define it themselves.
 const SKIPS_COMPILER_CHECK: &str = "__NV_NO_HOST_COMPILER_CHECK";
 const STRICT_ASSEMBLER_OPTIONS: [&str; 4] = ["all-warnings", "-Werror", "--warning-as-error", "-maxrregcount"];
+/// nvcc passes any other built file, such as a shared library, only to the host's linker.
+const DEVICE_LINKED: [&str; 4] = [".o", ".obj", ".a", ".lib"];
 const DEVICE_SOURCES: [&str; 3] = [".cu", ".cup", ".ptx"];
 const HOST_SOURCES: [&str; 6] = [".c", ".cc", ".cpp", ".cxx", ".i", ".ii"];
 
@@ -74,7 +77,6 @@ pub struct Request {
     has_cu_source: bool,
     has_device_source: bool,
     has_built_image: bool,
-    has_input: bool,
     inputs_are_cuda: bool,
     has_objects: bool,
     stops_before_link: bool,
@@ -89,12 +91,12 @@ pub struct Request {
 
 impl Request {
     pub fn compiles_device_code(&self) -> bool {
-        self.has_device_source || (self.has_input && self.inputs_are_cuda)
+        self.has_device_source || (self.inputs_are_cuda && !self.inputs.is_empty())
     }
 
     /// Whether the host compiler will read CUDA's headers as nvcc's own. Only then does its version matter.
     pub fn compiles_cuda_source(&self) -> bool {
-        !self.is_query && (self.has_cu_source || (self.has_input && self.inputs_are_cuda))
+        !self.is_query && (self.has_cu_source || (self.inputs_are_cuda && !self.inputs.is_empty()))
     }
 
     /// Whether nvcc writes the host function that launches each kernel. It takes them all from one virtual arch.
@@ -115,7 +117,7 @@ impl Request {
 
     pub fn links(&self) -> bool {
         let stops = self.stops_before_link && !self.links_only_device_code;
-        self.has_input && self.output == Output::Fatbin && !stops && !self.is_query
+        !self.inputs.is_empty() && self.output == Output::Fatbin && !stops && !self.is_query
     }
 
     /// Whether the command is a link with no GPU source. Such a link makes only cubins, whatever else its flags name.
@@ -125,7 +127,7 @@ impl Request {
 
     /// Whether the command has inputs, and none of them is GPU source.
     pub fn has_no_device_source(&self) -> bool {
-        self.has_input && !self.compiles_device_code()
+        !self.inputs.is_empty() && !self.compiles_device_code()
     }
 
     /// Whether the command only compiles host code, or archives objects. nvcc still checks the targets.
@@ -278,7 +280,7 @@ impl Request {
                 self.header_folders.push(folders.to_vec());
                 self.has_glibc_mend |= unquoted.ends_with(GLIBC_MEND_FOLDER.as_bytes());
             }
-            Searched::Libraries => self.link.note_folders(folders),
+            Searched::Libraries => self.link.folders.extend(items(folders)),
         }
         self.search_folders.extend(SearchFolder::new(searched, folders, site));
     }
@@ -289,16 +291,15 @@ impl Request {
 
     fn note_libraries(&mut self, names: &[u8]) {
         self.has_objects = true;
-        self.link.note_libraries(names);
+        self.link.libraries.extend(items(names));
     }
 
     fn note_input(&mut self, name: &[u8]) {
         let ends_in = |endings: &[&str]| ends_in(name, endings);
         self.inputs.push(os_string(name).into());
-        self.has_input = true;
         self.is_interactive |= name == b"-" || name.starts_with(b"/dev/") || name.starts_with(b"/proc/");
         self.is_probe |= is_probe(name);
-        self.link.note_input(name);
+        self.link.files.extend(ends_in(&DEVICE_LINKED).then(|| os_string(name)));
         self.has_cu_source |= ends_in(&[".cu"]);
         self.has_ptx_input |= ends_in(&[".ptx"]);
         self.has_built_image |= Output::of_input(name) != Output::Fatbin;
@@ -320,4 +321,8 @@ impl Request {
 
 fn ends_in(name: &[u8], endings: &[&str]) -> bool {
     endings.iter().any(|ending| name.ends_with(ending.as_bytes()))
+}
+
+fn items(list: &[u8]) -> impl Iterator<Item = OsString> {
+    split_list(list, false).into_iter().flatten().map(|item| os_string(&item))
 }

@@ -47,7 +47,7 @@ fn apply(command: &Command<'_>, edits: &[Edit]) -> (String, Vec<String>, BTreeMa
 }
 
 fn file_arguments(text: &str, windows: bool) -> Option<Vec<String>> {
-    let tokens = tokens::Tokens::of_file(text.as_bytes(), &grammar(windows));
+    let tokens = read::Tokens::of_file(text.as_bytes(), &grammar(windows));
     tokens.map(|token| Some(String::from_utf8(token.ok()?.argument.into()).unwrap())).collect()
 }
 

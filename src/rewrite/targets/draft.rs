@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::asked::{Asked, Form};
 use super::{Facts, Reason, Subject, TargetChange, Warning};
-use crate::cuda::history::twin;
+use crate::cuda::history::{is_tegra, twin};
 use crate::cuda::{Arch, Fit, Gpu, Kind, Pair, Suffix, Target};
 use crate::rewrite::nvcc::{Output, Request};
 use crate::rewrite::{Addition, fit_once_linked};
@@ -165,10 +165,17 @@ impl<'a> Draft<'a> {
     }
 
     /// The pair that makes a cubin from the best PTX that the command makes anyway.
-    pub fn pair_for(&self, cubin: Target) -> Option<Pair> {
+    fn pair_for(&self, cubin: Target) -> Option<Pair> {
         let virtual_archs = self.pairs().map(|pair| pair.virtual_arch);
         let highest = virtual_archs.filter(|arch| arch.is_plain() && arch.number <= cubin.arch.number).max()?;
         Some(Pair::new(highest, cubin))
+    }
+
+    /// The pair by which a link would make the best cubin for a GPU.
+    pub fn linkable_pair_for(&self, gpu: Gpu, facts: Facts<'_>) -> Option<Pair> {
+        // nvcc adds its own device runtime to each link, and that has no code for Tegra parts.
+        let cubin = facts.toolkit.supported.cubin_for(gpu).filter(|cubin| !is_tegra(cubin.arch.number))?;
+        if self.request.only_links() { Some(Pair::of(cubin.arch, Kind::Cubin)) } else { self.pair_for(cubin) }
     }
 
     /// Adds a pair for a GPU if this kind of addition is allowed, and says whether it is.
@@ -216,7 +223,7 @@ impl<'a> Draft<'a> {
         let is_linked = request.may_link_device_code();
         for &gpu in gpus {
             let fit = fit_once_linked(gpu, toolkit.release, self.pairs().map(Pair::image));
-            let cubin = toolkit.supported.stand_in(Kind::Cubin, gpu.0).filter(|cubin| gpu.can_run(*cubin));
+            let cubin = toolkit.supported.cubin_for(gpu);
             let pair = cubin.filter(|_| has_source && !is_linked).and_then(|cubin| self.pair_for(cubin));
             if fit == Fit::Native || pair.is_some_and(|pair| self.add_for(gpu, pair, Addition::Cubin, facts)) {
                 continue;

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::draft::Draft;
-use super::{Facts, Reason, TargetChange, Warning, pruning, ptx_is_of_no_use};
-use crate::cuda::history::is_tegra;
-use crate::cuda::{Fit, Gpu, Kind, Pair, Target};
+use super::{Facts, Reason, TargetChange, Warning, pruning};
+use crate::cuda::{Fit, Gpu, Kind, Target};
 use crate::rewrite::nvcc::Request;
 use crate::rewrite::{Addition, BlockingInputs, Link, Obstacle};
 
@@ -42,19 +41,15 @@ pub fn serve(link: &mut Link, gpus: &[Gpu], draft: &mut Draft<'_>, request: &Req
         return;
     }
     // PTX for a lower arch is unproven until ptxas has taken it.
-    let doubts_ptx = link.decides_cubins() && (ptx_is_of_no_use(facts) || draft.addition == Some(Addition::LowerArch));
+    let doubts_ptx = link.decides_cubins()
+        && (facts.driver_too_old_for_ptx().is_some() || draft.addition == Some(Addition::LowerArch));
     for &gpu in gpus {
         let lacks_ptx = request.only_links() && link.obstacles(gpu).any(|(_, _, obstacle)| obstacle == Obstacle::NoPtx);
         let needs_cubin = lacks_ptx || (doubts_ptx && link.cubin_for(gpu).is_none());
-        // nvcc adds its own device runtime to each link, and that has no code for Tegra parts.
-        let cubin = facts.toolkit.supported.stand_in(Kind::Cubin, gpu.0).filter(|cubin| !is_tegra(cubin.arch.number));
-        let Some(cubin) = cubin.filter(|cubin| needs_cubin && gpu.can_run(*cubin) && link.can_make(*cubin)) else {
-            continue;
-        };
-        tracing::debug!(%gpu, %cubin, "the link can make a cubin from its inputs");
-        let pair = if request.only_links() { Some(Pair::of(cubin.arch, Kind::Cubin)) } else { draft.pair_for(cubin) };
-        if pair.is_some_and(|pair| draft.add_for(gpu, pair, Addition::Cubin, facts)) {
-            link.add_cubin(cubin);
+        let pair = draft.linkable_pair_for(gpu, facts).filter(|pair| needs_cubin && link.can_make(pair.target));
+        if let Some(pair) = pair.filter(|pair| draft.add_for(gpu, *pair, Addition::Cubin, facts)) {
+            tracing::debug!(%gpu, cubin = %pair.target, "the link can make a cubin from its inputs");
+            link.add_cubin(pair.target);
         }
     }
 }

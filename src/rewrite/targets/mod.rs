@@ -22,24 +22,19 @@ use crate::rewrite::nvcc::{Flag, Output, Request};
 use asked::Asked;
 use draft::Draft;
 
-/// Why planning ended early.
-enum Stop {
-    Pass(Passed),
-    Refuse(Refusal),
-}
+/// Planning ends early with an action that is no rewrite.
+type Stop = Action;
 
 pub fn mend(request: &Request, facts: Facts<'_>) -> Plan {
     if request.is_query && !fails_as_a_query(request, facts) {
         return Plan::passing(Passed::Query);
     }
-
-    let mut plan = Plan::passing(Passed::Supported);
+    let mut plan = Plan::default();
     match decide(request, facts, &mut plan) {
-        Ok(()) => {}
-        Err(Stop::Pass(why)) => plan = Plan::passing(why),
-        Err(Stop::Refuse(refusal)) => plan = Plan { asked: plan.asked, ..Plan::refusing(refusal) },
+        Ok(()) => plan,
+        Err(Stop::Refuse(refusal)) => Plan { asked: plan.asked, ..Plan::refusing(refusal) },
+        Err(action) => Plan { action, ..Plan::default() },
     }
-    plan
 }
 
 /// Before it answers `--version`, nvcc checks `-code`, and on older releases `-arch`, but never `-gencode`.
@@ -144,10 +139,6 @@ fn default_to_change(request: &Request, facts: Facts<'_>) -> Option<Asked> {
     ((falls_short || pruning::applies(request, facts)) && asked.is_accepted(&facts.toolkit.supported)).then_some(asked)
 }
 
-fn ptx_is_of_no_use(facts: Facts<'_>) -> bool {
-    facts.gpus.driver().is_some_and(|driver| driver < facts.toolkit.release)
-}
-
 /// Why the result has nothing for these GPUs.
 fn wont_run(gpus: Vec<Gpu>, facts: Facts<'_>) -> Warning {
     let is_in_reach = |gpu: &Gpu| facts.toolkit.supported.best_fit(*gpu) != Fit::Missing;
@@ -183,13 +174,9 @@ fn runs(gpu: Gpu, images: &BTreeSet<Target>, facts: Facts<'_>) -> bool {
     fit_once_linked(gpu, facts.toolkit.release, images.iter().copied()) != Fit::Missing
 }
 
-fn unserved(gpus: &[Gpu], images: &BTreeSet<Target>, facts: Facts<'_>) -> Vec<Gpu> {
-    gpus.iter().copied().filter(|gpu| !runs(*gpu, images, facts)).collect()
-}
-
 /// The named GPUs that the images don't run on, with the driver that they have.
 fn in_need_of_code(images: &BTreeSet<Target>, facts: Facts<'_>) -> Vec<Gpu> {
-    let least = if ptx_is_of_no_use(facts) { Fit::Native } else { Fit::Ptx };
+    let least = if facts.driver_too_old_for_ptx().is_some() { Fit::Native } else { Fit::Ptx };
     let falls_short = |gpu: &Gpu| fit_once_linked(*gpu, facts.toolkit.release, images.iter().copied()) < least;
     facts.gpus.named().iter().copied().filter(falls_short).collect()
 }
@@ -197,12 +184,11 @@ fn in_need_of_code(images: &BTreeSet<Target>, facts: Facts<'_>) -> Vec<Gpu> {
 /// What to say of a supported command that stays as it is.
 fn warn_of_unserved(request: &Request, images: &BTreeSet<Target>, facts: Facts<'_>) -> Vec<Warning> {
     let gpus = facts.gpus.at_hand();
-    let unserved = if images.is_empty() {
-        // nvcc's default target comes with PTX, so only a GPU out of the toolkit's reach is surely unserved.
-        gpus.iter().copied().filter(|gpu| facts.toolkit.supported.best_fit(*gpu) == Fit::Missing).collect()
-    } else {
-        unserved(gpus, images, facts)
+    // nvcc's default target comes with PTX, so only a GPU out of the toolkit's reach is surely unserved by it.
+    let may_run = |gpu| {
+        if images.is_empty() { facts.toolkit.supported.best_fit(gpu) != Fit::Missing } else { runs(gpu, images, facts) }
     };
+    let unserved: Vec<Gpu> = gpus.iter().copied().filter(|gpu| !may_run(*gpu)).collect();
     let images_are_known = !request.is_partial && !matches!(request.output, Output::Unknown | Output::LtoIr);
     if unserved.is_empty() || !images_are_known || !request.outputs_device_code() {
         return Vec::new();

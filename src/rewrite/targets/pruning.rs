@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 
 use super::Facts;
 use super::draft::Draft;
-use crate::cuda::history::is_tegra;
 use crate::cuda::{Arch, Fit, Gpu, Kind, Pair, Release, Target};
 use crate::rewrite::nvcc::{Edit, Request};
 use crate::rewrite::{Change, Link, Warning};
@@ -134,8 +133,7 @@ impl Pruner<'_> {
     fn linked_for(&self, gpu: Gpu, link: &Link) -> Option<Pair> {
         let named: Vec<Pair> = self.best(gpu, Kind::Cubin).collect();
         let needs_cubin = !named.is_empty() || link.fit(gpu) == Some(Fit::Missing);
-        let own = self.facts.toolkit.supported.stand_in(Kind::Cubin, gpu.0);
-        let own = own.filter(|cubin| needs_cubin && gpu.can_run(*cubin)).and_then(|cubin| self.new_pair(cubin));
+        let own = self.draft.linkable_pair_for(gpu, self.facts).filter(|_| needs_cubin);
         named.iter().copied().chain(own).find(|pair| link.can_make(pair.image())).or(named.first().copied())
     }
 
@@ -143,18 +141,8 @@ impl Pruner<'_> {
     /// They hold their highest PTX, and we may not have seen them all, so the highest cubin is tried first.
     fn any_that_links(&self, link: &Link) -> Option<Pair> {
         let named = self.pairs.iter().rev().copied().filter(|pair| pair.target.kind == Kind::Cubin);
-        let others =
-            self.facts.toolkit.supported.numbers(Kind::Cubin).filter_map(|number| self.new_pair(Gpu(number).cubin()));
+        let numbers = self.facts.toolkit.supported.numbers(Kind::Cubin);
+        let others = numbers.filter_map(|number| self.draft.linkable_pair_for(Gpu(number), self.facts));
         named.clone().next().and(named.chain(others).find(|pair| link.can_make(pair.image())))
-    }
-
-    /// nvcc adds its own device runtime to each link, and that has no code for Tegra parts.
-    fn new_pair(&self, cubin: Target) -> Option<Pair> {
-        let pair = if self.request.only_links() {
-            Some(Pair::of(cubin.arch, Kind::Cubin))
-        } else {
-            self.draft.pair_for(cubin)
-        };
-        pair.filter(|_| !is_tegra(cubin.arch.number))
     }
 }
