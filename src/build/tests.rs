@@ -18,6 +18,8 @@ fn every_spelling_of_a_command_gives_the_same_build() {
         ("src/Makefile", ""),
         ("CMakeLists.txt", ""),
         ("meson.build", ""),
+        ("setup.py", ""),
+        ("list", &format!("-e {root}")),
         ("out/CMakeCache.txt", &cache),
         ("out/CMakeFiles/a", ""),
         ("out/sub/CMakeFiles/a", ""),
@@ -26,7 +28,7 @@ fn every_spelling_of_a_command_gives_the_same_build() {
         fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
         fs::write(folder.path().join(name), content).unwrap();
     }
-    let rows: [(&str, &[&str]); 6] = [
+    let rows: [(&str, &[&str]); 9] = [
         (
             "make Builds @/src [@/src] lib",
             &[
@@ -50,6 +52,20 @@ fn every_spelling_of_a_command_gives_the_same_build() {
                 "ninja -j 4 -C @/out lib",
             ],
         ),
+        (
+            "pip Builds @ [@] ",
+            &[
+                "pip install @",
+                "pip3.11 -q --python wheel install -ve@ --default-t 100",
+                "/env/bin/python3 -u -X dev -mpip wheel -w @/src @[gpu]",
+                "env A=1 nice python -m pip install --requirem=@/list",
+            ],
+        ),
+        (
+            "uv Builds @ [@] ",
+            &["uv pip install @", "uv --directory @ sync --extra cuda", "uv build --project=@", "uv pip sync @/list"],
+        ),
+        ("setuptools Builds @ [@] install", &["python @/setup.py install", "@/setup.py -q install --prefix test"]),
         ("cmake UsesResults @ [@/out] install", &["cmake --install @/out --prefix /opt", "make -C @/out install"]),
         (
             "cmake Configures @ [@/out] ",
@@ -96,6 +112,12 @@ fn only_a_build_is_safe_to_repeat() {
         ("nmake test", DoesMore),
         ("nvcc -c k.cu", Builds),
         ("nvcc -run k.cu", DoesMore),
+        ("python setup.py build_ext --inplace", Builds),
+        ("python -m build", Builds),
+        ("python setup.py upload", DoesMore),
+        ("pip uninstall wheel", Unknown),
+        ("uv tool install a", Unknown),
+        ("uv run train.py build", Unknown),
         ("python train.py install", Unknown),
         ("python -c make", Unknown),
         ("env -i make", Unknown),
@@ -103,6 +125,12 @@ fn only_a_build_is_safe_to_repeat() {
     ] {
         assert_eq!(parsed(line).purpose, expected, "{line}");
     }
+}
+
+#[test]
+fn the_value_of_an_option_is_no_package() {
+    assert_eq!(parsed("pip install --timeout 9 -U Flash_Attn==2 --pre a").packages, ["flash-attn", "a"]);
+    assert_eq!(parsed("uv pip install --torch-backend auto a").packages, ["a"]);
 }
 
 #[test]

@@ -94,7 +94,7 @@ pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Enviro
     let own = found.and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), &memo, environment));
     let driver = Driver::ask(Patience::Long, environment);
     let gpus = gpus(&settings, driver.as_ref().ok(), &mut findings);
-    let packages = Packages::find(python, &[], &memo, environment)?;
+    let packages = Packages::find(python, &memo, environment)?;
     let (activation, bypass) = paths::activation(environment);
     let runs_the_result = |driver: &&Driver| driver.gpus().iter().any(|gpu| gpus.contains(gpu));
     let limit = driver.as_ref().ok().filter(runs_the_result).and_then(Driver::release);

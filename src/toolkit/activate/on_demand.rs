@@ -37,7 +37,7 @@ fn with_parts(parts: &[Part], why: &str, prefix: &Prefix, active: &Environment) 
         .filter(|now| Some(now.compiler().path) == prefix.real_nvcc());
     let record = record.or_else(|| prefix.record()).ok_or_else(|| Error::new("the prefix's record can't be read"))?;
     let installed = Installed::inspect(record.compiler(), Some(FoundBy::Flag), &memo, &base)?;
-    let packages = Packages::find(active.absolute_path(variables::PYTHON).as_deref(), &[], &memo, &base)?;
+    let packages = Packages::find(active.absolute_path(variables::PYTHON).as_deref(), &memo, &base)?;
     let spare_parts = [packages.wheels(), downloads::spare_parts(&base)].concat();
     let machine = Machine { toolkits: vec![installed], spare_parts, ..Machine::default() };
 

@@ -2,14 +2,13 @@
 
 mod abilities;
 mod python;
-mod uv;
 mod wheels;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use abilities::{ARCH_LIST, Abilities};
-pub use python::Packages;
+pub use python::{Packages, named_python, python_of, virtual_environment_of};
 
 use crate::advice::{Installer, Remedy};
 use crate::cuda::{PytorchBuild, Release};
@@ -32,6 +31,10 @@ impl Packages {
     /// The folder of the installed PyTorch, whether or not that is a CUDA build.
     pub fn torch_folder(&self) -> Option<&Path> {
         self.torch.as_ref().map(|folder| folder.path()).filter(|folder| folder.join("version.py").is_file())
+    }
+
+    pub fn pytorch_version(&self) -> Option<String> {
+        version_in(self.torch_folder()?)
     }
 
     pub fn pytorch(&self) -> Option<Pytorch> {

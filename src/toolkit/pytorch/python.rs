@@ -1,6 +1,5 @@
 //! Which Python a build runs under, and where that keeps its packages.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -9,7 +8,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::uv;
 use crate::advice::{Error, InstallTool, Installer, Result};
 use crate::sys::text::{self, Packed};
 use crate::sys::{Environment, Memo, child};
@@ -37,27 +35,9 @@ pub struct Packages {
 }
 
 /// Links stay unresolved, because a virtual environment's Python is a link.
-fn named_python(named: &Path, environment: &Environment) -> Option<PathBuf> {
+pub fn named_python(named: &Path, environment: &Environment) -> Option<PathBuf> {
     let found = [named.to_owned(), named.join(IN_ENVIRONMENT)].into_iter().find(|path| path.is_file());
     found.and_then(|path| std::path::absolute(path).ok()).or_else(|| environment.find_program(named))
-}
-
-fn no_python_at(named: &Path) -> Error {
-    Error::new(format!("there is no Python at {}", text::of(named)))
-        .hint("give --python the path of the one that runs your build")
-}
-
-/// True for `python` and `pip`. Tools such as poetry and conda run under one Python, and start the build under another.
-fn builds_with_its_own_python(program: &Path) -> bool {
-    let name = text::of(program.file_stem().unwrap_or_default());
-    ["python", "pip"].contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'))
-}
-
-fn locate(program: &Path, environment: &Environment) -> Option<PathBuf> {
-    match program.components().count() {
-        1 => environment.find_program(program),
-        _ => std::path::absolute(program).ok(),
-    }
 }
 
 /// The bare name where PATH leads to this very file.
@@ -66,11 +46,12 @@ fn as_typed(program: &Path, environment: &Environment) -> PathBuf {
     name.map_or(program, Path::new).to_owned()
 }
 
-pub(super) fn virtual_environment_of(program: &Path) -> Option<&Path> {
+pub fn virtual_environment_of(program: &Path) -> Option<&Path> {
     program.parent()?.parent().filter(|root| root.join("pyvenv.cfg").is_file())
 }
 
-fn python_of(path: PathBuf) -> Option<PathBuf> {
+/// The Python that a program is, or runs under.
+pub fn python_of(path: PathBuf) -> Option<PathBuf> {
     let is_python = |path: &PathBuf| path.file_name().is_some_and(|name| text::of(name).starts_with("python"));
     // pip and torchrun name their Python in their first line. Where that path is too long, Python stands beside them.
     let first_line = head(&path).lines().next().unwrap_or_default().to_owned();
@@ -96,35 +77,33 @@ pub(super) fn script_command(python: &Path, script: &str, environment: &Environm
 }
 
 impl Packages {
-    /// The packages of the Python that the user names, or that `command` builds with, or else of the one on PATH.
-    pub fn find(named: Option<&Path>, command: &[OsString], memo: &Memo, environment: &Environment) -> Result<Self> {
+    /// The packages of the Python that the user names, or else of the one on PATH.
+    pub fn find(named: Option<&Path>, memo: &Memo, environment: &Environment) -> Result<Self> {
         let ask = |python: PathBuf| Self::of(python, memo, environment);
-        let program = command.first().and_then(|program| locate(program.as_ref(), environment));
-        let uv = program.clone().filter(|program| program.file_stem().is_some_and(|name| name == "uv"));
-        let of_command = if let Some(named) = named {
-            Some(named_python(named, environment).map(ask).ok_or_else(|| no_python_at(named))?)
-        } else if let Some(uv) = &uv {
-            // An environment that uv has yet to make holds nothing.
-            let in_place = |place: PathBuf| named_python(&place, environment).map(ask).unwrap_or_default();
-            uv::destination(uv, &command[1..], environment).map(in_place)
+        let packages = if let Some(named) = named {
+            named_python(named, environment).map(ask).ok_or_else(|| {
+                Error::new(format!("there is no Python at {}", text::of(named)))
+                    .hint("give --python the path of the one that runs your build")
+            })?
         } else {
-            program.and_then(|program| {
-                let is_its_own = builds_with_its_own_python(&program);
-                Some(ask(python_of(program)?)).filter(|packages| packages.torch.is_some() || is_its_own)
-            })
-        };
-        let on_path = || {
             // `python` may be Python 2, or a launcher that leads nowhere.
             let mut asked =
                 ["python", "python3"].into_iter().filter_map(|name| environment.find_program(name)).map(ask);
-            let first = asked.next()?;
-            if first.failure.is_none() { Some(first) } else { asked.next().or(Some(first)) }
+            let first = asked.next().unwrap_or_default();
+            if first.failure.is_none() { first } else { asked.next().unwrap_or(first) }
         };
-        let packages = of_command.or_else(on_path).unwrap_or_default();
-        Ok(Self { installer: packages.find_installer(uv, environment).unwrap_or_default(), ..packages })
+        Ok(packages.installed_by(None, environment))
     }
 
     /// `uv` is set where the build is a uv command.
+    pub fn installed_by(self, uv: Option<PathBuf>, environment: &Environment) -> Self {
+        Self { installer: self.find_installer(uv, environment).unwrap_or_default(), ..self }
+    }
+
+    pub fn without_pytorch(self) -> Self {
+        Self { torch: None, ..self }
+    }
+
     fn find_installer(&self, uv: Option<PathBuf>, environment: &Environment) -> Option<Installer> {
         let python = self.python()?;
         let project =

@@ -284,7 +284,7 @@ fn a_build_that_fetched_another_pytorch_is_done_again() {
         venv.run("cd ops-1; git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm a");
         let told = venv.auto(&format!("{pip} install git+file://$PWD/ops-1"));
         assert_has!(told, "ops was built against PyTorch 9.0");
-        assert!(!told.contains("warning: ops"), "{told}");
+        assert!(!told.contains("passed, but ops"), "{told}");
         assert_eq!(venv.take("ops"), "1.7.1");
     }
 }
@@ -340,9 +340,9 @@ fn a_wheel_for_another_gpu_is_built_anew_if_it_comes_from_the_cache_or_on_reques
         venv.write_project("ops", "", COMPILES);
         venv.run(&format!("echo ops >list; MOCK_GPUS=90 {pip} install ops"));
         let told = venv.auto(&format!("{pip} install -r list"));
-        assert_has!(told, "warning: ops 1 has no code for");
+        assert_has!(told, "passed, but ops 1 has no code for");
         venv.assert_holds("ops/k.so", 90);
-        venv.run(told.lines().find_map(|line| line.split_once("to replace it, run: ")).unwrap().1);
+        venv.run(told.lines().find_map(|line| line.split_once("To build that again: ")).unwrap().1);
         venv.assert_holds("ops/k.so", 86);
         assert!(!venv.auto(&format!("{pip} install ops")).contains(AGAIN));
 
@@ -377,7 +377,7 @@ subprocess.run('g++ -xc++ -shared -fPIC - -o out/k.so'.split(), input=source.enc
     assert_eq!(venv.take("ops"), "9.0");
     let told = venv.auto("uv pip install ops");
     assert_has!(told, "ops was built against another PyTorch");
-    assert!(!told.contains("warning: ops"), "{told}");
+    assert!(!told.contains("passed, but ops"), "{told}");
     assert_eq!(venv.take("ops"), "1.7.1");
 }
 
@@ -391,12 +391,12 @@ fn what_cannot_be_built_anew_gets_a_warning_and_the_command_still_passes() {
         "cd ready-1; echo k.so,, >ready-1.dist-info/RECORD; python -m zipfile -c ../index/ready-1-py3-none-any.whl *",
     );
     let told = venv.auto("uv pip install ready");
-    assert_has!(told, "warning: ready 1 has no code for", "came prebuilt");
+    assert_has!(told, "passed, but ready 1 has no code for", "came prebuilt");
     assert!(!told.contains(AGAIN));
 
     venv.write_project("ops", "", &[COMPILES, "assert os.environ['MOCK_GPUS'] == '90'"].concat());
     venv.run("MOCK_GPUS=90 uv pip install ops; uv pip uninstall ops");
-    assert_has!(venv.auto("uv pip install ops"), "AssertionError", "warning: ops 1 has no code for");
+    assert_has!(venv.auto("uv pip install ops"), "AssertionError", "passed, but ops 1 has no code for");
     venv.assert_holds("ops/k.so", 90);
 }
 

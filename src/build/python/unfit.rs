@@ -24,7 +24,7 @@ pub struct Unfit {
 }
 
 pub struct Judge<'a> {
-    pub destinations: Vec<Destination>,
+    pub destinations: &'a [Destination],
     /// The installed PyTorch's folder.
     pub torch: Option<&'a Path>,
     /// The version of another PyTorch, whose headers a compile has used.
@@ -37,7 +37,7 @@ pub struct Judge<'a> {
 impl Judge<'_> {
     pub fn fault_of(&self, product: Product) -> Option<Unfit> {
         let binaries = product.binaries();
-        let report = check(&binaries, &self.destinations);
+        let report = check(&binaries, self.destinations);
         let has_gpu_code = report.files.iter().any(|file| !file.images.is_empty());
         let lacking: Vec<Gpu> = report.gpus_without_image().into_iter().collect();
 

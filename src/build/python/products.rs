@@ -10,8 +10,7 @@ use serde::Deserialize;
 use walkdir::WalkDir;
 
 use super::command::{Goal, PythonCommand};
-use super::limits::Limit;
-use super::wanted::{WantedPackage, package_name};
+use super::requirements::{Limit, Package, package_name};
 use crate::sys::{Stamp, glob, text};
 use crate::toolkit::pytorch::Packages;
 
@@ -63,20 +62,10 @@ pub fn stamps(command: &PythonCommand, packages: &Packages) -> Vec<Stamp> {
     paths.iter().map(|path| Stamp::of(path)).collect()
 }
 
-/// The products that have changed since `before`, and those that the command asks for and found in place.
+/// Every product that is there now. `before` holds the stamps from before the command.
 pub fn of(command: &PythonCommand, packages: &Packages, before: &[Stamp]) -> Vec<Product> {
-    let is_asked_for = |product: &Product| match command.goal {
-        Goal::Install => command.wanted.packages.iter().any(|wanted| product.is(wanted)),
-        Goal::Sync => product.may_be_built_here,
-        Goal::Wheels => false,
-    };
-    let read = |stamp: Stamp| {
-        let product = Product { is_new: !before.contains(&stamp), ..Product::read(stamp.path())? };
-        (product.is_new || is_asked_for(&product)).then_some(product)
-    };
-    // PyTorch has a check of its own, and it and NVIDIA's libraries are gigabytes.
-    let is_of_pytorch = |product: &Product| product.name == "torch" || product.name.starts_with("nvidia-");
-    stamps(command, packages).into_iter().filter_map(read).filter(|product| !is_of_pytorch(product)).collect()
+    let read = |stamp: Stamp| Some(Product { is_new: !before.contains(&stamp), ..Product::read(stamp.path())? });
+    stamps(command, packages).into_iter().filter_map(read).collect()
 }
 
 impl Product {
@@ -96,11 +85,22 @@ impl Product {
         Some(Self { name, version, may_be_built_here, direct_url, is_new: true, path: path.to_owned() })
     }
 
-    pub fn is(&self, wanted: &WantedPackage) -> bool {
+    /// Whether the command has made the product, or asks for it and has found it in place.
+    pub fn is_result_of(&self, command: &PythonCommand) -> bool {
+        let is_asked_for = match command.goal {
+            Goal::Install => command.requirements.packages.iter().any(|wanted| self.is(wanted)),
+            Goal::Sync => self.may_be_built_here,
+            Goal::Wheels => false,
+        };
+        // PyTorch has a check of its own, and it and NVIDIA's libraries are gigabytes.
+        (self.is_new || is_asked_for) && self.name != "torch" && !self.name.starts_with("nvidia-")
+    }
+
+    pub fn is(&self, wanted: &Package) -> bool {
         match wanted {
-            WantedPackage::Name(name) => *name == self.name,
-            WantedPackage::Project(folder) => self.local_source().is_some_and(|source| source == *folder),
-            WantedPackage::Address(typed) => self.direct_url.as_ref().is_some_and(|direct| {
+            Package::Name(name) => *name == self.name,
+            Package::Project(folder) => self.local_source().is_some_and(|source| source == *folder),
+            Package::Address(typed) => self.direct_url.as_ref().is_some_and(|direct| {
                 let last_part = direct.url.rsplit('/').next().unwrap_or_default().trim_end_matches(".git");
                 typed.contains(last_part) && direct.subdirectory.as_ref().is_none_or(|folder| typed.contains(folder))
             }),

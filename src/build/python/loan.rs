@@ -2,23 +2,37 @@
 //!
 //! `--no-build-isolation` would leave every package of the command without its other build requirements. So the builds
 //! stay isolated, and `sitecustomize.py` lets them import this one package from outside.
+//! Neither pip nor uv knows of the loan, so the wheels that rest on it must not stay in their caches.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde::Serialize;
+use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
 
+use super::command::{Frontend, PythonCommand};
+use super::products::Product;
 use crate::sys::text::{self, Packed};
-use crate::sys::{Environment, folders, platform, write_folder};
-use crate::toolkit::pytorch::{self, Packages};
+use crate::sys::{Environment, Stamp, child, folders, glob, platform, write_folder};
+use crate::toolkit::pytorch::Packages;
 use crate::variables;
 
 const HOOK: &str = include_str!("sitecustomize.py");
 const CONSTRAINTS: &str = "constraints.txt";
 const ESCAPED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b':');
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Terms {
+    /// Only a build that has no PyTorch of its own gets the installed one.
+    LastResort,
+    FirstChoice,
+    /// A build doesn't even fetch one. A placeholder can fail a build, so another attempt must be able to follow.
+    WithPlaceholder,
+}
 
 /// `sitecustomize.py` reads this as `loan.json`.
 #[derive(Serialize)]
@@ -27,7 +41,6 @@ pub struct Loan {
     folders: Vec<Packed>,
     /// The name of an empty wheel with the installed version. It meets a build's requirement with no download.
     placeholder: Option<String>,
-    /// Whether a build that has fetched a PyTorch of its own gets this one all the same.
     replaces_fetched: bool,
     variable: &'static str,
     #[serde(skip)]
@@ -35,15 +48,16 @@ pub struct Loan {
 }
 
 impl Loan {
-    pub fn of(packages: &Packages, replaces_fetched: bool, has_placeholder: bool) -> Option<Self> {
+    pub fn of(packages: &Packages, terms: Terms) -> Option<Self> {
         let torch = packages.torch_folder()?;
-        let version = pytorch::version_in(torch).unwrap_or_default();
+        let version = packages.pytorch_version()?;
         let fits_a_name = !version.is_empty() && version.chars().all(|c| c.is_ascii_alphanumeric() || ".+".contains(c));
         Some(Self {
             torch: Packed::new(torch),
             folders: packages.searched().map(Packed::new).collect(),
-            placeholder: (has_placeholder && fits_a_name).then(|| format!("torch-{version}-py3-none-any.whl")),
-            replaces_fetched,
+            placeholder: (terms == Terms::WithPlaceholder && fits_a_name)
+                .then(|| format!("torch-{version}-py3-none-any.whl")),
+            replaces_fetched: terms != Terms::LastResort,
             variable: variables::PYTORCH_IS_LENT,
             version,
         })
@@ -106,4 +120,50 @@ impl Loan {
 fn file_url(path: &Path) -> String {
     let parts = path.iter().filter(|part| !Path::new(part).has_root());
     format!("file:///{}", text::list(parts.map(|part| percent_encode(part.as_encoded_bytes(), ESCAPED_IN_URL)), "/"))
+}
+
+/// A tool's cache of built wheels, as it was before the loan. Dropping this takes out the new wheels for PyTorch.
+pub struct WheelCache {
+    folder: PathBuf,
+    before: Vec<Stamp>,
+}
+
+impl WheelCache {
+    /// `None` where the command uses no cache.
+    pub fn of(command: &PythonCommand, environment: &Environment) -> Option<Self> {
+        let (program, arguments) = command.program.split_first().filter(|_| command.frontend != Frontend::Build)?;
+        let mut question = environment.command(program);
+        question.args(arguments).args(["cache", "dir"]).current_dir(Path::new(".").join(&command.here));
+        if let Some(named) = command.words.values(&["--cache-dir"]).last() {
+            question.arg("--cache-dir").arg(named);
+        }
+        let answer = child::output(&question, Duration::from_secs(60)).ok()?;
+        let lines = answer.stdout.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end);
+        let folder = command.here.join(text::os_string(lines.rev().find(|line| !line.is_empty())?));
+        let mut cache = Self { folder, before: Vec::new() };
+        cache.before = cache.wheels().collect();
+        Some(cache)
+    }
+
+    fn wheels(&self) -> impl Iterator<Item = Stamp> {
+        let of_tools = [glob(&self.folder, "wheels"), glob(&self.folder, "sdists-v*")].concat();
+        let is_no_source = |entry: &walkdir::DirEntry| entry.file_name() != "src";
+        let files = of_tools.into_iter().flat_map(move |it| WalkDir::new(it).into_iter().filter_entry(is_no_source));
+        let wheels = files.flatten().filter(|file| file.path().extension().is_some_and(|ending| ending == "whl"));
+        wheels.map(|wheel| Stamp::of(wheel.path()))
+    }
+}
+
+impl Drop for WheelCache {
+    /// The tools' own commands for this would drop every version of a package, and uv's waits for each running uv.
+    fn drop(&mut self) {
+        for wheel in self.wheels().filter(|wheel| !self.before.contains(wheel)) {
+            if Product::read(wheel.path()).is_some_and(|product| product.uses_pytorch()) {
+                // Beside each wheel, uv keeps a link to its unpacked files.
+                for file in [wheel.path(), &wheel.path().with_extension("")] {
+                    let _ = fs::remove_file(file);
+                }
+            }
+        }
+    }
 }
