@@ -1,8 +1,19 @@
 // PyTorch 1.11 dropped TH. Its error macros are here, and Python sees a RuntimeError from each, as it did before.
 // TH's tensors and BLAS have no exact successor, so code that uses them still fails.
 #pragma once
-#include <cstdarg>
-#include <cstdio>
+
+// TH brought in these headers, and sources count on them. Without <math.h>, `abs(0.75)` would compile and give 0.
+#include <float.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
 #include <stdexcept>
 #include <string>
 
@@ -12,7 +23,7 @@ namespace nvcc_shim {
   char message[2048];
   va_list values;
   va_start(values, format);
-  std::vsnprintf(message, sizeof message, format, values);
+  vsnprintf(message, sizeof message, format, values);
   va_end(values);
   throw std::runtime_error(start + message + " at " + file + ":" + std::to_string(line));
 }

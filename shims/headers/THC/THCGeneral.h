@@ -36,6 +36,12 @@ inline THCState *thc_state() {
   return &state;
 }
 
+// Both elements are the state.
+inline THCState *const *thc_state_twice() {
+  static THCState *const both[] = {thc_state(), thc_state()};
+  return both;
+}
+
 inline void *thc_malloc(size_t size) {
   thc_state();
   C10_CUDA_CHECK(cudaGetLastError());
@@ -44,8 +50,9 @@ inline void *thc_malloc(size_t size) {
 } // namespace nvcc_shim
 
 // `at::globalContext().lazyInitCUDA()` used to return the state. A macro can't remove the object before the dot,
-// so it asks that object a harmless question and ignores the answer.
-#define lazyInitCUDA() hasCUDA() ? ::nvcc_shim::thc_state() : ::nvcc_shim::thc_state()
+// so it asks that object a harmless question and takes the answer for an index. Only a subscript binds as tightly
+// as the call did, which matters after `!` or before `==`.
+#define lazyInitCUDA() hasCUDA()[::nvcc_shim::thc_state_twice()]
 
 // These macros never evaluate `state`. Sources declare `extern THCState *state`, which PyTorch no longer defines,
 // and a module that read it would fail to load.
