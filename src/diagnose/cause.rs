@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::names;
-use super::needs::Needs;
+use super::needs::NeedTemplate;
 use super::wording::{Values, Wording};
 
 /// Where two entries match the same text, the first has it. So a special case stands above the general one.
@@ -32,7 +32,7 @@ pub static CAUSES: LazyLock<Vec<Cause>> = LazyLock::new(|| {
     let read = |file| toml::from_str::<File>(file).expect("a test reads every file of causes").cause;
     let mut causes: Vec<Cause> = FILES.into_iter().flat_map(read).collect();
     // Nothing marks the end of a file's name once blanks are gone, so the wordings must know the names.
-    for cause in causes.iter_mut().filter(|cause| matches!(cause.needs, Some(Needs::SuccessorOfFile(_)))) {
+    for cause in causes.iter_mut().filter(|cause| matches!(cause.needs, Some(NeedTemplate::SuccessorOfFile(_)))) {
         cause.words.insert("name".to_owned(), names::removed_files());
     }
     causes
@@ -52,8 +52,10 @@ pub struct Cause {
     /// For each of the entry's own placeholders, the words that it stands for.
     pub(super) words: BTreeMap<String, String>,
     pub means: String,
-    pub(super) needs: Option<Needs>,
-    pub(super) also_needs: Option<Needs>,
+    pub(super) needs: Option<NeedTemplate>,
+    pub(super) also_needs: Option<NeedTemplate>,
+    /// Words that the source must have for `needs` to hold. Only a compile can check that, and a log can't.
+    pub(super) presumes: Option<String>,
     /// The change that would fix the project for good.
     pub(super) for_good: String,
     pub mends: Option<Mends>,
@@ -113,7 +115,7 @@ impl Cause {
     }
 
     pub fn goes_by_a_table(&self) -> bool {
-        self.needs.as_ref().is_some_and(Needs::is_in_a_table)
+        self.needs.as_ref().is_some_and(NeedTemplate::is_in_a_table)
     }
 
     pub fn is_clue(&self) -> bool {

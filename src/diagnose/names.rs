@@ -1,10 +1,13 @@
-//! The tables in `names/`: which header declares a name, and what took the place of a name that was removed.
+//! Which name an error is about, and what the tables in `names/` say of it: the header that declares it, or what took
+//! its place when it was removed.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use regex::bytes::Regex;
 use serde::Deserialize;
 
+use super::wording::ascii_regex;
 use crate::rewrite::Amendment;
 
 /// Each name, with the header that declares it.
@@ -93,4 +96,46 @@ pub fn successor_of_file(name: &str) -> Option<Listing> {
 /// The names of the removed headers and libraries, as a list of words for a placeholder.
 pub fn removed_files() -> String {
     SUCCESSORS.header.iter().chain(&SUCCESSORS.library).map(|file| &*file.name).collect::<Vec<_>>().join(" ")
+}
+
+/// A name from a library that has a table. `name` leaves out its members.
+static QUALIFIED_NAME: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r"\b(?<name>(?:std|thrust|cub)::\w+)(?:::\w+)*"));
+
+/// The line of source that a compiler quotes under an error. Some errors name nothing, and then its caret must tell.
+#[derive(Clone, Default)]
+pub struct QuotedSource {
+    line: String,
+    caret: usize,
+}
+
+impl QuotedSource {
+    /// `text` starts in the line of the error.
+    pub fn under(text: &str) -> Self {
+        let mut lines = text.lines().skip(1);
+        let (line, marks) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
+        let caret = marks.find('^').filter(|caret| marks[*caret..].trim_end().chars().all(|mark| "^~ ".contains(mark)));
+        caret.map(|caret| Self { line: line.to_owned(), caret }).unwrap_or_default()
+    }
+
+    pub fn calls(&self, name: &str) -> bool {
+        ["(", "<"].iter().any(|mark| self.line.contains(&format!("{name}{mark}")))
+    }
+
+    /// The last name that starts before the caret, and the text from its end to the caret.
+    fn name_before_the_caret(&self) -> Option<(&str, &str)> {
+        let starts_in_time =
+            |found: &regex::bytes::Captures<'_>| found.get(0).is_some_and(|all| all.start() <= self.caret);
+        let found = QUALIFIED_NAME.captures_iter(self.line.as_bytes()).take_while(starts_in_time).last()?;
+        let end = found.get(0)?.end();
+        Some((self.line.get(found.name("name")?.range())?, self.line.get(end..self.caret.max(end))?))
+    }
+
+    pub fn marked_name(&self) -> Option<&str> {
+        self.name_before_the_caret().filter(|(_, between)| between.is_empty()).map(|(name, _)| name)
+    }
+
+    pub fn type_of_marked_variable(&self) -> Option<&str> {
+        let is_only_arguments = |text: &str| text.is_empty() || text.starts_with('<') && text.ends_with('>');
+        self.name_before_the_caret().filter(|(_, between)| is_only_arguments(between.trim())).map(|(name, _)| name)
+    }
 }

@@ -2,17 +2,16 @@
 
 use serde::Deserialize;
 
-use super::names::{self, Listing};
-use super::quoted_source::QuotedSource;
+use super::names::{self, Listing, QuotedSource};
 use super::{Match, target};
 use crate::cuda::{Part, Releases};
 use crate::resolve::{Lesson, Need, Requirement, Start};
 use crate::rewrite::Amendment;
 
-/// An entry's `needs`. Each text may hold the placeholders of the entry's wordings.
+/// An entry's `needs`, from which a match makes a `Need`. Each text may hold the placeholders of the entry's wordings.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Needs {
+pub enum NeedTemplate {
     /// A range, as `--cuda` takes it.
     Cuda(String),
     /// A release that has this target.
@@ -42,7 +41,7 @@ pub enum Needs {
     SuccessorOfFile(String),
 }
 
-impl Needs {
+impl NeedTemplate {
     pub fn is_in_a_table(&self) -> bool {
         matches!(self, Self::OldNames(_) | Self::HeaderOfName | Self::SuccessorOfName(_) | Self::SuccessorOfFile(_))
     }
@@ -73,9 +72,7 @@ impl Match {
         if name.strip_prefix("std::") == Some(self.value("name")) && self.value("owner").is_empty() {
             self.values.insert("presumed".to_owned(), "namespace std".to_owned());
         }
-        let bare_name = name.trim_start_matches("std::").to_owned();
-        let removed_by = listing.removed_by.to_owned();
-        let given = [("name", name), ("bare name", bare_name), ("removed by", removed_by), ("fix", listing.for_good)];
+        let given = [("name", name), ("removed by", listing.removed_by.to_owned()), ("fix", listing.for_good)];
         self.values.extend(given.map(|(placeholder, value)| (placeholder.to_owned(), value)));
         Some(self)
     }
@@ -98,7 +95,7 @@ impl Match {
 
     /// Words that the source must have for this reading of the error to be right. Most often there are none.
     pub fn presumed_in_the_source(&self) -> &str {
-        self.value("presumed")
+        self.cause.presumes.as_deref().unwrap_or(self.value("presumed"))
     }
 
     pub fn lesson(&self) -> Option<Lesson> {
@@ -109,33 +106,34 @@ impl Match {
         self.cause.needs.iter().chain(&self.cause.also_needs).filter_map(|needs| self.lesson_of(needs))
     }
 
-    fn lesson_of(&self, needs: &Needs) -> Option<Lesson> {
+    fn lesson_of(&self, needs: &NeedTemplate) -> Option<Lesson> {
         let range = |text: &str| Releases::parse(&self.filled(text));
         let need = match needs {
-            Needs::Cuda(text) => Need::Releases(range(text)?),
-            Needs::Target(name) => Need::Releases(target::releases(&self.filled(name))?),
-            Needs::MajorOfPytorch(cuda) => Need::Releases(Releases::major(range(cuda)?.oldest.major)),
-            Needs::Part(file) => Need::Parts(vec![Part::all().find(|part| part.owns(&self.filled(file)))?]),
-            Needs::Standard(year) => Need::Amended(Amendment::Standard(self.filled(year).parse().ok()?)),
-            Needs::Gcc(major) => Need::Amended(Amendment::Gcc(self.filled(major).parse().ok()?)),
-            Needs::NvccOption(option) => Need::Amended(Amendment::NvccOption(option.clone())),
-            Needs::InstalledPytorch => Need::Started(Start::WithoutIsolation),
-            Needs::Tool(tool) => Need::Started(Start::WithTool(self.filled(tool))),
-            Needs::OurNvccFor(path) => Need::Started(Start::WithOurNvccFor(self.filled(path))),
-            Needs::OldNames(_) | Needs::HeaderOfName | Needs::SuccessorOfName(_) | Needs::SuccessorOfFile(_) => {
-                Need::Amended(needs.listing(self.value("name"))?.amendment)
-            }
+            NeedTemplate::Cuda(text) => Need::Releases(range(text)?),
+            NeedTemplate::Target(name) => Need::Releases(target::releases(&self.filled(name))?),
+            NeedTemplate::MajorOfPytorch(cuda) => Need::Releases(Releases::major(range(cuda)?.oldest.major)),
+            NeedTemplate::Part(file) => Need::Parts(vec![Part::all().find(|part| part.owns(&self.filled(file)))?]),
+            NeedTemplate::Standard(year) => Need::Amended(Amendment::Standard(self.filled(year).parse().ok()?)),
+            NeedTemplate::Gcc(major) => Need::Amended(Amendment::Gcc(self.filled(major).parse().ok()?)),
+            NeedTemplate::NvccOption(option) => Need::Amended(Amendment::NvccOption(option.clone())),
+            NeedTemplate::InstalledPytorch => Need::Started(Start::WithoutIsolation),
+            NeedTemplate::Tool(tool) => Need::Started(Start::WithTool(self.filled(tool))),
+            NeedTemplate::OurNvccFor(path) => Need::Started(Start::WithOurNvccFor(self.filled(path))),
+            NeedTemplate::OldNames(_)
+            | NeedTemplate::HeaderOfName
+            | NeedTemplate::SuccessorOfName(_)
+            | NeedTemplate::SuccessorOfFile(_) => Need::Amended(needs.listing(self.value("name"))?.amendment),
         };
         Some(Lesson { need, why: self.meaning(), for_good: self.filled(&self.cause.for_good) })
     }
 
     pub fn requirements(&self) -> Vec<Requirement> {
-        if let Some(Needs::MajorOfPytorch(cuda)) = &self.cause.needs {
+        if let Some(NeedTemplate::MajorOfPytorch(cuda)) = &self.cause.needs {
             let release = Releases::parse(&self.filled(cuda)).map(|releases| releases.oldest);
             return release.map(Requirement::pytorchs_major).into_iter().collect();
         }
         // A fix must not name the toolkit of a PyTorch that the build is to stop using.
-        let count = if matches!(self.cause.needs, Some(Needs::InstalledPytorch)) { 1 } else { usize::MAX };
+        let count = if matches!(self.cause.needs, Some(NeedTemplate::InstalledPytorch)) { 1 } else { usize::MAX };
         self.lessons().take(count).map(|lesson| lesson.requirement()).collect()
     }
 

@@ -5,13 +5,13 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use regex::bytes::{Regex, RegexBuilder};
+use aho_corasick::AhoCorasick;
+use regex::bytes::Regex;
 
 use super::cause::{CAUSES, Cause};
+use super::names::QuotedSource;
 use super::plain_text::PlainText;
-use super::quoted_source::QuotedSource;
-use super::wording::{LONGEST_MATCH, Squashed, Values, Wording};
+use super::wording::{LONGEST_MATCH, Squashed, Values, Wording, ascii_regex, search_for_keys};
 
 /// How much of its neighbours a chunk is searched with, so that a match across two is seen whole.
 const CONTEXT: usize = 4096;
@@ -30,13 +30,12 @@ static KEYS: LazyLock<(AhoCorasick, Vec<Vec<usize>>)> = LazyLock::new(|| {
     for (index, (_, wording)) in WORDINGS.iter().enumerate() {
         wording.keys().into_iter().for_each(|key| owners.entry(key).or_default().push(index));
     }
-    let search = AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(owners.keys());
-    (search.expect("the keys are few"), owners.into_values().collect())
+    (search_for_keys(owners.keys()), owners.into_values().collect())
 });
 
 /// "Error" is in many harmless lines, so unlike a wording this depends on where the line starts, and on letter case.
 static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
+    ascii_regex(
         r#"(?mRx) ^
         (?: [A-Za-z][\w.-]*\ +\|\  )?  # a service of Docker Compose
         (?: [^A-Za-z|"'/*\n] | \d[TZ] | \[[^\]\n]{1,40}\] | \([^)\n]{1,40}\) )*  # a time, a step or a rank
@@ -53,17 +52,13 @@ static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The last words of pip, uv, setuptools, CMake and cargo when all went well.
 static GOOD_ENDING: LazyLock<Regex> = LazyLock::new(|| {
-    regex(
+    ascii_regex(
         r"(?mx) ^ [^A-Za-z\n]*
         (?: Successfully\ (?:installed|built) | Installed\ \d+\ package | Finished\ processing\ dependencies
           | Build\ files\ have\ been\ written | Built\ target | Finished\ .*\ target
         ) .* (?: \n (?: \s* | \[notice\].* | WARNING:.* | Remove.* | nvcc-shim:\ .* | \ [-+~]\ .* ) )* \z",
     )
 });
-
-fn regex(pattern: &str) -> Regex {
-    RegexBuilder::new(pattern).unicode(false).build().expect("the pattern is valid")
-}
 
 #[derive(Clone)]
 pub struct Match {

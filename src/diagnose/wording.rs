@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::{Regex, RegexBuilder};
 
 /// No match is longer, blanks aside.
@@ -94,7 +95,7 @@ impl Wording {
     pub fn regex(&self) -> &Regex {
         self.regex.get_or_init(|| {
             let pattern: String = self.pieces.iter().map(|piece| self.pattern(piece)).collect();
-            RegexBuilder::new(&pattern).unicode(false).build().expect("a test compiles every wording")
+            ascii_regex(&pattern)
         })
     }
 
@@ -151,4 +152,13 @@ impl Wording {
 
 fn comparable(text: &str) -> String {
     String::from_utf8_lossy(&Squashed::new(text).lowercase).into_owned()
+}
+
+pub fn ascii_regex(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern).unicode(false).build().expect("the tests compile every pattern")
+}
+
+/// A DFA is the slowest kind to set up, and the fastest on a long log.
+pub fn search_for_keys(keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> AhoCorasick {
+    AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(keys).expect("the keys are few")
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::rewrite::nvcc::{Edit, Request, list_option};
+use crate::sys::text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -32,18 +33,37 @@ pub enum Amendment {
 }
 
 impl Amendment {
+    /// The headers of libraries that the amendment brings in.
+    fn headers(&self) -> Vec<&str> {
+        match self {
+            // These two declare `abs(int)` outside of `std`, and only C's headers add the other overloads there.
+            Self::Include(header) if header == "cmath" => vec![header, "math.h"],
+            Self::Include(header) if header == "cstdlib" => vec![header, "stdlib.h"],
+            Self::Include(header) | Self::Rename { include: Some(header), .. } => vec![header],
+            _ => Vec::new(),
+        }
+    }
+
+    /// What the amendment adds to the compile's forced header, which lies beside the folder `names`.
+    pub fn include_lines(&self) -> Vec<String> {
+        match self {
+            Self::OldNames(file) => vec![format!("#include \"names/{file}\"\n")],
+            _ => self.headers().iter().map(|header| format!("#include <{header}>\n")).collect(),
+        }
+    }
+
+    fn definition(&self) -> Option<String> {
+        if let Self::Rename { old, new, .. } = self { Some(format!("-D{old}={new}")) } else { None }
+    }
+
     /// The options that a user could add to the build, and that nvcc and gcc both take. Empty where the amendment
     /// takes files of ours, or another compiler.
     pub fn options(&self) -> Vec<String> {
-        let include = |header: &String| ["-include".to_owned(), header.clone()];
+        let includes = self.headers().into_iter().flat_map(|header| ["-include", header].map(str::to_owned));
         match self {
-            Self::Include(header) => include(header).into(),
-            Self::Rename { old, new, include: header } => {
-                [format!("-D{old}={new}")].into_iter().chain(header.iter().flat_map(include)).collect()
-            }
             Self::Standard(year) => vec![format!("-std=c++{year}")],
             Self::NvccOption(option) => vec![option.clone()],
-            Self::OldNames(_) | Self::OldHeader(_) | Self::OldLibrary(_) | Self::Gcc(_) => Vec::new(),
+            _ => self.definition().into_iter().chain(includes).collect(),
         }
     }
 
@@ -72,33 +92,58 @@ fn is_older(standard: &[u8], year: u8) -> bool {
     own < year
 }
 
-fn newest_standard(amendments: &[&Amendment]) -> Option<u8> {
+pub fn newest_standard(amendments: &[&Amendment]) -> Option<u8> {
     amendments
         .iter()
         .filter_map(|amendment| if let Amendment::Standard(year) = amendment { Some(*year) } else { None })
         .max()
 }
 
-/// `old_names` is the folder with the files of `shims/names`, and `gcc` is the compiler for an `Amendment::Gcc`.
-pub fn nvcc_edits(amendments: &[&Amendment], request: &Request, old_names: &Path, gcc: Option<&Path>) -> Vec<Edit> {
-    let mut added: Vec<OsString> = Vec::new();
-    for amendment in amendments {
-        match amendment {
-            Amendment::OldNames(file) => added.push(list_option("--pre-include=", &old_names.join(file))),
-            Amendment::Standard(_) => {}
-            other => added.extend(other.options().into_iter().map(OsString::from)),
-        }
+/// The value of gcc's `-std` that is at least as new as the year, in the dialect of its `own`. Its default is GNU's.
+fn raised(own: Option<&[u8]>, year: u8) -> String {
+    match own {
+        Some(own) if !is_older(own, year) => text::of_bytes(own),
+        Some(own) if !own.starts_with(b"gnu") => format!("c++{year}"),
+        _ => format!("gnu++{year}"),
     }
+}
+
+/// What the edits of an nvcc command need beyond the amendments.
+#[derive(Clone, Copy, Default)]
+pub struct NvccMeans<'a> {
+    /// The file with the amendments' `include_lines`.
+    pub forced_header: Option<&'a Path>,
+    /// The compiler for an `Amendment::Gcc`.
+    pub gcc: Option<&'a Path>,
+    /// The last `-std` that the unedited command hands to gcc.
+    pub host_standard: Option<&'a [u8]>,
+}
+
+pub fn nvcc_edits(amendments: &[&Amendment], request: &Request, means: NvccMeans<'_>) -> Vec<Edit> {
+    let option = |amendment: &&Amendment| match amendment {
+        Amendment::NvccOption(option) => Some(option.clone()),
+        other => other.definition(),
+    };
+    let mut added: Vec<OsString> = amendments.iter().filter_map(option).map(OsString::from).collect();
+    added.extend(means.forced_header.map(|header| list_option("--pre-include=", header)));
     // nvcc warns of an option that is given twice, so the build's own makes way.
     let mut replaced = Vec::new();
-    let is_too_old = |year: &u8| request.standards.last().is_none_or(|(standard, _)| is_older(standard, *year));
-    if let Some(year) = newest_standard(amendments).filter(is_too_old) {
-        replaced.extend(request.standards.iter().map(|(_, site)| site));
-        added.push(format!("-std=c++{year}").into());
-        let for_host = if cfg!(windows) { "/std:" } else { "-std=" };
-        added.extend(request.gives_host_a_standard.then(|| format!("-Xcompiler={for_host}c++{year}").into()));
+    if let Some(year) = newest_standard(amendments) {
+        let is_too_old = request.standards.last().is_none_or(|(standard, _)| is_older(standard, year));
+        if is_too_old {
+            replaced.extend(request.standards.iter().map(|(_, site)| site));
+            added.push(format!("-std=c++{year}").into());
+        }
+        // nvcc's own option can't name GNU's dialect. gcc heeds the last `-std`, which is that of `-Xcompiler`.
+        let for_gcc = raised(means.host_standard, year);
+        if cfg!(windows) {
+            let is_needed = is_too_old && request.gives_host_a_standard;
+            added.extend(is_needed.then(|| format!("-Xcompiler=/std:c++{year}").into()));
+        } else if request.gives_host_a_standard || for_gcc.starts_with("gnu") {
+            added.push(format!("-Xcompiler=-std={for_gcc}").into());
+        }
     }
-    if let Some(gcc) = gcc {
+    if let Some(gcc) = means.gcc {
         replaced.extend(request.host_compilers.iter().map(|(_, site)| site));
         added.push(OsString::from_iter([OsStr::new("-ccbin="), gcc.as_os_str()]));
     }
@@ -106,22 +151,13 @@ pub fn nvcc_edits(amendments: &[&Amendment], request: &Request, old_names: &Path
     removals.chain([Edit::Append(added)]).collect()
 }
 
-/// The options to put after the `arguments` of gcc's C++ compiler, which heeds the last `-std`.
-pub fn gcc_options(amendments: &[&Amendment], arguments: &[OsString], old_names: &Path) -> Vec<OsString> {
-    let mut added: Vec<OsString> = Vec::new();
-    for amendment in amendments {
-        match amendment {
-            Amendment::OldNames(file) => added.extend(["-include".into(), old_names.join(file).into()]),
-            Amendment::Standard(_) | Amendment::NvccOption(_) => {}
-            other => added.extend(other.options().into_iter().map(OsString::from)),
-        }
-    }
+/// The options to put after the `arguments` of gcc's C++ compiler, short of the forced header.
+pub fn gcc_options(amendments: &[&Amendment], arguments: &[OsString]) -> Vec<OsString> {
     let own = arguments.iter().rev().find_map(|argument| argument.as_encoded_bytes().strip_prefix(b"-std="));
-    if let Some(year) = newest_standard(amendments).filter(|year| own.is_none_or(|own| is_older(own, *year))) {
-        let dialect = if own.is_none_or(|own| own.starts_with(b"gnu")) { "gnu" } else { "c" };
-        added.push(format!("-std={dialect}++{year}").into());
-    }
-    added
+    // gcc takes `-ansi` for `-std=c++98`.
+    let own = own.or(arguments.iter().any(|argument| argument == "-ansi").then_some(b"c++98"));
+    let standard = newest_standard(amendments).map(|year| format!("-std={}", raised(own, year)));
+    amendments.iter().filter_map(|amendment| amendment.definition()).chain(standard).map(OsString::from).collect()
 }
 
 #[cfg(test)]
@@ -134,10 +170,11 @@ mod tests {
             ("-std=c++14", "-std=c++17"),
             ("-std=gnu++98", "-std=gnu++17"),
             ("-O2", "-std=gnu++17"),
-            ("-std=c++2a", ""),
-            ("-std=c++26", ""),
+            ("-ansi", "-std=c++17"),
+            ("-std=c++2a", "-std=c++2a"),
+            ("-std=gnu++26", "-std=gnu++26"),
         ] {
-            let added = gcc_options(&[&Amendment::Standard(17)], &[own.into()], "".as_ref());
+            let added = gcc_options(&[&Amendment::Standard(17)], &[own.into()]);
             assert_eq!(added.join(OsStr::new(" ")), expected, "{own}");
         }
     }

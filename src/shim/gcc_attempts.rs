@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use super::attempts::{self, Compile};
 use super::build_folder;
-use super::mending::Supplies;
+use super::forced_headers::{self, Pass};
+use super::mended_environment::MendedEnvironment;
 use super::probes::is_named_as_a_probe;
 use crate::advice::{Error, Result};
 use crate::resolve::Lesson;
@@ -54,7 +55,7 @@ pub fn run(arguments: &[OsString], environment: &Environment) -> Result<i32> {
         arguments,
         sources: &sources,
         environment,
-        supplies: Supplies::new(&prefix, environment),
+        mended: MendedEnvironment::new(&prefix, environment),
     };
     let compiled = attempts::until_it_passes(&mut compile, environment)?;
     Ok(compiled.conclude(&sources, &prefix, &settings, environment))
@@ -89,10 +90,21 @@ struct GccCompile<'a> {
     arguments: &'a [OsString],
     sources: &'a [Vec<u8>],
     environment: &'a Environment,
-    supplies: Supplies<'a>,
+    mended: MendedEnvironment<'a>,
 }
 
 impl GccCompile<'_> {
+    /// The compile with these arguments, stopped after the preprocessor.
+    fn preprocessing<'a>(&'a self, arguments: &'a [OsString]) -> Pass<'a> {
+        let (before, after) =
+            arguments.split_at(arguments.iter().position(|word| word == "-o").unwrap_or(arguments.len()));
+        Box::new(move |options| {
+            let mut command = self.mended.variables.command(self.real);
+            command.args(before).args(after.iter().skip(2)).args(options);
+            command
+        })
+    }
+
     /// gcc hands each of its options' values to its compiler as a word of its own.
     fn values_of<'a>(&'a self, options: &'a [&str]) -> impl Iterator<Item = &'a OsString> {
         self.arguments.windows(2).filter(|pair| options.iter().any(|option| pair[0] == *option)).map(|pair| &pair[1])
@@ -109,13 +121,18 @@ impl Compile for GccCompile<'_> {
     }
 
     fn learn(&mut self, lesson: &Lesson) -> bool {
-        !matches!(lesson.amendment(), Some(Amendment::NvccOption(_))) && self.supplies.provide(lesson)
+        !matches!(lesson.amendment(), Some(Amendment::NvccOption(_))) && self.mended.provide(lesson)
     }
 
     fn run(&mut self, lessons: &[Lesson], _: Option<u32>, watcher: &mut dyn Watcher) -> Result<Ended> {
         let amendments: Vec<_> = lessons.iter().filter_map(Lesson::amendment).collect();
-        let arguments = [self.arguments, &gcc_options(&amendments, self.arguments, &self.supplies.old_names)].concat();
-        let environment = if lessons.is_empty() { self.environment } else { &self.supplies.environment };
+        let mut arguments = [self.arguments, &gcc_options(&amendments, self.arguments)].concat();
+        let environment = &self.mended.variables;
+        let passes = || vec![self.preprocessing(&arguments)];
+        if let Some(header) = forced_headers::write(&amendments, self, passes, environment) {
+            arguments.extend(["-include".into(), header.into()]);
+        }
+        let environment = if lessons.is_empty() { self.environment } else { environment };
         let ended = platform::run_as_parent(self.real.as_os_str(), &arguments, environment, Some(watcher));
         ended.map_err(|cause| Error::io("run", self.real, &cause))
     }

@@ -8,10 +8,11 @@ pub mod events;
 #[cfg_attr(unix, path = "exec_unix.rs")]
 #[cfg_attr(windows, path = "exec_windows.rs")]
 mod exec;
+mod forced_headers;
 pub mod gcc_attempts;
 mod link_inputs;
 pub mod linker;
-mod mending;
+mod mended_environment;
 mod nvcc_attempts;
 mod options_files;
 mod own_toolkit;

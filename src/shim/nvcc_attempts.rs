@@ -2,21 +2,23 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::attempts::Compile;
-use super::mending::Supplies;
+use super::forced_headers::{self, Pass};
+use super::mended_environment::MendedEnvironment;
 use super::probes::is_named_as_a_probe;
 use super::{Decision, exec, invocation, options_files};
 use crate::advice::{Error, Result};
 use crate::resolve::Lesson;
 use crate::rewrite::Amendment;
-use crate::rewrite::amendment::nvcc_edits;
+use crate::rewrite::amendment::{NvccMeans, newest_standard, nvcc_edits};
 use crate::rewrite::nvcc::{Argument, Command, Edit, Edited, Request, Toolkit};
 use crate::sys::platform::{Copies, Ended};
 use crate::sys::watcher::Watcher;
-use crate::sys::{Environment, Memo, text};
+use crate::sys::{Environment, Memo, child, text};
 use crate::toolkit::Compiler;
-use crate::toolkit::activate::{self, CompatibilityFiles};
+use crate::toolkit::activate;
 use crate::toolkit::host::HostCompilers;
 use crate::toolkit::prefix::Prefix;
 
@@ -43,7 +45,7 @@ pub struct NvccCompile<'a> {
     arguments: &'a [Argument],
     original: &'a [OsString],
     environment: &'a Environment,
-    supplies: Supplies<'a>,
+    mended: MendedEnvironment<'a>,
     gcc: Option<PathBuf>,
 }
 
@@ -64,7 +66,7 @@ impl<'a> NvccCompile<'a> {
             arguments: &edited.arguments,
             original: decision.arguments(),
             environment,
-            supplies: Supplies::new(prefix, environment),
+            mended: MendedEnvironment::new(prefix, environment),
             gcc: None,
         }
     }
@@ -85,17 +87,11 @@ impl<'a> NvccCompile<'a> {
         activate::gcc_from(major, &hosts).filter(|gcc| hosts.suits_the_systems_library(gcc))
     }
 
-    /// The amendment in a form that leaves the command's C sources alone.
-    fn sparing_c(&self, amendment: &Amendment) -> Amendment {
-        let header = match amendment {
-            _ if !self.request.sources.iter().any(|source| source.ends_with(b".c")) => None,
-            Amendment::Include(header) => Some(PathBuf::from(header)),
-            Amendment::OldNames(file) => Some(self.supplies.old_names.join(file)),
-            _ => None,
-        };
-        let guarded =
-            header.and_then(|header| CompatibilityFiles::write(self.environment).ok()?.only_for_cpp(&header).ok());
-        guarded.map_or_else(|| amendment.clone(), |file| Amendment::OldNames(text::of(file)))
+    /// Asks nvcc for the commands by which its host compiler would read the C++ sources.
+    fn host_commands(&self, arguments: &[OsString], environment: &Environment) -> Vec<HostCommand> {
+        let mut dry_run = self.compiler.command(environment);
+        let steps = child::output(dry_run.arg("--dryrun").args(arguments), Duration::from_secs(60));
+        steps.map(|steps| HostCommand::all_in(&steps.text(), environment)).unwrap_or_default()
     }
 
     fn start(
@@ -138,7 +134,7 @@ impl Compile for NvccCompile<'_> {
             // A link has no source to give the option to.
             Some(Amendment::NvccOption(_)) => self.request.compiles_cuda_source(),
             Some(Amendment::Standard(_)) => !self.request.sources.iter().all(|source| source.ends_with(b".c")),
-            _ => self.supplies.provide(lesson),
+            _ => self.mended.provide(lesson),
         }
     }
 
@@ -153,7 +149,7 @@ impl Compile for NvccCompile<'_> {
         if lessons.is_empty() && most_threads.is_none() {
             return self.start(self.arguments, self.original, self.environment, watcher);
         }
-        let mut environment = self.supplies.environment.clone();
+        let mut environment = self.mended.variables.clone();
         super::gcc_attempts::without_the_wrapper(&mut environment);
         let texts = self.arguments.iter().map(|argument| argument.text(self.original).to_owned());
         let given = invocation(texts.collect(), &environment);
@@ -162,23 +158,68 @@ impl Compile for NvccCompile<'_> {
         else {
             return self.start(self.arguments, self.original, &environment, watcher);
         };
-        let amendments: Vec<_> =
-            lessons.iter().filter_map(Lesson::amendment).map(|amendment| self.sparing_c(amendment)).collect();
-        let amendments: Vec<_> = amendments.iter().collect();
+        let amendments: Vec<_> = lessons.iter().filter_map(Lesson::amendment).collect();
+        let request = &command.request;
+        let of_the_host = (request.gives_host_a_standard && newest_standard(&amendments).is_some())
+            .then(|| self.host_commands(&given.arguments, &environment).first()?.standard())
+            .flatten();
+        let host_standard = of_the_host.as_ref().or(request.standards.last().map(|(standard, _)| standard));
         let gcc = self.gcc.as_deref().filter(|_| !lessons.is_empty());
-        let mut edits = nvcc_edits(&amendments, &command.request, &self.supplies.old_names, gcc);
-        for (count, (_, site)) in
-            most_threads.iter().flat_map(|count| command.request.threads.iter().map(move |given| (count, given)))
-        {
-            edits.push(Edit::Replace(site.clone(), vec![format!("--threads={count}").into()]));
-        }
+
         let mut copies = Copies::default();
-        let edited = command.edit(&edits, grammar, &mut |_, content| copies.add(content));
-        let edited =
-            edited.map_err(|cause| Error::new(format!("cannot write the copy of an options file: {cause}")))?;
-        edited.variables.into_iter().for_each(|(name, value)| environment.set(name, value));
-        let arguments: Vec<_> =
-            edited.arguments.iter().map(|argument| Argument::New(argument.text(&given.arguments).to_owned())).collect();
-        self.start(&arguments, &[], &environment, watcher)
+        let mut edited = |forced_header: Option<&Path>| {
+            let means = NvccMeans { forced_header, gcc, host_standard: host_standard.map(Vec::as_slice) };
+            let mut edits = nvcc_edits(&amendments, request, means);
+            for (_, site) in &request.threads {
+                let limit = most_threads.map(|count| vec![format!("--threads={count}").into()]);
+                edits.extend(limit.map(|limit| Edit::Replace(site.clone(), limit)));
+            }
+            let edited = command.edit(&edits, grammar, &mut |_, content| copies.add(content));
+            let edited =
+                edited.map_err(|cause| Error::new(format!("cannot write the copy of an options file: {cause}")))?;
+            let mut environment = environment.clone();
+            edited.variables.into_iter().for_each(|(name, value)| environment.set(name, value));
+            let texts = edited.arguments.iter().map(|argument| argument.text(&given.arguments).to_owned());
+            Ok::<_, Error>((texts.collect::<Vec<_>>(), environment))
+        };
+        let passes = || {
+            let commands = edited(None).map(|(arguments, environment)| self.host_commands(&arguments, &environment));
+            commands.into_iter().flatten().map(HostCommand::into_pass).collect()
+        };
+        let forced_header = forced_headers::write(&amendments, self, passes, &environment);
+        let (arguments, environment) = edited(forced_header.as_deref())?;
+        self.start(&arguments.into_iter().map(Argument::New).collect::<Vec<_>>(), &[], &environment, watcher)
+    }
+}
+
+/// A step in which nvcc has gcc or clang read one of the user's C++ sources: its shell code up to the `-o`.
+struct HostCommand {
+    code: String,
+    environment: Environment,
+}
+
+impl HostCommand {
+    /// MSVC's steps are spelt otherwise, so they give none.
+    fn all_in(dry_run: &str, environment: &Environment) -> Vec<Self> {
+        let steps = || dry_run.lines().filter_map(|line| line.strip_prefix("#$ "));
+        let mut environment = environment.clone();
+        steps().filter_map(|step| step.strip_prefix("PATH=")).for_each(|path| environment.set("PATH", path));
+        let reads_a_source =
+            |step: &&str| step.contains(" -x c++ ") && !step.contains(".cudafe1.cpp") && !step.contains("/link.stub");
+        let up_to_output = |step: &str| step.rsplit_once(" -o ").map_or(step, |(start, _)| start).to_owned();
+        let command = |step| Self { code: up_to_output(step), environment: environment.clone() };
+        steps().filter(reads_a_source).map(command).collect()
+    }
+
+    fn standard(&self) -> Option<Vec<u8>> {
+        self.code.rsplit([' ', '"']).find_map(|word| word.strip_prefix("-std=")).map(Vec::from)
+    }
+
+    fn into_pass(self) -> Pass<'static> {
+        Box::new(move |options| {
+            let mut shell = self.environment.command("/bin/sh");
+            shell.args(["-c", &format!("{} \"$@\"", self.code), "sh"]).args(options);
+            shell
+        })
     }
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use nvcc_shim::rewrite::Amendment;
 use regex::Regex;
 use serde::Deserialize;
 
@@ -178,6 +179,33 @@ fn each_standard_header_alone_declares_its_names() {
         compile.arg(sandbox.write(format!("{header}.cpp"), including([header]) + &using(names)));
     }
     compile.ok();
+}
+
+/// The sources were written for C's headers or for ones that bring those in, and a call with no overload for its
+/// argument converts it in silence.
+#[test]
+fn the_header_of_each_name_of_c_gives_the_overloads_that_cs_own_does() {
+    let sandbox = Sandbox::new();
+    let start = "extern \"C\" int printf(const char *, ...);
+        #define PROBE(name) \\
+          template <class T> auto size_##name(T value, int) -> decltype(sizeof name(value)) { return sizeof name(value); } \\
+          template <class T> unsigned long size_##name(T, long) { return 0; }
+        PROBE(abs) PROBE(fabs) PROBE(sqrt) PROBE(floor) PROBE(isnan)
+        #define SIZES(name) printf(#name \" %lu %lu %lu\\n\", size_##name(1.f, 0), size_##name(1., 0), size_##name(1L, 0))
+        int main() { SIZES(abs), SIZES(fabs), SIZES(sqrt), SIZES(floor), SIZES(isnan); }";
+    sandbox.write("sizes.cpp", start);
+    let printed = |options: &[String]| {
+        sandbox.command("g++").args(options).line("sizes.cpp -o sizes").ok();
+        sandbox.command(sandbox.path("sizes")).ok().stdout
+    };
+    assert_has!(printed(&["-includemath.h".to_owned()]), "abs 4 8 8\n");
+    for header in names_by_header().into_keys() {
+        let of_c = header.strip_prefix('c').map(|name| format!("{name}.h"));
+        if let Some(of_c) = of_c.filter(|name| Path::new("/usr/include").join(name).exists()) {
+            let mended = printed(&Amendment::Include(header.clone()).options());
+            assert_eq!(mended, printed(&[format!("-include{of_c}")]), "{header}");
+        }
+    }
 }
 
 /// A compile for each header would take minutes. One compile shows that the names exist, and a search of the
@@ -422,6 +450,7 @@ int main() {
   SAME(THCudaCheck(cudaErrorInvalidValue), C10_CUDA_CHECK(cudaErrorInvalidValue));
   SAME(THCudaCheckWarn(cudaErrorInvalidValue), C10_CUDA_CHECK_WARN(cudaErrorInvalidValue));
   SAME(THCState *started = at::globalContext().lazyInitCUDA(), at::globalContext().lazyInitDevice(at::kCUDA));
+  static_assert(std::is_same_v<decltype(!at::globalContext().lazyInitCUDA()), bool>, "it binds as a call does");
   SAME(THCState_getCurrentStream(state), c10::cuda::getCurrentCUDAStream());
   SAME(THCudaMalloc(state, 4), at::globalContext().lazyInitDevice(at::kCUDA));
   SAME(THCudaFree(state, nullptr), c10::cuda::CUDACachingAllocator::raw_delete(nullptr));

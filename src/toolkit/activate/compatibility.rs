@@ -1,13 +1,12 @@
 //! Puts the files of `shims`, such as our compatibility headers, where compilers and CMake can read them.
 
-use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use include_dir::{Dir, include_dir};
 
 use crate::rewrite::Amendment;
-use crate::sys::{Environment, folders, platform, text, write_whole};
+use crate::sys::{Environment, folders, platform, text, write_folder, write_whole};
 
 static SHIMS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/shims");
 
@@ -19,32 +18,19 @@ impl CompatibilityFiles {
         let name = format!("compatibility-{:016x}", digest(&SHIMS));
         let base =
             folders::first_that_suits(environment, |base| base.join(&name).is_dir() || platform::can_write_in(base));
-        let base = base.ok_or(io::ErrorKind::PermissionDenied)?;
-        let folder = base.join(name);
-        if !folder.is_dir() {
-            fs::create_dir_all(&base)?;
-            let unfinished = tempfile::tempdir_in(&base)?;
-            SHIMS.extract(unfinished.path())?;
-            // Another compile may have been first.
-            fs::rename(unfinished.path(), &folder)
-                .or_else(|cause| if folder.is_dir() { Ok(()) } else { Err(cause) })?;
-        }
+        let folder = base.ok_or(io::ErrorKind::PermissionDenied)?.join(name);
+        write_folder(&folder, |unfinished| SHIMS.extract(unfinished))?;
         Ok(Self(folder))
-    }
-
-    pub fn names(&self) -> PathBuf {
-        self.0.join("names")
     }
 
     pub fn cmakes_initial_cache(&self) -> PathBuf {
         self.0.join("cmake/initial_cache.cmake")
     }
 
-    /// A header that includes this one only in C++. nvcc forces a header into a command's C sources too.
-    pub fn only_for_cpp(&self, header: &Path) -> io::Result<PathBuf> {
-        let content = format!("#ifdef __cplusplus\n#include <{}>\n#endif\n", text::of(header));
-        let file = self.0.join(format!("only-cpp-{:016x}.h", text::digest(&content)));
-        if file.is_file() { Ok(file) } else { write_whole(&file, &content).map(|()| file) }
+    /// Writes a header beside the folder `names`, and gives its path.
+    pub fn add_header(&self, content: &str) -> io::Result<PathBuf> {
+        let file = self.0.join(format!("forced-{:016x}.h", text::digest(content)));
+        if file.is_file() { Ok(file) } else { write_whole(&file, content).map(|()| file) }
     }
 
     /// The variable that must end in one of our folders for this amendment, and that folder.

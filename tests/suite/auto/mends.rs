@@ -19,7 +19,8 @@ fn counting(version: &str) -> Machine {
 
 fn compiles_of(machine: &Machine, source: &str) -> Vec<String> {
     let calls = fs::read_to_string(machine.sandbox.path("calls")).unwrap();
-    calls.lines().filter(|call| call.split(' ').any(|word| word == source)).map(str::to_owned).collect()
+    let compiles = calls.lines().filter(|call| !call.starts_with("--dryrun"));
+    compiles.filter(|call| call.split(' ').any(|word| word == source)).map(str::to_owned).collect()
 }
 
 /// Sees the command fail under plain `run` and pass under `--auto`, and gives what `--auto` said.
@@ -89,7 +90,7 @@ fn a_real_mistake_is_compiled_once_and_its_output_is_nvccs() {
 }
 
 #[test]
-fn later_files_pay_for_no_failed_attempt_and_others_are_not_touched() {
+fn each_file_is_mended_by_its_own_errors_and_others_are_not_touched() {
     let machine = counting("12.8");
     machine.sandbox.write("a.cu", USES_FLT_MAX);
     machine.sandbox.write("limits.cuh", USES_FLT_MAX);
@@ -97,9 +98,8 @@ fn later_files_pay_for_no_failed_attempt_and_others_are_not_touched() {
     machine.sandbox.write("c.cu", format!("#include <float.h>\n{USES_FLT_MAX}"));
     let build = "sh -ec 'for name in a b c k; do nvcc -ptx $name.cu -arch=sm_86; done'";
     let told = machine.shell(&format!("nvcc-shim run --auto -- {build}")).ok().stderr;
-    assert_eq!(told.matches("nvcc-shim: the source uses FLT_MAX").count(), 1, "{told}");
     assert_has!(told, "2 times: the source uses FLT_MAX");
-    assert_eq!(["a.cu", "b.cu"].map(|source| compiles_of(&machine, source).len()), [2, 1]);
+    assert_eq!(["a.cu", "b.cu"].map(|source| compiles_of(&machine, source).len()), [2, 2]);
     for source in ["c.cu", "k.cu"] {
         assert_eq!(compiles_of(&machine, source), [format!("-ptx {source} -arch=sm_86")]);
     }
@@ -108,10 +108,11 @@ fn later_files_pay_for_no_failed_attempt_and_others_are_not_touched() {
 #[test]
 fn a_file_that_compiles_keeps_its_meaning_whatever_another_has_taught() {
     let machine = Machine::new(&["12.8"], "86");
-    machine.sandbox.write("a.cpp", "float worst = INFINITY;");
+    machine.sandbox.write("a.cpp", "#include <cuda.h>\nfloat worst = INFINITY;");
+    machine.sandbox.write("headers/cuda.h", "");
     machine.sandbox.write("headers/own.h", "#ifndef INFINITY\n#define INFINITY 7\n#endif\n");
     machine.sandbox.write("b.cpp", "#include <own.h>\nint main() { return INFINITY == 7 ? 0 : 1; }");
-    let build = "g++ -c a.cpp; g++ -Iheaders b.cpp -o b; ./b; nvcc -Iheaders b.cpp -o b; ./b";
+    let build = "g++ -Iheaders -c a.cpp; g++ -Iheaders b.cpp -o b; ./b; nvcc -Iheaders b.cpp -o b; ./b";
     assert_has!(
         machine.shell(&format!("nvcc-shim run --auto -- sh -ec '{build}'")).ok().stderr,
         "1 time: the source uses INFINITY"

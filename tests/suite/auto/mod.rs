@@ -5,6 +5,7 @@ mod build_files;
 mod channels;
 mod choice;
 mod downloads;
+mod exact_mends;
 mod glibc;
 mod linking;
 mod memory;

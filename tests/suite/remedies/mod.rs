@@ -8,6 +8,7 @@ mod cmake;
 mod completeness;
 mod downloads;
 mod fault;
+mod glog;
 mod host_compilers;
 mod pytorch;
 mod refusals;
