@@ -168,8 +168,9 @@ fn after_a_kill_racing_ranks_finish_the_download_once() {
 fn a_full_disk_is_emptied_again() {
     let machine = Machine::new(&[], "86").with("NVCC_SHIM_OFFLINE", 0);
     let server = MirrorServer::start(&machine.sandbox, &tools::cached("redist-11.8"), None);
-    let code = format!("mkdir -p {STORE}; mount -t tmpfs -o size=1m none {STORE}; ! {INSTALL}; ls -A {STORE}");
-    let done = machine.with_own_mounts(&code).env("NVCC_SHIM_REDIST", server.url("none")).ok();
+    let code =
+        format!("mkdir -p {STORE}; mount -t tmpfs -o size=1m none {STORE}; trap 'ls -A {STORE}' EXIT; {INSTALL}");
+    let done = machine.with_own_mounts(&code).env("NVCC_SHIM_REDIST", server.url("none")).exits(1);
     assert_has!(done.stderr, "cannot fetch CUDA 11.8", "free some space");
     assert_eq!(done.stdout, ".lock\n");
 }

@@ -113,8 +113,9 @@ fn a_kill_leaves_nothing_usable_and_the_next_try_clears_up() {
 #[ignore = "tests/run.sh auto"]
 fn a_full_disk_leaves_nothing() {
     let machine = Machine::new(&[], "86").with_micromamba();
-    let code = format!("mkdir -p {STORE}; mount -t tmpfs -o size=30m none {STORE}; ! {INSTALL}; ls -A {STORE}");
-    let done = machine.with_own_mounts(&code).ok();
+    let code =
+        format!("mkdir -p {STORE}; mount -t tmpfs -o size=30m none {STORE}; trap 'ls -A {STORE}' EXIT; {INSTALL}");
+    let done = machine.with_own_mounts(&code).exits(1);
     assert_has!(done.stderr, "cannot fetch CUDA 12.6", "free some space");
     assert_eq!(done.stdout, ".lock\n");
 }
