@@ -10,15 +10,16 @@ started_in=$PWD
 cd "$(dirname "$0")/.."
 
 # A test is in `core` unless it has the attribute #[ignore = "tests/run.sh SUITE"].
+# CI starts the suites in this order: those that need few downloads, then the slow ones.
 suites=() items_of=()
 suite() { suites+=("$1") items_of+=("${*:2}"); }
 suite core cuda-{12.4,12.8,13.0,wheel} cuobjdump
+suite package cuda-{12.4,wheel} cuobjdump package-tools
+suite auto cuda-{11.2,11.8,12.4,12.8,13.0} cuobjdump build-tools glibc-2.41 rattler redist-11.8 torch uv pips python-3.6
+suite windows cuda-12.4 cuda-windows redist-windows rust-windows
 suite matrix cuda-{11.2,11.8,12.0,12.4,12.8,12.9,13.0,13.2,newest,wheel} cuobjdump powershell
 suite builds cuda-{11.8,12.4,12.8,13.0,wheel} debian-11.8 cuobjdump build-tools sccache torch
-suite auto cuda-{11.2,11.8,12.4,12.8,13.0} cuobjdump build-tools glibc-2.41 rattler redist-11.8 torch uv pips python-3.6
 suite remedies cuda-{11.2,11.8,12.4,12.8,13.0} glibc-2.41 redist-11.8 torch uv
-suite package cuda-{12.4,wheel} cuobjdump package-tools
-suite windows cuda-12.4 cuda-windows redist-windows rust-windows
 suite gpu cuda-{11.2,12.4}
 
 fail() {
@@ -62,7 +63,9 @@ read -ra wanted <<<"$NVCC_SHIM_TEST_ITEMS"
 NVCC_SHIM_TEST_CACHE=$(tests/fetch.sh "${wanted[@]}")
 export NVCC_SHIM_TEST_CACHE NVCC_SHIM_TEST_ITEMS NVCC_SHIM_TEST_SUITE=$name
 if [[ -n $pack ]]; then
-  shim=$(cargo build --locked --bin nvcc-shim --message-format json-render-diagnostics | grep -Po '"executable":"\K[^"]+')
+  # The tests' own build is used, since a plain one has other features and would compile much again.
+  built=$(cargo test --locked --test suite --no-run --message-format json-render-diagnostics)
+  shim=$(grep -Po '"executable":"\K[^"]+/nvcc-shim(?=")' <<<"$built")
   exec tests/gpu-pack/build.sh "$shim" "$NVCC_SHIM_TEST_CACHE" "$pack"
 fi
 [[ $name != core ]] || exec cargo test --locked --no-fail-fast -- "${options[@]}"

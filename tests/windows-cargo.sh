@@ -17,10 +17,15 @@ export RUSTC_BOOTSTRAP=1
 case ${1:-} in
   clippy) cargo-clippy clippy --locked --target x86_64-pc-windows-msvc -- -D warnings ;;
   build)
+    # Optimising these would take longer than it saves in the few tests for Windows.
+    unoptimised=()
+    for crate in aho-corasick encoding_rs lzma-rust2 regex-automata regex-syntax; do
+      unoptimised+=(--config "profile.dev.package.$crate.opt-level=0")
+    done
     # The usual GNU target needs bcryptprimitives.dll, which wine 8 lacks.
     CARGO_TARGET_X86_64_WIN7_WINDOWS_GNU_LINKER=x86_64-w64-mingw32-gcc \
       cargo build --locked --bin nvcc-shim -Zbuild-std=std,panic_abort --config 'profile.dev.panic="abort"' \
-      --target x86_64-win7-windows-gnu
+      "${unoptimised[@]}" --target x86_64-win7-windows-gnu
     echo "$CARGO_TARGET_DIR/x86_64-win7-windows-gnu/debug/nvcc-shim.exe"
     ;;
   *)
