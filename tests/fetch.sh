@@ -16,21 +16,37 @@ need() {
 
 # conda_env DIR PACKAGE...
 conda_env() {
-  local tool
+  # All environments share one cache of packages, so they are made in turn.
+  local tool in_turn=(flock "$cache/.locks/conda")
   for tool in micromamba mamba conda; do
     if [[ -z ${NVCC_SHIM_TEST_NO_CONDA:-} ]] && command -v "$tool" >/dev/null; then
-      "$tool" create --quiet --yes --override-channels --channel conda-forge --prefix "$@"
+      "${in_turn[@]}" "$tool" create --quiet --yes --override-channels --channel conda-forge --prefix "$@"
       return
     fi
   done
   fetch rattler
-  "$cache/rattler/bin/python" "$here/conda_create.py" "$cache/rattler/downloads" "$@"
+  "${in_turn[@]}" "$cache/rattler/bin/python" "$here/conda_create.py" "$cache/rattler/downloads" "$@"
 }
 
 # python_env DIR PIP-ARGUMENT...
 python_env() {
-  [[ -d $1 ]] || python3 -m venv "$1"
-  "$1/bin/pip" install --quiet --no-cache-dir "${@:2}"
+  [[ -d $1 ]] || python3 -m venv --without-pip "$1"
+  # Giving each environment a pip of its own would take longer than most of them take to fill.
+  fetch pip
+  PYTHONPATH=$cache/pip/alone "$1/bin/python" -m pip install --quiet --no-cache-dir "${@:2}"
+}
+
+# An environment whose own pip the tests run.
+python_env_with_pip() {
+  python3 -m venv "$1"
+  python_env "$@"
+}
+
+# The folder `alone` holds nothing but pip, which would take any package beside it for installed.
+shared_pip() {
+  python3 -m venv "$1"
+  mkdir "$1/alone"
+  ln -s "$1"/lib/*/site-packages/pip "$1/alone"
 }
 
 # download_debian WORK SUITE COMPONENT PACKAGE...
@@ -128,21 +144,27 @@ windows_mirror() {
 
 # The least of PyTorch's CUDA build that imports, and DeepSpeed with the headers that its ops include.
 torch() {
-  python_env "$1" --no-deps torch==2.7.1 nvidia-cublas-cu12==12.6.4.1 nvidia-cuda-cupti-cu12==12.6.80 \
+  python_env_with_pip "$1" --no-compile --no-deps torch==2.7.1 \
+    nvidia-cublas-cu12==12.6.4.1 nvidia-cuda-cupti-cu12==12.6.80 \
     nvidia-cuda-runtime-cu12==12.6.77 nvidia-cudnn-cu12==9.5.1.17 nvidia-cufft-cu12==11.3.0.4 \
     nvidia-cufile-cu12==1.11.1.6 nvidia-curand-cu12==10.3.7.77 nvidia-cusolver-cu12==11.7.1.2 \
     nvidia-cusparse-cu12==12.5.4.2 nvidia-cusparselt-cu12==0.6.3 nvidia-nccl-cu12==2.26.2 \
     nvidia-nvjitlink-cu12==12.6.85
-  python_env "$1" --no-warn-conflicts einops filelock fsspec hjson jinja2 msgpack networkx ninja numpy packaging \
-    psutil py-cpuinfo pydantic sympy tqdm typing-extensions wheel
-  python_env "$1" --no-deps deepspeed==0.20.3
+  python_env "$1" --no-compile --no-warn-conflicts einops filelock fsspec hjson jinja2 msgpack networkx ninja numpy \
+    packaging psutil py-cpuinfo pydantic sympy tqdm typing-extensions wheel
+  python_env "$1" --no-compile --no-deps deepspeed==0.20.3
+  # Many tests import PyTorch, and a fifth of an import's time goes to collecting garbage.
+  local packages=("$1"/lib/*/site-packages)
+  echo 'import gc; gc.set_threshold(1_000_000)' >"${packages[0]}/collect_less.pth"
+  # Only the modules that are used get bytecode, where pip would have compiled them all.
+  env -u PYTHONDONTWRITEBYTECODE "$1/bin/python" -c 'import torch.utils.cpp_extension'
 }
 
 # Ubuntu 22.04's pip and the newest, to link into environments, and the wheels that a build of a setup.py asks for.
 pips() {
   python_env "$1" --target "$1/old" pip==22.0.2
   python_env "$1" --target "$1/new" pip build
-  "$1/bin/pip" download --quiet --no-cache-dir --dest "$1/wheels" setuptools wheel
+  "$cache/pip/bin/pip" download --quiet --no-cache-dir --dest "$1/wheels" setuptools wheel
 }
 
 install_item() {
@@ -152,6 +174,7 @@ install_item() {
     debian-11.8) unpack_debian bookworm "$dir" ;;
     glibc-2.41) glibc_headers "$dir" ;;
     uv) python_env "$dir" uv ;;
+    pip) shared_pip "$dir" ;;
     pips) pips "$dir" ;;
     python-3.6) conda_env "$dir" python=3.6 ;;
     cuda-11.2) classic "$dir" 9 ;;
@@ -169,7 +192,7 @@ install_item() {
     cuobjdump) conda_env "$dir" cuda-cuobjdump=12.9 cuda-nvdisasm=12.9 ;;
     sccache | powershell) conda_env "$dir" "$1" ;;
     rust-windows) conda_env "$dir" rust=1.95.0 rust-src=1.95.0 rust-std-x86_64-pc-windows-msvc=1.95.0 ;;
-    build-tools) python_env "$dir" cmake meson ;;
+    build-tools) python_env_with_pip "$dir" cmake meson ;;
     package-tools) python_env "$dir" auditwheel 'maturin[zig]' ;;
     linters) python_env "$dir" mypy ruff ;;
     rattler) python_env "$dir" --only-binary :all: 'py-rattler<0.31' ;;

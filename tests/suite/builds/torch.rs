@@ -54,6 +54,10 @@ fn deepspeeds_fused_adam() {
     let build = with_torch("12.4", "12.0").with("CPATH", std::env::join_paths(headers).unwrap());
     // With no GPU, DeepSpeed would build for the CPU.
     let build = build.with("DS_ACCELERATOR", "cuda");
+    // The try without the shim fails in nvcc, but ninja would first finish the slow C++ file beside it.
+    let skip = "case \"$CUDA_HOME $*\" in */prefixes/*) ;; *' -c '*) exit ;; esac; exec g++ \"$@\"";
+    let compiler = build.sandbox.script("host/g++", skip);
+    let build = build.with("CXX", compiler);
     let code = "python -c 'from deepspeed.ops.op_builder import FusedAdamBuilder; \
         print(FusedAdamBuilder().load().multi_tensor_adam)'";
     assert_has!(build.is_mended(code).stdout, "built-in method multi_tensor_adam");
