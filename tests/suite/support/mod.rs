@@ -5,6 +5,7 @@ mod mirror;
 mod parts;
 mod process;
 mod sandbox;
+mod stopwatch;
 pub mod tools;
 
 pub use images::{dryrun_images, image_counts, images_in, names};

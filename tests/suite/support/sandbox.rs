@@ -25,6 +25,7 @@ fn shared_folder(name: &str) -> PathBuf {
 
 impl Sandbox {
     pub fn new() -> Self {
+        super::stopwatch::start();
         let folder = tempfile::tempdir().unwrap();
         let sandbox = Self { root: folder.path().canonicalize().unwrap(), _folder: folder };
         sandbox.write("k.cu", KERNEL);
