@@ -34,7 +34,7 @@ fn each_kind_is_told_once_with_a_count_and_nothing_otherwise() {
     let machine = machine().with("NVCC_SHIM_LOG", "off");
     let hidden = "for flag in 120 120 120 120a 120a 90; do nvcc --dryrun -c k.cu -arch=sm_$flag; done >/dev/null 2>&1";
     let told = machine.shell(&format!("nvcc-shim run --report -- sh -c '{hidden}'")).ok().stderr;
-    assert_has!(told, "3 times: CUDA 12.4 has no sm_120;", "2 times: refused: Unsupported", "hint: ");
+    assert_has!(told, "CUDA 12.4 has no sm_120;", "(3 times)", "refused: Unsupported", "(2 times)", "hint: ");
     assert_eq!(told.matches("has no sm_120;").count(), 1);
     assert_eq!(machine.shell("nvcc-shim run --report -- nvcc -c k.cu -arch=sm_90").ok().both(), "");
     assert_eq!(std::fs::read_dir(machine.sandbox.path("tmp")).unwrap().count(), 0);
@@ -84,13 +84,16 @@ fn a_build_that_goes_around_the_shim() {
     let in_code = format!("sh -c 'true -DCMAKE_CUDA_COMPILER:FILEPATH={}; false'", nvcc.display());
     assert_has!(told(&in_code), "went around the shim", "-DCMAKE_CUDA_COMPILER", "never called the shim");
     assert_has!(told(&format!("{} -V", nvcc.display())), "went around the shim", "write plain `nvcc`");
-    assert_has!(told(&format!("env CUDA_PATH={} nvcc -V", cuda.display())), "may have gone around the shim");
+    assert_has!(told(&format!("env CUDA_PATH={} sh -c 'nvcc -V'", cuda.display())), "may have gone around the shim");
     assert_eq!(told("sh -c 'true CUDA_PATH=$CUDA_HOME NVCC=nvcc'"), "");
 
-    machine.sandbox.write("old/build/CMakeCache.txt", format!("CMAKE_CUDA_COMPILER:FILEPATH={}\r\n", nvcc.display()));
+    let (nvcc, root) = (nvcc.display(), machine.sandbox.root.display());
+    let cache = format!("CMAKE_CUDA_COMPILER:FILEPATH={nvcc}\r\nCMAKE_HOME_DIRECTORY:INTERNAL={root}\r\n");
+    machine.sandbox.write("old/build/CMakeCache.txt", cache);
+    let cmake = machine.sandbox.script("tools/cmake", "");
     machine.shell("touch -d yesterday old/build old/build/*").ok();
     assert_eq!(told("true"), "");
-    assert_has!(told("true --build old/build"), "old/build/CMakeCache.txt names another nvcc");
+    assert_has!(told(&format!("{} --build old/build", cmake.display())), "old/build/CMakeCache.txt names another nvcc");
     assert_has!(told("touch old/build/new.o"), "old/build/CMakeCache.txt names another nvcc");
 }
 

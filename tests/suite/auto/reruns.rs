@@ -37,14 +37,15 @@ fn a_removed_name_gets_an_older_toolkit_which_is_remembered_until_a_flag_overrul
     assert!(machine.sandbox.take_log().iter().any(|record| record["changes"][0]["reason"] == "learned"));
 
     let told = machine.shell("mkdir build; cd build; nvcc-shim run --auto -- make -C ..").ok().stderr;
-    assert_has!(told, "as earlier builds of this project have taught: using CUDA 12 or older");
+    assert_eq!(told, "nvcc-shim: the build passed using CUDA 12.4, and will run on GPU 8.6\n");
     assert_eq!(runs(&machine), 1);
+    assert_eq!(machine.shell("nvcc-shim toolkit list --json").ok().json()["toolkits"][0]["auto"], false);
     assert_has!(machine.shell("eval \"$(nvcc-shim env --auto)\"; nvcc -V").ok().stdout, "release 12.4");
 
     let told = machine.shell("nvcc-shim run --auto --cuda 13 -- make").exits(2).stderr;
     assert_has!(
         told,
-        "the command failed because the source uses cudaDeviceProp::clockRate",
+        "the build failed because the source uses cudaDeviceProp::clockRate",
         "fix: nvcc-shim run --auto --cuda"
     );
     assert_eq!(runs(&machine), 1);
@@ -55,7 +56,7 @@ fn any_other_command_runs_once_and_does_better_the_next_time() {
     for command in ["sh -c make", "make test", "--retries 0 make"] {
         let machine = for_cuda_12(COMPILE);
         let told = machine.shell(&format!("nvcc-shim run --auto {command}")).exits(2).stderr;
-        assert_has!(told, "will do better if you run it again, by using CUDA 12 or older");
+        assert_has!(told, "will do better by using CUDA 12 or older");
         assert_eq!(runs(&machine), 1, "{command}");
         machine.shell(&format!("nvcc-shim run --auto {command}")).ok();
     }
@@ -72,14 +73,14 @@ fn a_real_mistake_causes_no_second_run_and_a_second_run_in_vain_says_so() {
 
     let machine = for_cuda_12(&format!("{COMPILE} && exit 7"));
     let told = machine.shell("nvcc-shim run --auto -- make").exits(2).stderr;
-    assert_has!(told, "Error 7", "did not make it pass. Its first error was: k.cu(1): error: class \"cudaDeviceProp\"");
+    assert_has!(told, "Error 7", "the first attempt had failed with: k.cu(1): error: class \"cudaDeviceProp\"");
     assert_eq!(runs(&machine), 2);
 }
 
 #[test]
 fn a_need_that_no_toolkit_meets_is_named_and_causes_no_second_run() {
     let machine = project(Machine::new(&["13.0"], "86"), USES_CLOCK_RATE, COMPILE);
-    assert_has!(machine.shell("nvcc-shim run --auto -- make").exits(2).stderr, "the command failed because", "fix: ");
+    assert_has!(machine.shell("nvcc-shim run --auto -- make").exits(2).stderr, "the build failed because", "fix: ");
     assert_eq!(runs(&machine), 1);
 }
 
@@ -123,7 +124,10 @@ fn a_hard_coded_nvcc_is_overridden_where_make_has_a_variable_for_it() {
         machine
             .sandbox
             .write("Makefile", format!("{definition}\nk.fatbin:\n\t{nvcc} -fatbin k.cu -arch=sm_120 -o $@\n"));
-        assert_has!(machine.shell("nvcc-shim run --auto -- make k.fatbin").ok().stderr, "giving make our nvcc");
+        assert_has!(
+            machine.shell("nvcc-shim run --auto -- nice make -sC . k.fatbin").ok().stderr,
+            "giving make our nvcc"
+        );
         machine.assert_holds("k.fatbin", "sm_120 compute_120");
     }
     let machine = project(Machine::new(&["12.8"], "120"), "", "/no/cuda/bin/nvcc -V");

@@ -8,10 +8,11 @@ use crate::assert_has;
 use crate::support::{KERNEL, Run, tools};
 
 const AUTO: &str = "nvcc-shim run --auto --";
+const REBUILD: &str = "nvcc-shim run --auto --rebuild --";
 const FOR_75: &str = "nvcc -gencode arch=compute_75,code=sm_75";
 /// The program prints the release that each of its objects has seen.
 const MAIN: &str = "#include <cuda_runtime_api.h>\nint printf(const char *, ...), device(void);\n\
-    int main() { printf(\"%d %d\", CUDART_VERSION, device()); }\n";
+    int main(int count, char **words) { printf(\"%d %d\", CUDART_VERSION, device()); return count > 1 && cudaFree(0); }\n";
 const DEVICE: &str = "__global__ void k() {}\nextern \"C\" int device() { return CUDART_VERSION; }\n";
 
 /// The project is in the folder `p`, since the sandbox itself is the home folder.
@@ -36,69 +37,86 @@ fn modified(machine: &Machine, file: &str) -> SystemTime {
 #[track_caller]
 fn assert_settled(machine: &Machine, command: &str, file: &str) -> String {
     let (before, told) = (modified(machine, file), run(machine, command));
-    assert!(!told.contains("again:") && !told.contains("marking") && !told.contains("taking over"), "{told}");
+    assert!(told.matches("nvcc-shim: ").count() <= 1 && !told.contains("having the build make"), "{told}");
     assert_eq!(modified(machine, file), before, "{told}");
     told
 }
 
 #[test]
-fn makes_objects_for_another_gpu_are_built_again_and_no_others() {
+fn files_of_another_command_are_built_again_by_the_advice_and_no_others() {
     let rules = format!("lib.a: k.o host.o\n\tar r $@ $^\nk.o: k.cu\n\t{FOR_75} -c $<\n");
     let machine = project(&["12.4"], "86", &[("Makefile", &rules), ("host.c", "int n;")]);
     run(&machine, "make");
     let untouched = ["host.o", "k.cu"].map(|file| modified(&machine, file));
-    assert_has!(run(&machine, &format!("cd ..; {AUTO} make -C p")), "marking p/k.o and 1 more file", "another GPU");
+    let told = assert_settled(&machine, &format!("cd ..; {AUTO} make -C p"), "k.o");
+    assert_has!(told, "the build passed, but p/lib.a and 1 more file won't run on GPU 8.6");
+    let advice = told.trim().split_once("To build that again: ").expect(&told).1;
+    assert_has!(run(&machine, &format!("cd ..; {advice}")), "make p/k.o and 1 more file again", "will run on GPU 8.6");
     run(&machine, "nvcc-shim check .");
     assert_eq!(["host.o", "k.cu"].map(|file| modified(&machine, file)), untouched);
     assert_settled(&machine, &format!("{AUTO} make"), "lib.a");
+}
 
-    // Nothing that we know of has changed, so this shows only once the command has passed.
-    assert_has!(run(&machine, &format!("make -B k.o; sleep 0.05; {AUTO} make k.o")), "again: marking k.o");
-    run(&machine, "nvcc-shim check .");
+#[test]
+fn files_of_the_same_command_follow_the_gpu_unless_a_variable_of_the_makefile_differs() {
+    let rules = format!("k.fatbin: k.cu\n\t{FOR_75} $(REAL) -fatbin $< -o $@\n");
+    let machine = project(&["12.4"], "86", &[("Makefile", &rules)]);
+    run(&machine, &format!("MOCK_GPUS=75 REAL=-DDOUBLE {AUTO} make"));
+    assert_has!(assert_settled(&machine, &format!("{AUTO} make"), "k.fatbin"), "--rebuild -- make");
+    run(&machine, &format!("REAL=-DDOUBLE {AUTO} make -j2; nvcc-shim check ."));
+}
+
+#[test]
+fn a_stale_file_whose_rule_fails_is_put_back_and_the_command_passes_as_it_would_without_us() {
+    let rules = format!("k.fatbin: k.cu\n\techo part >$@; test ! -e broken; {FOR_75} -fatbin $< -o $@\n");
+    let machine = project(&["12.4"], "86", &[("Makefile", &rules.replace("; ", " && "))]);
+    run(&machine, &format!("MOCK_GPUS=75 {AUTO} make; cp k.fatbin before; touch broken"));
+    let told = run(&machine, &format!("{AUTO} make; cmp k.fatbin before; test ! -e .nvcc-shim-aside"));
+    assert_has!(told, "the build passed, but k.fatbin won't run on GPU 8.6");
 }
 
 #[test]
 fn objects_beside_the_makefiles_folder_are_judged_too() {
     let rules = format!("OBJ = ../obj\n$(OBJ)/k.fatbin: ../k.cu\n\tmkdir -p $(OBJ); {FOR_75} -fatbin $< -o $@\n");
     let machine = project(&["12.4"], "86", &[("src/Makefile", &rules)]);
-    run(&machine, &format!("make -C src; sleep 0.05; {AUTO} make -sC src; nvcc-shim check obj"));
+    run(&machine, &format!("make -C src; sleep 0.05; {REBUILD} make -sC src; nvcc-shim check obj"));
 }
 
 #[test]
 fn a_whole_build_keeps_no_pruned_object() {
     let rules = "k.fatbin: k.cu\n\tnvcc -fatbin $< -o $@ -gencode arch=compute_75,code=sm_75 -gencode arch=compute_86,code=sm_86\n";
     let machine = project(&["12.4"], "86", &[("Makefile", rules)]);
-    run(&machine, "nvcc-shim run --auto --prune -- make; ! nvcc-shim check --gpus 7.5 .");
+    run(&machine, "nvcc-shim run --auto --prune -- make");
+    machine.shell("nvcc-shim check --gpus 7.5 p").exits(1);
     assert_has!(run(&machine, &format!("{AUTO} make; nvcc-shim check --gpus 7.5 .")), "as built with --prune");
     assert_settled(&machine, "nvcc-shim run --auto --prune -- make", "k.fatbin");
 }
 
 #[test]
-fn a_goal_that_may_do_anything_is_not_repeated_once_it_has_passed() {
-    let rules = format!("experiment: k.fatbin\n\t@echo run >>runs\nk.fatbin: k.cu\n\t{FOR_75} -fatbin $< -o $@\n");
+fn a_file_that_a_killed_run_left_aside_comes_back() {
+    let rules = format!(
+        "k.fatbin: k.cu\n\ttest -z \"$$KILL\" || {{ kill -KILL $$KILL; exit 1; }}\n\t{FOR_75} -fatbin $< -o $@\n"
+    );
     let machine = project(&["12.4"], "86", &[("Makefile", &rules)]);
-    run(&machine, &format!("{AUTO} make k.fatbin; make -B k.fatbin"));
-    assert_has!(run(&machine, &format!("{AUTO} make experiment")), "will do better if you run it again");
-    assert_eq!(run(&machine, "cat runs"), "run\n");
+    run(&machine, "make");
+    let time = modified(&machine, "k.fatbin");
+    assert_eq!(machine.shell(&format!("cd p; KILL=$$ exec {REBUILD} make")).done().code, None);
+    assert!(!machine.sandbox.path("p/k.fatbin").exists());
+    run(&machine, &format!("{AUTO} make"));
+    assert_eq!(modified(&machine, "k.fatbin"), time);
 }
 
 #[test]
-fn a_prebuilt_file_gets_a_warning_and_keeps_its_time_even_after_a_kill() {
-    let rules = "all: vendor.fatbin\n\t@echo run >>runs; test -z \"$$KILL\" || kill -KILL $$KILL\n";
-    let machine = project(&["12.4"], "86", &[("Makefile", rules)]);
+fn a_prebuilt_file_is_never_touched_and_one_that_comes_out_no_better_is_made_once() {
+    let machine = project(&["12.4"], "86", &[("Makefile", "all: vendor.fatbin\n")]);
     run(&machine, &format!("{FOR_75} -fatbin k.cu -o vendor.fatbin"));
-    let time = modified(&machine, "vendor.fatbin");
-    assert_eq!(machine.shell(&format!("cd p; KILL=$$ exec {AUTO} make")).done().code, None);
-    for _ in 0..2 {
-        assert_has!(run(&machine, &format!("{AUTO} make")), "warning: vendor.fatbin won't run on this GPU");
-        assert_eq!(modified(&machine, "vendor.fatbin"), time);
+    for command in [REBUILD, AUTO] {
+        let told = assert_settled(&machine, &format!("{command} make"), "vendor.fatbin");
+        assert_has!(told, "vendor.fatbin won't run on GPU 8.6, and this command has no rule that makes it");
     }
-    assert_eq!(fs::read_to_string(machine.sandbox.path("p/runs")).unwrap().lines().count(), 3);
-
-    // This rule makes the file again, and no better.
     machine.sandbox.write("p/Makefile", "copy.fatbin: k.cu\n\tcp vendor.fatbin $@\n");
     run(&machine, &format!("{AUTO} make"));
-    assert_has!(assert_settled(&machine, &format!("{AUTO} make"), "copy.fatbin"), "copy.fatbin and 1 more file won't");
+    assert_has!(assert_settled(&machine, &format!("{AUTO} make"), "copy.fatbin"), "would not change that");
 }
 
 fn mixed_project(more: &str) -> Machine {
@@ -117,14 +135,16 @@ fn a_folder_that_another_toolkit_built_is_built_again_one_goal_at_a_time() {
     assert_has!(run(&machine, "nvcc-shim run --auto --cuda 12.4 -- make k.o"), "another toolkit than CUDA 12.4");
     assert_has!(run(&machine, "nvcc-shim run --auto --cuda 12.4 -- make; ./program"), "12040 12040");
     assert_settled(&machine, "nvcc-shim run --auto --cuda 12.4 -- make", "program");
-    assert_has!(run(&machine, "nvcc-shim run --auto --cuda 13.0 -- sh -c make; ./program"), "13000 13000");
+    // A program that is up to date mixes nothing, and another toolkit is then the user's to ask for.
+    assert_has!(run(&machine, &format!("{AUTO} make; ./program")), "12040 12040");
+    assert_has!(run(&machine, &format!("{REBUILD} sh -c make; ./program")), "13000 13000");
 }
 
 #[test]
 fn objects_of_a_failed_attempt_are_not_linked_with_the_next_toolkits() {
     let machine = mixed_project("old.o");
     machine.sandbox.write("p/old.cu", "int rate(cudaDeviceProp gpu) { return gpu.clockRate; }\n");
-    assert_has!(run(&machine, &format!("{AUTO} make; ./program")), "using CUDA 13.0", "12040 12040");
+    assert_has!(run(&machine, &format!("{AUTO} make; ./program")), "using CUDA 12.4", "12040 12040");
 }
 
 #[test]
@@ -134,7 +154,7 @@ fn an_option_that_a_link_calls_for_reaches_the_objects() {
     let launch = format!("{kernel};\nint main() {{ fill<true><<<1, 1>>>(nullptr); }}\n");
     let rules = "program: k.o launch.o\n\tnvcc -arch=sm_86 $^ -o $@\n%.o: %.cu\n\tnvcc -arch=sm_86 -c $<\n";
     let machine = project(&["13.0"], "86", &[("Makefile", rules), ("k.cu", &definition), ("launch.cu", &launch)]);
-    assert_has!(run(&machine, &format!("{AUTO} make")), "built without -static-global-template-stub=false");
+    assert_has!(run(&machine, &format!("{AUTO} make")), "-static-global-template-stub=false", "with other settings");
     assert_settled(&machine, &format!("{AUTO} make"), "program");
 }
 
@@ -146,7 +166,7 @@ fn ninja_builds_again_what_its_log_calls_new_and_so_does_pytorchs_load() {
         format!("rule cuda\n  command = {FOR_75} -fatbin $in -o $out\n  restat = 1\nbuild k.fatbin: cuda {source}\n")
     };
     let machine = project(&["12.4"], "86", &[("build.ninja", &rules("k.cu"))]);
-    run(&machine, &format!("ninja; sleep 0.05; {AUTO} ninja; nvcc-shim check ."));
+    run(&machine, &format!("ninja; sleep 0.05; {REBUILD} ninja; nvcc-shim check ."));
     assert_settled(&machine, &format!("{AUTO} ninja"), "k.fatbin");
 
     let folder = "../.cache/torch_extensions/py311_cu126/op";
@@ -247,7 +267,8 @@ fn cmake_finds_a_part_that_a_second_attempt_supplies() {
         machine.sandbox.write("site/nvidia/curand/lib/libcurand.so.10", "");
         let site = machine.sandbox.path("site");
         let machine = machine.with("PYTHONPATH", site.display());
-        let told = run(&machine, &format!("! cmake -B out -DMINE=1; {AUTO} cmake -B out; {AUTO} cmake --build out"));
+        machine.shell("cd p; cmake -B out -DMINE=1").fails();
+        let told = run(&machine, &format!("{AUTO} cmake -B out; {AUTO} cmake --build out"));
         assert_has!(told, "taking over", "curand");
         assert_has!(fs::read_to_string(machine.sandbox.path("p/out/CMakeCache.txt")).unwrap(), "MINE:UNINITIALIZED=1");
     }
@@ -261,9 +282,11 @@ fn findcudas_folder_is_taken_over_where_a_makefile_or_setup_py_leads_to_it() {
     let script = "import os; os.system('cmake -B build/temp.linux/op')";
     let files = [("CMakeLists.txt", lists), ("Makefile", "all:\n\tcmake -B out\n"), ("setup.py", script)];
     let machine = cmake_project(project(&["12.4", "12.8"], "86", &files), false);
-    for (build, runs_again) in [("make", true), ("python3 setup.py build", false)] {
-        let told = run(&machine, &format!("{build}; sleep 0.05; nvcc-shim run --auto --cuda 12.8 -- {build}"));
-        assert_eq!(told.contains("again: taking over"), runs_again, "{told}");
+    for (build, is_hidden) in [("make", true), ("python3 setup.py build", false)] {
+        let ours = format!("nvcc-shim run --auto --cuda 12.8 -- {build}");
+        let told = run(&machine, &format!("{build}; sleep 0.05; {ours}"));
+        assert_eq!(told.contains("will do better by taking over"), is_hidden, "{told}");
+        run(&machine, &ours);
         assert_has!(run(&machine, "cat found"), "12.8 ", "/prefixes/");
     }
 }
