@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -59,9 +60,15 @@ impl Make {
 
     /// Gives what make and each of its sub-makes would do, and then their databases.
     fn print_databases(mut make: Command) -> String {
-        make.args(["-npk", "-j1"]).env("LC_ALL", "C").env_remove(variables::EVENTS);
-        let output = make.stdin(Stdio::null()).stderr(Stdio::null()).output();
-        output.map(|output| text::of_bytes(&output.stdout)).unwrap_or_default()
+        let mut print = || -> io::Result<_> {
+            let mut shell = tempfile::NamedTempFile::new()?;
+            shell.write_all(include_bytes!("only_make.sh"))?;
+            // These settings hold for recipes alone, and so `$(shell ...)` still gives the Makefile its values.
+            make.args(["-npk", "-j1", "--eval=%: override SHELL := bash"]);
+            make.arg(format!("--eval=%: override .SHELLFLAGS := {}", text::of(std::path::absolute(shell.path())?)));
+            make.env("LC_ALL", "C").env_remove(variables::EVENTS).stdin(Stdio::null()).stderr(Stdio::null()).output()
+        };
+        print().map(|output| text::of_bytes(&output.stdout)).unwrap_or_default()
     }
 
     pub fn ask(make: Command) -> DryRun {

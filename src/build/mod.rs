@@ -19,6 +19,8 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use regex::Regex;
+
 pub use attempt::Attempt;
 pub use ninja::files_in_its_log;
 
@@ -114,7 +116,7 @@ pub trait Tool {
         String::new()
     }
 
-    /// Even a dry run may start some recipes, so this is asked only where a file is about to be made again.
+    /// A dry run reads the build's files anew, so this is asked only where a file is about to be made again.
     fn dry_run(&self, _activation: &Activation) -> DryRun {
         DryRun::default()
     }
@@ -245,9 +247,9 @@ impl Build {
         let variables = environment.variables().map(|(name, value)| (text::of(name), text::of(value)));
         let variables: BTreeSet<_> = variables.filter(|(name, _)| is_an_option(name)).collect();
         // The count of jobs changes no result.
-        let words =
-            self.words.iter().map(text::of).filter(|word| !word.starts_with("-j") && word.parse::<u32>().is_err());
-        text::digest(text::json(&(words.collect::<Vec<_>>(), variables)))
+        let words = text::list(self.words.iter().map(quoted), " ");
+        let jobs = Regex::new(r"(?-u) (-j|--jobs|--parallel)([ =]?\d+)?\b").expect("the pattern is valid");
+        text::digest(text::json(&(jobs.replace_all(&words, ""), variables)))
     }
 
     /// The packages of the Python that the user names, or that the command builds with, or else of the one on PATH.

@@ -6,50 +6,55 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::sys::lock;
+use crate::sys::{Environment, folders, lock, text};
 
-/// A hidden folder at the top of the build's own. Each file lies at its old path below it, so a run that follows a
-/// kill needs no record to put it back.
-const FOLDER: &str = ".nvcc-shim-aside";
 /// With this ending, no recipe's `find -name '*.o'` comes upon the file.
 const ENDING: &str = "aside";
 /// Stands for `..` in the path of a file that lies outside the build's folder.
 const UP: &str = "^up";
 
+/// The files of one build folder that are out of its sight. Each lies at its old path below `folder`, so a run that
+/// follows a kill needs no record to put it back.
 pub struct SetAside {
     root: PathBuf,
+    folder: PathBuf,
     _turn: File,
 }
 
 impl SetAside {
-    /// `None` where the folder can't be written to, or another run is building in it.
-    pub fn open(root: &Path) -> Option<Self> {
-        fs::create_dir_all(root.join(FOLDER)).ok()?;
-        let turn = lock::open(&root.join(FOLDER).join("lock")).ok()?;
-        (!matches!(turn.try_lock(), Err(fs::TryLockError::WouldBlock)))
-            .then(|| Self { root: root.to_owned(), _turn: turn })
+    /// Where the files may go, best first. A recipe may pack or clean all that is in the build's own folder, so that
+    /// serves only where a file can't be moved to ours, as from another file system.
+    pub fn folders_for(root: &Path, environment: &Environment) -> impl Iterator<Item = PathBuf> + use<> {
+        let ours = folders::state(environment).map(|state| state.join(format!("aside/{:016x}", text::digest(root))));
+        ours.into_iter().chain([root.join(".nvcc-shim-aside")])
+    }
+
+    /// `None` where the folder can't be written to, or another run has files in it.
+    pub fn open(root: &Path, folder: &Path) -> Option<Self> {
+        fs::create_dir_all(folder).ok()?;
+        let turn = lock::open(&folder.join("lock")).ok()?;
+        let is_taken = matches!(turn.try_lock(), Err(fs::TryLockError::WouldBlock));
+        (!is_taken).then(|| Self { root: root.to_owned(), folder: folder.to_owned(), _turn: turn })
     }
 
     /// Puts back what a run that was killed has left aside.
-    pub fn recover(root: &Path) {
-        if let Some(left) = root.join(FOLDER).is_dir().then(|| Self::open(root)).flatten() {
-            left.put_back(|_| true);
-        }
+    pub fn recover(root: &Path, environment: &Environment) {
+        let folders = Self::folders_for(root, environment).filter(|folder| folder.is_dir());
+        folders.filter_map(|folder| Self::open(root, &folder)).for_each(|left| drop(left.put_back(|_| true)));
     }
 
     pub fn add(&self, file: &Path) -> io::Result<()> {
         let (climbs, below) = (self.root.ancestors().enumerate())
             .find_map(|(climbs, folder)| Some((climbs, file.strip_prefix(folder).ok()?)))
             .ok_or(io::ErrorKind::CrossesDevices)?;
-        let place =
-            self.root.join(FOLDER).join(PathBuf::from_iter(vec![UP; climbs])).join(below).with_added_extension(ENDING);
+        let place = self.folder.join(PathBuf::from_iter(vec![UP; climbs])).join(below).with_added_extension(ENDING);
         fs::create_dir_all(place.parent().unwrap_or(&place))?;
         fs::rename(file, place)
     }
 
     /// Gives the files that went back. A file that is there again stays if `is_whole` says so.
     pub fn put_back(self, is_whole: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
-        let (folder, mut returned) = (self.root.join(FOLDER), Vec::new());
+        let (folder, mut returned) = (self.folder.clone(), Vec::new());
         for entry in WalkDir::new(&folder).contents_first(true).into_iter().flatten() {
             let place = entry.path();
             if entry.file_type().is_dir() || place.extension().is_none_or(|ending| ending != ENDING) {

@@ -64,7 +64,7 @@ impl<'a> BuiltFiles<'a> {
         let extensions = (session.build.purpose == Purpose::Unknown).then(|| extensions_folder(session.environment));
         let (command, of_this_run, aside) = Default::default();
         let files = Self { session, project, extensions: extensions.flatten(), command, of_this_run, aside };
-        files.roots().for_each(|root| SetAside::recover(root));
+        files.roots().for_each(|root| SetAside::recover(root, session.environment));
         files
     }
 
@@ -170,20 +170,17 @@ impl<'a> BuiltFiles<'a> {
         stale.sort_by_key(|(why, ..)| *why);
         let (mut allowed, mut out_of_reach) = (Vec::new(), Vec::new());
         for (why, path, file) in stale {
-            let keeps_its_options = self.made(&path, &record).is_some_and(|made| made.command == self.command())
-                || build.tool.keeps_options_of(&path)
-                || cmakes.iter().any(|folder| cmake::is_an_object_in(folder, &path))
-                || (extensions.contains(&path) && why == Staleness::WontRun);
             let standing = Standing {
                 is_asked: plan.rebuilds,
                 only_uses_results: build.purpose == Purpose::UsesResults,
-                keeps_its_options,
+                was_made_by_this_command: self.made(&path, &record).is_some_and(|made| made.command == self.command()),
+                is_the_tools_own: build.tool.keeps_options_of(&path)
+                    || cmakes.iter().any(|folder| cmake::is_an_object_in(folder, &path))
+                    || (extensions.contains(&path) && (why == Staleness::WontRun || plan.rebuilds)),
             };
             let has_a_rule = || dry_run.targets.contains(&path);
             let will_compile = || !allowed.is_empty() || build.tool.name() != "make" || dry_run.calls_nvcc;
-            if extensions.contains(&path) && !keeps_its_options {
-                continue;
-            } else if verdict::may_be_made_again(&file, why, standing, has_a_rule, will_compile) {
+            if verdict::may_be_made_again(&file, why, standing, has_a_rule, will_compile) {
                 allowed.push(StaleFile { path, why });
             } else if why == Staleness::OtherSettings && has_a_rule() {
                 out_of_reach.push((path, file.has_cuda));
@@ -216,9 +213,15 @@ impl<'a> BuiltFiles<'a> {
         let roots: Vec<PathBuf> = self.roots().cloned().collect();
         let mut places = BTreeMap::new();
         stale.retain(|file| {
-            let root = roots.iter().find(|root| file.path.starts_with(root)).unwrap_or(&self.session.build.project);
-            let place = places.entry(root).or_insert_with(|| SetAside::open(root));
-            place.as_ref().is_some_and(|place| place.add(&file.path).is_ok())
+            let root = roots
+                .iter()
+                .find(|root| file.path.starts_with(root))
+                .or(roots.first())
+                .unwrap_or(&self.session.build.project);
+            SetAside::folders_for(root, self.session.environment).any(|folder| {
+                let place = places.entry(folder).or_insert_with_key(|folder| SetAside::open(root, folder));
+                place.as_ref().is_some_and(|place| place.add(&file.path).is_ok())
+            })
         });
         self.aside.extend(places.into_values().flatten());
         let Some(first) = stale.first() else { return };

@@ -76,8 +76,9 @@ pub struct Standing {
     pub is_asked: bool,
     /// The command is `make install` or the like.
     pub only_uses_results: bool,
-    /// We saw this very command make the file, or its tool stores the options that it was made with.
-    pub keeps_its_options: bool,
+    pub was_made_by_this_command: bool,
+    /// The file is one of those that the tool makes, with options that it has stored.
+    pub is_the_tools_own: bool,
 }
 
 /// The two questions cost a dry run, so they are asked last.
@@ -88,15 +89,17 @@ pub fn may_be_made_again(
     has_a_rule: impl Fn() -> bool,
     will_compile: impl Fn() -> bool,
 ) -> bool {
-    let is_the_builds_to_make = || standing.keeps_its_options || (file.has_cuda && has_a_rule());
-    match why {
-        _ if standing.is_asked => is_the_builds_to_make(),
+    let keeps_its_options = standing.was_made_by_this_command || standing.is_the_tools_own;
+    let is_wanted = match why {
+        _ if standing.is_asked => keeps_its_options || file.has_cuda,
         Staleness::OtherMajor | Staleness::OtherSettings if file.is_of_this_run => true,
         _ if standing.only_uses_results => false,
         Staleness::OtherRelease => false,
-        Staleness::OtherMajor => is_the_builds_to_make() && will_compile(),
-        Staleness::WontRun | Staleness::Pruned | Staleness::OtherSettings => standing.keeps_its_options,
-    }
+        Staleness::OtherMajor => will_compile(),
+        Staleness::WontRun | Staleness::Pruned | Staleness::OtherSettings => keeps_its_options,
+    };
+    // A file that a recipe wrote on the side would only be missing.
+    is_wanted && (standing.is_the_tools_own || has_a_rule())
 }
 
 #[cfg(test)]
@@ -133,11 +136,12 @@ mod tests {
     #[test]
     fn a_file_is_made_again_unasked_only_where_no_option_can_be_lost() {
         let file = Evidence { has_cuda: true, ..Evidence::default() };
-        let (unknown, seen) = (Standing::default(), Standing { keeps_its_options: true, ..Standing::default() });
+        let (unknown, seen) = (Standing::default(), Standing { was_made_by_this_command: true, ..Standing::default() });
         let asked = Standing { is_asked: true, ..unknown };
         for (why, standing, has_a_rule, expected) in [
             (WontRun, unknown, true, false),
             (WontRun, seen, true, true),
+            (WontRun, seen, false, false),
             (WontRun, Standing { only_uses_results: true, ..seen }, true, false),
             (OtherRelease, seen, true, false),
             (OtherRelease, asked, true, true),

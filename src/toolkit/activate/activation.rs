@@ -236,3 +236,17 @@ fn redirect(activation: &mut Activation, name: &'static str, prefix: &Prefix) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cmakes_hook_names_each_search_folder_of_an_activation() {
+        let hook = include_str!("../../../shims/cmake/project_hook.cmake").replace("${search}", "search");
+        let clangs = format!("{WRAPPERS}/{CLANGS_PREFIX}");
+        for folder in [WRAPPERS, &clangs, COMPILER_WRAPPERS, SEARCH_HEADERS, SEARCH_LIBRARIES] {
+            assert!(hook.contains(folder), "{folder}");
+        }
+    }
+}

@@ -18,17 +18,17 @@ const DOWNLOADS: [&str; 6] = ["http", "archive-", "wheels-", "simple-", "flat-in
 const SCCACHES_SALT: &str = "SCCACHE_C_CUSTOM_CACHE_BUSTER";
 
 pub fn variables_for_pruning(gpus: &[Gpu], base: &Environment) -> Vec<(&'static str, OsString)> {
-    let list = text::list(gpus, ",");
+    let (list, label) = (text::list(gpus, ","), format!("pruned-{}", text::list(gpus, "-")));
     let mut variables = vec![(variables::PRUNE, "1".into()), (variables::PRUNED_FOR, list.into())];
     let own_salt = base.get(SCCACHES_SALT).map(text::of).unwrap_or_default();
-    variables.push((SCCACHES_SALT, format!("{own_salt}pruned-{}", text::list(gpus, "-")).into()));
+    variables.push((SCCACHES_SALT, (own_salt + &label).into()));
     for (variable, installer) in INSTALLERS {
         let named = base.get(variable).and_then(|folder| std::path::absolute(folder).ok());
         if let Some(usual) =
             named.or_else(|| configured_cache(installer, base)).or_else(|| default_cache(installer, base))
         {
             // uv moves files between its folders, so all must be on one file system.
-            let own = usual.join(format!("nvcc-shim-pruned-{}", text::list(gpus, "-")));
+            let own = usual.join(format!("nvcc-shim-{label}"));
             share_downloads(&usual, &own);
             variables.push((variable, own.into()));
         }
@@ -36,24 +36,29 @@ pub fn variables_for_pruning(gpus: &[Gpu], base: &Environment) -> Vec<(&'static 
     variables
 }
 
-/// The folder that the installer's own settings name. pip is slow to start, so it is asked only where they may name one.
+/// The folder that the installer's own settings name. An installer is slow to start, so it is asked only where
+/// they may name one.
 fn configured_cache(installer: &str, environment: &Environment) -> Option<PathBuf> {
     let names_a_cache = |file: PathBuf| fs::read(file).is_ok_and(|content| text::of_bytes(&content).contains("cache"));
-    (installer == "uv" || pips_settings(environment).any(names_a_cache)).then_some(())?;
+    settings_files(installer, environment).into_iter().any(names_a_cache).then_some(())?;
     let program = environment.find_program(installer).or_else(|| environment.find_program(format!("{installer}3")))?;
     let answer = child::output(environment.command(program).args(["cache", "dir"]), Duration::from_secs(30)).ok()?;
     answer.succeeded.then(|| std::path::absolute(text::os_string(answer.stdout.trim_ascii_end())).ok())?
 }
 
-fn pips_settings(environment: &Environment) -> impl Iterator<Item = PathBuf> {
-    let name = if cfg!(windows) { "pip.ini" } else { "pip.conf" };
-    let of_variables = [("VIRTUAL_ENV", ""), ("CONDA_PREFIX", ""), ("XDG_CONFIG_HOME", "pip"), ("APPDATA", "pip")];
-    let of_variables = of_variables
-        .into_iter()
-        .filter_map(|(variable, folder)| Some(environment.absolute_path(variable)?.join(folder)));
-    let of_home = environment.home().into_iter().flat_map(|home| [home.join(".config/pip"), home.join(".pip")]);
-    let folders = of_variables.chain(of_home).chain(["/etc", "/etc/xdg/pip"].map(PathBuf::from));
-    folders.map(move |folder| folder.join(name)).chain(environment.get("PIP_CONFIG_FILE").map(PathBuf::from))
+fn settings_files(installer: &str, environment: &Environment) -> Vec<PathBuf> {
+    let names = ["pip.conf", "pip.ini", "uv.toml", "pyproject.toml"];
+    let mut folders = vec![PathBuf::from("/etc")];
+    folders.extend(["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(|name| environment.absolute_path(name)));
+    let homes = environment.home().into_iter().map(|home| home.join(".config"));
+    let of_variables = ["XDG_CONFIG_HOME", "APPDATA"].into_iter().filter_map(|name| environment.absolute_path(name));
+    folders
+        .extend(of_variables.chain(homes).chain(["/etc".into(), "/etc/xdg".into()]).map(|base| base.join(installer)));
+    folders.extend(environment.home().map(|home| home.join(".pip")));
+    let here = std::env::current_dir().unwrap_or_default();
+    folders.extend(here.ancestors().filter(|_| installer == "uv").map(Path::to_owned));
+    let named = environment.get(&format!("{}_CONFIG_FILE", installer.to_uppercase())).map(PathBuf::from);
+    folders.iter().flat_map(|folder| names.map(|name| folder.join(name))).chain(named).collect()
 }
 
 fn default_cache(installer: &str, environment: &Environment) -> Option<PathBuf> {

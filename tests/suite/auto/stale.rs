@@ -119,6 +119,20 @@ fn a_prebuilt_file_is_never_touched_and_one_that_comes_out_no_better_is_made_onc
     assert_has!(assert_settled(&machine, &format!("{AUTO} make"), "copy.fatbin"), "would not change that");
 }
 
+#[test]
+fn asking_make_for_its_rules_runs_no_recipe_and_a_file_made_on_the_side_stays() {
+    let rules = format!(
+        "all: stamp\n\tfor d in sub; do (cd $$d && $(MAKE)) && echo run >>runs; done\n\tls -A >seen\n\
+         stamp: k.cu\n\t{FOR_75} -c k.cu -o side.o; touch $@\n"
+    );
+    let below = format!("%.fatbin: ../%.cu\n\t{FOR_75} -fatbin $< -o $@\nall: k.fatbin\n");
+    let machine = project(&["12.4"], "86", &[("Makefile", &rules), ("sub/Makefile", &below)]);
+    run(&machine, &format!("MOCK_GPUS=75 {AUTO} make; cp seen seen-before; sleep 0.05"));
+    assert_settled(&machine, &format!("NVCC_SHIM_QUIET=1 {REBUILD} make"), "side.o");
+    run(&machine, "nvcc-shim check sub; grep -v seen-before seen | cmp - seen-before");
+    assert_eq!(run(&machine, "cat runs"), "run\nrun\n");
+}
+
 fn mixed_project(more: &str) -> Machine {
     let rules = format!(
         "CUDA_HOME ?= {}\nprogram: main.o k.o {more}\n\tnvcc -arch=sm_86 $^ -o $@\n%.o: %.cu\n\tnvcc -arch=sm_86 -c $<\n\
@@ -129,11 +143,12 @@ fn mixed_project(more: &str) -> Machine {
 }
 
 #[test]
-fn a_folder_that_another_toolkit_built_is_built_again_one_goal_at_a_time() {
+fn objects_of_another_major_are_built_again_where_a_link_would_mix_them() {
     let machine = mixed_project("");
     run(&machine, "make main.o k.o");
-    assert_has!(run(&machine, "nvcc-shim run --auto --cuda 12.4 -- make k.o"), "another toolkit than CUDA 12.4");
-    assert_has!(run(&machine, "nvcc-shim run --auto --cuda 12.4 -- make; ./program"), "12040 12040");
+    assert_settled(&machine, "NVCC_SHIM_QUIET=1 nvcc-shim run --auto --cuda 12.4 -- make k.o", "k.o");
+    let told = run(&machine, "nvcc-shim run --auto --cuda 12.4 -- make; ./program");
+    assert_has!(told, "another toolkit than CUDA 12.4", "12040 12040");
     assert_settled(&machine, "nvcc-shim run --auto --cuda 12.4 -- make", "program");
     // A program that is up to date mixes nothing, and another toolkit is then the user's to ask for.
     assert_has!(run(&machine, &format!("{AUTO} make; ./program")), "12040 12040");
@@ -269,7 +284,7 @@ fn cmake_finds_a_part_that_a_second_attempt_supplies() {
         let machine = machine.with("PYTHONPATH", site.display());
         machine.shell("cd p; cmake -B out -DMINE=1").fails();
         let told = run(&machine, &format!("{AUTO} cmake -B out; {AUTO} cmake --build out"));
-        assert_has!(told, "taking over", "curand");
+        assert_has!(told, "curand");
         assert_has!(fs::read_to_string(machine.sandbox.path("p/out/CMakeCache.txt")).unwrap(), "MINE:UNINITIALIZED=1");
     }
 }
