@@ -210,9 +210,8 @@ fn a_pin_that_shows_only_in_the_build_is_heeded_too() {
     venv.auto("uv build --wheel ops-1");
     assert_eq!(venv.run("python -m zipfile -e ops-1/dist/*.whl made; cat made/ops/against"), "9.0");
 
-    // Only the loan made this command pass, so it fails if the right PyTorch can't be used.
     venv.write_project("ops", "", &[&recipe, "assert torch.__version__ != '9.0'"].concat());
-    assert_has!(venv.machine.shell("nvcc-shim run --auto -- uv pip install ops").fails().both(), "AssertionError");
+    assert_has!(venv.auto("uv pip install ops"), "AssertionError", "passed, but ops 1 was built against PyTorch 1.7.1");
 }
 
 #[test]
@@ -221,7 +220,7 @@ fn no_cache_keeps_a_wheel_that_was_built_against_a_lent_pytorch() {
     for (venv, pip) in each_installer().into_iter().skip(1) {
         venv.write_project("ops", "'torch'", NOTES_PYTORCH);
         venv.write_project("other", "", "");
-        venv.write_project("local", "", NOTES_PYTORCH);
+        venv.write_project("local", "'torch'", NOTES_PYTORCH);
         venv.auto(&format!("{pip} install ./local-1 ops other"));
         assert_eq!(venv.take("ops"), "1.7.1");
         assert_has!(venv.run("find \"$XDG_CACHE_HOME\" -name '*.whl'"), "other-1-");

@@ -5,7 +5,7 @@ use crate::assert_has;
 use crate::doctor::{Patient, first_fixes};
 use crate::support::{Run, checkout, tools};
 
-/// Each environment holds a PyTorch whose version is also its CUDA, so that uv and `--auto` name the same number.
+/// Each environment holds a PyTorch that names its version when it is probed, so that uv and `--auto` show the same number.
 #[test]
 #[ignore = "tests/run.sh auto"]
 fn uv_and_auto_take_the_same_environment() {
@@ -16,6 +16,7 @@ fn uv_and_auto_take_the_same_environment() {
         machine.shell(&format!("uv venv -q --no-project --python /usr/bin/python3 {folder}")).ok();
         let site = tools::site_packages(&sandbox.path(folder));
         sandbox.write(site.join("torch/__init__.py"), "");
+        sandbox.write(site.join("torch/utils.py"), format!("raise ImportError('asked 12.{minor}')"));
         sandbox.write(site.join("torch/version.py"), format!("cuda = '12.{minor}'"));
         let about = format!("Metadata-Version: 2.1\nName: torch\nVersion: 12.{minor}\n");
         sandbox.write(site.join(format!("torch-12.{minor}.dist-info/METADATA")), about);
@@ -47,9 +48,10 @@ fn uv_and_auto_take_the_same_environment() {
         ("UV_PROJECT=space/member", "run SCRIPT", 5),
     ] {
         let arguments = arguments.replace("SCRIPT", script.to_str().unwrap());
-        let code = format!("export VIRTUAL_ENV=$PWD/active {variables}; nvcc-shim run --auto -- uv {arguments}");
+        let code =
+            format!("export VIRTUAL_ENV=$PWD/active {variables}; nvcc-shim run --auto --report -- uv {arguments}");
         let told = code.clone() + &machine.shell(&code).ok().both();
-        assert_has!(told, format!("torch==12.{minor}"), format!("PyTorch's CUDA 12.{minor}"));
+        assert_has!(told, format!("torch==12.{minor}"), format!("asked 12.{minor}"));
     }
 }
 

@@ -53,7 +53,7 @@ fn another_major_ahead_on_path() {
     let mut build = machine.shell(&format!("nvcc-shim run --auto -- {PIP}; mv site/scale.*.so scale.so"));
     let told = build.env("TORCH_CUDA_ARCH_LIST", "7.5").ok().stderr;
     // pip hides the compile's own notice, so the report is the only one.
-    assert_has!(told, "using CUDA 12.4", "another major than PyTorch's CUDA 12.6", "1 time: adding sm_86 for GPU 8.6");
+    assert_has!(told, "using CUDA 12.4", "another major than PyTorch's CUDA 12.6", "adding sm_86 for GPU 8.6");
     machine.assert_holds("scale.so", "sm_75 sm_86 compute_75");
 }
 
@@ -90,7 +90,7 @@ fn the_commands_own_python_counts() {
         (format!("--python {bin}/.. -- true"), "12.4"),
     ] {
         assert_has!(
-            machine.shell(&format!("nvcc-shim run --auto {arguments}")).ok().stderr,
+            machine.shell(&format!("nvcc-shim run --auto --report {arguments}")).ok().stderr,
             format!("using CUDA {release}")
         );
     }
