@@ -3,8 +3,7 @@ use std::path::{Path, PathBuf};
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::{Error, Result};
 use crate::report;
-use crate::sys::Environment;
-use crate::sys::text;
+use crate::sys::{Environment, text};
 use crate::toolkit::prefix::{Prefix, stored};
 use crate::toolkit::undo;
 

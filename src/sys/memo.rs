@@ -1,13 +1,15 @@
 //! Keeps answers that are slow to find, until a file that they rest on changes.
 
+use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::store::{Stored, take_turn};
-use super::{Environment, Stamp, folders, text};
+use super::text::Packed;
+use super::{Environment, folders, platform, text};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -67,4 +69,37 @@ impl Memo {
 fn recall<T: Serialize + DeserializeOwned>(path: &Path) -> Option<T> {
     let entry = Entry::<T>::load(path)?;
     entry.rests_on.iter().all(Stamp::is_current).then_some(entry.answer)
+}
+
+/// A path, and what its file was like. It tells cheaply whether the file has changed.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    path: Packed,
+    pub state: String,
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Self {
+        Self { path: Packed::new(path), state: state(path) }
+    }
+
+    pub fn path(&self) -> &Path {
+        self.path.path()
+    }
+
+    pub fn is_current(&self) -> bool {
+        state(self.path()) == self.state
+    }
+}
+
+fn state(path: &Path) -> String {
+    match fs::metadata(path) {
+        Ok(metadata) => format!("{} {}", size_and_time(&metadata), platform::file_id(&metadata)),
+        Err(_) => "missing".to_owned(),
+    }
+}
+
+pub fn size_and_time(metadata: &Metadata) -> String {
+    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    format!("{} {}", metadata.len(), modified.unwrap_or_default().as_nanos())
 }

@@ -9,14 +9,12 @@ mod memo;
 pub mod platform;
 pub mod processes;
 pub mod shell;
-mod stamp;
 mod store;
 pub mod text;
 pub mod watcher;
 
 pub use environment::Environment;
 pub use glob::glob;
-pub use memo::Memo;
+pub use memo::{Memo, Stamp, size_and_time};
 pub use shell::quoted;
-pub use stamp::{Stamp, size_and_time};
 pub use store::{Stored, UNFINISHED, write_folder, write_if_changed, write_whole};

@@ -78,14 +78,14 @@ pub fn write_if_changed(path: &Path, content: &str) -> io::Result<()> {
     if is_current { Ok(()) } else { write_whole(path, content) }
 }
 
-/// Makes a folder in one step, unless it is there. Its name must tell its contents, since it never changes.
+/// Makes a folder in one step, unless it is there.
 pub fn write_folder(folder: &Path, fill: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
     if folder.is_dir() {
         return Ok(());
     }
     let parent = folder.parent().ok_or(io::ErrorKind::InvalidInput)?;
     platform::create_private_folder(parent)?;
-    let unfinished = tempfile::tempdir_in(parent)?;
+    let unfinished = tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(parent)?;
     fill(unfinished.path())?;
     // Another process may have been first.
     fs::rename(unfinished.path(), folder).or_else(|cause| if folder.is_dir() { Ok(()) } else { Err(cause) })

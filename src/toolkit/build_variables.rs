@@ -3,8 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use crate::sys::quoted;
-use crate::sys::text;
+use crate::sys::{quoted, text};
 
 /// Each of these variables names a toolkit's folder, and comes before PATH.
 pub const HOMES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];

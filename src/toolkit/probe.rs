@@ -10,11 +10,8 @@ use crate::advice::{Error, ErrorKind, Result};
 use crate::cuda::{Release, Supported};
 use crate::rewrite::nvcc::help::{parse_help, parse_version};
 use crate::rewrite::nvcc::{FLAG_VARIABLES, Toolkit};
-use crate::sys::Environment;
 use crate::sys::child::{Finished, Running};
-use crate::sys::quoted;
-use crate::sys::text;
-use crate::sys::{Memo, Stamp};
+use crate::sys::{Environment, Memo, Stamp, quoted, text};
 
 /// Long enough for a first read over a busy network file system.
 const DEADLINE: Duration = Duration::from_secs(60);

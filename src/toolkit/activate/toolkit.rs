@@ -1,13 +1,14 @@
-//! Resolves, and fetches what the resolution calls for, until the toolkit and its parts are on the machine.
+//! Resolves, and fetches what the resolution calls for, until the toolkit and its parts are on the machine. A toolkit
+//! of ours takes in the parts that it lacks, and any other borrows them.
 
-use super::parts;
 use crate::advice::{Error, Result};
-use crate::cuda::{Catalogue, Part, Releases};
+use crate::cuda::{Catalogue, Closed, Group, Part, Releases};
 use crate::report;
-use crate::resolve::{Choice, Conflict, Installed, Requirement, resolve};
-use crate::toolkit::Compiler;
-use crate::toolkit::facts::{Survey, downloads};
+use crate::resolve::{Choice, Conflict, Installed, Need, Origin, PartFiles, Requirement, Resolution, Supply, resolve};
+use crate::sys::text;
+use crate::toolkit::facts::{Survey, downloads, search_path};
 use crate::toolkit::fetch::{FetchFailure, Fetcher};
+use crate::toolkit::{Compiler, fetch};
 
 pub struct Obtained {
     pub installed: Installed,
@@ -67,9 +68,9 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
             Choice::Installed(installed) => {
                 let compromise = resolution.is_a_compromise().then(|| conflict(failure.take()));
                 failure.iter().for_each(report::warn);
-                parts::warn_of_missing(&resolution, requirements, &offered);
+                warn_of_missing(&resolution, requirements, &offered);
                 return Ok(Obtained {
-                    installed: parts::take_in(installed, &resolution.parts),
+                    installed: take_in(installed, &resolution.parts),
                     reason: resolution.reason(installed, machine, requirements),
                     compromise,
                     parts: resolution.parts.iter().map(|(part, _)| *part).collect(),
@@ -77,4 +78,55 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
             }
         }
     }
+}
+
+/// Links downloaded parts into a toolkit that we fetched, so that its own nvcc finds them. Gives the toolkit as it
+/// then is.
+fn take_in(installed: &Installed, parts: &[(Part, Supply<'_>)]) -> Installed {
+    let mut installed = installed.clone();
+    for (part, supply) in parts {
+        if let (true, Supply::Spare(spare)) = (installed.is_fetched, supply)
+            && !spare.is_a_wheel
+        {
+            match fetch::link_into(installed.compiler().identity(), &spare.files) {
+                Ok(()) => installed.parts.push(*part),
+                Err(failure) => report::warn(&failure),
+            }
+        }
+    }
+    installed
+}
+
+/// Many builds need none of the parts that come unasked, so only the named ones get a warning.
+fn warn_of_missing(resolution: &Resolution<'_>, requirements: &[Requirement], catalogue: &Catalogue) {
+    let is_named = |part: &Part| {
+        let mut flags = requirements.iter().filter(|requirement| matches!(requirement.origin, Origin::Setting(_)));
+        flags.any(|flag| matches!(&flag.need, Need::Parts(parts) if parts.contains(part)))
+    };
+    let nowhere = resolution.parts.iter().filter(|(_, supply)| *supply == Supply::Nowhere);
+    let missing: Vec<Part> = nowhere.map(|(part, _)| *part).filter(is_named).collect();
+    let release = resolution.toolkit.releases().oldest;
+    if missing.is_empty() || catalogue.source_of(release).is_some() {
+        return;
+    }
+    let cannot = |why: String| Error::new(format!("cannot fetch {}: {why}", text::list(&missing, ", ")));
+    report::warn(&match catalogue.closed {
+        Some(closed @ Closed::Offline) => {
+            cannot(closed.to_string()).hint("run this where there is a network, without --offline or NVCC_SHIM_OFFLINE")
+        }
+        None => cannot(format!("only CUDA {} and newer can be fetched", Catalogue::oldest_to_fetch()))
+            .hint(format!("install NVIDIA's wheels for CUDA {} with pip; builds then get those", release.major)),
+    });
+}
+
+/// The parts that the toolkit lacks and the machine has: the usual ones, and those that are `wanted`.
+pub fn to_borrow(installed: &Installed, wanted: &[Part], survey: &Survey<'_>) -> Vec<PartFiles> {
+    let is_of_use = |part: &Part| wanted.contains(part) || Part::up_to(Group::Borrowed).any(|usual| usual == *part);
+    let is_lacking =
+        |part: &Part| !installed.parts.contains(part) && !search_path::has_own_copy(*part, survey.environment);
+    let spares = Part::all()
+        .filter(is_of_use)
+        .filter(is_lacking)
+        .filter_map(|part| survey.machine.spare(part, installed.release()));
+    spares.map(|spare| spare.files.clone()).collect()
 }

@@ -10,10 +10,7 @@ use super::{downloads, search_path};
 use crate::advice::Result;
 use crate::resolve::{FoundBy, Installed};
 use crate::rewrite::nvcc::Toolkit;
-use crate::sys::Environment;
-use crate::sys::Memo;
-use crate::sys::glob;
-use crate::sys::text;
+use crate::sys::{Environment, Memo, glob, text};
 use crate::toolkit::contents::{
     FETCHED_MARKER, RUNTIME_HEADER, headers_release, parts_of, release_of_headers_in, root_of,
 };

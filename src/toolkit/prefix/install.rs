@@ -10,7 +10,7 @@ use super::place::{self, builds_cope_with_quotes, needs_quotes, noexec};
 use super::{CACHE_KEYS, MARKER, MARKER_HEADING, Prefix, RECORD, Record, VERSION_FILE, links};
 use crate::advice::{Error, Result};
 use crate::report;
-use crate::sys::{Environment, Stored, folders, platform, quoted, size_and_time, text, write_if_changed};
+use crate::sys::{Environment, Stored, folders, platform, quoted, size_and_time, text, write_folder, write_if_changed};
 use crate::toolkit::prefix::layout::{Extras, Layout};
 use crate::toolkit::{Compiler, locate_behind_wrapper, probe};
 
@@ -179,21 +179,13 @@ fn is_current(prefix: &Prefix, record: &Record) -> bool {
 }
 
 fn write(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {
-    if !prefix.root.exists() {
-        let parent = prefix.root.parent().ok_or(io::ErrorKind::InvalidInput)?;
-        fs::create_dir_all(parent)?;
-        links::sweep(parent);
-        let new = Prefix { root: links::unfinished_beside(&prefix.root, |path| fs::create_dir(path))? };
-        let result = fill(&new, record, layout).and_then(|()| fs::rename(&new.root, &prefix.root));
-        if result.is_err() {
-            let _ = fs::remove_dir_all(&new.root);
-        }
-        if result.is_ok() || !prefix.root.exists() {
-            return result;
-        }
-        // Another process made it first.
+    if prefix.root.exists() {
+        return fill(prefix, record, layout);
     }
-    fill(prefix, record, layout)
+    let parent = prefix.root.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    fs::create_dir_all(parent)?;
+    links::sweep(parent);
+    write_folder(&prefix.root, |new| fill(&Prefix { root: new.to_owned() }, record, layout))
 }
 
 fn fill(prefix: &Prefix, record: &Record, layout: &Layout) -> io::Result<()> {

@@ -113,25 +113,17 @@ fn set_link(link: &Path, target: &Path) -> io::Result<()> {
     place(link, |new| if is_folder { platform::link_folder(target, new) } else { platform::link_file(target, new) })
 }
 
-/// Makes something under a new name, and then moves it over `path`.
+/// Makes something under a new name, and then moves it over `path`. `make` must fail where its path already exists.
 pub fn place(path: &Path, make: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
-    let new = unfinished_beside(path, make)?;
-    platform::replace_file(&new, path).inspect_err(|_| drop(remove_link(&new)))
-}
-
-/// `make` must fail where its path already exists.
-pub fn unfinished_beside(path: &Path, make: impl Fn(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    let make = |new: &Path| {
-        make(new).inspect_err(|cause| {
+    let put = |new: &Path| {
+        make(new).and_then(|()| platform::replace_file(new, path)).inspect_err(|cause| {
             if cause.kind() != io::ErrorKind::AlreadyExists {
                 let _ = remove_link(new);
             }
         })
     };
-    let made =
-        tempfile::Builder::new().prefix(UNFINISHED).rand_bytes(12).disable_cleanup(true).make_in(folder, make)?;
-    Ok(made.path().to_owned())
+    tempfile::Builder::new().prefix(UNFINISHED).rand_bytes(12).disable_cleanup(true).make_in(folder, put).map(drop)
 }
 
 pub fn is_unfinished(entry: &fs::DirEntry) -> bool {

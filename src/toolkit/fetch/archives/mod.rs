@@ -1,6 +1,5 @@
 //! Fetches from NVIDIA's redistributable archives. Each component is one archive, and each release has a manifest.
 
-mod http;
 mod manifest;
 mod mirror;
 mod unpack;
