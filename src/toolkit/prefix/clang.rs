@@ -54,9 +54,11 @@ impl ClangsToolkit {
         self.0.join("path")
     }
 
-    /// This folder takes the place of the prefix's search headers in C++.
-    pub fn headers(&self) -> PathBuf {
-        self.0.join("headers")
+    /// The folder that C++ searches in place of one of the prefix's search headers.
+    pub fn in_place_of(&self, headers: PathBuf) -> PathBuf {
+        let below = if headers.ends_with(SEARCH_HEADERS) { None } else { headers.file_name() };
+        let forwarding: PathBuf = [self.0.as_os_str(), "headers".as_ref()].into_iter().chain(below).collect();
+        if forwarding.is_dir() { forwarding } else { headers }
     }
 }
 
@@ -67,7 +69,7 @@ fn has_clang(environment: &Environment) -> bool {
 }
 
 fn fill(new: &Path, toolkit: &Path, prefix: &Path, base: &Environment) -> io::Result<()> {
-    ["bin", "path", "headers"].iter().try_for_each(|name| fs::create_dir(new.join(name)))?;
+    ["bin", "path"].iter().try_for_each(|name| fs::create_dir(new.join(name)))?;
     for name in ["include", "lib", "lib64", "nvvm", "version.txt"] {
         platform::link_file(&toolkit.join(name), &new.join(name))?;
     }
@@ -84,16 +86,15 @@ fn fill(new: &Path, toolkit: &Path, prefix: &Path, base: &Environment) -> io::Re
     writeln!(ptxas, "#!/bin/sh\ncase $0 in */bin/ptxas) exec {clangs} \"$@\" ;; esac\nexec {ours} \"$@\"")?;
     platform::make_executable(&ptxas)?;
     platform::link_file(Path::new("../bin/ptxas"), &new.join("path/ptxas"))?;
-    forward_headers(&prefix.join(SEARCH_HEADERS), &new.join("headers"))
+    if toolkit == prefix { Ok(()) } else { forward_headers(&prefix.join(SEARCH_HEADERS), &new.join("headers")) }
 }
 
 /// clang searches `CPLUS_INCLUDE_PATH` ahead of its toolkit, and would mix two releases' headers.
 fn forward_headers(from: &Path, to: &Path) -> io::Result<()> {
-    let entries = walkdir::WalkDir::new(from).min_depth(1).follow_links(true).into_iter().flatten();
-    for entry in entries {
+    for entry in walkdir::WalkDir::new(from).follow_links(true).into_iter().flatten() {
         let name = entry.path().strip_prefix(from).map_err(io::Error::other)?;
         if entry.file_type().is_dir() {
-            fs::create_dir(to.join(name))?;
+            fs::create_dir_all(to.join(name))?;
             continue;
         }
         let (name_text, path) = (text::of(name), entry.path().as_os_str().as_encoded_bytes());
