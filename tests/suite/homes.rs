@@ -16,10 +16,10 @@ fn no_variable_of_ours_names_a_home_with_a_colon_or_with_other_bytes_than_utf_8(
     machine.sandbox.link("answers/nvcc-shim", machine.sandbox.path(".cache/nvcc-shim"));
     for (name, why) in [(&b"a:b"[..], "PATH can't hold"), (NOT_UTF_8, "uv")] {
         let home = machine.sandbox.write(Path::new(OsStr::from_bytes(name)).join(".profile"), "").with_file_name("");
-        let mut run =
-            machine.shell("nvcc-shim run --auto -- sh -ec 'nvcc -V -arch=sm_120; env -u HOME -u XDG_CACHE_HOME'");
+        let mut run = machine.shell("nvcc-shim run --auto -- sh -ec 'nvcc -V; env -u HOME -u XDG_CACHE_HOME'");
         let done = run.env("HOME", &home).env("XDG_CACHE_HOME", machine.sandbox.path("answers")).ok();
-        assert_has!(done.stderr, why, "XDG_DATA_HOME", "has no sm_120");
+        assert_has!(done.stderr, why, "XDG_DATA_HOME");
+        assert_has!(String::from_utf8_lossy(&done.raw_stdout), "release 12.4", "/prefixes/cuda-12.4-");
         assert!(!done.raw_stdout.windows(name.len()).any(|bytes| bytes == name), "{}", done.stdout);
     }
 }

@@ -76,7 +76,11 @@ fn the_nearest_release_comes_with_all_that_the_channel_has() {
 
         let installed = machine.shell("nvcc-shim toolkit install 12 --libraries cublas,curand").exits(1);
         assert_has!(installed.stderr, "CUDA 12.4 is installed, but without cublas");
-        assert_has!(installed.stderr, "lacks CUDA 12.6", "has no libcublas-dev, cuda-nvml-dev for CUDA 12.4");
+        assert_has!(
+            installed.stderr,
+            "found no CUDA 12.6 to download",
+            "has no libcublas-dev, cuda-nvml-dev for CUDA 12.4"
+        );
         let more = machine.shell("nvcc-shim toolkit install 12.4 --libraries cufft,npp").exits(1);
         assert_has!(more.stderr, "cannot fetch cufft for CUDA 12.4");
         assert_eq!(stored(&machine), ["cuda-12.4", "libraries-12.4-npp"]);
