@@ -50,7 +50,8 @@ pub fn remove(range: Releases, environment: &Environment) -> Result<()> {
         return Err(Error::new(format!("nvcc-shim has fetched no CUDA that matches {range}, and removes no other"))
             .hint("`nvcc-shim toolkit list` shows which were fetched"));
     }
-    fetched.iter().try_for_each(|item| expect_unused(&real(&item.folder)))?;
+    // Windows itself refuses to move the folder of a compiler that is running.
+    fetched.iter().filter(|_| cfg!(unix)).try_for_each(|item| expect_unused(&real(&item.folder)))?;
 
     // Every download is recorded before any is removed, since a toolkit's links lead into the other downloads.
     let prefixes: Vec<_> = fetched.iter().map(|item| record(item, environment)).collect();
