@@ -74,9 +74,7 @@ pub fn wont_load(library: &str, kernels: &[&str]) -> Error {
     let message = format!("{library} can't be loaded: it launches {}, which it doesn't define", kernels.join(", "));
     Error::new(message)
         .detail("nvcc defines only the kernels that `__CUDA_ARCH__` lets through for the last target of a compile.")
-        .hint(
-            "build it again with a last -gencode that has the kernel, such as -gencode arch=compute_90,code=compute_90",
-        )
+        .hint("build it again with a target that has the kernel, and move all -gencode flags of that target to the end")
         .hint("if another library of yours defines the kernel, check the two together")
 }
 
