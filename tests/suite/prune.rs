@@ -97,7 +97,7 @@ fn the_machine_code_is_the_whole_builds_and_links_with_whole_objects() {
     let nvcc = format!("nvcc {}", flags("sm_75 sm_80 compute_80"));
     let build =
         format!("{nvcc} -c k.cu -o whole.o; {nvcc} -c main.cu; nvcc-shim run --prune --report -- {nvcc} -c k.cu");
-    assert_has!(machine.shell(&build).ok().stderr, "is only for GPU 8.6");
+    assert_has!(machine.shell(&build).ok().stderr, "pruned for GPU 8.6: building sm_80");
     machine.assert_holds("k.o", "sm_80");
     assert_eq!(machine.sandbox.take_log()[0]["changes"][0]["reason"], "pruned");
 
