@@ -12,7 +12,7 @@ const KERNEL_RULE: &str = "k.o: k.cu\n\techo k.o >>ran; nvcc -arch=sm_86 -c $<\n
 const AFTER_A_CHANGE_OF_TOOLKIT: [&str; 3] = [
     "nvcc-shim run --auto --cuda 12.8 -- make",
     "nvcc-shim run --auto --cuda 13.0 -- make",
-    "nvcc-shim run --auto --cuda 12.4 --rebuild -- make",
+    "nvcc-shim run --auto --cuda 12.8 --rebuild -- make",
 ];
 const TOOLKITS: [&str; 3] = ["12.4", "12.8", "13.0"];
 
@@ -123,4 +123,38 @@ fn a_file_that_an_earlier_version_left_in_1980_gets_its_time_back() {
 
     work.run(&format!("{AUTO} make"));
     assert_eq!(work.run("stat -c %Y vendor.fatbin"), "1700000000\n");
+}
+
+#[test]
+fn asking_make_for_its_rules_runs_no_recipe() {
+    let rules = format!("all: k.o\n\t$(MAKE) -C sub && echo result >>ran\n{KERNEL_RULE}");
+    let work = Workspace::new(&["12.4", "13.0"], &[("Makefile", &rules), ("sub/Makefile", "all:\n")]);
+    work.run("make");
+    work.take_recipes();
+    for build in [REBUILD, "nvcc-shim run --auto --cuda 13.0 --"] {
+        let told = work.run(&format!("{build} make"));
+        assert_eq!(work.take_recipes().matches("result").count(), 1, "{build}\n{told}");
+    }
+}
+
+#[test]
+fn a_file_that_is_made_beside_a_stamp_stays_in_the_builds_sight() {
+    let compile = format!("nvcc {ONLY_FOR_75} -gencode arch=compute_86,code=sm_86 -c k.cu; touch stamp");
+    let rules = format!("all: stamp\n\trm -f lib.a; ar rc lib.a $(wildcard *.o)\nstamp: k.cu\n\t{compile}\n");
+    let script = format!("set -e; test -e stamp || {{ {compile}; }}; rm -f lib.a; ar rc lib.a k.o\n");
+    for (build, file) in [("make", ("Makefile", &*rules)), ("sh build.sh", ("build.sh", &*script))] {
+        let work = Workspace::new(&["12.4"], &[file]);
+        work.run(&format!("nvcc-shim run --auto --prune -- {build}"));
+        let told = work.run(&format!("{AUTO} {build}"));
+        assert_eq!(work.run("ar t lib.a"), "k.o\n", "{told}");
+    }
+}
+
+#[test]
+fn commands_that_differ_by_a_number_are_not_the_same() {
+    let compile = format!("nvcc {ONLY_FOR_75} -gencode arch=compute_86,code=sm_86 -fatbin k.cu");
+    let script = format!("test -e k.fatbin || {{ {compile}; echo $1 >>ran; }}\n");
+    let work = Workspace::new(&["12.4"], &[("build.sh", &script)]);
+    let told = work.run(&format!("nvcc-shim run --auto --prune -- sh build.sh 64; {AUTO} sh build.sh 32"));
+    assert_eq!(work.take_recipes(), "64", "{told}");
 }

@@ -56,6 +56,7 @@ fn cmake_lists(project: &Project) -> String {
     let gpu = match project.arch {
         Arch::WithPtx => "75",
         Arch::Fixed => "75-real",
+        Arch::Both => "75-real 86-real",
         Arch::Detected => "$ENV{MOCK_GPUS}-real",
     };
     format!(

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::project::{Project, Source, Tool};
+use super::project::{Arch, Project, Source, Tool};
 use super::quick_toolkits::RELEASES;
 
 const GPUS: [u32; 2] = [75, 86];
@@ -19,6 +19,8 @@ pub enum Step {
     Plain(&'static str),
     /// The user builds under `--auto`, and nothing is compared.
     Auto(&'static str),
+    /// The user builds under `--auto --prune`.
+    Pruned(&'static str),
     /// The user builds under `--auto`, and a copy of the project is built without the shim.
     Compared(&'static str),
 }
@@ -54,8 +56,12 @@ pub fn generate(project: &Project, rng: &mut Rng) -> Vec<Step> {
     let commands = commands(project.tool);
     for number in 1..=BUILDS {
         let command = if rng.bool() { commands[0] } else { rng.choice(commands).copied().unwrap() };
-        let is_plain = number < BUILDS && rng.usize(..=number) == 0;
-        steps.push(if is_plain { Step::Plain(command) } else { Step::Compared(command) });
+        // An early build is more often one that only leaves something behind.
+        steps.push(match rng.usize(..3 * number) {
+            0 if number < BUILDS => Step::Plain(command),
+            1 | 2 if number < BUILDS && matches!(project.arch, Arch::Both) => Step::Pruned(command),
+            _ => Step::Compared(command),
+        });
         if number < BUILDS {
             steps.extend((0..rng.u8(1..=2)).map(|_| change(project, rng)));
         }

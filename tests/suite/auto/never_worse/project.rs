@@ -20,7 +20,9 @@ pub enum Arch {
     WithPtx,
     /// A cubin for 7.5.
     Fixed,
-    /// A cubin for the GPU at hand, which the build tool doesn't know to depend on.
+    /// A cubin each for 7.5 and 8.6, of which `--prune` leaves one out.
+    Both,
+    /// A cubin for the GPU at hand, which the file `../gpu` names. The build tool doesn't know to depend on that.
     Detected,
 }
 
@@ -93,7 +95,7 @@ impl Project {
         Self {
             tool,
             kernels: ["quick_a", "quick_b"][..rng.usize(1..=2)].to_vec(),
-            arch: rng.choice([Arch::WithPtx, Arch::Fixed, Arch::Detected]).unwrap(),
+            arch: rng.choice([Arch::WithPtx, Arch::Fixed, Arch::Both, Arch::Detected, Arch::Detected]).unwrap(),
             probe: rng.bool().then_some((compiler, probe)),
             has_mesh: rng.bool(),
             // Ninja runs any rule that its log doesn't have.
@@ -145,7 +147,8 @@ impl Project {
         let gpu = match self.arch {
             Arch::WithPtx => "-arch=sm_75",
             Arch::Fixed => "-gencode arch=compute_75,code=sm_75",
-            Arch::Detected => "-gencode arch=compute_$MOCK_GPUS,code=sm_$MOCK_GPUS",
+            Arch::Both => "-gencode arch=compute_75,code=sm_75 -gencode arch=compute_86,code=sm_86",
+            Arch::Detected => "-gencode arch=compute_`cat ../gpu`,code=sm_`cat ../gpu`",
         };
         let mut objects = vec![host];
         // CMake compiles the kernels by its own rules.

@@ -20,6 +20,8 @@ pub struct World {
     machine: Machine,
     gpu: u32,
     release: &'static str,
+    /// A result with `--prune`'s objects in it is not what the command asks for, even where it runs here.
+    has_pruned: bool,
     /// The project's folder.
     root: PathBuf,
     /// The files that the user wrote, and that no build has a reason to touch.
@@ -30,7 +32,7 @@ impl World {
     pub fn new(project: &Project) -> Self {
         let machine = Machine::new(&[], "");
         let root = machine.sandbox.path("p");
-        let mut world = Self { machine, gpu: 75, release: "12.4", root, inputs: Vec::new() };
+        let mut world = Self { machine, gpu: 75, release: "12.4", has_pruned: false, root, inputs: Vec::new() };
         let build_files = build_files::of(project).into_iter().map(|(name, text)| (name.to_owned(), text));
         for (name, text) in project.sources().into_iter().chain(build_files) {
             world.machine.sandbox.write(world.root.join(&name), text);
@@ -99,9 +101,13 @@ impl World {
         };
         let libraries: Vec<_> = files.iter().filter(|(name, file)| is_a_result(name) && file.has_gpu_code()).collect();
         assert!(!libraries.is_empty(), "`{command}` passed, and made no GPU code");
-        let check = self.shell("nvcc-shim check \"$0\" \"$@\"").args(libraries.iter().map(|(name, _)| name)).done();
+        let gpus = if self.has_pruned { "--gpus 7.5,8.6" } else { "" };
+        let check = self
+            .shell(&format!("nvcc-shim check {gpus} \"$0\" \"$@\""))
+            .args(libraries.iter().map(|(name, _)| name))
+            .done();
         assert!(matches!(check.code, Some(0 | 1)), "{}", check.both());
-        check.code == Some(0)
+        check.code == Some(0) && !(self.has_pruned && check.stdout.contains("PTX"))
     }
 
     /// Gives whether the plain build passed with a result that runs here, or else what `--auto` did worse.
@@ -140,13 +146,20 @@ impl World {
     pub fn take(&mut self, step: &Step) -> Result<bool, String> {
         std::thread::sleep(TICK);
         match *step {
-            Step::UseGpu(gpu) => self.gpu = gpu,
+            Step::UseGpu(gpu) => {
+                self.gpu = gpu;
+                self.machine.sandbox.write("gpu", gpu.to_string());
+            }
             Step::PutFirstOnPath(release) => self.release = release,
             Step::Write(kernel, source) => fs::write(self.root.join(format!("{kernel}.cu")), source.text()).unwrap(),
             Step::EditMesh => fs::write(self.root.join("scan.obj"), "# mended by hand\nv 0 0 1\n").unwrap(),
             Step::ReplaceVendorObject(gpu) => self.prebuild("vendor.o", gpu),
             Step::Plain(command) => drop(self.build(command)),
             Step::Auto(command) => drop(self.shell(&format!("nvcc-shim run --auto -- {command}")).ok()),
+            Step::Pruned(command) => {
+                self.has_pruned = true;
+                self.build(&format!("nvcc-shim run --auto --prune -- {command}"));
+            }
             Step::Compared(command) => return self.compare(command),
         }
         Ok(false)
