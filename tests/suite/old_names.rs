@@ -53,7 +53,7 @@ fn table<T: serde::de::DeserializeOwned>(file: &str) -> T {
     toml::from_str(&fs::read_to_string(checkout().join("src/diagnose/names").join(file)).unwrap()).unwrap()
 }
 
-fn names_by_header() -> BTreeMap<String, Vec<String>> {
+pub fn names_by_header() -> BTreeMap<String, Vec<String>> {
     table("headers.toml")
 }
 

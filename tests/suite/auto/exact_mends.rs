@@ -2,6 +2,7 @@
 
 use super::Machine;
 use crate::assert_has;
+use crate::old_names::names_by_header;
 use crate::support::{Run, checkout, tools};
 
 /// Sees the command fail as it is, and gives what the program prints that `--auto` builds with it.
@@ -78,6 +79,24 @@ fn a_forced_header_sees_the_macros_that_the_source_sets_before_its_includes() {
     let source = "#define _GLIBCXX_USE_CXX11_ABI 0\n#include <cuda_mark.h>\n#include <cstdio>\n+#include <string>
         int main() { printf(\"%zu\", sizeof(std::string)); }";
     assert_prints_as_if_mended_by_hand(&machine, source, command, "8");
+}
+
+/// `old_names` shows that each name is under its header. Here the headers of `std` are missing, ten at a time.
+#[test]
+fn every_standard_header_is_forced_under_the_sources_settings() {
+    let using = |(header, names): (String, Vec<String>)| {
+        let name = names.iter().rfind(|name| name.starts_with("std::") && name.matches("::").count() == 1)?;
+        let is_a_namespace = ["std::chrono", "std::filesystem"].contains(&name.as_str());
+        (!is_a_namespace).then(|| format!("+#include <{header}>\nnamespace of_{header} {{ using {name}; }}\n"))
+    };
+    let start = "#define _GLIBCXX_DEBUG\n#include <cuda_mark.h>\nnamespace std {}\n";
+    // The library defines this macro only if its first header sees the one above.
+    let main = "int main() { __builtin_printf(\"%d\", _GLIBCXX_ASSERTIONS); }";
+    let (machine, command) = with_gcc();
+    for uses in names_by_header().into_iter().filter_map(using).collect::<Vec<_>>().chunks(10) {
+        let source = format!("{start}{}{main}", uses.concat());
+        assert_prints_as_if_mended_by_hand(&machine, &source, &format!("{command} -std=c++17"), "1");
+    }
 }
 
 #[test]

@@ -35,11 +35,7 @@ pub fn mended(machine: &Machine, source: &str, command: &str) -> String {
 fn a_header_that_no_longer_comes_in_by_itself() {
     let machine = Machine::new(&["12.8"], "86");
     let told = mended(&machine, USES_FLT_MAX, "nvcc -ptx k.cu -arch=sm_86 -MD -MF k.d");
-    assert_has!(
-        told,
-        "adding -include cfloat. To fix it for good, add #include <cfloat>",
-        "1 time: the source uses FLT_MAX"
-    );
+    assert_has!(told, "adding -include cfloat. To fix it for good, add #include <cfloat>", "the source uses FLT_MAX");
     assert!(!told.contains("undefined"), "{told}");
     assert_has!(fs::read_to_string(machine.sandbox.path("k.d")).unwrap(), "k.cu", "/cfloat");
     let log = machine.sandbox.take_log();
@@ -98,7 +94,7 @@ fn each_file_is_mended_by_its_own_errors_and_others_are_not_touched() {
     machine.sandbox.write("c.cu", format!("#include <float.h>\n{USES_FLT_MAX}"));
     let build = "sh -ec 'for name in a b c k; do nvcc -ptx $name.cu -arch=sm_86; done'";
     let told = machine.shell(&format!("nvcc-shim run --auto -- {build}")).ok().stderr;
-    assert_has!(told, "2 times: the source uses FLT_MAX");
+    assert_has!(told, "the source uses FLT_MAX", "(2 times)");
     assert_eq!(["a.cu", "b.cu"].map(|source| compiles_of(&machine, source).len()), [2, 2]);
     for source in ["c.cu", "k.cu"] {
         assert_eq!(compiles_of(&machine, source), [format!("-ptx {source} -arch=sm_86")]);
@@ -115,7 +111,7 @@ fn a_file_that_compiles_keeps_its_meaning_whatever_another_has_taught() {
     let build = "g++ -Iheaders -c a.cpp; g++ -Iheaders b.cpp -o b; ./b; nvcc -Iheaders b.cpp -o b; ./b";
     assert_has!(
         machine.shell(&format!("nvcc-shim run --auto -- sh -ec '{build}'")).ok().stderr,
-        "1 time: the source uses INFINITY"
+        "the source uses INFINITY"
     );
 }
 
