@@ -177,6 +177,8 @@ install_item() {
     pip) shared_pip "$dir" ;;
     pips) pips "$dir" ;;
     python-3.6) conda_env "$dir" python=3.6 ;;
+    # It is too old for the headers of CUDA 12.
+    clang) conda_env "$dir" clangxx=14 ;;
     cuda-11.2) classic "$dir" 9 ;;
     cuda-11.8) classic "$dir" 11 ;;
     cuda-newest) python_env "$dir" nvidia-cuda-nvcc nvidia-cuda-cccl ;;

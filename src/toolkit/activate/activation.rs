@@ -18,7 +18,7 @@ use crate::toolkit::is_compiler_cache;
 use crate::toolkit::prefix::layout::{
     CLANGS_PREFIX, COMPILER_WRAPPERS, DLL_FOLDERS, SEARCH_HEADERS, SEARCH_LIBRARIES, STATIC_LIBRARIES, WRAPPERS,
 };
-use crate::toolkit::prefix::{Prefix, Ready, Record, needs_quotes};
+use crate::toolkit::prefix::{ClangsToolkit, Prefix, Ready, Record, needs_quotes};
 use crate::toolkit::undo::{self, Step};
 use crate::variables;
 
@@ -44,14 +44,19 @@ pub struct Activation {
 
 impl Activation {
     /// `base` must hold no earlier activation, so that activating twice changes nothing.
-    pub fn new(Ready { prefix, record }: Ready, cache_key: Option<&Path>, base: &Environment) -> Result<Self> {
+    pub fn new(ready: Ready, cache_key: Option<&Path>, base: &Environment) -> Result<Self> {
+        let clang = ClangsToolkit::stand_in(&ready, base);
+        let Ready { prefix, record } = ready;
         let toolkit = record.toolkit().ok_or_else(|| Error::new("the prefix's record can't be read"))?;
         let (is_switched, passed_over, command, changes, steps) = Default::default();
         let environment = base.clone();
         let mut activation =
             Self { prefix, record, toolkit, is_switched, passed_over, environment, command, changes, steps };
         activation.lead_to_our_nvcc()?;
-        activation.add_search_paths()?;
+        if let Some(clang) = &clang {
+            activation.insert("PATH", place_on_path(base), &clang.programs())?;
+        }
+        activation.add_search_paths(clang.as_ref())?;
         if let Some(key) = cache_key {
             activation.insert("CCACHE_EXTRAFILES", 0, key)?;
         }
@@ -89,7 +94,7 @@ impl Activation {
 
     /// A build may hard-code a CUDA folder that doesn't exist, and nvcc doesn't know of borrowed parts.
     /// `shims/cmake/project_hook.cmake` gives a later plain build the same paths, and a test holds the two together.
-    fn add_search_paths(&mut self) -> Result<()> {
+    fn add_search_paths(&mut self, clang: Option<&ClangsToolkit>) -> Result<()> {
         let (root, has_search_folders) = (self.prefix.root.clone(), self.record.extras.has_search_folders);
         if self.record.needs_library_path {
             self.insert("LIBRARY_PATH", usize::MAX, &root.join(STATIC_LIBRARIES))?;
@@ -100,8 +105,10 @@ impl Activation {
         }
         if cfg!(unix) && has_search_folders {
             // `CPATH` is avoided, since it goes ahead of a build's own `-isystem`, and exposes the headers to `-Werror`.
-            for name in ["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
-                self.header_folders().iter().try_for_each(|folder| self.insert(name, usize::MAX, folder))?;
+            for folder in self.header_folders() {
+                self.insert("C_INCLUDE_PATH", usize::MAX, &folder)?;
+                let for_cpp = clang.map_or(folder.clone(), |clang| clang.in_place_of(folder));
+                self.insert("CPLUS_INCLUDE_PATH", usize::MAX, &for_cpp)?;
             }
             self.library_folders().iter().try_for_each(|folder| self.insert("LIBRARY_PATH", usize::MAX, folder))?;
             self.insert("COMPILER_PATH", usize::MAX, &root.join(COMPILER_WRAPPERS))?;

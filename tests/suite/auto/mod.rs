@@ -4,6 +4,7 @@ mod archives;
 mod build_files;
 mod channels;
 mod choice;
+mod clang;
 mod downloads;
 mod exact_mends;
 mod glibc;
