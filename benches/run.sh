@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures what the shim costs. docs/performance.md has the method and the current figures.
+# Measures what the shim costs. docs/tried.md has the method and the current figures.
 #
 #   benches/run.sh [overhead] [scaling] [readers] [auto] [parent] [memory] [stale] [report] [prune]
 # shellcheck disable=SC2030,SC2031 # A part that is a subshell means to keep its variables to itself.

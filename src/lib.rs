@@ -1,7 +1,7 @@
 //! The code of the `nvcc-shim` program. **This is no public API**: it is a library only so that the
 //! tests and the fuzz targets can reach it, and any release may change any of it.
 //!
-//! The modules are layers, which `docs/architecture.md` describes and `tests/layers.rs` keeps.
+//! The modules are layers, which `docs/contributing.md` describes and `tests/layers.rs` keeps.
 
 pub mod advice;
 pub mod auto;

@@ -1,4 +1,4 @@
-//! The names of our own variables. `docs/variables.md` describes the ones that users set.
+//! The names of our own variables. `docs/reference.md` describes the ones that users set.
 
 pub const CHANNEL: &str = "NVCC_SHIM_CHANNEL";
 pub const GPUS: &str = "NVCC_SHIM_GPUS";

@@ -1,4 +1,4 @@
-//! Keeps the layers that `docs/architecture.md` describes.
+//! Keeps the layers that `docs/contributing.md` describes.
 
 #![allow(clippy::unwrap_used)]
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fetches the real compilers and tools that a suite needs, then runs it. docs/testing.md describes the suites.
+# Fetches the real compilers and tools that a suite needs, then runs it. docs/contributing.md describes the suites.
 #
 #   tests/run.sh [SUITE] [OPTIONS FOR THE TEST RUNNER...]
 #   tests/run.sh gpu --pack DIR     builds programs to try on another machine's GPU

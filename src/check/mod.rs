@@ -1,6 +1,6 @@
 //! `check`: whether the files that a build left will run on some GPUs.
 //!
-//! `gather` reads the files, and `judge` decides from what it read. `docs/check.md` gives the rules.
+//! `gather` reads the files, and `judge` decides from what it read. `docs/troubleshooting.md` gives the rules.
 
 mod gather;
 mod inspect;

@@ -16,7 +16,7 @@ mod toolkit_choice;
 
 use std::ffi::OsString;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::advice::Result;
 use crate::auto::{Options, Session};
@@ -61,6 +61,11 @@ enum ManagerCommand {
     Doctor(doctor::Doctor),
     Check(check::Check),
     Completions(completions::Completions),
+}
+
+/// The description of every command, from which a test generates the reference.
+pub fn command() -> clap::Command {
+    Cli::command()
 }
 
 /// Acts on a session that has no command. It gathers the facts that `run --auto` would go by in the working folder.

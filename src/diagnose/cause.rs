@@ -1,4 +1,4 @@
-//! The entries of the files in `causes/`. `docs/causes.md` describes their keys.
+//! The entries of the files in `causes/`. `docs/contributing.md` shows how to add one.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;

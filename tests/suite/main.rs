@@ -32,6 +32,7 @@ mod outputs;
 mod package;
 mod prefix;
 mod prune;
+mod reference;
 mod remedies;
 mod report;
 mod support;

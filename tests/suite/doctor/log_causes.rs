@@ -93,7 +93,7 @@ fn each_sample_shows_its_cause_and_no_other() {
 
 #[test]
 fn the_manual_lists_every_id() {
-    let manual = std::fs::read_to_string(crate::support::checkout().join("docs/build-logs.md")).unwrap();
+    let manual = std::fs::read_to_string(crate::support::checkout().join("docs/reference.md")).unwrap();
     for cause in CAUSES.iter().filter(|cause| !cause.is_clue()) {
         assert_has!(manual, &format!("`{}`", cause.id()));
     }

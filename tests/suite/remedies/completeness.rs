@@ -58,7 +58,7 @@ fn every_finding() {
     let proved =
         inventory::iter().filter_map(|claim| if let Claim::Finding(id) = claim { Some(id.into()) } else { None });
     assert_each_is_proved_or_listed(&ids, &proved.collect(), &UNPROVED_FINDINGS.map(|(id, _)| id.into()).into());
-    let manual = fs::read_to_string(checkout().join("docs/diagnosis.md")).unwrap();
+    let manual = fs::read_to_string(checkout().join("docs/reference.md")).unwrap();
     for id in ids {
         assert_has!(manual, &format!("`{id}`"));
     }
