@@ -29,6 +29,7 @@ mod objects;
 mod old_names;
 mod options_files;
 mod outputs;
+mod own_shell_code;
 mod package;
 mod prefix;
 mod prune;
