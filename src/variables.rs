@@ -17,8 +17,8 @@ pub const TRACE: &str = "NVCC_SHIM_TRACE";
 pub const ASK_DRIVER: &str = "_NVCC_SHIM_ASK_DRIVER";
 /// Tells each compile that `--auto` prepared the build.
 pub const AUTO: &str = "_NVCC_SHIM_AUTO";
-/// The nvcc that `--auto` passed over, where that could have served too.
-pub const BUILDS_OWN: &str = "_NVCC_SHIM_BUILDS_OWN";
+/// The other toolkits that a failed compile may be tried with, as JSON.
+pub const CANDIDATES: &str = "_NVCC_SHIM_CANDIDATES";
 /// The wrappers that a compile has passed through.
 pub const CHAIN: &str = "_NVCC_SHIM_CHAIN";
 /// The GPUs, the driver's release, and where they were seen from, with `@` between.
@@ -41,7 +41,7 @@ pub const PRUNED_FOR: &str = "_NVCC_SHIM_PRUNED_FOR";
 pub const PYTORCH_IS_LENT: &str = "_NVCC_SHIM_PYTORCH_IS_LENT";
 /// The folder of the MSVC toolset that `--auto` chose.
 pub const TOOLSET: &str = "_NVCC_SHIM_TOOLSET";
-/// Marks the run that tries one compile with the build's own toolkit.
+/// Marks the run that is the trial of one compile, and holds the lessons to try, as JSON.
 pub const TRIAL: &str = "_NVCC_SHIM_TRIAL";
 /// A format number, a comma, and the steps of an activation as JSON in base64, which no shell expands.
 pub const UNDO: &str = "_NVCC_SHIM_UNDO";

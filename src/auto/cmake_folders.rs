@@ -8,7 +8,6 @@ use crate::build::Attempt;
 use crate::build::cmake::{Cache, TakenOver};
 use crate::report;
 use crate::resolve::{FoundBy, Lesson, Need, Start};
-use crate::rewrite::Amendment;
 use crate::sys::text::{self, Packed};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::facts::find::{Candidate, Found};
@@ -46,7 +45,7 @@ pub fn take_over(
     activation: &mut Activation,
     session: &Session<'_>,
 ) -> Vec<TakenOver> {
-    let has_new_gcc = lessons.iter().any(|lesson| matches!(lesson.amendment(), Some(Amendment::Gcc(_))));
+    let has_new_gcc = lessons.iter().any(Lesson::changes_the_host_compiler);
     let mut taken = Vec::new();
     for (cache, folder) in of(lessons, session).iter().filter_map(|folder| Some((Cache::of(folder)?, folder))) {
         let needs_the_shim = has_stale_files

@@ -36,6 +36,7 @@ pub struct Outlook {
     pub asked_for: Vec<Lesson>,
     /// What the next run will do better, where this one may not repeat the command.
     pub next_run: Vec<String>,
+    pub needs_cleaning: bool,
     /// The objects of an earlier build that a setting for all files can't reach, and whether each has CUDA in it.
     pub out_of_reach: Vec<(PathBuf, bool)>,
 }
@@ -142,13 +143,16 @@ fn success(last: &Reviewed, outlook: &Outlook, is_in_doubt: bool, session: &Sess
     } else if session.build.purpose == Purpose::Unknown && outlook.next_run.is_empty() {
         return None;
     }
-    line.extend(next_run(outlook).map(|next| format!("; {next}")));
+    line.extend(next_run(outlook, session).map(|next| format!("; {next}")));
     (!session.settings.quiet || !faults.is_empty() || !outlook.next_run.is_empty()).then_some(line)
 }
 
-fn next_run(outlook: &Outlook) -> Option<String> {
+fn next_run(outlook: &Outlook, session: &Session<'_>) -> Option<String> {
     let changes = outlook.next_run.join(", and ");
-    (!changes.is_empty()).then(|| format!("run the same command again, which will do better by {changes}"))
+    (!changes.is_empty()).then(|| match outlook.needs_cleaning {
+        true => format!("a new build will do better by {changes}: {}", session.command_to_rebuild()),
+        false => format!("run the same command again, which will do better by {changes}"),
+    })
 }
 
 /// The cause or else the first error, and one fix.
@@ -178,8 +182,18 @@ fn failure(last: &Reviewed, outlook: &Outlook, session: &Session<'_>) -> Vec<Str
     if let Some(first) = outlook.first_error.as_ref().filter(|first| Some(*first) != error.as_ref()) {
         lines.push(format!("  the first attempt had failed with: {first}"));
     }
+    let trials = attempt.failures.iter().map(|failure| &failure.trials);
+    lines.extend(
+        trials
+            .clone()
+            .filter(|it| !it.tried.is_empty())
+            .map(|it| format!("  it fails too with {}", it.tried.join(", "))),
+    );
+    let (ruled_out, way_out) = trials.into_iter().find_map(|it| it.ruled_out.clone()).unzip();
+    lines.extend(ruled_out.map(|toolkit| format!("  {toolkit}")));
     let known_fix = finding.into_iter().flat_map(|finding| finding.fixes).find(|fix| suits(fix, session));
-    let fix = next_run(outlook)
+    let fix = next_run(outlook, session)
+        .or(way_out)
         .or_else(|| make_way_for_a_setting(outlook, session))
         .or_else(|| change_a_hard_coded_nvcc(attempt, outlook, session))
         .or(known_fix.map(|fix| fix.for_command(&session.build.as_typed())));

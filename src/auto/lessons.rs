@@ -1,6 +1,6 @@
 //! Which lessons an attempt has taught, what heeding them takes, and which of them are worth remembering.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -98,7 +98,11 @@ pub fn that_would_help(
         Need::Amended(Amendment::Gcc(major)) => newer_gcc(*major, activation).is_some(),
         // Only gcc lets us raise the standard of the files that nvcc doesn't compile.
         Need::Amended(Amendment::Standard(_)) => !attempt.failures.is_empty() && !host_is_clang(activation),
-        Need::Amended(_) | Need::MendingOf(_) | Need::MendingWithoutCuda => true,
+        Need::Amended(_)
+        | Need::DefaultArch(_)
+        | Need::HostCompiler(_)
+        | Need::MendingOf(_)
+        | Need::MendingWithoutCuda => true,
         Need::Started(Start::WithTool(tool)) => tools::can_supply(tool, &activation.environment),
         Need::Started(Start::WithOurNvccIn(folder)) => cmake_folders::can_take_over(folder.path(), activation, session),
         _ => session.build.tool.can_heed(lesson, activation),
@@ -115,7 +119,10 @@ fn host_is_clang(activation: &Activation) -> bool {
 pub fn heed(lessons: &[Lesson], activation: &mut Activation) {
     for lesson in lessons {
         match &lesson.need {
-            Need::Amended(Amendment::Gcc(major)) => use_gcc(*major, activation),
+            Need::Amended(Amendment::Gcc(major)) => {
+                newer_gcc(*major, activation).iter().for_each(|gxx| use_compiler(gxx, activation))
+            }
+            Need::HostCompiler(compiler) => use_compiler(compiler.path(), activation),
             // A link that gcc runs never passes through a compile of ours, and neither does a build's own cl.exe.
             Need::Amended(old @ (Amendment::OldLibrary(_) | Amendment::OldHeader(_))) => {
                 let files = CompatibilityFiles::write(&activation.environment).ok();
@@ -139,10 +146,9 @@ fn newer_gcc(major: u32, activation: &Activation) -> Option<PathBuf> {
 }
 
 /// One compiler must build and link everything, since a newer gcc's objects need that gcc's library.
-fn use_gcc(major: u32, activation: &mut Activation) {
-    let Some(gxx) = newer_gcc(major, activation) else { return };
-    let gcc = host::c_compiler_beside(&gxx);
+fn use_compiler(gxx: &Path, activation: &mut Activation) {
+    let gcc = host::c_compiler_beside(gxx);
     for name in host::VARIABLES {
-        activation.replace(name, if name == "CC" { &gcc } else { &gxx });
+        activation.replace(name, if name == "CC" { &gcc } else { gxx });
     }
 }

@@ -9,4 +9,5 @@ mod session;
 mod stale;
 mod supervise;
 
+pub use project::remembered;
 pub use session::{Options, Session};

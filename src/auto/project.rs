@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::lessons::Remembered;
 use super::stale::MadeFile;
 use crate::build::Build;
+use crate::resolve::Lesson;
 use crate::sys::text::{self, Packed};
 use crate::sys::{Environment, Stored, folders, glob};
 
@@ -74,4 +75,9 @@ pub fn give_times_back(environment: &Environment) {
             let _ = fs::remove_file(record);
         }
     }
+}
+
+/// What the earlier builds of this project have taught.
+pub fn remembered(build: &Build, environment: &Environment) -> Vec<Lesson> {
+    ProjectFile::of(build, environment).read().lessons()
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::conflicts::conflicts;
-use super::project::ProjectFile;
+use super::project::remembered;
 use super::{cmake_folders, lessons};
 use crate::advice::{Error, Result};
 use crate::build::{Build, Purpose};
@@ -13,7 +13,7 @@ use crate::diagnose::Diagnosis;
 use crate::doctor::{self, Finding};
 use crate::report::wording::DRIVER_SILENT;
 use crate::report::{self, Preparation};
-use crate::resolve::{Firmness, FoundBy, Installed, Lesson, Machine, Need, Origin, Requirement, viable};
+use crate::resolve::{FoundBy, Installed, Lesson, Machine, Need, Requirement, candidates, viable};
 use crate::rewrite::Mode;
 use crate::settings::{self, Settings};
 use crate::sys::{Environment, Memo, quoted, text};
@@ -89,8 +89,9 @@ impl Session<'_> {
         }
     }
 
-    pub(super) fn is_a_trial(&self) -> bool {
-        self.environment.get(variables::TRIAL).is_some()
+    /// The lessons to try, where this run is the trial of one compile inside another run's build.
+    pub(super) fn trial(&self) -> Option<Vec<Lesson>> {
+        serde_json::from_slice(self.environment.get(variables::TRIAL)?.as_encoded_bytes()).ok()
     }
 
     pub(super) fn is_auto(&self) -> bool {
@@ -99,11 +100,6 @@ impl Session<'_> {
 
     pub(super) fn prunes(&self) -> bool {
         self.settings.prunes || (self.options.prunes && self.may_change_the_build())
-    }
-
-    /// What the earlier builds of this project have taught.
-    pub fn remembered(&self) -> Vec<Lesson> {
-        ProjectFile::of(self.build, self.environment).read().lessons()
     }
 
     /// The requirements that `--auto` would go by here.
@@ -115,7 +111,9 @@ impl Session<'_> {
 
     /// The variables that `env` gives a shell.
     pub fn activate_a_shell(&self) -> Result<Environment> {
-        let Some(activation) = self.activate(&mut self.remembered())? else { return Ok(deactivated(self.environment)) };
+        let Some(activation) = self.activate(&mut remembered(self.build, self.environment))? else {
+            return Ok(deactivated(self.environment));
+        };
         activation.log(&activation.changes);
         report::say_all(activation.changes.iter().filter(|_| !self.settings.quiet).map(|change| &change.message));
         Ok(activation.finished())
@@ -230,7 +228,7 @@ impl Session<'_> {
         let (is_auto, catalogue) = (self.is_auto(), self.catalogue());
         let requirements = self.requirements(&survey.machine, lessons);
         let may_fetch = catalogue.closed.is_none();
-        let obtained = activate::obtain(&mut survey, &requirements, catalogue)?;
+        let obtained = activate::obtain(&mut survey, &requirements, catalogue.clone())?;
         let (installed, compiler) = (&obtained.installed, obtained.installed.compiler());
         // A user who named the toolkit gets only the short warning in the reason.
         let is_settled = self.options.cuda.is_some() || installed.found_by.is_some_and(FoundBy::is_users_choice);
@@ -275,17 +273,6 @@ impl Session<'_> {
             if self.has_a_command() && !for_compiles.is_empty() {
                 adjustments.variables.push((variables::LESSONS, text::json(&for_compiles).into()));
             }
-            // A lesson that rules the build's own toolkit out may no longer hold.
-            let could_serve = |own: &&Installed| {
-                let mut unmet = own.unmet(&survey.machine, &requirements).into_iter();
-                unmet.all(|unmet| unmet.firmness == Firmness::Preferred || matches!(unmet.origin, Origin::Build(_)))
-            };
-            let passed_over = survey.machine.builds_own().filter(|_| installed.found_by.is_none()).filter(could_serve);
-            // In an active shell, the toolkit that an earlier `--auto` took has become the build's own.
-            let earlier =
-                self.environment.get(variables::BUILDS_OWN).filter(|_| installed.found_by == Some(FoundBy::Path));
-            let passed_over = passed_over.map(|own| own.toolkit.nvcc.clone().into()).or(earlier);
-            adjustments.variables.extend(passed_over.map(|nvcc| (variables::BUILDS_OWN, nvcc)));
             adjustments.for_host_compiler(&ready, installed.release(), may_fetch, &survey)
         } else {
             Faults::find(&ready, survey.memo, survey.environment)
@@ -304,6 +291,8 @@ impl Session<'_> {
             if wants_ninja && survey.packages.torch_folder().is_some() {
                 tools::supply("ninja", &mut activation.environment);
             }
+            let others = candidates(installed, &survey.machine, &requirements, &catalogue);
+            activation.replace(variables::CANDIDATES, text::json(&others));
             lessons::heed(lessons, &mut activation);
         }
         Ok(activation)

@@ -69,8 +69,8 @@ impl Notes {
 impl Session<'_> {
     /// Gives the last attempt's exit code. The inner error is that the command couldn't be started.
     pub fn run(&self) -> Result<io::Result<i32>> {
-        // A trial is one compile inside another run's build, and must leave that build's folders and lessons alone.
-        let keeps_records = self.is_auto() && !self.is_a_trial();
+        // A trial must leave the build's folders and lessons alone.
+        let keeps_records = self.is_auto() && self.trial().is_none();
         let project =
             if keeps_records { ProjectFile::of(self.build, self.environment) } else { ProjectFile::default() };
         project::give_times_back(self.environment);
@@ -82,7 +82,7 @@ impl Session<'_> {
             files: keeps_records.then(|| BuiltFiles::of(self, &project)),
             destinations: if self.is_auto() { crate::check::destinations(self.gpus, true) } else { Vec::new() },
             retries: self.options.retries.or(is_safe.then_some(USUAL_RETRIES)).filter(|_| self.is_auto()).unwrap_or(0),
-            lessons: record.lessons(),
+            lessons: self.trial().unwrap_or_else(|| record.lessons()),
             tried: Vec::new(),
             keeps_stale_files: false,
             taken_over: Vec::new(),
@@ -170,7 +170,12 @@ impl Run<'_> {
                 && !last.returned.is_empty()
                 && self.may_spare_stale_files();
             let is_about_wheels = new.iter().any(|lesson| lesson.need == Need::Started(Start::WithFreshWheels));
+            // Such a tool would keep the objects that were made without the setting.
+            outlook.needs_cleaning = self.session.build.tool.how_to_clean().is_some()
+                && new.iter().any(Lesson::is_a_shared_setting)
+                && last.attempt.failures.is_empty();
             let may_repeat = self.retries > 0
+                && !outlook.needs_cleaning
                 && (last.attempt.has_failed() || is_about_wheels)
                 && !self.session.build.names_input_that_is_read_once()
                 && inputs.rewind();
@@ -304,9 +309,10 @@ impl Run<'_> {
         let has_only_asked_nvcc = !attempt.calls.is_empty() && attempt.made.is_empty();
         let has_failed_to_build =
             self.session.build.purpose.is_safe_to_repeat() || !attempt.failures.is_empty() || has_only_asked_nvcc;
-        let fails_with_any_toolkit = attempt.failures.iter().any(|failure| failure.fails_with_own_toolkit);
+        let fails_with_any_toolkit = attempt.failures.iter().any(|failure| failure.trials.fails_with_own_toolkit);
         let is_in_doubt = |lesson: &&Lesson| {
             lesson.may_do_harm()
+                && self.files.is_some()
                 && !lesson.is_among(&self.tried)
                 && !(lesson.is_about_the_toolkit() && fails_with_any_toolkit)
         };

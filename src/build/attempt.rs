@@ -98,7 +98,7 @@ impl Attempt {
                 Event::Failed(failure) if self.has_failed_with(&failure, position > last_compile) => {
                     self.failures.push(failure);
                 }
-                Event::Failed(_) | Event::Finished { .. } | Event::BeganTrials { .. } => {}
+                Event::Failed(_) | Event::Finished { .. } | Event::BeganTrials => {}
             }
         }
     }

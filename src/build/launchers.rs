@@ -48,7 +48,8 @@ fn length_of_launcher(words: &[OsString]) -> Option<usize> {
     let mut length = 1;
     loop {
         let word = text::of(words.get(length)?);
-        if !word.starts_with('-') && !(name == "env" && word.contains('=')) {
+        let is_the_launchers = word.starts_with('-') || (name == "env" && word.contains('='));
+        if !is_the_launchers {
             return Some(length + operands).filter(|length| *length < words.len());
         }
         length += if with_a_value.split(' ').any(|option| option == word) { 2 } else { 1 };

@@ -83,7 +83,7 @@ pub fn read_compiler(name: &str, command: &[OsString]) -> Option<Build> {
     let runs_its_program = command.iter().any(|word| word == "-run" || word == "--run");
     let build = || Build::in_folder(Plain("compiler"), &project_around_here(), ".".as_ref(), Vec::new());
     let purpose = if runs_its_program { Purpose::DoesMore } else { Purpose::Builds };
-    ["nvcc", "g++", "c++"].contains(&name).then(|| Build { purpose, folders: Vec::new(), ..build() })
+    (name == "nvcc" || name.ends_with("++")).then(|| Build { purpose, folders: Vec::new(), ..build() })
 }
 
 /// Any other command. It may build in the working folder, or through PyTorch's `load()`.

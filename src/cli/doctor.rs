@@ -7,7 +7,8 @@ use serde_json::json;
 use super::output::{BAD, GOOD, Printer, WARY};
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::{Error, Result};
-use crate::auto::{Options, Session};
+use crate::auto::{Options, Session, remembered};
+use crate::build::Build;
 use crate::cuda::{Fit, Gpu};
 use crate::diagnose::{Diagnosis, Mends, diagnose};
 use crate::doctor::compression::{Compression, MAGIC_LENGTH};
@@ -49,7 +50,9 @@ impl Doctor {
             }
             findings
         } else {
-            let diagnosis = doctor::examine(self.toolkit.find(environment), self.python.as_deref(), environment)?;
+            let lessons = remembered(&Build::parse(&[]), environment);
+            let diagnosis =
+                doctor::examine(self.toolkit.find(environment), self.python.as_deref(), &lessons, environment)?;
             if self.json {
                 output.line(as_json(&diagnosis))
             } else {
@@ -66,13 +69,7 @@ impl Doctor {
         let settings = Settings::read(environment).unwrap_or_default();
         let list = settings.gpus.as_ref().filter(|list| !list.has_native);
         let gpus = crate::toolkit::driver::current_gpus(list, environment)?;
-        act(&Session {
-            options: &options,
-            build: &crate::build::Build::parse(&[]),
-            settings: &settings,
-            gpus: &gpus,
-            environment,
-        })
+        act(&Session { options: &options, build: &Build::parse(&[]), settings: &settings, gpus: &gpus, environment })
     }
 }
 

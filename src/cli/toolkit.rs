@@ -3,7 +3,7 @@ use serde_json::json;
 use super::output::{Printer, print_path};
 use super::toolkit_choice::{Choices, parse_range};
 use crate::advice::{Error, Result};
-use crate::auto::{Options, Session};
+use crate::auto::{Options, Session, remembered};
 use crate::cuda::Releases;
 use crate::report;
 use crate::resolve::{Choice, Installed, resolve, shortfall};
@@ -112,7 +112,8 @@ fn install(session: &Session<'_>, mut survey: Survey<'_>) -> Result<i32> {
 
 fn list(session: &Session<'_>, survey: &Survey<'_>, as_json: bool) -> Result<i32> {
     let (machine, catalogue) = (&survey.machine, session.catalogue());
-    let (installed, requirements) = (&machine.toolkits, session.requirements(machine, &session.remembered()));
+    let (installed, requirements) =
+        (&machine.toolkits, session.requirements(machine, &remembered(session.build, session.environment)));
     let choice = resolve(machine, &requirements, &catalogue).ok().map(|resolution| resolution.toolkit);
     let is_chosen =
         |toolkit: &Installed| choice.and_then(Choice::installed).is_some_and(|chosen| std::ptr::eq(chosen, toolkit));

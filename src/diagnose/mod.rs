@@ -6,6 +6,7 @@ mod names;
 mod needs;
 mod plain_text;
 mod search;
+mod side;
 pub mod target;
 mod wording;
 
@@ -14,6 +15,7 @@ use std::io::{self, Read};
 
 pub use cause::{CAUSES, Cause, Fix, Mends};
 pub use search::Match;
+pub use side::{CompilerError, Side};
 
 use crate::resolve::Lesson;
 use crate::sys::text;
@@ -58,7 +60,8 @@ pub fn diagnose(log: impl Read) -> io::Result<Diagnosis> {
     let matched: BTreeSet<&str> = evidence.matches.iter().map(|found| &*found.cause.name).collect();
     let standing = standing(&evidence.matches, &matched);
     let first_of = |name: &str| standing.iter().copied().find(|found| found.cause.name == name);
-    let succeeded = evidence.ends_well && !matched.contains(BUILD_STOPPED);
+    // A package that goes on after a failed compile may have left its CUDA code out.
+    let succeeded = evidence.ends_well && !matched.contains(BUILD_STOPPED) && !matched.contains("a-compilers-error");
 
     let mut seen = BTreeSet::new();
     let mut causes = standing.clone();

@@ -117,6 +117,10 @@ impl QuotedSource {
         caret.map(|caret| Self { line: line.to_owned(), caret }).unwrap_or_default()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.line.is_empty()
+    }
+
     pub fn calls(&self, name: &str) -> bool {
         ["(", "<"].iter().any(|mark| self.line.contains(&format!("{name}{mark}")))
     }

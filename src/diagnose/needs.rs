@@ -25,6 +25,7 @@ pub enum NeedTemplate {
     /// The oldest gcc that will do.
     Gcc(String),
     NvccOption(String),
+    Header(String),
     /// A file of `shims/names`.
     OldNames(String),
     /// The environment's own PyTorch, in a build that pip or uv has isolated.
@@ -72,6 +73,10 @@ impl Match {
         if name.strip_prefix("std::") == Some(self.value("name")) && self.value("owner").is_empty() {
             self.values.insert("presumed".to_owned(), "namespace std".to_owned());
         }
+        // An older nvcc quotes no source, so only the source itself shows whether the name is called.
+        if let Some(function) = name.strip_suffix("()").filter(|function| !source.calls(function)) {
+            self.values.insert("presumed".to_owned(), format!("{function}("));
+        }
         let given = [("name", name), ("removed by", listing.removed_by.to_owned()), ("fix", listing.for_good)];
         self.values.extend(given.map(|(placeholder, value)| (placeholder.to_owned(), value)));
         Some(self)
@@ -89,7 +94,9 @@ impl Match {
             source.marked_name().map(str::to_owned).into_iter().collect()
         } else {
             // After `using namespace std`, a function or a template stands bare. A bare variable is likelier a typo.
-            [name.to_owned()].into_iter().chain(source.calls(name).then(|| format!("std::{name}"))).collect()
+            let as_a_call = (source.calls(name) || source.is_empty()).then(|| format!("{name}()"));
+            let as_the_librarys = source.calls(name).then(|| format!("std::{name}"));
+            [name.to_owned()].into_iter().chain(as_a_call).chain(as_the_librarys).collect()
         }
     }
 
@@ -116,6 +123,7 @@ impl Match {
             NeedTemplate::Standard(year) => Need::Amended(Amendment::Standard(self.filled(year).parse().ok()?)),
             NeedTemplate::Gcc(major) => Need::Amended(Amendment::Gcc(self.filled(major).parse().ok()?)),
             NeedTemplate::NvccOption(option) => Need::Amended(Amendment::NvccOption(option.clone())),
+            NeedTemplate::Header(header) => Need::Amended(Amendment::Include(self.filled(header))),
             NeedTemplate::InstalledPytorch => Need::Started(Start::WithoutIsolation),
             NeedTemplate::Tool(tool) => Need::Started(Start::WithTool(self.filled(tool))),
             NeedTemplate::OurNvccFor(path) => Need::Started(Start::WithOurNvccFor(self.filled(path))),

@@ -136,11 +136,12 @@ impl Wording {
             "end" => r"\z".to_owned(),
             "number" => "[0-9]{1,10}".to_owned(),
             "version" => "[0-9][0-9.]{0,16}".to_owned(),
-            "place" => r"(?:[a-z_]\([0-9,]{1,16}\)|[a-z_]:[0-9:]{1,16})".to_owned(),
+            "place" => r"(?:[a-z_]\([0-9,]{1,16}\)|[a-z_+]:[0-9:]{1,16}|<command-line>|<built-in>)".to_owned(),
             // A traceback also quotes the line that raises, with `{arch}` in it.
             "arch" | "name" => format!("(?<{name}>[^'{{}}()]{{0,80}})"),
             "folder" => r"(?<folder>[/.~][^:'=,()\[\]]{0,160}?)".to_owned(),
             "mangled template" => r"_z\w{1,100}?i\w{1,400}?ev\w".to_owned(),
+            "header" => "(?<header>[a-z0-9_./]{1,40})".to_owned(),
             "symbol" => "[^']{0,400}?".to_owned(),
             "owner" => "(?<owner>[a-z_:]{1,40})".to_owned(),
             "gpu" | "gcc" | "year" => format!("(?<{name}>[0-9]{{1,3}})"),

@@ -6,7 +6,7 @@ use super::{Finding, Severity, needed_parts};
 use crate::advice::{Installer, Remedy};
 use crate::cuda::history::last_with;
 use crate::cuda::{Catalogue, Gpu, PytorchBuild, Release, Releases, parse_number};
-use crate::diagnose::{Diagnosis, Fix, Match, Mends, target};
+use crate::diagnose::{CompilerError, Diagnosis, Fix, Match, Mends, target};
 use crate::resolve::{Conflict, Firmness, Machine, Need, Origin, Requirement, resolve};
 use crate::rewrite::Amendment;
 use crate::sys::text;
@@ -150,6 +150,9 @@ impl<'a> DraftFinding<'a> {
         if cause.name == "unsupported-arch" {
             draft.heed_the_kind_of_target(found.value("arch"));
         }
+        if cause.id() == "other-error" {
+            draft.offer_trials();
+        }
         if ran_under_shim {
             draft.heed_that_the_shim_was_active();
         }
@@ -173,6 +176,17 @@ impl<'a> DraftFinding<'a> {
             self.message += ". The shim alone mends it only if your own GPU is a newer one";
             self.mends = Some(Mends::Sometimes);
             self.fixes = vec![Fix::RunAuto];
+        }
+    }
+
+    fn offer_trials(&mut self) {
+        let line = self.found.value("line");
+        if let Some(side) = CompilerError::first_in(line).and_then(|error| error.side).filter(|_| cfg!(unix)) {
+            self.message = format!(
+                "the log shows an error that has to do with {side}. `run --auto` searches for a toolkit, a host \
+                 compiler or a standard that compiles the file. The error is: {line}"
+            );
+            self.fixes.insert(0, Fix::RunAuto);
         }
     }
 

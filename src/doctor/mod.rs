@@ -18,7 +18,7 @@ pub use paths::Activation;
 use crate::advice::Result;
 pub use crate::advice::Severity;
 use crate::cuda::{Catalogue, Gpu, Part, Patience};
-use crate::resolve::{Installed, Machine, Need, Requirement, Resolution, resolve};
+use crate::resolve::{Installed, Lesson, Machine, Need, Requirement, Resolution, resolve, viable};
 use crate::rewrite::Mode;
 use crate::settings::{self, Settings};
 use crate::sys::{Environment, Memo};
@@ -84,7 +84,13 @@ impl Examination {
     }
 }
 
-pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Environment) -> Result<Checkup> {
+/// `lessons` are what earlier builds of the project in the working folder have taught.
+pub fn examine(
+    found: Result<Found>,
+    python: Option<&Path>,
+    lessons: &[Lesson],
+    environment: &Environment,
+) -> Result<Checkup> {
     let mut findings = Vec::new();
     let settings = Settings::read(environment).unwrap_or_else(|error| {
         findings.push(Finding::of_error(Id::BadSetting, error));
@@ -116,7 +122,8 @@ pub fn examine(found: Result<Found>, python: Option<&Path>, environment: &Enviro
     let pytorch = pytorch::check(&exam, environment);
     exam.machine.pytorch = pytorch.replacement.or(exam.machine.pytorch);
     exam.pytorch_checks_major = pytorch.checks_cuda_major;
-    exam.requirements = exam.machine.requirements([]);
+    exam.requirements =
+        exam.machine.requirements(viable(lessons, &exam.machine, &[], &exam.catalogue).iter().map(Lesson::requirement));
     tracing::debug!(requirements = ?exam.requirements, resolution = ?exam.resolution().map(|found| found.toolkit.action()), "examining");
 
     findings.extend(own.err().map(|error| toolkit::no_toolkit(error, &exam)));

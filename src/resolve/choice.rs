@@ -66,9 +66,8 @@ impl<'a> Contender<'a> {
                 if needs_ptx { driver >= release } else { driver.major >= release.major }
             }
             Need::WorksWithMsvc(versions) => versions.iter().any(|version| version.works_with(*release)),
-            Need::Parts(_) | Need::Amended(_) | Need::MendingOf(_) | Need::MendingWithoutCuda | Need::Started(_) => {
-                true
-            }
+            // Any toolkit can meet the other needs.
+            _ => true,
         }
     }
 
@@ -121,6 +120,15 @@ impl Installed {
     pub fn unmet<'a>(&self, machine: &Machine, requirements: &'a [Requirement]) -> Vec<&'a Requirement> {
         Contender::installed(self).unmet(machine, requirements)
     }
+}
+
+pub(super) fn unmet_by_a_download<'a>(
+    release: Release,
+    source: Source,
+    machine: &Machine,
+    requirements: &'a [Requirement],
+) -> Vec<&'a Requirement> {
+    Contender::download(release, source).unmet(machine, requirements)
 }
 
 /// The best toolkit, with the requirements that it doesn't meet. `None` where none is installed or on offer.

@@ -51,7 +51,11 @@ impl Lesson {
 
     /// Whether every compile of the build must heed the lesson, and not only those that fail without it.
     pub fn is_for_all_compiles(&self) -> bool {
-        self.is_a_shared_setting() || matches!(self.amendment(), Some(Amendment::Gcc(_)))
+        self.is_a_shared_setting() || self.changes_the_host_compiler() || matches!(self.need, Need::DefaultArch(_))
+    }
+
+    pub fn changes_the_host_compiler(&self) -> bool {
+        matches!(self.need, Need::Amended(Amendment::Gcc(_)) | Need::HostCompiler(_))
     }
 
     /// Whether an object that was made without the lesson can't be linked with those that heed it.
@@ -92,6 +96,8 @@ impl Lesson {
                 "letting the build fetch the PyTorch that it asks for".to_owned()
             }
             Need::Started(Start::WithFreshWheels) => "building that anew".to_owned(),
+            Need::DefaultArch(number) => format!("adding -arch=sm_{number} where a command names no target"),
+            Need::HostCompiler(compiler) => format!("using {}", text::of(compiler.path())),
             Need::MendingOf(source) => format!("mending {}", text::of(source.path())),
             Need::MendingWithoutCuda => "mending the C++ files too".to_owned(),
             _ => "using the build's own toolkit".to_owned(),

@@ -1,6 +1,7 @@
 //! The one place that decides which toolkit a build gets, and where its parts come from. It is pure: the facts are
 //! gathered first. `--auto` applies the answer, and `doctor` and `toolkit list` print it.
 
+mod candidates;
 mod choice;
 mod lesson;
 mod machine;
@@ -11,6 +12,7 @@ mod telling;
 mod tests;
 mod toolset;
 
+pub use candidates::{CandidateToolkit, candidates};
 pub use choice::Choice;
 pub use lesson::{Lesson, viable};
 pub use machine::{FoundBy, Installed, Machine, PartFiles, SparePart};

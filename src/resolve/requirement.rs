@@ -37,6 +37,10 @@ pub enum Need {
     Parts(Vec<Part>),
     /// A change to the commands of the compiles that have the fault. Any toolkit can make it.
     Amended(Amendment),
+    /// An nvcc command that names no target builds for this GPU, and not for nvcc's own default.
+    DefaultArch(u16),
+    /// This C++ compiler, and the C compiler beside it, build and link everything.
+    HostCompiler(Packed),
     /// The source may be mended, though the build hides its errors as it would a probe's.
     MendingOf(Packed),
     /// A C++ file may be mended, though it includes nothing of CUDA's or PyTorch's.

@@ -79,17 +79,16 @@ impl Amendment {
     }
 }
 
-/// Whether a value of `-std`, such as `gnu++14`, is older than the standard of this year.
-fn is_older(standard: &[u8], year: u8) -> bool {
-    let own = match &standard[standard.len().saturating_sub(2)..] {
+/// The year of a value of `-std`, such as 14 for `gnu++14`.
+pub fn year_of(standard: &[u8]) -> u8 {
+    match &standard[standard.len().saturating_sub(2)..] {
         b"98" | b"03" => 3,
         b"0x" | b"11" => 11,
         b"1y" | b"14" => 14,
         b"1z" | b"17" => 17,
         b"2a" | b"20" => 20,
         _ => u8::MAX,
-    };
-    own < year
+    }
 }
 
 pub fn newest_standard(amendments: &[&Amendment]) -> Option<u8> {
@@ -102,7 +101,7 @@ pub fn newest_standard(amendments: &[&Amendment]) -> Option<u8> {
 /// The value of gcc's `-std` that is at least as new as the year, in the dialect of its `own`. Its default is GNU's.
 fn raised(own: Option<&[u8]>, year: u8) -> String {
     match own {
-        Some(own) if !is_older(own, year) => text::of_bytes(own),
+        Some(own) if year_of(own) >= year => text::of_bytes(own),
         Some(own) if !own.starts_with(b"gnu") => format!("c++{year}"),
         _ => format!("gnu++{year}"),
     }
@@ -129,7 +128,7 @@ pub fn nvcc_edits(amendments: &[&Amendment], request: &Request, means: NvccMeans
     // nvcc warns of an option that is given twice, so the build's own makes way.
     let mut replaced = Vec::new();
     if let Some(year) = newest_standard(amendments) {
-        let is_too_old = request.standards.last().is_none_or(|(standard, _)| is_older(standard, year));
+        let is_too_old = request.standards.last().is_none_or(|(standard, _)| year_of(standard) < year);
         if is_too_old {
             replaced.extend(request.standards.iter().map(|(_, site)| site));
             added.push(format!("-std=c++{year}").into());

@@ -121,7 +121,7 @@ fn permit_for(mend: &Lesson, failure: &Failure, compile: &dyn Compile) -> Option
     Some(Lesson::new(need, &mend.why))
 }
 
-fn lessons_of_the_run(environment: &Environment) -> Vec<Lesson> {
+pub fn lessons_of_the_run(environment: &Environment) -> Vec<Lesson> {
     let json = environment.get(variables::LESSONS).unwrap_or_default();
     serde_json::from_slice(json.as_encoded_bytes()).unwrap_or_default()
 }
@@ -140,9 +140,19 @@ fn lessons_in(output: &[u8], compile: &dyn Compile) -> Vec<Lesson> {
 }
 
 impl Compiled {
-    /// Tells of the mends, hands on the compiler's output, and gives its exit code.
-    pub fn conclude(self, sources: &[Vec<u8>], prefix: &Prefix, settings: &Settings, environment: &Environment) -> i32 {
-        let Self { run, mends, failure } = self;
+    /// Hands on the compiler's output, tells of the mends, and gives the exit code. `search` gets a failure once the
+    /// user has seen its error.
+    pub fn conclude(
+        self,
+        sources: &[Vec<u8>],
+        prefix: &Prefix,
+        settings: &Settings,
+        environment: &Environment,
+        search: impl FnOnce(&mut Failure) -> Option<()>,
+    ) -> i32 {
+        let Self { run, mends, mut failure } = self;
+        let replayed = run.output.replay();
+        failure.as_mut().and_then(search);
         let toolkit = (!mends.is_empty()).then(|| prefix.record()?.toolkit()).flatten();
         if let Some((toolkit, path)) = toolkit.zip(settings::log_path(environment)) {
             let logged = log::append(&path, &text::json(&LogRecord::of_mends(&mends, sources, &toolkit)));
@@ -152,7 +162,7 @@ impl Compiled {
             report::say_all(mends.iter().map(Lesson::in_words));
         }
         events::tell_the_run(mends.into_iter().map(Event::Mended).chain(failure.map(Event::Failed)), environment);
-        match run.output.replay() {
+        match replayed {
             Err(_) if !run.ended.has_failed() => 1,
             _ => run.ended.pass_on(),
         }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::trials::InVain;
 use crate::report::Remark;
 use crate::resolve::Lesson;
 use crate::sys::text::{self, Packed};
@@ -30,10 +31,8 @@ pub enum Event {
         peak: u64,
         has_passed: bool,
     },
-    /// This process tries its failed compile under other settings, so no other need do that.
-    BeganTrials {
-        process: u32,
-    },
+    /// A failed compile is tried under other settings, so no other need be.
+    BeganTrials,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -62,8 +61,7 @@ pub struct Failure {
     pub tried: Vec<Lesson>,
     /// What only another attempt of the whole build can give, such as another toolkit.
     pub unmet: Vec<Lesson>,
-    /// The compile also fails with the build's own toolkit, which `--auto` passed over.
-    pub fails_with_own_toolkit: bool,
+    pub trials: InVain,
     /// The start of the last attempt's output. The user sees the first attempt's, which may have other errors.
     pub last_errors: String,
 }

@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use super::attempts::{self, Compile};
 use super::build_folder;
+use super::events::Failure;
 use super::forced_headers::{self, Pass};
 use super::mended_environment::MendedEnvironment;
 use super::probes::is_named_as_a_probe;
+use super::trials::{Search, TrialCommand};
 use crate::advice::{Error, Result};
 use crate::resolve::Lesson;
 use crate::rewrite::amendment::gcc_options;
@@ -17,7 +19,8 @@ use crate::rewrite::{Amendment, Mode};
 use crate::settings::{Settings, is_under_auto};
 use crate::sys::platform::Ended;
 use crate::sys::watcher::Watcher;
-use crate::sys::{Environment, child, platform, text};
+use crate::sys::{Environment, Memo, child, platform, text};
+use crate::toolkit::host::HostCompilers;
 use crate::toolkit::prefix::Prefix;
 use crate::toolkit::prefix::layout::{COMPILER_WRAPPERS, GCCS_CPP_COMPILER};
 
@@ -58,7 +61,14 @@ pub fn run(arguments: &[OsString], environment: &Environment) -> Result<i32> {
         mended: MendedEnvironment::new(&prefix, environment),
     };
     let compiled = attempts::until_it_passes(&mut compile, environment)?;
-    Ok(compiled.conclude(&sources, &prefix, &settings, environment))
+    let search = |failure: &mut Failure| {
+        let command = TrialCommand::of_gcc(sources.first()?, &prefix, environment).filter(|_| compile.is_for_cuda())?;
+        let (record, memo) = (prefix.record()?, Memo::new(environment));
+        let hosts =
+            HostCompilers { nvcc: &record.compiler(), release: record.toolkit()?.release, memo: &memo, environment };
+        Search { command, hosts: &hosts, gpus: &[], environment }.run(failure)
+    };
+    Ok(compiled.conclude(&sources, &prefix, &settings, environment, search))
 }
 
 /// Only the gcc that called us knows where its own compiler is.

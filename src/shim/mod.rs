@@ -15,7 +15,6 @@ pub mod linker;
 mod mended_environment;
 mod nvcc_attempts;
 mod options_files;
-mod own_toolkit;
 mod probes;
 pub mod pruning;
 mod real_nvcc;
@@ -25,6 +24,7 @@ mod sources;
 pub mod switched_off;
 mod taking_back;
 mod tell;
+mod trials;
 mod within_memory;
 
 use std::ffi::OsString;
@@ -38,6 +38,7 @@ pub use taking_back::repeatable;
 
 use crate::advice::{Error, Result};
 use crate::report::{self, Outcome};
+use crate::resolve::Need;
 use crate::rewrite::nvcc::{Edited, LinkArguments};
 use crate::rewrite::{Facts, LinkReader, Mode, ToolkitFolders};
 use crate::settings::{Settings, is_under_auto};
@@ -58,7 +59,12 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     let prefix = std::env::current_exe().ok().and_then(|shim| Prefix::of_shim(&shim));
     tracing::debug!(?settings, ?prefix, "called as nvcc");
     let (compiler, recorded) = real_nvcc(prefix.as_ref(), environment)?;
-    let invocation = invocation(arguments, environment);
+    let mut invocation = invocation(arguments, environment);
+    for lesson in attempts::lessons_of_the_run(environment) {
+        if let (Need::DefaultArch(number), false) = (lesson.need, invocation.may_name_targets()) {
+            invocation.arguments.push(format!("-arch=sm_{number}").into());
+        }
+    }
     let gpus = driver::known_gpus(settings.gpus.as_ref(), environment)?;
     // A Makefile's own `-ccbin` is one that no test compile has seen.
     let doubts_host = prefix.as_ref().is_some_and(|prefix| is_under_auto(environment) || prefix.has_host_faults());
@@ -96,20 +102,19 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
             });
             let mut decision = Decision::make(&invocation, facts, hosts.as_ref());
             if let Some((request, prefix)) = repeatable(&decision, environment).zip(prefix.as_ref()) {
-                let mut compiled = taking_back::until_additions_pass(&mut decision, |decision| {
+                let compiled = taking_back::until_additions_pass(&mut decision, |decision| {
                     let edited = edit(decision, &mut copies)?;
                     let environment = environment_for(&edited);
                     let mut compile =
                         nvcc_attempts::NvccCompile::new(decision, &request, &edited, &compiler, prefix, &environment);
                     attempts::until_it_passes(&mut compile, &environment)
                 })?;
-                let has_no_known_cause =
-                    |failure: &&mut events::Failure| failure.unmet.is_empty() && !failure.is_hidden;
-                if let Some(failure) = compiled.failure.as_mut().filter(has_no_known_cause) {
-                    own_toolkit::try_it(failure, &invocation.arguments, environment);
-                }
                 carry_out(&decision, &compiler, &settings, &mut copies, environment)?;
-                return Ok(compiled.conclude(&request.sources, prefix, &settings, environment));
+                let search = |failure: &mut events::Failure| {
+                    let command = trials::TrialCommand::of_nvcc(&invocation.arguments, &request, prefix);
+                    trials::Search { command, hosts: hosts.as_ref()?, gpus: gpus.at_hand(), environment }.run(failure)
+                };
+                return Ok(compiled.conclude(&request.sources, prefix, &settings, environment, search));
             }
             carry_out(&decision, &compiler, &settings, &mut copies, environment)?
         }

@@ -10,7 +10,7 @@ use super::mended_environment::MendedEnvironment;
 use super::probes::is_named_as_a_probe;
 use super::{Decision, exec, invocation, options_files};
 use crate::advice::{Error, Result};
-use crate::resolve::Lesson;
+use crate::resolve::{Lesson, Need};
 use crate::rewrite::Amendment;
 use crate::rewrite::amendment::{NvccMeans, newest_standard, nvcc_edits};
 use crate::rewrite::nvcc::{Argument, Command, Edit, Edited, Request, Toolkit};
@@ -129,6 +129,10 @@ impl Compile for NvccCompile<'_> {
     }
 
     fn learn(&mut self, lesson: &Lesson) -> bool {
+        if let Need::HostCompiler(compiler) = &lesson.need {
+            self.gcc = Some(compiler.path().to_owned());
+            return true;
+        }
         match lesson.amendment() {
             Some(Amendment::Gcc(major)) => self.newer_gcc(*major).map(|gcc| self.gcc = Some(gcc)).is_some(),
             // A link has no source to give the option to.

@@ -25,7 +25,7 @@ pub struct Rebuild {
 /// No command is rebuilt whose requirements came through a pipe, since that is empty now.
 pub fn is_possible(command: &PythonCommand) -> bool {
     let is_unsafe = command.requirements.has_hashes || command.words.has(&["-t", "--target"]);
-    !command.requirements.has_unread_file && !(is_pip_install(command) && is_unsafe)
+    !(command.requirements.has_unread_file || (is_pip_install(command) && is_unsafe))
 }
 
 fn is_pip_install(command: &PythonCommand) -> bool {

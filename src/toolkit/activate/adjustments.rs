@@ -20,9 +20,8 @@ use crate::variables;
 
 const SKIPS_COMPILER_CHECK: &str = "TORCH_DONT_CHECK_COMPILER_ABI";
 /// Every variable that `--auto` may set.
-pub const VARIABLES: [&str; 13] = [
+pub const VARIABLES: [&str; 12] = [
     variables::LESSONS,
-    variables::BUILDS_OWN,
     variables::MEMORY,
     variables::AUTO,
     variables::OFFLINE,
@@ -88,7 +87,7 @@ impl Adjustments {
         }
     }
 
-    /// Fetches a gcc where none works, and gives the faults that are left for the shim to mend.
+    /// Fetches a gcc where no other gcc works, and gives the faults that are left for the shim to mend.
     pub fn for_host_compiler(&mut self, ready: &Ready, cuda: Release, may_fetch: bool, survey: &Survey<'_>) -> Faults {
         let environment = survey.environment;
         if cfg!(windows) {
@@ -96,7 +95,7 @@ impl Adjustments {
         }
         let find = || Faults::find(ready, survey.memo, environment);
         let mut faults = find();
-        if cfg!(unix) && may_fetch && faults.one_without_a_remedy().is_some() {
+        if cfg!(unix) && may_fetch && (faults.one_without_a_remedy().is_some() || faults.put_clang_for_gcc()) {
             match (Fetcher { python: survey.packages.python(), environment }).gcc(cuda) {
                 Ok(_) => faults = find(),
                 Err(failure) => report::warn(&failure),

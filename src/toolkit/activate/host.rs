@@ -1,5 +1,8 @@
 //! Finds out, before a build, whether the toolkit works with the host compilers that the build will use.
 
+use std::ffi::OsStr;
+use std::path::Path;
+
 use crate::advice::{Error, Remedy};
 use crate::cuda::Release;
 use crate::report::{self, wording};
@@ -27,6 +30,15 @@ impl Faults {
 
     pub fn one_without_a_remedy(&self) -> Option<&HostChoice> {
         self.0.iter().find(|(_, facts)| facts.compiler == HostCompiler::NoneWorks).map(|(choice, _)| choice)
+    }
+
+    /// What clang compiles may not link with gcc, as with OpenMP, so clang stands in for gcc only as a last resort.
+    pub fn put_clang_for_gcc(&self) -> bool {
+        let is_clang = |name: &OsStr| text::of(Path::new(name).file_name().unwrap_or_default()).contains("clang");
+        self.0.iter().any(|(choice, facts)| {
+            matches!(&facts.compiler, HostCompiler::ReplaceWith(other) if is_clang(other.as_ref()))
+                && !choice.name.as_deref().is_some_and(is_clang)
+        })
     }
 
     /// Has the prefix's shim look at each compile's host compiler, and tells of what it can't mend.

@@ -15,7 +15,7 @@ pub use activation::Activation;
 pub use adjustments::{Adjustments, VARIABLES};
 pub use compatibility::CompatibilityFiles;
 pub use host::{Faults, check_host_compilers};
-pub use on_demand::{add_parts, gcc_from};
+pub use on_demand::{add_parts, fetch_gcc, gcc_from};
 pub use pruning::variables_for_pruning;
 pub use toolkit::{Obtained, obtain, to_borrow};
 pub use visual_studio::{GENERATOR, GENERATOR_TOOLSET, activate_visual_studio};

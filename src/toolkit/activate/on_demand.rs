@@ -74,15 +74,16 @@ pub fn gcc_from(major: u32, hosts: &HostCompilers<'_>) -> Option<PathBuf> {
     if cfg!(windows) {
         return None;
     }
-    let environment = hosts.environment;
     hosts.gcc_from(major).or_else(|| {
-        let may_fetch = Catalogue::for_this_platform(settings::is_offline(environment)).closed.is_none();
-        let python = environment.absolute_path(variables::PYTHON);
-        let fetcher = Fetcher { python: python.as_deref(), environment };
-        (may_fetch && hosts.release.newest_gcc() >= major)
-            .then(|| fetcher.gcc(hosts.release))?
-            .inspect_err(report::warn)
-            .ok()?;
+        (hosts.release.newest_gcc() >= major).then(|| fetch_gcc(hosts))??;
         hosts.gcc_from(major)
     })
+}
+
+/// `None` where no download is allowed, or it fails.
+pub fn fetch_gcc(hosts: &HostCompilers<'_>) -> Option<PathBuf> {
+    let environment = hosts.environment;
+    let python = environment.absolute_path(variables::PYTHON);
+    let fetcher = Fetcher { python: python.as_deref(), environment };
+    (!settings::is_offline(environment)).then(|| fetcher.gcc(hosts.release))?.inspect_err(report::warn).ok()
 }

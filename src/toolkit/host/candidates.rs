@@ -79,6 +79,24 @@ impl HostCompilers<'_> {
         newer.into_iter().map(|(_, gcc)| gcc).find(works)
     }
 
+    /// The installed compilers of other majors that are gcc if this one is, the nearest major first.
+    pub fn of_the_family_of(&self, compiler: &OsStr) -> Vec<PathBuf> {
+        let own = self.gcc_major(compiler.as_ref());
+        let all = installed(self.nvcc, self.environment).into_iter().map(|other| (self.gcc_major(&other), other));
+        let is_another = |(major, other): &(Option<u32>, PathBuf)| match own {
+            Some(own) => major.is_some_and(|major| major != own && major <= self.release.newest_gcc()),
+            None => major.is_none() && other.file_name() != Path::new(compiler).file_name(),
+        };
+        let mut others: Vec<_> = all.filter(is_another).collect();
+        others.sort_by_key(|(major, _)| major.zip(own).map(|(major, own)| (major.abs_diff(own), major)));
+        others.dedup_by_key(|(major, _)| *major);
+        others
+            .into_iter()
+            .map(|(_, other)| other)
+            .filter(|_| !is_for_another_machine(compiler, self.environment))
+            .collect()
+    }
+
     /// Only such a compiler may be replaced by a newer gcc: clang and a cross compiler are the user's choice.
     pub fn is_a_native_gcc_before(&self, major: u32, compiler: &OsStr) -> bool {
         self.gcc_major(compiler.as_ref()).is_some_and(|own| own < major)

@@ -47,8 +47,8 @@ impl HostCompilers<'_> {
         let name = request.host_compilers.last().map(|(name, _)| name.as_os_str());
         if request.compiles_cuda_source() {
             self.facts(name, request.allows_unsupported_compiler)
-        } else if self.is_missing(name) {
-            // A link, or a compile of plain C++, takes any gcc. But there must be one.
+        } else if self.is_missing(name) || (!request.sources.is_empty() && self.is_broken(name)) {
+            // A link, or a compile of plain C++, takes any gcc. But there must be one that compiles C++.
             HostFacts { glibc_headers: None, ..self.facts(name, false) }
         } else {
             HostFacts::default()
@@ -60,6 +60,11 @@ impl HostCompilers<'_> {
         let name = name.unwrap_or_else(|| "gcc".into());
         let beside_nvcc = self.nvcc.identity().with_file_name(&name);
         !beside_nvcc.exists() && !self.environment.has_program(&name)
+    }
+
+    fn is_broken(&self, name: Option<&OsStr>) -> bool {
+        let signs = ["Failed to preprocess", "cc1plus", "cannot execute"];
+        matches!(self.trial(name, false), Ok(Trial::Rejected(why)) if signs.iter().any(|sign| why.contains(sign)))
     }
 
     /// What a compile with this host compiler needs in order to pass.

@@ -8,7 +8,7 @@ const ASSERTS_ITS_RELEASE: &str = "static_assert(CUDA_VERSION == RELEASE && CUDA
     __global__ void kernel() {}";
 
 /// A clang in `/usr/bin` would serve other tests as a host compiler. So this is conda's, with the system's headers.
-fn with_clang(mut machine: Machine) -> Machine {
+pub fn with_clang(mut machine: Machine) -> Machine {
     let options = "--target=$(gcc -dumpmachine) --sysroot=/ --gcc-toolchain=/usr";
     let clang = tools::program("clang", "clang++");
     machine.sandbox.script("clang/clang++", &format!("exec '{}' {options} \"$@\"", clang.display()));

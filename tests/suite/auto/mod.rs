@@ -21,6 +21,7 @@ mod results;
 mod small_builds;
 mod stale;
 mod streams;
+mod trials;
 mod users_files;
 mod whole_toolkit;
 mod working_builds;

@@ -179,6 +179,22 @@ fn an_unknown_error_is_quoted() {
 }
 
 #[test]
+fn an_error_that_trials_may_cure_is_told_with_its_side() {
+    for (error, side) in [
+        ("<command-line>: error: ‘nvrtcGetCUBINSize’ was not declared in this scope", "the toolkit"),
+        ("/e/torch/include/ATen/core/List_inl.h:202:52: error: need 'typename' before 'decltype", "PyTorch"),
+        ("/usr/include/c++/14/bits/ptr_traits.h(9): error: more than one instance matches", "the C++ library"),
+    ] {
+        for ending in ["ninja: build stopped: subcommand failed.", "Successfully installed a-1.0"] {
+            let [finding] = &findings(format!("FAILED: k.o\n{error}\n{ending}\n"))[..] else { panic!("{error}") };
+            assert_eq!(finding.severity, Severity::Error);
+            assert_has!(finding.message, &format!("has to do with {side}"), "`run --auto` searches", error);
+            assert_has!(finding.fixes[0], "nvcc-shim run --auto -- ");
+        }
+    }
+}
+
+#[test]
 fn what_builds_that_succeed_print_is_no_cause() {
     for log in [
         "[1/2] nvcc -Werror all-warnings -DERROR=1 -I/src/error -c error.cu -lcudart -lcublas",
@@ -202,7 +218,7 @@ fn what_builds_that_succeed_print_is_no_cause() {
         "fatal: not a git repository (or any of the parent directories): .git",
         "   Compiling thiserror v1.0.69\n    0 Error(s)\nptxas info    : 0 bytes gmem",
         "nvcc warning : Support for offline compilation for architectures prior to '_75' will be removed",
-        "probe.c:1:10: fatal error: omp.h: No such file or directory\nSuccessfully installed a-1.0\n\n[notice] A new",
+        "error: no wheel\nSuccessfully installed a-1.0\n\n[notice] A new",
     ] {
         assert_eq!(findings(log), [], "{log}");
     }

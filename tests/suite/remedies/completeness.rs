@@ -37,7 +37,6 @@ const UNPROVED_CAUSES: &[(&str, &str)] = &[
         "dispatch-on-type file-that-pytorch-replaced name-that-pytorch-replaced",
         "compiles with PyTorch's headers are slow, and `auto::mends` proves all three in one",
     ),
-    ("name-of-a-later-release", "it needs an older toolkit than the tests have, or CUDA 11's Thrust"),
     ("download-failed wheel-download missing-samples-header", "the fix is to reach a site that the tests can't"),
     ("no-cmake", "its fixes are those of `no-ninja`, with a far larger download"),
     ("out-of-memory", "it needs a limit on the memory of several processes together"),

@@ -184,3 +184,41 @@ fn the_driver_in_a_host_link() {
         .after(stubs)
         .log(cause!("driver-not-linked"), &[Followed("add -lcuda", "export MORE=-lcuda")]);
 }
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_header_that_only_gcc_knows_of() {
+    let patient = Patient::new(&["12.4"], "");
+    patient.sandbox.write("a.cpp", "std::forward_list<int> numbers;");
+    let build = "nvcc -c a.cpp -o out/a.o";
+    let by_hand = format!("{build} -include forward_list");
+    Fault::new(patient, build)
+        .log(cause!("header-that-gcc-names"), &[AUTO, Followed("-include forward_list", &by_hand)]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn an_object_without_pic_in_a_library() {
+    let patient = Patient::new(&["12.4"], "");
+    patient
+        .sandbox
+        .write("Makefile", "out/k.so: out/k.o\n\tg++ -shared $< -o $@\nout/k.o:\n\tnvcc $(MORE) -c k.cu -o $@\n");
+    of_source(patient, "int count; int next() { return ++count; }", "make").log(
+        cause!("not-position-independent"),
+        &[AUTO, Followed("`-Xcompiler=-fPIC`", "export MORE=-Xcompiler=-fPIC")],
+    );
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn an_extension_that_is_imported_before_torch() {
+    let patient = Patient::new(&["12.4"], "");
+    let environment = tools::cached("torch");
+    let libraries = tools::site_packages(&environment).join("torch/lib");
+    patient.sandbox.write("ops.c", "void *PyInit_ops(void) { return 0; }");
+    patient.sandbox.write("use.py", "import ctypes\ntry: ctypes.CDLL('./ops.so')\nexcept OSError: import ops");
+    let link = format!("gcc -shared -fPIC ops.c -Wl,--no-as-needed -L'{}' -lc10 -o ops.so", libraries.display());
+    Fault::new(patient, &format!("'{}/bin/python' use.py", environment.display()))
+        .change(&link)
+        .log(cause!("imported-before-torch"), &[Followed("`import torch`", "sed -i '1i import torch' use.py")]);
+}
