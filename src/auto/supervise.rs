@@ -155,7 +155,7 @@ impl Run<'_> {
         stale: Vec<StaleFile>,
         folder: tempfile::TempDir,
     ) -> io::Result<i32> {
-        let inputs = Inputs::of_this_process();
+        let inputs = Inputs::inherited();
         let mut last = self.attempt(activation, stale, folder.path())?;
         let mut outlook = Outlook::default();
         // The attempt under the remembered lessons, and those lessons, while the build is tried without them.

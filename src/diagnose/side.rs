@@ -4,7 +4,9 @@
 use std::fmt;
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexBuilder};
+use regex::bytes::Regex;
+
+use super::wording::ascii_regex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
@@ -34,7 +36,7 @@ static PATTERNS: LazyLock<[(Side, Regex, Regex); 3]> =
 static ERROR: LazyLock<Regex> = LazyLock::new(|| regex(r"\ (fatal\ |catastrophic\ )?error(\ \#\d+-D|\ *):\ "));
 
 fn regex(pattern: &str) -> Regex {
-    RegexBuilder::new(pattern).unicode(false).ignore_whitespace(true).build().expect("the pattern is valid")
+    ascii_regex(&format!("(?x){pattern}"))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,14 +52,15 @@ pub struct CompilerError {
 impl CompilerError {
     pub fn first_in(output: &str) -> Option<Self> {
         let mut lines = output.lines();
-        let (line, word) = lines.find_map(|line| Some((line, ERROR.find(line)?)))?;
+        let (line, word) = lines.find_map(|line| Some((line, ERROR.find(line.as_bytes())?)))?;
         let (place, message) = (line[..word.start()].trim(), line[word.end()..].trim());
         // What the message quotes is what it is about. One that quotes nothing is about the source under it.
         let quoted: Vec<&str> = message.split(['"', '\'', '‘', '’', '`']).skip(1).step_by(2).collect();
         let subjects = if quoted.is_empty() { [message].into_iter().chain(lines.next()).collect() } else { quoted };
 
-        let of_place = PATTERNS.iter().find(|(_, paths, _)| paths.is_match(place));
-        let of_names = || PATTERNS.iter().find(|(.., names)| subjects.iter().any(|subject| names.is_match(subject)));
+        let of_place = PATTERNS.iter().find(|(_, paths, _)| paths.is_match(place.as_bytes()));
+        let of_names =
+            || PATTERNS.iter().find(|(.., names)| subjects.iter().any(|subject| names.is_match(subject.as_bytes())));
         let of_ptxas = place.starts_with("ptxas").then_some(Side::Toolkit);
         // No other compiler has a header of the project's that is missing.
         let is_a_missing_file = message.ends_with("No such file or directory") && !message.contains('/');

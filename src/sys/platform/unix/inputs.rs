@@ -18,7 +18,7 @@ enum State {
 }
 
 impl Inputs {
-    pub fn of_this_process() -> Self {
+    pub fn inherited() -> Self {
         let numbers = glob("/dev/fd".as_ref(), "*").into_iter().filter(|path| path.exists());
         let numbers = numbers.filter_map(|path| path.file_name()?.to_str()?.parse::<RawFd>().ok());
         // SAFETY: each is open now, and only the inherited ones are kept, which nothing in this process closes.

@@ -72,7 +72,7 @@ pub fn encode_for_cmd(text: &str) -> Option<Vec<u8>> {
 pub struct Inputs;
 
 impl Inputs {
-    pub fn of_this_process() -> Self {
+    pub fn inherited() -> Self {
         Self
     }
 
