@@ -25,12 +25,18 @@ pub const CHAIN: &str = "_NVCC_SHIM_CHAIN";
 pub const DETECTED: &str = "_NVCC_SHIM_DETECTED";
 /// Names the file in which the compiles of a run report.
 pub const EVENTS: &str = "_NVCC_SHIM_EVENTS";
+/// Tells the children of a Python package's build that they belong to one.
+pub const IN_A_BUILD: &str = "_NVCC_SHIM_IN_A_BUILD";
 /// The lessons that the compiles of a run must heed, as JSON.
 pub const LESSONS: &str = "_NVCC_SHIM_LESSONS";
+/// The folder with the terms on which isolated builds get the installed PyTorch.
+pub const LOAN: &str = "_NVCC_SHIM_LOAN";
 /// The bytes that `--memory` lets the compiles of a run share.
 pub const MEMORY: &str = "_NVCC_SHIM_MEMORY";
 /// Tells each compile of `--libraries none`.
 pub const NO_LIBRARIES: &str = "_NVCC_SHIM_NO_LIBRARIES";
+/// The major that a Python build's setuptools must stay below, a comma, and the folder of one that does.
+pub const OLDER_SETUPTOOLS: &str = "_NVCC_SHIM_OLDER_SETUPTOOLS";
 /// Set while CMake configures, by `shims/cmake/project_hook.cmake`.
 pub const PROBING: &str = "_NVCC_SHIM_PROBING";
 /// The Python whose wheels a compile may borrow from.
@@ -39,6 +45,8 @@ pub const PYTHON: &str = "_NVCC_SHIM_PYTHON";
 pub const PRUNED_FOR: &str = "_NVCC_SHIM_PRUNED_FOR";
 /// Tells the children of an isolated build that it has imported the installed PyTorch.
 pub const PYTORCH_IS_LENT: &str = "_NVCC_SHIM_PYTORCH_IS_LENT";
+/// The GPUs that a Python build is to see, as in `80,89`.
+pub const SHOWN_GPUS: &str = "_NVCC_SHIM_SHOWN_GPUS";
 /// The folder of the MSVC toolset that `--auto` chose.
 pub const TOOLSET: &str = "_NVCC_SHIM_TOOLSET";
 /// Marks the run that is the trial of one compile, and holds the lessons to try, as JSON.

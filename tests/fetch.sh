@@ -167,6 +167,15 @@ pips() {
   "$cache/pip/bin/pip" download --quiet --no-cache-dir --dest "$1/wheels" setuptools wheel
 }
 
+# The wheels that `--auto` fetches for an old setup.py.
+old_setuptools() {
+  local limit
+  fetch pip
+  for limit in 70 74 82; do
+    "$cache/pip/bin/pip" download --quiet --no-cache-dir --dest "$1" "setuptools<$limit"
+  done
+}
+
 install_item() {
   local dir=$cache/$1
   case $1 in
@@ -176,7 +185,9 @@ install_item() {
     uv) python_env "$dir" uv ;;
     pip) shared_pip "$dir" ;;
     pips) pips "$dir" ;;
-    python-3.6) conda_env "$dir" python=3.6 ;;
+    old-setuptools) old_setuptools "$dir" ;;
+    ipykernel) python_env "$dir" --no-compile --target "$dir/packages" ipykernel ;;
+    python-*) conda_env "$dir" "python=${1#python-}" ;;
     # It is too old for the headers of CUDA 12.
     clang) conda_env "$dir" clangxx=14 ;;
     cuda-11.2) classic "$dir" 9 ;;

@@ -1,13 +1,17 @@
-//! The command that puts a package into one Python's environment.
+//! The command that puts a package into one Python's environment, or another PyTorch into a new one.
 
 use std::path::PathBuf;
 
-use crate::cuda::PytorchBuild;
-use crate::sys::quoted;
+use crate::cuda::{PythonPlatform, PytorchBuild};
+use crate::sys::{quoted, text};
+
+/// uv has no wheel for an older Python 3.
+const OLDEST_PYTHON_OF_UV: u8 = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Installer {
     pub python: PathBuf,
+    pub platform: PythonPlatform,
     pub tool: InstallTool,
     /// The uv project that owns the environment. The project's next sync undoes whatever its lock file doesn't name.
     pub project: Option<PathBuf>,
@@ -25,7 +29,7 @@ pub enum InstallTool {
 /// The default is plain `python -m pip`, for a Python that nothing is known of.
 impl Default for Installer {
     fn default() -> Self {
-        Self { python: "python".into(), tool: InstallTool::Pip, project: None }
+        Self { python: "python".into(), platform: PythonPlatform::default(), tool: InstallTool::Pip, project: None }
     }
 }
 
@@ -39,23 +43,36 @@ impl Installer {
         }
     }
 
-    pub fn replace_pytorch(&self, build: &PytorchBuild) -> String {
-        let (python, requirement) = (quoted(&self.python), quoted(build.requirement));
-        // Another build of the same version would satisfy the installer.
-        let reinstall = format!("--force-reinstall {requirement}");
-        // uv knows where PyTorch keeps each of its builds, and pip doesn't.
-        let from_pytorch = format!("--torch-backend {build} {reinstall}");
-        match (&self.tool, &self.project, build.is_on_pypi) {
-            (InstallTool::Uv(uv), Some(project), true) => {
-                let add = format!("{} add --no-sync --project {} {requirement}", quoted(uv), quoted(project));
-                format!("{add}; {}", self.install(&reinstall))
+    /// Makes an environment with this PyTorch, and activates it. The user's own keeps its PyTorch, which other
+    /// packages were built for.
+    pub fn new_environment(&self, build: &PytorchBuild) -> String {
+        let ((major, minor), python) = (build.newest(), quoted(&self.python));
+        let folder = format!(".venv-torch{major}.{minor}-{build}");
+        let requirements = text::list(build.requirements().iter().map(quoted), " ");
+        let with_pip = |folder: &str, packages: &str| {
+            format!("{python} -m venv {folder} && {folder}/bin/python -m pip install {packages}")
+        };
+        // Only uv fetches a Python, and knows where PyTorch keeps each of its builds.
+        let with_uv = |uv: &str, seed: &str| {
+            let base = if build.suits(self.platform) { python.clone() } else { format!("3.{}", build.pythons.end()) };
+            let index = if build.is_on_pypi { String::new() } else { format!(" --torch-backend {build}") };
+            format!(
+                "{uv} venv --no-project --allow-existing{seed} --python {base} {folder} && \
+                 {uv} pip install --python {folder}{index} {requirements}"
+            )
+        };
+        let install = match &self.tool {
+            InstallTool::Uv(uv) => with_uv(&quoted(uv), ""),
+            _ if build.is_on_pypi && build.suits(self.platform) => with_pip(&folder, &requirements),
+            _ if self.platform.minor.is_some_and(|minor| minor < OLDEST_PYTHON_OF_UV) => {
+                format!("install uv, and then: {}", with_uv("uv", " --seed"))
             }
-            (_, _, true) => self.install(&reinstall),
-            (InstallTool::Uv(_), Some(_), false) => format!("{}; export UV_NO_SYNC=1", self.install(&from_pytorch)),
-            (InstallTool::Uv(_), None, false) => self.install(&from_pytorch),
-            (_, _, false) => {
-                format!("{}; {python} -m uv pip install --python {python} {from_pytorch}", self.install("uv"))
-            }
-        }
+            _ => format!("{} && {}", with_pip(".venv-uv", "uv"), with_uv(".venv-uv/bin/uv", " --seed")),
+        };
+        let leave_the_lock_file = match self.project {
+            Some(_) => " && export UV_PROJECT_ENVIRONMENT=\"$VIRTUAL_ENV\" UV_NO_SYNC=1",
+            None => "",
+        };
+        format!("{install} && . {folder}/bin/activate{leave_the_lock_file}")
     }
 }

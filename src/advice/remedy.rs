@@ -37,11 +37,12 @@ pub enum Remedy {
     },
     UnsetVariable(&'static str),
     PrependToPath(PathBuf),
+    Remove(Vec<PathBuf>),
     PipInstall {
         installer: Installer,
         arguments: String,
     },
-    /// `PytorchBuild::that_suits` picks the build.
+    /// Makes a new environment. `PytorchDemands` picks the build.
     InstallPytorch {
         installer: Installer,
         build: PytorchBuild,
@@ -61,8 +62,8 @@ impl Remedy {
         Self::SetVariable { name: name.to_owned(), value: value.into() }
     }
 
-    /// The ways out where the PyTorch is at fault. Replacing it is the last, since other packages were built for it.
-    /// `build` is what `PytorchBuild::that_suits` gave for these GPUs.
+    /// The ways out where the PyTorch is at fault. A new environment is the last, since it lacks the user's packages.
+    /// `build` is what `PytorchDemands::best` gave for these GPUs.
     pub fn other_pytorch(installer: &Installer, build: Option<PytorchBuild>, gpus: &[Gpu]) -> Vec<Self> {
         let replace = match build {
             // On Windows, plain pip has only builds without CUDA.
@@ -78,7 +79,7 @@ impl Remedy {
         vec!["if the build runs under another Python, name that one with --python".into(), replace]
     }
 
-    /// A sort key: replacing the user's PyTorch comes after every other remedy.
+    /// A sort key: another PyTorch comes after every other remedy.
     pub fn replaces_pytorch(&self) -> bool {
         matches!(self, Self::InstallPytorch { .. })
     }
@@ -126,7 +127,7 @@ impl Remedy {
             Self::RunWithNvcc { release, .. } => format!("CUDA {release} is installed: {self}"),
             Self::RunWithCuda(_) => format!("--auto finds or fetches a toolkit that would do: {self}"),
             Self::RunAuto => format!("--auto finds or fetches what the build needs: {self}"),
-            Self::InstallPytorch { build, .. } => format!("install PyTorch's {build} build: {self}"),
+            Self::InstallPytorch { build, .. } => format!("make an environment with PyTorch's {build} build: {self}"),
             _ => self.to_string(),
         }
     }
@@ -156,8 +157,11 @@ impl fmt::Display for Remedy {
                 write!(f, "{} + $env:PATH", shell::set_variable("PATH", &format!("{};", text::of(folder))))
             }
             Self::PrependToPath(folder) => write!(f, "export PATH={}:\"$PATH\"", quoted(folder)),
+            Self::Remove(files) => {
+                write!(f, "rm {}", text::list(files.iter().map(quoted), if cfg!(windows) { ", " } else { " " }))
+            }
             Self::PipInstall { installer, arguments } => f.write_str(&installer.install(arguments)),
-            Self::InstallPytorch { installer, build } => f.write_str(&installer.replace_pytorch(build)),
+            Self::InstallPytorch { installer, build } => f.write_str(&installer.new_environment(build)),
             Self::WithoutBuildIsolation => write!(f, "{BUILD} --no-build-isolation"),
             Self::TritonPtxasFrom(release) => {
                 let nvcc = format!("$(nvcc-shim toolkit install {release} --libraries none)");

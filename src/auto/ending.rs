@@ -32,6 +32,8 @@ pub struct Outlook {
     pub has_passed: bool,
     /// The first attempt's error, if there were more.
     pub first_error: Option<String>,
+    /// The error of an attempt that was shown the named GPUs, where the next one was not.
+    pub error_with_named_gpus: Option<String>,
     /// What the last attempt's failure asks for, whether or not it can be had.
     pub asked_for: Vec<Lesson>,
     /// What the next run will do better, where this one may not repeat the command.
@@ -122,7 +124,8 @@ fn what_pruning_would_save(attempt: &Attempt, gpus: &[Gpu]) -> Option<String> {
 /// `None` for a command that built nothing, as far as we know.
 fn success(last: &Reviewed, outlook: &Outlook, is_in_doubt: bool, session: &Session<'_>) -> Option<String> {
     let Reviewed { attempt, activation, results, .. } = last;
-    let of_tool = session.build.tool.faults();
+    let mut of_tool = session.build.tool.faults();
+    of_tool.extend(left_its_cuda_out(last, outlook, session));
     let faults: Vec<&Fault> = results.faults.iter().chain(&of_tool).collect();
     let mut line = "the build passed".to_owned();
     if !faults.is_empty() {
@@ -145,6 +148,19 @@ fn success(last: &Reviewed, outlook: &Outlook, is_in_doubt: bool, session: &Sess
     }
     line.extend(next_run(outlook, session).map(|next| format!("; {next}")));
     (!session.settings.quiet || !faults.is_empty() || !outlook.next_run.is_empty()).then_some(line)
+}
+
+/// Many a `setup.py` builds for the CPU alone where it sees no GPU, and doesn't say so.
+fn left_its_cuda_out(last: &Reviewed, outlook: &Outlook, session: &Session<'_>) -> Option<Fault> {
+    let was_built_before = last.results.has_gpu_code && outlook.error_with_named_gpus.is_none();
+    let source = (!was_built_before).then(|| session.build.uncompiled_cuda(&last.attempt))??;
+    let mut what = format!("it compiled none of the project's .cu files, such as {}", text::of(source));
+    if let Some(error) = &outlook.error_with_named_gpus {
+        what += &format!("; with the named GPUs in sight it had failed with: {error}");
+    } else if session.gpus.at_hand().is_empty() {
+        what += "; no GPU is known, so name yours in NVCC_SHIM_GPUS";
+    }
+    Some(Fault { what, is_mended_by_rebuild: false })
 }
 
 fn next_run(outlook: &Outlook, session: &Session<'_>) -> Option<String> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::project::ProjectRecord;
 use super::{Session, cmake_folders};
-use crate::build::Attempt;
+use crate::build::{Attempt, cmake};
 use crate::cuda::Part;
 use crate::diagnose::Diagnosis;
 use crate::resolve::{Lesson, Need, Start, Supply, resolve, viable};
@@ -103,9 +103,10 @@ pub fn that_would_help(
         | Need::HostCompiler(_)
         | Need::MendingOf(_)
         | Need::MendingWithoutCuda => true,
+        Need::Started(Start::WithOldCmakePolicies) => activation.environment.get(cmake::OLDEST_POLICIES).is_none(),
         Need::Started(Start::WithTool(tool)) => tools::can_supply(tool, &activation.environment),
         Need::Started(Start::WithOurNvccIn(folder)) => cmake_folders::can_take_over(folder.path(), activation, session),
-        _ => session.build.tool.can_heed(lesson, activation),
+        _ => session.build.can_heed(lesson, activation),
     });
     tracing::debug!(needs = ?new.iter().map(|lesson| &lesson.need).collect::<Vec<_>>(), "these would change the next attempt");
     new
@@ -130,6 +131,7 @@ pub fn heed(lessons: &[Lesson], activation: &mut Activation) {
                     activation.environment.append(name, &folder);
                 }
             }
+            Need::Started(Start::WithOldCmakePolicies) => cmake::accept_old_projects(&mut activation.environment),
             Need::Started(Start::WithTool(tool)) => tools::supply(tool, &mut activation.environment),
             _ => {}
         }

@@ -110,10 +110,18 @@ impl Session<'_> {
     }
 
     /// The variables that `env` gives a shell.
-    pub fn activate_a_shell(&self) -> Result<Environment> {
-        let Some(activation) = self.activate(&mut remembered(self.build, self.environment))? else {
+    pub fn activate_a_shell(&self, is_a_notebook: bool) -> Result<Environment> {
+        let Some(mut activation) = self.activate(&mut remembered(self.build, self.environment))? else {
             return Ok(deactivated(self.environment));
         };
+        if is_a_notebook && self.is_auto() {
+            // PyTorch's `load()` needs ninja, and a kernel's environment is often not on PATH.
+            let mut with_ninja = activation.environment.clone();
+            tools::supply("ninja", &mut with_ninja);
+            if let Some(folder) = with_ninja.entries("PATH").get(activation.environment.entries("PATH").len()) {
+                activation.insert("PATH", usize::MAX, folder)?;
+            }
+        }
         activation.log(&activation.changes);
         report::say_all(activation.changes.iter().filter(|_| !self.settings.quiet).map(|change| &change.message));
         Ok(activation.finished())
@@ -284,6 +292,10 @@ impl Session<'_> {
         activation.is_switched = installed.found_by.is_none();
         activation.passed_over = survey.machine.builds_own().filter(|_| activation.is_switched).map(Installed::release);
         activation.changes.extend(switch(&obtained, survey.machine.builds_own()).into_iter().chain(adjustments.told));
+        // Only a command that may call PyTorch's `load()` can hang on its lock.
+        if is_auto && !self.build.purpose.is_safe_to_repeat() {
+            survey.packages.abandoned_locks(survey.environment).iter().for_each(report::warn);
+        }
         if is_auto && self.has_a_command() {
             // A script that calls PyTorch's `load()` runs only once, so it can't wait for a lesson.
             let wants_ninja =

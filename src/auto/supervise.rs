@@ -12,6 +12,7 @@ use super::{Session, cmake_folders, lessons};
 use crate::advice::Result;
 use crate::build::cmake::TakenOver;
 use crate::build::{Attempt, AttemptPlan, Purpose};
+use crate::cuda::Gpu;
 use crate::cuda::images::Destination;
 use crate::diagnose::Diagnosis;
 use crate::report::{self, Preparation};
@@ -118,7 +119,8 @@ impl Session<'_> {
 impl Run<'_> {
     fn plan(&self) -> AttemptPlan<'_> {
         let (lessons, destinations) = (&self.lessons, &self.destinations);
-        AttemptPlan { lessons, destinations, rebuilds: self.session.options.rebuilds, may_run_again: self.retries > 0 }
+        let (absent_gpus, rebuilds) = (self.session.gpus.named_but_absent(), self.session.options.rebuilds);
+        AttemptPlan { lessons, destinations, absent_gpus, rebuilds, may_run_again: self.retries > 0 }
     }
 
     /// Gives the activation for the lessons in force, and the stale files that its attempt is to make again. `None`
@@ -126,7 +128,7 @@ impl Run<'_> {
     fn prepare(&mut self) -> Result<Option<(Activation, Vec<StaleFile>)>> {
         let Some(mut activation) = self.session.activate(&mut self.lessons)? else { return Ok(None) };
         if self.session.settings.mode != Mode::Off {
-            self.session.build.tool.prepare(&mut activation, &self.plan());
+            self.session.build.prepare(&mut activation, &self.plan());
         }
         let files = self.files.as_ref().filter(|_| !self.keeps_stale_files);
         let (stale, out_of_reach) = files.map(|files| files.find_stale(&self.plan(), &activation)).unwrap_or_default();
@@ -163,12 +165,15 @@ impl Run<'_> {
         // The user's own command has passed, and only our rebuild of what it installed can still fail.
         let mut has_passed = false;
         while self.session.is_auto() && !last.attempt.ended.was_interrupted {
-            let new = self.learn_from(&last, &mut outlook);
+            let mut new = self.learn_from(&last, &mut outlook);
             let in_doubt = if new.is_empty() && doubted.is_none() { self.in_doubt(&last) } else { Vec::new() };
             let spares_stale_files = last.attempt.has_failed()
                 && new.is_empty()
                 && !last.returned.is_empty()
                 && self.may_spare_stale_files();
+            let is_the_last_resort = new.is_empty() && in_doubt.is_empty() && !spares_stale_files;
+            let truth = is_the_last_resort.then(|| self.without_named_gpus(&last)).flatten();
+            new.extend(truth.clone());
             let is_about_wheels = new.iter().any(|lesson| lesson.need == Need::Started(Start::WithFreshWheels));
             // Such a tool would keep the objects that were made without the setting.
             outlook.needs_cleaning = self.session.build.tool.how_to_clean().is_some()
@@ -215,8 +220,9 @@ impl Run<'_> {
             last.activation.log(&new.iter().map(as_logged).collect::<Vec<_>>());
             has_passed |= last.attempt.ended.has_passed();
             outlook.first_error = outlook.first_error.or_else(|| last.first_error());
+            outlook.error_with_named_gpus = truth.as_ref().and(last.first_error()).or(outlook.error_with_named_gpus);
             let before = std::mem::replace(&mut last, self.attempt(activation, stale, folder.path())?);
-            doubted = doubted.or((!in_doubt.is_empty()).then_some((before, in_doubt)));
+            doubted = doubted.or((!in_doubt.is_empty() || truth.is_some()).then_some((before, in_doubt)));
         }
 
         match doubted {
@@ -266,6 +272,8 @@ impl Run<'_> {
         let has_passed = attempt.as_ref().is_ok_and(|attempt| attempt.ended.has_passed());
         let returned = self.files.as_mut().map(|files| files.put_back(has_passed)).unwrap_or_default();
         let attempt = attempt?;
+        activation.changes.extend(attempt.python.saw_named_gpus.then(|| shown(session.gpus.at_hand())));
+        self.announce(&mut activation);
 
         let mut files = self.files.take();
         let results = files.as_mut().map(|files| files.review(&attempt, &returned, &self.plan(), &activation));
@@ -282,7 +290,7 @@ impl Run<'_> {
         let Reviewed { attempt, activation, diagnosis, .. } = last;
         let is_new = |lesson: &Lesson| !lesson.is_among(&self.lessons) && !lesson.is_among(&self.tried);
         // The tool knows the true cause, whatever the output seems to say.
-        let mut new = self.session.build.tool.review(attempt, activation, &self.plan());
+        let mut new = self.session.build.review(attempt, activation, &self.plan());
         new.retain(is_new);
         if new.is_empty() {
             outlook.asked_for =
@@ -324,6 +332,22 @@ impl Run<'_> {
             .collect()
     }
 
+    /// A build that was shown the named GPUs might have passed without them. That may leave its GPU code out, so it is
+    /// remembered only for a command that runs once, and that has asked for a real device.
+    fn without_named_gpus(&self, last: &Reviewed) -> Option<Lesson> {
+        let needs_a_device = last.diagnosis.causes.iter().any(|found| found.cause.id() == "no-gpu");
+        let why =
+            if needs_a_device { "the build needs a real device" } else { "it failed with the named GPUs in sight" };
+        let lesson = Lesson::new(Need::Started(Start::WithoutNamedGpus), why);
+        if !last.attempt.has_failed() || !last.attempt.python.saw_named_gpus || lesson.is_among(&self.tried) {
+            return None;
+        }
+        if self.retries == 0 && needs_a_device {
+            self.project.update(|record| record.remember(std::slice::from_ref(&lesson), last.first_error().as_deref()));
+        }
+        (self.retries > 0 || needs_a_device).then_some(lesson)
+    }
+
     /// Without us the stale files would have stayed, and the command might have passed.
     fn may_spare_stale_files(&self) -> bool {
         !self.keeps_stale_files && !self.session.options.rebuilds && self.lessons.is_empty()
@@ -343,6 +367,12 @@ impl Reviewed {
         let error = of_diagnosis.or_else(|| self.attempt.failures.first()?.first_error());
         error.filter(|_| self.attempt.has_failed()).map(|error| error.chars().take(300).collect())
     }
+}
+
+fn shown(gpus: &[Gpu]) -> Preparation {
+    let to = Gpu::in_words(gpus);
+    let message = format!("the driver shows no GPU, so setup.py was shown {to}, and FORCE_CUDA was set for it");
+    Preparation { reason: "pytorch", from: "no GPU".to_owned(), to, message }
 }
 
 fn as_logged(lesson: &Lesson) -> Preparation {

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use crate::diagnose::{Diagnosis, Fix, diagnose};
 use crate::report::Remark;
 use crate::resolve::Lesson;
-use crate::shim::events::{self, Call, Event, Failure};
+use crate::shim::events::{self, Call, Event, Failure, PythonEvent};
 use crate::shim::shares::{Ledger, Progress};
 use crate::sys::platform::{self, Ended};
 use crate::sys::watcher::{Stream, Watcher};
@@ -32,8 +32,18 @@ pub struct Attempt {
     pub mends: Vec<Lesson>,
     /// The compiles that the command has failed with. Its probes are left out.
     pub failures: Vec<Failure>,
-    /// The start and the end of what the command printed. It is empty where the command was not watched.
+    /// The start and the end of what the command printed. Where the command was not watched, it holds only the errors
+    /// of its Python builds.
     pub output: String,
+    pub python: PythonBuilds,
+}
+
+/// What the builds of Python packages have reported, where they ran with our hook.
+#[derive(Default)]
+pub struct PythonBuilds {
+    pub folders: BTreeSet<PathBuf>,
+    pub saw_named_gpus: bool,
+    pub has_raised: bool,
 }
 
 /// Passes the output on as it comes, and keeps its start and its end.
@@ -74,8 +84,8 @@ impl Attempt {
 
         transcript.start.extend(transcript.end.drain(..));
         let output = String::from_utf8_lossy(&transcript.start).into_owned();
-        let (calls, remarks, made, mends, failures) = Default::default();
-        let mut attempt = Self { ended, start, calls, remarks, made, mends, failures, output };
+        let (calls, remarks, made, mends, failures, python) = Default::default();
+        let mut attempt = Self { ended, start, calls, remarks, made, mends, failures, output, python };
         let all = event_file.read();
         let _ = std::fs::remove_file(&event_file.0);
         // This run may itself be part of another.
@@ -83,11 +93,11 @@ impl Attempt {
             all.iter().filter(|event| matches!(event, Event::Called(_) | Event::Made(_))).cloned(),
             active,
         );
-        attempt.take_in(all);
+        attempt.take_in(all, is_watched);
         Ok(attempt)
     }
 
-    fn take_in(&mut self, events: Vec<Event>) {
+    fn take_in(&mut self, events: Vec<Event>, is_watched: bool) {
         let last_compile = events.iter().rposition(|event| matches!(event, Event::Finished { .. })).unwrap_or(0);
         for (position, event) in events.into_iter().enumerate() {
             match event {
@@ -95,6 +105,12 @@ impl Attempt {
                 Event::Made(file) => drop(self.made.insert(file.0.into())),
                 Event::Mended(lesson) => self.mends.push(lesson),
                 Event::Remarked(remark) => self.remarks.push(remark),
+                Event::Python(PythonEvent::StartedIn(folder)) => drop(self.python.folders.insert(folder)),
+                Event::Python(PythonEvent::SawNamedGpus) => self.python.saw_named_gpus = true,
+                Event::Python(PythonEvent::Raised(error)) => {
+                    self.python.has_raised = true;
+                    self.output.extend((!is_watched).then_some(error));
+                }
                 Event::Failed(failure) if self.has_failed_with(&failure, position > last_compile) => {
                     self.failures.push(failure);
                 }

@@ -25,6 +25,7 @@ pub use attempt::Attempt;
 pub use ninja::files_in_its_log;
 
 use crate::advice::Result;
+use crate::cuda::Gpu;
 use crate::cuda::images::Destination;
 use crate::resolve::Lesson;
 use crate::sys::{Environment, Memo, quoted, text};
@@ -60,6 +61,7 @@ pub struct Build {
     /// What an `env` in front sets, or unsets.
     variables: Vec<(String, Option<OsString>)>,
     words: Vec<OsString>,
+    inner_caches: python::InnerCaches,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +81,8 @@ pub struct AttemptPlan<'a> {
     pub lessons: &'a [Lesson],
     /// The GPUs and drivers that the result must run on.
     pub destinations: &'a [Destination],
+    /// The GPUs that the user has named, where the driver shows none.
+    pub absent_gpus: &'a [Gpu],
     /// The user gave `--rebuild`.
     pub rebuilds: bool,
     pub may_run_again: bool,
@@ -114,6 +118,16 @@ pub trait Tool {
     /// The texts in which the build may read variables of the environment.
     fn rules(&self) -> String {
         String::new()
+    }
+
+    fn builds_python_packages(&self) -> bool {
+        python::starts_a_build(&self.rules())
+    }
+
+    /// The Python projects that an attempt has built, unless their packages are known to have GPU code. It is asked
+    /// after the last `review`.
+    fn python_projects(&self, attempt: &Attempt) -> Vec<PathBuf> {
+        attempt.python.folders.iter().filter(|_| self.name() == "script").cloned().collect()
     }
 
     /// A dry run reads the build's files anew, so this is asked only where a file is about to be made again.
@@ -185,7 +199,24 @@ impl Build {
             launchers: Vec::new(),
             variables: Vec::new(),
             words: Vec::new(),
+            inner_caches: Default::default(),
         }
+    }
+
+    /// Adds the variables and the arguments that the tool needs, and those for any Python package that it builds.
+    pub fn prepare(&self, activation: &mut Activation, plan: &AttemptPlan<'_>) {
+        self.tool.prepare(activation, plan);
+        if activation.is_auto() {
+            self.prepare_python_builds(activation, plan);
+        }
+    }
+
+    pub fn can_heed(&self, lesson: &Lesson, activation: &Activation) -> bool {
+        self.tool.can_heed(lesson, activation) || self.python_builds_can_heed(lesson, activation)
+    }
+
+    pub fn review(&self, attempt: &Attempt, activation: &Activation, plan: &AttemptPlan<'_>) -> Vec<Lesson> {
+        [self.tool.review(attempt, activation, plan), self.review_python_builds(attempt, activation)].concat()
     }
 
     /// `env NAME=value make` is the same as setting the variable before us.

@@ -17,7 +17,8 @@ use crate::toolkit::undo;
     nvcc-shim env --shell fish | source\n  \
     eval \"`nvcc-shim env --shell csh`\"\n  \
     nvcc-shim env --shell powershell | Invoke-Expression\n  \
-    nvcc-shim env --shell cmd >activate.cmd && call activate.cmd >nul")]
+    nvcc-shim env --shell cmd >activate.cmd && call activate.cmd >nul\n  \
+    exec(subprocess.check_output([\"nvcc-shim\", \"env\", \"--shell\", \"python\"]))")]
 pub struct Env {
     #[command(flatten)]
     activation: ActivationOptions,
@@ -41,6 +42,7 @@ enum ShellName {
     #[value(alias = "pwsh")]
     Powershell,
     Cmd,
+    Python,
 }
 
 impl Env {
@@ -51,12 +53,15 @@ impl Env {
             ShellName::Csh => Shell::Csh,
             ShellName::Powershell => Shell::Powershell,
             ShellName::Cmd => Shell::Cmd,
+            ShellName::Python => Shell::Python,
         };
         let changed = if self.undo {
             undo::expect_our_format(environment)?;
             undo::deactivated(environment)
         } else {
-            super::in_a_session(&self.activation.options(), environment, |session| session.activate_a_shell())?
+            super::in_a_session(&self.activation.options(), environment, |session| {
+                session.activate_a_shell(shell == Shell::Python)
+            })?
         };
         let script = shell.script(&changed).map_err(|name| {
             Error::new(format!("{name} holds a character that can't be passed to this shell")).hint(Remedy::Run)

@@ -63,6 +63,12 @@ impl<'a> KnownGpus<'a> {
         self.named.as_deref().unwrap_or_default()
     }
 
+    /// The GPUs that the user named, where the driver has answered and shows none.
+    pub fn named_but_absent(&self) -> &[Gpu] {
+        let shows_none = self.detected().is_some_and(|detected| detected.gpus.is_empty() && !detected.timed_out);
+        if shows_none { self.named_by_user() } else { &[] }
+    }
+
     /// `None` if the driver has not been asked, here or by `run`.
     pub fn detected(&self) -> Option<&Detected> {
         self.patient_answer.get().or(self.brief_answer.get())

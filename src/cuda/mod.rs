@@ -16,6 +16,6 @@ pub use gpu::{Fit, Gpu, GpuList, parse_number};
 pub use known_gpus::{Detected, KnownGpus, Patience};
 pub use msvc::Msvc;
 pub use parts::{Group, Part};
-pub use pytorch_builds::PytorchBuild;
+pub use pytorch_builds::{PythonPlatform, PytorchBuild, PytorchDemands, PytorchVersion, last_pytorch_with};
 pub use release::{Release, Releases};
 pub use target::{Arch, Kind, Pair, Suffix, Supported, Target};

@@ -10,7 +10,7 @@ use super::needs::NeedTemplate;
 use super::wording::{Values, Wording};
 
 /// Where two entries match the same text, the first has it. So a special case stands above the general one.
-const FILES: [&str; 11] = [
+const FILES: [&str; 12] = [
     include_str!("causes/clues.toml"),
     include_str!("causes/amendments.toml"),
     include_str!("causes/targets.toml"),
@@ -18,6 +18,7 @@ const FILES: [&str; 11] = [
     include_str!("causes/parts.toml"),
     include_str!("causes/host.toml"),
     include_str!("causes/pytorch.toml"),
+    include_str!("causes/old-projects.toml"),
     include_str!("causes/releases.toml"),
     include_str!("causes/source.toml"),
     include_str!("causes/links.toml"),
@@ -99,6 +100,8 @@ pub enum Fix {
     PtxasForTriton,
     PytorchForGpu,
     PytorchForNvcc,
+    /// The newest PyTorch that has `{name}`.
+    OlderPytorch,
     PipInstall(String),
     Set(String, String),
     Say(String),

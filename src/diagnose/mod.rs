@@ -113,5 +113,6 @@ fn applies(cause: &Cause, matched: &BTreeSet<&str>) -> bool {
 /// An entry is one cause, or one for each arch that it is about, and for each thing that it needs.
 fn identity(found: &Match) -> (&'static str, Option<String>, Option<String>) {
     let need = found.lesson().map(|lesson| text::json(&lesson.need));
+    let need = need.or_else(|| found.last_pytorch().map(|last| text::json(&last)));
     (&found.cause.name, found.values.get("arch").map(|name| target::identity(name)), need)
 }

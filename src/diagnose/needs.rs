@@ -3,8 +3,8 @@
 use serde::Deserialize;
 
 use super::names::{self, Listing, QuotedSource};
-use super::{Match, target};
-use crate::cuda::{Part, Releases};
+use super::{Fix, Match, target};
+use crate::cuda::{Part, PytorchVersion, Releases, last_pytorch_with};
 use crate::resolve::{Lesson, Need, Requirement, Start};
 use crate::rewrite::Amendment;
 
@@ -30,6 +30,9 @@ pub enum NeedTemplate {
     OldNames(String),
     /// The environment's own PyTorch, in a build that pip or uv has isolated.
     InstalledPytorch,
+    /// A setuptools from before this major.
+    SetuptoolsBefore(u32),
+    OldCmakePolicies,
     /// A build tool, such as ninja.
     Tool(String),
     /// Our nvcc, in place of the one at this path.
@@ -63,6 +66,11 @@ impl Match {
     /// Whether the cause has a need that nothing we know of can meet, such as a target that no release has.
     pub fn is_beyond_help(&self) -> bool {
         self.cause.needs.is_some() && self.lesson().is_none()
+    }
+
+    /// The last PyTorch that has the name, where the cause is that the source needs such a one.
+    pub fn last_pytorch(&self) -> Option<PytorchVersion> {
+        last_pytorch_with(self.value("name")).filter(|_| self.cause.fixes.contains(&Fix::OlderPytorch))
     }
 
     /// Adds the values that the entry's table gives. `None` where the wording fits, but the table lacks the name.
@@ -125,6 +133,8 @@ impl Match {
             NeedTemplate::NvccOption(option) => Need::Amended(Amendment::NvccOption(option.clone())),
             NeedTemplate::Header(header) => Need::Amended(Amendment::Include(self.filled(header))),
             NeedTemplate::InstalledPytorch => Need::Started(Start::WithoutIsolation),
+            NeedTemplate::SetuptoolsBefore(major) => Need::Started(Start::WithSetuptoolsBefore(*major)),
+            NeedTemplate::OldCmakePolicies => Need::Started(Start::WithOldCmakePolicies),
             NeedTemplate::Tool(tool) => Need::Started(Start::WithTool(self.filled(tool))),
             NeedTemplate::OurNvccFor(path) => Need::Started(Start::WithOurNvccFor(self.filled(path))),
             NeedTemplate::OldNames(_)

@@ -41,7 +41,7 @@ static ERROR_LINE: LazyLock<Regex> = LazyLock::new(|| {
         (?: [^A-Za-z|"'/*\n] | \d[TZ] | \[[^\]\n]{1,40}\] | \([^)\n]{1,40}\) )*  # a time, a step or a rank
         (?: (?:[\w./+-]+\ ?:\ )? (?:fatal\ |Fatal\ )? (?:error|Error|ERROR) (?:\[\w+\]|\ [A-Z]+\d+)? \ ?:\ +\S
           | (?:fatal|FATAL): \ \S
-          | (?:[\w.]+\.)? [A-Z]\w*(?:Error|Exception) (?::\ [^\s\#]|:\ ?$)
+          | (?:[\w.]+\.)? (?: [A-Z]\w*Error | (?:[A-Z]\w*)?Exception ) (?::\ [^\s\#]|:\ ?$)
           | \#\#\[error\]
           | CMake\ Error
           | thread\ '.{1,40}\ panicked\ at

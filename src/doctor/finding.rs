@@ -14,6 +14,7 @@ use crate::variables;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, EnumIter)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Id {
+    AbandonedLock,
     BadSetting,
     CompileFails,
     CompileNotTried,
@@ -112,11 +113,9 @@ pub fn make_agree(findings: &mut [Finding], exam: &Examination) {
                 Remedy::RunAuto => with_cuda.clone().unwrap_or(Remedy::RunAuto),
                 fix => fix,
             };
-            fixes.push(if is_held_back && is_a_run(&fix) {
-                Remedy::Both(Box::new([unset_mode.clone(), fix]))
-            } else {
-                fix
-            });
+            let steps_before = exam.new_pytorch.iter().chain(is_held_back.then_some(&unset_mode));
+            let steps_before: Vec<_> = steps_before.filter(|_| is_a_run(&fix)).cloned().collect();
+            fixes.push(steps_before.into_iter().fold(fix, |fix, step| Remedy::Both(Box::new([step, fix]))));
         }
         if fixes.is_empty() {
             fixes.push("first mend the other errors, then run `nvcc-shim doctor` again".into());

@@ -1,11 +1,12 @@
 //! `doctor --log`: words each cause of a log, with fixes that agree with those of the other causes.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::{Finding, Severity, needed_parts};
 use crate::advice::{Installer, Remedy};
 use crate::cuda::history::last_with;
-use crate::cuda::{Catalogue, Gpu, PytorchBuild, Release, Releases, parse_number};
+use crate::cuda::{Catalogue, Gpu, PytorchBuild, PytorchDemands, PytorchVersion, Release, Releases, parse_number};
 use crate::diagnose::{CompilerError, Diagnosis, Fix, Match, Mends, target};
 use crate::resolve::{Conflict, Firmness, Machine, Need, Origin, Requirement, resolve};
 use crate::rewrite::Amendment;
@@ -34,10 +35,12 @@ struct Agreement {
     plain_run_will_do: bool,
     /// The PyTorch to install where the log's own has no kernels for the GPU.
     new_pytorch: Option<PytorchBuild>,
+    /// The way to a PyTorch that still has every name of the log, or why there is none.
+    older_pytorch: Option<Remedy>,
 }
 
 /// One finding for each cause, in the order of the log. `machine` is slow, so it is called only where the log calls for
-/// certain releases. Likewise, `installer` is called only for a fix that installs a package.
+/// certain releases or an older PyTorch. Likewise, `installer` is called only for a fix that installs a package.
 pub fn findings(
     diagnosis: &Diagnosis,
     machine: impl FnOnce() -> Machine,
@@ -45,13 +48,20 @@ pub fn findings(
 ) -> Vec<Finding> {
     let mut drafts: Vec<_> =
         diagnosis.causes.iter().map(|found| DraftFinding::new(found, diagnosis.ran_under_shim)).collect();
-    let new_pytorch = new_pytorch(&drafts);
+    let machine = LazyCell::new(machine);
+    let older_pytorch = diagnosis
+        .causes
+        .iter()
+        .filter_map(Match::last_pytorch)
+        .min()
+        .map(|last| older_pytorch(last, &machine, installer()));
+    let new_pytorch = new_pytorch(&drafts, &installer);
     if let Some(build) = &new_pytorch {
         drafts.iter_mut().for_each(|draft| draft.heed_the_new_pytorch(build));
     }
     let requirements: Vec<Requirement> = drafts.iter().flat_map(|draft| draft.requirements.clone()).collect();
     let needs_auto = |draft: &DraftFinding<'_>| draft.fixes.contains(&Fix::RunAuto) && !draft.fixes.contains(&Fix::Run);
-    let run_auto = way_to_meet(&requirements, machine);
+    let run_auto = way_to_meet(&requirements, || machine.clone());
     let agreement = Agreement {
         names_releases: named_releases(&requirements).is_some(),
         // Only `--auto` takes over a CMake folder that keeps the old nvcc.
@@ -63,6 +73,7 @@ pub fn findings(
             remedy => Some(remedy),
         },
         new_pytorch,
+        older_pytorch,
     };
     let severity = if diagnosis.succeeded { Severity::Warning } else { Severity::Error };
     let finding = |draft: &DraftFinding<'_>| {
@@ -128,12 +139,29 @@ fn release_in(found: &Match, name: &str) -> Option<Release> {
     Releases::parse(found.value(name)).map(|releases| releases.oldest)
 }
 
-fn new_pytorch(drafts: &[DraftFinding<'_>]) -> Option<PytorchBuild> {
+fn older_pytorch(last: PytorchVersion, machine: &Machine, installer: Installer) -> Remedy {
+    let (major, minor) = last;
+    match machine.demands_on_pytorch(None).newest_up_to(last) {
+        Some(build) if cfg!(windows) => format!("install the {build} build of PyTorch {major}.{minor}").into(),
+        Some(build) => Remedy::InstallPytorch { installer, build },
+        None => {
+            let served = if machine.gpus.is_empty() { "this machine".to_owned() } else { Gpu::in_words(&machine.gpus) };
+            format!(
+                "no PyTorch up to {major}.{minor} can serve {served}, so the source must change: use a version or a \
+                 fork of the project that supports a newer PyTorch"
+            )
+            .into()
+        }
+    }
+}
+
+fn new_pytorch(drafts: &[DraftFinding<'_>], installer: &dyn Fn() -> Installer) -> Option<PytorchBuild> {
     let with_fix = |fix| drafts.iter().find(|draft| draft.fixes.contains(&fix));
     let gpu = Gpu(parse_number(with_fix(Fix::PytorchForGpu)?.found.value("gpu"))?);
     let nvcc = with_fix(Fix::PytorchForNvcc).and_then(|draft| release_in(draft.found, "nvcc"));
     // The driver is unknown, and more drivers run CUDA 12 than 13.
-    PytorchBuild::that_suits(&[gpu], None, nvcc.max(Some(Release::new(12, 0))))
+    let toolkit = nvcc.max(Some(Release::new(12, 0)));
+    PytorchDemands { gpus: &[gpu], driver: None, toolkit, python: installer().platform }.best()
 }
 
 impl<'a> DraftFinding<'a> {
@@ -146,6 +174,9 @@ impl<'a> DraftFinding<'a> {
         }
         if let Some(name) = found.values.get("arch") {
             draft.message += &target::history(name);
+        }
+        if let Some((major, minor)) = found.last_pytorch() {
+            draft.message += &format!(", and {major}.{minor} is the last PyTorch that has it");
         }
         if cause.name == "unsupported-arch" {
             draft.heed_the_kind_of_target(found.value("arch"));
@@ -232,9 +263,12 @@ fn remedy(fix: &'_ Fix, found: &Match, agreement: &Agreement, installer: &dyn Fn
         Fix::PytorchForNvcc | Fix::PytorchForGpu if agreement.names_releases => None,
         Fix::PytorchForNvcc => {
             let nvcc = release_in(found, "nvcc").filter(|nvcc| nvcc.major >= 12)?;
-            let build = PytorchBuild::that_suits(&[], None, Some(nvcc))?;
-            (build.cuda.major == nvcc.major).then(|| Remedy::InstallPytorch { installer: installer(), build })
+            let installer = installer();
+            let build =
+                PytorchDemands { toolkit: Some(nvcc), python: installer.platform, ..Default::default() }.best()?;
+            (build.cuda.major == nvcc.major).then_some(Remedy::InstallPytorch { installer, build })
         }
+        Fix::OlderPytorch => agreement.older_pytorch.clone(),
         Fix::PytorchForGpu => {
             Some(Remedy::InstallPytorch { installer: installer(), build: agreement.new_pytorch.clone()? })
         }

@@ -15,8 +15,8 @@ use std::path::Path;
 pub use finding::{Finding, Id};
 pub use paths::Activation;
 
-use crate::advice::Result;
 pub use crate::advice::Severity;
+use crate::advice::{Remedy, Result};
 use crate::cuda::{Catalogue, Gpu, Part, Patience};
 use crate::resolve::{Installed, Lesson, Machine, Need, Requirement, Resolution, resolve, viable};
 use crate::rewrite::Mode;
@@ -41,6 +41,8 @@ pub struct Examination {
     pub parts_on_search_path: Vec<Part>,
     /// Whether `setup.py` refuses an nvcc of another major. `None` where no PyTorch can build.
     pub pytorch_checks_major: Option<bool>,
+    /// The way to another PyTorch, where the installed one can't run here. `machine` then describes that other one.
+    pub new_pytorch: Option<Remedy>,
 }
 
 pub struct Checkup {
@@ -112,6 +114,7 @@ pub fn examine(
         catalogue: Catalogue::for_this_platform(settings::is_offline(environment)),
         parts_on_search_path: Part::all().filter(is_on_search_path).collect(),
         pytorch_checks_major: None,
+        new_pytorch: None,
         machine,
         packages,
         driver,
@@ -120,7 +123,10 @@ pub fn examine(
     };
     // PyTorch is checked first, since every other fix must suit the PyTorch that the user is told to install.
     let pytorch = pytorch::check(&exam, environment);
-    exam.machine.pytorch = pytorch.replacement.or(exam.machine.pytorch);
+    if let Some(Remedy::InstallPytorch { build, .. }) = &pytorch.replacement {
+        exam.machine.pytorch = Some(build.cuda);
+    }
+    exam.new_pytorch = pytorch.replacement;
     exam.pytorch_checks_major = pytorch.checks_cuda_major;
     exam.requirements =
         exam.machine.requirements(viable(lessons, &exam.machine, &[], &exam.catalogue).iter().map(Lesson::requirement));

@@ -5,7 +5,6 @@ use std::path::Path;
 use super::arch_lists::ArchList;
 use super::{Examination, Finding, Id, Severity};
 use crate::advice::Remedy;
-use crate::cuda::{PytorchBuild, Release};
 use crate::settings;
 use crate::sys::{Environment, quoted, text};
 use crate::toolkit::pytorch::{ARCH_LIST, Abilities};
@@ -15,8 +14,8 @@ pub struct Examined {
     /// Which PyTorch was seen, in a few words.
     pub summary: String,
     pub findings: Vec<Finding>,
-    /// The CUDA release of the PyTorch build that must replace the installed one.
-    pub replacement: Option<Release>,
+    /// The way to the PyTorch that must take the installed one's place.
+    pub replacement: Option<Remedy>,
     /// Whether `setup.py` refuses an nvcc of another major. `None` where this PyTorch can't build at all.
     pub checks_cuda_major: Option<bool>,
 }
@@ -38,14 +37,13 @@ pub fn check(exam: &Examination, environment: &Environment) -> Examined {
     let built_with = torch.cuda.map_or_else(|| "without CUDA".to_owned(), |cuda| format!("with CUDA {cuda}"));
     let mut examined = only(format!("{} {built_with}, for {shown}", torch.version));
     examined.findings.extend(torch.cuda.and_then(|_| no_ninja(python, exam, environment)));
+    let locks = exam.packages.abandoned_locks(environment);
+    examined.findings.extend(locks.map(|locks| Finding::of_error(Id::AbandonedLock, locks)));
     match cannot_run(&torch, exam) {
         // This PyTorch must be replaced, so its view of the toolkit and the arch list doesn't matter.
         Some(finding) => {
-            if let (Severity::Error, [.., Remedy::InstallPytorch { build, .. }]) =
-                (finding.severity, &finding.fixes[..])
-            {
-                examined.replacement = Some(build.cuda);
-            }
+            let is_needed = |fix: &&Remedy| finding.severity == Severity::Error && fix.replaces_pytorch();
+            examined.replacement = finding.fixes.last().filter(is_needed).cloned();
             examined.findings.push(finding);
         }
         None => {
@@ -77,7 +75,7 @@ fn cannot_run(torch: &Abilities, exam: &Examination) -> Option<Finding> {
         .fix(format!("update the driver to one that supports CUDA {}", cuda.major)),
         _ => return None,
     };
-    let build = PytorchBuild::that_suits(&exam.machine.gpus, driver, toolkit);
+    let build = exam.machine.demands_on_pytorch(toolkit).best();
     finding.message.extend(build.as_ref().map(|build| format!(". Its {build} build suits this machine")));
     finding.fixes.extend(Remedy::other_pytorch(installer, build, &exam.machine.gpus));
     Some(finding)

@@ -151,7 +151,8 @@ fn with_other_toolkit(mut finding: Finding, exam: &Examination) -> Finding {
     if resolution.toolkit.installed().is_some_and(|toolkit| toolkit.found_by.is_some()) {
         return finding.fix(Remedy::RunAuto);
     }
-    finding.message = format!("{}. --auto would {}", finding.message, resolution.toolkit.action());
+    let condition = if exam.new_pytorch.is_some() { "With a PyTorch that can run here, " } else { "" };
+    finding.message = format!("{}. {condition}--auto would {}", finding.message, resolution.toolkit.action());
     // That variable settles the toolkit, and only `--cuda` overrules it.
     let is_settled = machine.builds_own().is_some_and(|own| own.found_by == Some(FoundBy::Setting));
     finding.fix(if is_settled { Remedy::RunWithCuda(resolution.toolkit.releases()) } else { Remedy::RunAuto })

@@ -73,7 +73,13 @@ impl Lesson {
             || self.is_for_all_compiles()
             || matches!(
                 self.need,
-                Need::Started(Start::WithoutIsolation | Start::WithItsOwnPytorch | Start::WithOurNvccFor(_))
+                Need::Started(
+                    Start::WithoutIsolation
+                        | Start::WithItsOwnPytorch
+                        | Start::WithOurNvccFor(_)
+                        | Start::WithSetuptoolsBefore(_)
+                        | Start::WithoutNamedGpus
+                )
             )
     }
 
@@ -95,6 +101,9 @@ impl Lesson {
             Need::Started(Start::WithItsOwnPytorch) => {
                 "letting the build fetch the PyTorch that it asks for".to_owned()
             }
+            Need::Started(Start::WithSetuptoolsBefore(major)) => format!("building with setuptools<{major}"),
+            Need::Started(Start::WithOldCmakePolicies) => "setting CMAKE_POLICY_VERSION_MINIMUM=3.5".to_owned(),
+            Need::Started(Start::WithoutNamedGpus) => "letting setup.py see that there is no GPU".to_owned(),
             Need::Started(Start::WithFreshWheels) => "building that anew".to_owned(),
             Need::DefaultArch(number) => format!("adding -arch=sm_{number} where a command names no target"),
             Need::HostCompiler(compiler) => format!("using {}", text::of(compiler.path())),

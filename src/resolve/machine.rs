@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Toolset;
-use crate::cuda::{Gpu, Part, Release, Releases};
+use crate::cuda::{Gpu, Part, PythonPlatform, PytorchDemands, Release, Releases};
 use crate::rewrite::nvcc::Toolkit;
 use crate::sys::text::Packed;
 
@@ -22,6 +22,7 @@ pub struct Machine {
     pub driver: Option<Release>,
     /// The release that PyTorch was built with.
     pub pytorch: Option<Release>,
+    pub python: PythonPlatform,
     /// Wheels come before earlier downloads.
     pub spare_parts: Vec<SparePart>,
     /// The build's own toolset comes first, then the newest. Only Windows has toolsets.
@@ -80,6 +81,10 @@ impl Machine {
     /// The toolkit that a build would use without us.
     pub fn builds_own(&self) -> Option<&Installed> {
         self.toolkits.first().filter(|toolkit| toolkit.found_by.is_some())
+    }
+
+    pub fn demands_on_pytorch(&self, toolkit: Option<Release>) -> PytorchDemands<'_> {
+        PytorchDemands { gpus: &self.gpus, driver: self.driver, toolkit, python: self.python }
     }
 
     pub fn spare(&self, part: Part, release: Release) -> Option<&SparePart> {

@@ -64,6 +64,12 @@ pub enum Start {
     WithItsOwnPytorch,
     /// The packages that the command has installed from stale wheels are built anew.
     WithFreshWheels,
+    /// The builds of Python packages get a setuptools from before this major.
+    WithSetuptoolsBefore(u32),
+    /// CMake 4 accepts a project that asks for a version before 3.5.
+    WithOldCmakePolicies,
+    /// The builds of Python packages see the machine as it is, and not the GPUs that the user has named.
+    WithoutNamedGpus,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -173,6 +173,7 @@ impl<'a> Conflict<'a> {
                 };
                 let ways = self
                     .toolkit_to_install()
+                    .filter(|_| !self.pytorch_predates_a_gpu())
                     .map(from_nvidia)
                     .into_iter()
                     .chain(self.other_pytorch().into_iter().flat_map(install_pytorch));
@@ -181,6 +182,13 @@ impl<'a> Conflict<'a> {
                 if ways.is_empty() { vec![change_one.into()] } else { ways }
             }
         }
+    }
+
+    /// Such a PyTorch has no kernels for the GPU, so a toolkit of its major would be of no use.
+    fn pytorch_predates_a_gpu(&self) -> bool {
+        let first_of_family = |gpu: &Gpu| first_with(Gpu(gpu.0 / 10 * 10).cubin().arch);
+        let firsts = self.machine.gpus.iter().filter_map(first_of_family);
+        self.machine.pytorch.zip(firsts.max()).is_some_and(|(cuda, first)| cuda < first)
     }
 
     fn release_that_lacks_only_a_toolset(&self) -> Option<Release> {
@@ -213,7 +221,7 @@ impl<'a> Conflict<'a> {
     fn other_pytorch(&self) -> Option<PytorchBuild> {
         let machine = self.machine;
         let toolkit = machine.toolkits.first().map(Installed::release);
-        let build = PytorchBuild::that_suits(&machine.gpus, machine.driver, toolkit)?;
+        let build = machine.demands_on_pytorch(toolkit).best()?;
         let others = self.requirements.iter().filter(|requirement| !matches!(requirement.origin, Origin::Pytorch(_)));
         let requirements: Vec<_> = others.cloned().chain([Requirement::pytorchs_major(build.cuda)]).collect();
         let open = self.catalogue.opened();

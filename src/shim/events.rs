@@ -26,6 +26,7 @@ pub enum Event {
     Mended(Lesson),
     Failed(Failure),
     Remarked(Remark),
+    Python(PythonEvent),
     /// A compiler has ended. `peak` is the most memory that one of its threads took, in bytes.
     Finished {
         peak: u64,
@@ -33,6 +34,16 @@ pub enum Event {
     },
     /// A failed compile is tried under other settings, so no other need be.
     BeganTrials,
+}
+
+/// What the build of a Python package reports, through `build/python/hook`.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum PythonEvent {
+    StartedIn(PathBuf),
+    /// The build has asked for a GPU or read `FORCE_CUDA`, and got our answer.
+    SawNamedGpus,
+    /// The traceback that the build has ended with.
+    Raised(String),
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

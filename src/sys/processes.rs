@@ -34,6 +34,11 @@ pub fn descendants() -> Vec<u32> {
     family(std::process::id()).into_iter().skip(1).collect()
 }
 
+/// The files that any of this user's processes has open.
+pub fn open_files() -> Vec<PathBuf> {
+    glob("/proc".as_ref(), "*/fd/*").into_iter().flat_map(fs::read_link).collect()
+}
+
 /// Sends SIGTERM, on which a compiler removes its temporary files.
 pub fn terminate(ids: &[u32]) {
     ask(Some(ids), ProcessRefreshKind::nothing(), |process| process.kill_with(Signal::Term));

@@ -33,6 +33,8 @@ pub enum Shell {
     Csh,
     Powershell,
     Cmd,
+    /// A running Python, such as a notebook's.
+    Python,
 }
 
 impl Shell {
@@ -43,6 +45,7 @@ impl Shell {
             script.extend(self.line(name, value).ok_or(name)?);
         }
         script.extend(self.template("end").map(|line| format!("{line}\n")).unwrap_or_default().bytes());
+        script.extend(if self == Self::Python { include_str!("../../shims/notebook.py") } else { "" }.bytes());
         Ok(script)
     }
 
@@ -55,6 +58,9 @@ impl Shell {
                 platform::encode_for_cmd(&template.replace('\n', "\r\n").replace("{value}", &escape_for_cmd(value)))
             }
             Self::Powershell => Some(template.replace("{value}", &quote_for_powershell(value.to_str()?)).into()),
+            Self::Python => {
+                Some(template.replace("{value}", &format!("b\"{}\"", value.as_encoded_bytes().escape_ascii())).into())
+            }
             Self::Sh | Self::Fish | Self::Csh => Some(template.replace("{value}", &self.quote(value)).into()),
         }
     }
@@ -66,6 +72,7 @@ impl Shell {
             Self::Csh => include_str!("../../shims/csh.template"),
             Self::Powershell => include_str!("../../shims/powershell.template"),
             Self::Cmd => include_str!("../../shims/cmd.template"),
+            Self::Python => include_str!("../../shims/python.template"),
         };
         templates.lines().find_map(|line| line.strip_prefix(action)?.strip_prefix(": "))
     }

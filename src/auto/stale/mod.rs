@@ -22,8 +22,9 @@ use crate::resolve::Lesson;
 use crate::rewrite::Amendment;
 use crate::shim::pruning::PrunedFiles;
 use crate::sys::text::{self, Packed};
-use crate::sys::{Environment, Stamp, glob};
+use crate::sys::{Stamp, glob};
 use crate::toolkit::activate::Activation;
+use crate::toolkit::pytorch::extensions_folder;
 
 /// A file that we saw a command make.
 #[derive(Clone, Serialize, Deserialize)]
@@ -326,14 +327,6 @@ fn faults(
         Fault { what, is_mended_by_rebuild: excuse.is_empty() }
     };
     kinds.into_iter().map(fault).collect()
-}
-
-fn extensions_folder(environment: &Environment) -> Option<PathBuf> {
-    let usual = || {
-        let caches = environment.absolute_path("XDG_CACHE_HOME").or_else(|| Some(environment.home()?.join(".cache")));
-        Some(caches?.join("torch_extensions"))
-    };
-    dunce::canonicalize(environment.get("TORCH_EXTENSIONS_DIR").map(PathBuf::from).or_else(usual)?).ok()
 }
 
 /// Names files like `a.o and 3 more files`.

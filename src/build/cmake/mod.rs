@@ -9,10 +9,11 @@ pub use cache::{CACHE, Cache, TakenOver};
 
 use super::words::Words;
 use super::{AttemptPlan, Build, DryRun, Purpose, Tool, files_in_its_log, full_path, others};
-use crate::sys::text;
+use crate::sys::{Environment, text};
 use crate::toolkit::activate::{Activation, CompatibilityFiles, GENERATOR, GENERATOR_TOOLSET};
 use crate::variables;
 
+pub const OLDEST_POLICIES: &str = "CMAKE_POLICY_VERSION_MINIMUM";
 const WITH_A_VALUE: &str = "-A -B -C -D -E -G -P -S -T -U -W -t --config --preset --target --toolchain --prefix \
     --install-prefix --component";
 /// With one of these options, CMake neither configures nor builds.
@@ -70,6 +71,13 @@ pub fn build_in(folder: &Path, goals: Vec<String>) -> Option<Build> {
     let mut generated = folder.ancestors().take_while(|folder| folder.join("CMakeFiles").is_dir());
     let top = generated.find(|folder| folder.join(CACHE).is_file())?;
     Some(Build::in_folder(Cmake { folder: top.to_owned(), configure: None }, &sources_of(top)?, top, goals))
+}
+
+/// CMake 4 refuses a project that asks for a version before 3.5, unless this variable raises that version.
+pub fn accept_old_projects(environment: &mut Environment) {
+    if environment.get(OLDEST_POLICIES).is_none() {
+        environment.set(OLDEST_POLICIES, "3.5");
+    }
 }
 
 pub fn sources_of(folder: &Path) -> Option<PathBuf> {

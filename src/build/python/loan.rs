@@ -1,7 +1,7 @@
 //! Lends the installed PyTorch to isolated builds.
 //!
 //! `--no-build-isolation` would leave every package of the command without its other build requirements. So the builds
-//! stay isolated, and `sitecustomize.py` lets them import this one package from outside.
+//! stay isolated, and `hook/nvcc_shim_loan.py` lets them import this one package from outside.
 //! Neither pip nor uv knows of the loan, so the wheels that rest on it must not stay in their caches.
 
 use std::fs::{self, File};
@@ -15,13 +15,13 @@ use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
 
 use super::command::{Frontend, PythonCommand};
+use super::hook;
 use super::products::Product;
 use crate::sys::text::{self, Packed};
-use crate::sys::{Environment, Stamp, child, folders, glob, platform, write_folder};
+use crate::sys::{Environment, Stamp, child, glob, write_folder};
 use crate::toolkit::pytorch::Packages;
-use crate::variables;
+use crate::{report, variables};
 
-const HOOK: &str = include_str!("sitecustomize.py");
 const CONSTRAINTS: &str = "constraints.txt";
 const ESCAPED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b':');
 
@@ -34,7 +34,7 @@ pub enum Terms {
     WithPlaceholder,
 }
 
-/// `sitecustomize.py` reads this as `loan.json`.
+/// The hook reads this as `loan.json`.
 #[derive(Serialize)]
 pub struct Loan {
     torch: Packed,
@@ -42,7 +42,10 @@ pub struct Loan {
     /// The name of an empty wheel with the installed version. It meets a build's requirement with no download.
     placeholder: Option<String>,
     replaces_fetched: bool,
-    variable: &'static str,
+    /// The only `sys.prefix` whose builds get the loan.
+    only_for: Option<Packed>,
+    #[serde(skip)]
+    prefix: Option<Packed>,
     #[serde(skip)]
     pub version: String,
 }
@@ -58,7 +61,8 @@ impl Loan {
             placeholder: (terms == Terms::WithPlaceholder && fits_a_name)
                 .then(|| format!("torch-{version}-py3-none-any.whl")),
             replaces_fetched: terms != Terms::LastResort,
-            variable: variables::PYTORCH_IS_LENT,
+            only_for: None,
+            prefix: packages.prefix.clone(),
             version,
         })
     }
@@ -67,10 +71,16 @@ impl Loan {
         self.placeholder.is_some()
     }
 
-    pub fn grant(&self, active: &mut Environment) -> io::Result<()> {
-        let folder = self.write(active)?;
-        let search_path = std::env::join_paths([folder.clone()].into_iter().chain(active.entries("PYTHONPATH")));
-        active.set("PYTHONPATH", search_path.map_err(io::Error::other)?);
+    pub fn only_for_its_own_python(self) -> Self {
+        Self { only_for: self.prefix.clone(), ..self }
+    }
+
+    /// False, with a warning, where the loan's files can't be written.
+    pub fn grant(&self, active: &mut Environment) -> bool {
+        let warn = |cause: &io::Error| report::say(&format!("warning: cannot lend your PyTorch to the build: {cause}"));
+        let written = self.write(active).and_then(|folder| hook::install(active).map(|()| folder));
+        let Ok(folder) = written.inspect_err(warn) else { return false };
+        active.set(variables::LOAN, &folder);
         // CMake looks for PyTorch among the build's packages, with no import.
         active.append("CMAKE_PREFIX_PATH", self.torch.path());
         if self.placeholder.is_some() {
@@ -79,20 +89,13 @@ impl Loan {
             files.push(file_url(&folder.join(CONSTRAINTS)));
             active.set("UV_BUILD_CONSTRAINT", files);
         }
-        Ok(())
+        true
     }
 
     fn write(&self, environment: &Environment) -> io::Result<PathBuf> {
-        // PYTHONPATH can't hold its own separator, and uv takes only UTF-8.
-        let suits = |base: &PathBuf| {
-            base.to_str().is_some() && std::env::join_paths([base]).is_ok() && platform::can_write_in(base)
-        };
-        let base = folders::cache(environment).filter(suits).or_else(|| folders::first_that_suits(environment, suits));
         let loan = text::json(self);
-        let name = format!("loan-{:016x}", text::digest([HOOK, &loan].concat()));
-        let folder = base.ok_or(io::ErrorKind::PermissionDenied)?.join("python").join(name);
+        let folder = hook::folder_for("loan", &loan, environment)?;
         write_folder(&folder, |new| {
-            fs::write(new.join("sitecustomize.py"), HOOK)?;
             fs::write(new.join("loan.json"), &loan)?;
             let Some(wheel) = &self.placeholder else { return Ok(()) };
             self.write_placeholder(&new.join(wheel))?;

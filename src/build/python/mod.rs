@@ -1,25 +1,29 @@
 //! The builds that pip, uv, `python -m build` and `setup.py` start.
 
+mod any_command;
 mod command;
+mod hook;
 mod interpreter;
 mod loan;
 mod products;
 mod rebuild;
 mod requirements;
+mod setup_script;
 mod unfit;
 
 use std::cell::RefCell;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+pub use any_command::{InnerCaches, starts_a_build};
 pub use interpreter::packages;
 
 use super::others::project_around_here;
 use super::words::{Words, program_name};
-use super::{Attempt, AttemptPlan, Build, Fault, Purpose, Tool, cmake, full_path};
-use crate::report::{self, Preparation};
+use super::{Attempt, AttemptPlan, Build, Fault, Tool};
+use crate::report::Preparation;
 use crate::resolve::{Lesson, Need, Start};
-use crate::sys::{Memo, Stamp, glob, text};
+use crate::sys::{Memo, Stamp, text};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::pytorch::Packages;
 use crate::toolkit::undo::deactivated;
@@ -29,20 +33,22 @@ use loan::{Loan, Terms, WheelCache};
 use products::Product;
 use rebuild::Rebuild;
 use requirements::{Limit, Package, builds_with_pytorch};
+use setup_script::Backend;
 use unfit::{Judge, Unfit};
 
 /// How pip and uv say that a build's requirements rule each other out.
 const CONFLICTS: [&str; 2] = ["The conflict is caused by", "Failed to resolve requirements from `build-system"];
 
 pub fn read(_name: &str, command: &[OsString]) -> Option<Build> {
-    let Some(command) = frontend_command(command) else { return read_setup_script(command) };
+    let Some(command) = frontend_command(command) else { return setup_script::read(command) };
     let folders: Vec<PathBuf> = command.requirements.projects().map(Path::to_owned).collect();
     let from_elsewhere = command.requirements.packages.iter().filter_map(|package| match package {
         Package::Name(name) | Package::Address(name) => Some(name.clone()),
         Package::Project(_) => None,
     });
     let (packages, project) = (from_elsewhere.collect(), folders.first().cloned().unwrap_or_else(project_around_here));
-    let tool = PackageTool { command, backend: Backend(folders.clone()), state: RefCell::default() };
+    let backend = Backend { projects: folders.clone(), compiles: true };
+    let tool = PackageTool { command, backend, is_typed: true, state: RefCell::default() };
     Some(Build { packages, folders, ..Build::in_folder(tool, &project, &project, Vec::new()) })
 }
 
@@ -68,42 +74,12 @@ fn frontend_command(command: &[OsString]) -> Option<PythonCommand> {
     PythonCommand::of(frontend, &command[..end], &command[end..])
 }
 
-fn read_setup_script(command: &[OsString]) -> Option<Build> {
-    let (script, end) = what_runs(command).filter(|(script, _)| program_name(script) == "setup.py")?;
-    let project = full_path(&Path::new(".").join(script).with_file_name("."));
-    let goals = Words::with_values(&command[end..], "--prefix --root --home -b --build-base -d --dist-dir").goals();
-    let mut build = Build::in_folder(Backend(vec![project.clone()]), &project, &project, goals);
-    // Unlike make's, this `install` builds with the project's own options.
-    if build.purpose == Purpose::UsesResults && build.goals != ["clean"] {
-        build.purpose = Purpose::Builds;
-    }
-    Some(build)
-}
-
-/// setuptools or scikit-build, at work in these local projects.
-struct Backend(Vec<PathBuf>);
-
-impl Tool for Backend {
-    fn name(&self) -> &'static str {
-        "setuptools"
-    }
-
-    fn cmake_folders(&self) -> Vec<PathBuf> {
-        let patterns = ["build", "build/*", "build/temp*/*", "_skbuild/*/cmake-build"];
-        let folders = self.0.iter().flat_map(|project| patterns.map(|pattern| glob(project, pattern))).flatten();
-        folders.filter(|folder| folder.join(cmake::CACHE).is_file()).collect()
-    }
-
-    fn keeps_options_of(&self, file: &Path) -> bool {
-        let mut below_build = self.0.iter().filter_map(|project| file.strip_prefix(project.join("build")).ok());
-        below_build.any(|path| ["temp", "lib"].iter().any(|start| text::of(path).starts_with(start)))
-    }
-}
-
 /// pip, uv or `python -m build`, which has a backend build each package.
 struct PackageTool {
     command: PythonCommand,
     backend: Backend,
+    /// False for the pip that `setup.py develop` starts.
+    is_typed: bool,
     state: RefCell<State>,
 }
 
@@ -117,14 +93,16 @@ struct State {
     cache: Option<WheelCache>,
     rebuild: Option<Rebuild>,
     unfit: Vec<Unfit>,
+    /// The last attempt has compiled no GPU code, and its results have none.
+    lacks_gpu_code: bool,
 }
 
 impl Tool for PackageTool {
     fn name(&self) -> &'static str {
         match self.command.frontend {
-            Frontend::Pip => "pip",
+            Frontend::Pip if self.is_typed => "pip",
             Frontend::Uv => "uv",
-            Frontend::Build => self.backend.name(),
+            _ => self.backend.name(),
         }
     }
 
@@ -134,6 +112,14 @@ impl Tool for PackageTool {
 
     fn keeps_options_of(&self, file: &Path) -> bool {
         self.backend.keeps_options_of(file)
+    }
+
+    fn builds_python_packages(&self) -> bool {
+        true
+    }
+
+    fn python_projects(&self, attempt: &Attempt) -> Vec<PathBuf> {
+        if self.state.borrow().lacks_gpu_code { self.backend.python_projects(attempt) } else { Vec::new() }
     }
 
     fn prepare(&self, activation: &mut Activation, plan: &AttemptPlan<'_>) {
@@ -150,8 +136,7 @@ impl Tool for PackageTool {
         if state.cache.is_none() {
             state.cache = WheelCache::of(&self.command, &activation.environment);
         }
-        if let Err(cause) = loan.grant(&mut activation.environment) {
-            report::say(&format!("warning: cannot lend your PyTorch to the build: {cause}"));
+        if !loan.grant(&mut activation.environment) {
             state.loan = None;
         } else if !heeds(plan, Start::WithoutIsolation) {
             let message = "the project needs PyTorch to build; building against the installed PyTorch".to_owned();
@@ -176,8 +161,12 @@ impl Tool for PackageTool {
         let packages = self.installed(activation);
         let products = || products::of(&self.command, &packages, state.before.as_deref().unwrap_or_default());
         let judge = self.judge(attempt, &packages, state, plan);
-        let results = products().into_iter().filter(|product| product.is_result_of(&self.command));
-        let unfit: Vec<Unfit> = results.filter_map(|product| judge.fault_of(product)).collect();
+        let results: Vec<_> = products().into_iter().filter(|product| product.is_result_of(&self.command)).collect();
+        let lacks_gpu_code = attempt.made.is_empty()
+            && !self.backend.projects.is_empty()
+            && (!results.is_empty() || !self.is_typed)
+            && !results.iter().filter(|product| product.may_be_built_here).any(unfit::has_gpu_code);
+        let unfit: Vec<Unfit> = results.into_iter().filter_map(|product| judge.fault_of(product)).collect();
 
         // A package that the command has found in place may serve other machines, and so is replaced only on request.
         let can_lend = packages.pytorch_version().is_some_and(|version| !self.is_refused(&version, plan));
@@ -199,7 +188,7 @@ impl Tool for PackageTool {
             state.rebuild = Some(Rebuild::of(&stale, &products(), &self.command));
             starts.push(Start::WithFreshWheels);
         }
-        state.unfit = unfit;
+        (state.unfit, state.lacks_gpu_code) = (unfit, lacks_gpu_code);
         starts.into_iter().map(|start| Lesson::new(Need::Started(start), &why)).collect()
     }
 
@@ -219,6 +208,10 @@ impl Tool for PackageTool {
 }
 
 impl PackageTool {
+    fn behind_a_setup_script(command: PythonCommand, backend: Backend) -> Self {
+        Self { command, backend, is_typed: false, state: RefCell::default() }
+    }
+
     /// The PyTorch that the requirements will leave installed is the build's own. So where that may be another, the
     /// installed one goes only to a build that has failed for lack of any, and only if we can build it again.
     fn loan(&self, packages: &Packages, state: &State, plan: &AttemptPlan<'_>) -> Option<Loan> {
@@ -238,12 +231,9 @@ impl PackageTool {
         Loan::of(packages, terms).filter(|_| is_learned || projects.any(is_foreseen))
     }
 
-    /// The packages of the build's Python, as they are now. uv may have made that Python since the activation.
     fn installed(&self, activation: &Activation) -> Packages {
-        let (python, base) =
-            (activation.environment.absolute_path(variables::PYTHON), deactivated(&activation.finished()));
         let words = [&self.command.program[..], &self.command.subcommand, &self.command.arguments].concat();
-        interpreter::all_packages(python.as_deref(), &words, &Memo::new(&base), &base).unwrap_or_default()
+        installed_packages(&words, activation)
     }
 
     /// Whether a build's own requirements rule this version out.
@@ -276,6 +266,12 @@ impl PackageTool {
             makes_wheels,
         }
     }
+}
+
+/// The packages of the build's Python, as they are now. uv may have made that Python since the activation.
+fn installed_packages(command: &[OsString], activation: &Activation) -> Packages {
+    let (python, base) = (activation.environment.absolute_path(variables::PYTHON), deactivated(&activation.finished()));
+    interpreter::all_packages(python.as_deref(), command, &Memo::new(&base), &base).unwrap_or_default()
 }
 
 fn heeds(plan: &AttemptPlan<'_>, start: Start) -> bool {

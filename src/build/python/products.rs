@@ -164,7 +164,7 @@ fn is_a_binary(name: &str) -> bool {
 }
 
 /// The files that an editable install can import, which leaves out build folders and environments.
-fn files_in(project: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn files_in(project: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let may_be_imported = |entry: &walkdir::DirEntry| {
         let is_apart = entry.file_name() == "build" || entry.file_name().as_encoded_bytes().starts_with(b".");
         let is_an_environment = || ["pyvenv.cfg", "conda-meta"].iter().any(|sign| entry.path().join(sign).exists());

@@ -60,6 +60,10 @@ impl Judge<'_> {
     }
 }
 
+pub fn has_gpu_code(product: &Product) -> bool {
+    check(&product.binaries(), &[]).files.iter().any(|file| !file.images.is_empty())
+}
+
 /// A wheel from a cache needs no compile, so only its symbols can tell which PyTorch it is for.
 fn needs_another_pytorch(binaries: &[PathBuf], torch: &Path) -> bool {
     let of_pytorch = |is_undefined| binaries.iter().flat_map(move |file| symbols_of_pytorch(file, is_undefined));

@@ -38,6 +38,7 @@ impl<'a> Survey<'a> {
             listed_gpus: listed_gpus(environment),
             driver,
             pytorch: packages.pytorch().map(|pytorch| pytorch.cuda),
+            python: packages.installer.platform,
             spare_parts: [packages.wheels(), downloads::spare_parts(environment)].concat(),
             toolsets: visual_studio::toolsets(environment),
         };

@@ -5,6 +5,7 @@ mod conda;
 mod folder;
 mod package_manager;
 mod programs;
+mod setuptools;
 mod wheels;
 
 use std::fs;
@@ -21,6 +22,7 @@ use crate::toolkit::{Compiler, probe};
 use crate::{report, variables};
 use folder::{DownloadFolder, Staged};
 pub use programs::{can_fetch_tool, fetched_tool};
+pub use setuptools::has_setuptools_before;
 
 const NVIDIAS_LICENCE: &str = "NVIDIA's licence (https://docs.nvidia.com/cuda/eula)";
 

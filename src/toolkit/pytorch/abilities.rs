@@ -10,7 +10,7 @@ use super::Pytorch;
 use super::python::script_command;
 use crate::advice::{Error, Installer, Remedy};
 use crate::cuda::history::{is_tegra, known_gpus};
-use crate::cuda::{Fit, Gpu, Kind, PytorchBuild, Release, Target};
+use crate::cuda::{Fit, Gpu, Kind, PytorchDemands, Release, Target};
 use crate::sys::text::{self, Packed};
 use crate::sys::{Environment, Memo, Stamp, child};
 
@@ -92,7 +92,7 @@ impl Abilities {
         let lacking = Gpu::in_words(&lacking);
         let mut message =
             format!("PyTorch {version} has no kernels for {lacking}, only {images}; no shim can mend that");
-        let build = PytorchBuild::that_suits(gpus, driver, toolkit.or(self.cuda));
+        let build = PytorchDemands { gpus, driver, toolkit: toolkit.or(self.cuda), python: installer.platform }.best();
         message.extend(build.as_ref().map(|build| format!(". Its {build} build has them")));
         Some(Error { hints: Remedy::other_pytorch(installer, build, gpus), ..Error::new(message) })
     }

@@ -1,6 +1,7 @@
 //! What the active PyTorch is, and what it wants of a build.
 
 mod abilities;
+mod locks;
 mod python;
 mod wheels;
 
@@ -8,6 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use abilities::{ARCH_LIST, Abilities};
+pub use locks::extensions_folder;
 pub use python::{Packages, named_python, python_of, virtual_environment_of};
 
 use crate::advice::{Installer, Remedy};

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::advice::{Error, InstallTool, Installer, Result};
+use crate::cuda::PythonPlatform;
 use crate::sys::text::{self, Packed};
 use crate::sys::{Environment, Memo, child};
 
@@ -28,6 +29,9 @@ pub struct Packages {
     #[serde(skip)]
     failure: Option<String>,
     has_pip: bool,
+    platform: PythonPlatform,
+    /// `sys.prefix`
+    pub prefix: Option<Packed>,
     pub(super) torch: Option<Packed>,
     /// The folders of the `nvidia` package, which NVIDIA's wheels share.
     pub(super) nvidia: Vec<Packed>,
@@ -116,7 +120,7 @@ impl Packages {
             None if self.has_pip => (InstallTool::Pip, as_typed(python, environment)),
             None => (InstallTool::Neither, as_typed(python, environment)),
         };
-        Some(Installer { python, tool, project })
+        Some(Installer { python, platform: self.platform, tool, project })
     }
 
     /// The folders that the Python imports from.

@@ -186,7 +186,7 @@ fn a_pytorch_that_merely_lies_on_path_stops_no_build() {
     let told = machine.shell("nvcc-shim run --auto -- nvcc -cubin k.cu -arch=sm_86").ok().stderr;
     assert_has!(told, "warning: no CUDA toolkit meets every demand", "using CUDA 12.4");
     let hints: Vec<_> = told.lines().filter(|line| line.contains("hint: ")).collect();
-    assert_eq!(hints.iter().position(|hint| hint.contains("--force-reinstall")), Some(hints.len() - 1), "{told}");
+    assert_eq!(hints.iter().position(|hint| hint.contains("make an environment")), Some(hints.len() - 1), "{told}");
     assert!(hints.len() > 1, "{told}");
 }
 

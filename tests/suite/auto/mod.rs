@@ -18,6 +18,7 @@ mod pythons;
 mod pytorch;
 mod reruns;
 mod results;
+mod setup_scripts;
 mod small_builds;
 mod stale;
 mod streams;

@@ -7,27 +7,33 @@ use super::Machine;
 use crate::assert_has;
 use crate::support::{Run, checkout, tools};
 
-const AGAIN: &str = "running the command again";
+pub const AGAIN: &str = "running the command again";
+const STARTS_PIP: &str = "from pip._internal.cli.main import main; raise SystemExit(main())";
 const PIP: &str = "python -m pip";
-const NOTES_PYTORCH: &str =
+pub const NOTES_PYTORCH: &str =
     "import torch; open('out/against', 'w').write(torch.__version__); open('out/c.so', 'w').write('libtorch')\n";
 const COMPILES: &str = "import os, subprocess
 flags = ['-I' + torch.__path__[0] + '/include'] if 'torch' in dir() else []
 subprocess.check_call(['nvcc', '-fatbin', 'k.cu', '-o', 'out/k.so', '-arch=sm_' + os.environ['MOCK_GPUS'], *flags])\n";
 
 /// An active environment with PyTorch 1.7.1 and no setuptools. The index has PyTorch 9.0.
-struct Venv {
-    machine: Machine,
-    site: PathBuf,
+pub struct Venv {
+    pub machine: Machine,
+    pub site: PathBuf,
 }
 
 impl Venv {
     /// `pip` is `old` or `new`.
-    fn with_pip(pip: &str) -> Self {
+    pub fn with_pip(pip: &str) -> Self {
         let venv = Self::on(Machine::new(&["12.4"], "86"));
         for entry in tools::cached("pips").join(pip).read_dir().unwrap().map(Result::unwrap) {
             venv.machine.sandbox.link(venv.site.join(entry.file_name()), entry.path());
         }
+        venv.machine.sandbox.write(
+            ".venv/bin/pip",
+            format!("#!{}\n{STARTS_PIP}", venv.machine.sandbox.path(".venv/bin/python").display()),
+        );
+        venv.run("chmod +x .venv/bin/pip");
         venv
     }
 
@@ -81,7 +87,7 @@ impl Venv {
     }
 
     /// The folder `NAME-1`, which is also in the index as an archive. `requires` follows the backend in the list.
-    fn write_project(&self, name: &str, requires: &str, recipe: &str) {
+    pub fn write_project(&self, name: &str, requires: &str, recipe: &str) {
         let write = |file: &str, content: &str| self.machine.sandbox.write(format!("{name}-1/{file}"), content);
         let system = format!("[build-system]\nrequires = ['tiny_backend', {requires}]\nbuild-backend = 'tiny_backend'");
         let about = format!("[project]\nname = '{name}'\nversion = '1'\n");
@@ -93,19 +99,19 @@ impl Venv {
     }
 
     #[track_caller]
-    fn run(&self, code: &str) -> String {
+    pub fn run(&self, code: &str) -> String {
         self.machine.shell(code).ok().both()
     }
 
     /// Nothing is remembered from an earlier call.
     #[track_caller]
-    fn auto(&self, command: &str) -> String {
+    pub fn auto(&self, command: &str) -> String {
         self.run(&format!("rm -rf \"$XDG_CACHE_HOME/nvcc-shim/projects\"; nvcc-shim run --auto -- {command}"))
     }
 
     /// The version of PyTorch that the installed package was built against. This uninstalls it.
     #[track_caller]
-    fn take(&self, name: &str) -> String {
+    pub fn take(&self, name: &str) -> String {
         let version = fs::read_to_string(self.site.join(name).join("against")).unwrap();
         self.run(&format!("rm -r {0}/{name} {0}/{name}-1.dist-info", self.site.display()));
         version
@@ -117,7 +123,7 @@ impl Venv {
     }
 }
 
-fn each_installer() -> [(Venv, &'static str); 3] {
+pub fn each_installer() -> [(Venv, &'static str); 3] {
     [(Venv::with_pip("old"), PIP), (Venv::with_pip("new"), PIP), (Venv::on(Machine::new(&["12.4"], "86")), "uv pip")]
 }
 

@@ -58,6 +58,7 @@ fn examination(seed: u64) -> Examination {
         activation: Activation::Inactive,
         parts_on_search_path: Vec::new(),
         pytorch_checks_major: Some(true),
+        new_pytorch: None,
     }
 }
 

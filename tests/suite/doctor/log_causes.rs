@@ -148,12 +148,12 @@ fn a_fix_names_a_release_that_can_be_had() {
     for (log, expected) in [
         (mismatch("10.1", "11.8"), "nvcc-shim run --auto -- "),
         (mismatch("11.8", "10.2"), "install CUDA 10 from"),
-        (mismatch("12.4", "11.8"), "| python -m pip install --force-reinstall 'torch>=2.8,<2.11'"),
+        (mismatch("12.4", "11.8"), "cu128/bin/python -m pip install 'torch>=2.8,<2.11'"),
         (mismatch("11.8", "12.1"), "nvcc-shim run --auto -- "),
         (ARCH.replace("120", "120a"), "--cuda '>=12.8' --"),
         (ARCH.replace("nvcc fatal   :", "nvcc-shim: error:").replace("120", "61"), "--cuda '>=8.0,<=12.9' --"),
         ("PTXASError: Value 'sm_121a' is not defined for option 'gpu-name'".into(), "toolkit install 12.9"),
-        (format!("{lacking}\nno kernel image is available"), "pip install --force-reinstall 'torch>=2.7,<2.8'"),
+        (format!("{lacking}\nno kernel image is available"), "pip install 'torch>=2.7,<2.8'"),
     ] {
         let [fixes] = &fixes(&log)[..] else { panic!("{log}") };
         assert_has!(fixes, expected);

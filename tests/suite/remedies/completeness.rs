@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use nvcc_shim::advice::Remedy;
-use nvcc_shim::cuda::{Gpu, PytorchBuild, Release};
+use nvcc_shim::cuda::{Gpu, PytorchDemands, Release};
 use nvcc_shim::diagnose::CAUSES;
 use nvcc_shim::doctor::Id;
 use strum::IntoEnumIterator;
@@ -25,7 +25,7 @@ const UNPROVED_CAUSES: &[(&str, &str)] = &[
     ("no-gpu pytorch-lacks-gpu pytorch-dropped-gpu", "PyTorch says this only with a real driver"),
     (
         "isolated-pytorch-mismatch built-for-another-pytorch library-of-another-release pytorch-without-cuda \
-         removed-from-pytorch triton-ptx-version",
+         triton-ptx-version",
         "it needs a second PyTorch, or Triton, which are gigabytes",
     ),
     (
@@ -38,6 +38,7 @@ const UNPROVED_CAUSES: &[(&str, &str)] = &[
         "compiles with PyTorch's headers are slow, and `auto::mends` proves all three in one",
     ),
     ("download-failed wheel-download missing-samples-header", "the fix is to reach a site that the tests can't"),
+    ("no-numpy-distutils", "it needs NumPy under a second Python"),
     ("no-cmake", "its fixes are those of `no-ninja`, with a far larger download"),
     ("out-of-memory", "it needs a limit on the memory of several processes together"),
     ("cmake-cannot-use-nvcc cause-not-in-log trace-of-a-failure", "the log doesn't show the fault"),
@@ -85,7 +86,8 @@ fn as_typed(remedy: &Remedy) -> Option<&'static str> {
         Remedy::UnsetVariable(_) => "unset NVCC_SHIM_MODE",
         Remedy::PrependToPath(_) => "export PATH=",
         Remedy::PipInstall { .. } => "python -m pip install ninja",
-        Remedy::InstallPytorch { .. } => "pip install --force-reinstall ",
+        Remedy::InstallPytorch { .. } => "python -m venv .venv-torch",
+        Remedy::Remove(_) => "rm ",
         Remedy::WithoutBuildIsolation => "<your build> --no-build-isolation",
         Remedy::TritonPtxasFrom(_) => "export TRITON_PTXAS_PATH=",
         Remedy::Both(_) => "unset NVCC_SHIM_MODE; ",
@@ -108,10 +110,8 @@ fn every_kind_of_command() {
         unset.clone(),
         Remedy::PrependToPath("bin".into()),
         Remedy::PipInstall { installer: Default::default(), arguments: "ninja".into() },
-        Remedy::InstallPytorch {
-            installer: Default::default(),
-            build: PytorchBuild::that_suits(&[], None, None).unwrap(),
-        },
+        Remedy::InstallPytorch { installer: Default::default(), build: PytorchDemands::default().best().unwrap() },
+        Remedy::Remove(vec!["lock".into()]),
         Remedy::WithoutBuildIsolation,
         Remedy::TritonPtxasFrom(release),
         Remedy::Both(Box::new([unset, Remedy::Run])),

@@ -218,5 +218,8 @@ fn fixes_of(report: &Value, is_it: impl Fn(&Value) -> bool) -> Vec<String> {
 
 /// A hint may say why before it gives the command.
 fn command_in(fix: &str) -> &str {
-    fix.find(": nvcc-shim ").or(fix.find(": NVCC_SHIM_")).map_or(fix, |colon| &fix[colon + 2..])
+    fix.find(": nvcc-shim ")
+        .or(fix.find(": NVCC_SHIM_"))
+        .or(fix.find(": python"))
+        .map_or(fix, |colon| &fix[colon + 2..])
 }

@@ -10,6 +10,7 @@ mod downloads;
 mod fault;
 mod glog;
 mod host_compilers;
+mod old_projects;
 mod pytorch;
 mod refusals;
 mod settings;

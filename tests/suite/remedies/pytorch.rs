@@ -7,6 +7,7 @@ use super::fault::Fault;
 use super::fault::Fix::{self, AskDoctor, Followed, NotRun};
 use super::host_compilers::{install_gcc_9, with_no_gcc_that_works};
 use super::{AUTO, RUN, script};
+use crate::assert_has;
 use crate::doctor::Patient;
 use crate::support::{Run, checkout, tools};
 
@@ -100,7 +101,7 @@ fn an_nvcc_of_another_major_without_pytorchs_headers() {
         .checked()
         .doctor(finding!(PytorchCudaMismatch), &[AUTO])
         .doctor(finding!(MissingHeader), &[AUTO])
-        .log(cause!("pytorch-cuda-mismatch"), &[AUTO, NotRun("pip install --force-reinstall", "that is gigabytes")]);
+        .log(cause!("pytorch-cuda-mismatch"), &[AUTO, NotRun("-m venv .venv-torch", "that is gigabytes")]);
 }
 
 #[test]
@@ -190,14 +191,18 @@ fn a_build_that_cannot_import_pytorch() {
 /// A wheel of the fake PyTorch, which says of itself what a real build of PyTorch does.
 fn write_wheel(patient: &Patient, version: &str, cuda: &str, images: &str) {
     let sandbox = &patient.sandbox;
-    sandbox.command("cp").arg("-r").arg(checkout().join("tests/data/old_torch")).arg(version).ok();
+    sandbox.command("cp").arg("-r").arg("-T").arg(checkout().join("tests/data/old_torch")).arg(version).ok();
     let about = format!("__version__ = '{version}'\ncuda = {cuda}\nimages = '{images}'\n");
     sandbox.write(format!("{version}/torch/version.py"), about);
-    let records = format!("{version}/torch-{version}.dist-info");
-    sandbox.write(format!("{records}/METADATA"), format!("Metadata-Version: 2.1\nName: torch\nVersion: {version}\n"));
+    pack_wheel(patient, version, "torch", version);
+}
+
+fn pack_wheel(patient: &Patient, folder: &str, name: &str, version: &str) {
+    let (sandbox, records) = (&patient.sandbox, format!("{folder}/{name}-{version}.dist-info"));
+    sandbox.write(format!("{records}/METADATA"), format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"));
     sandbox.write(format!("{records}/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
     sandbox.write(format!("{records}/RECORD"), "");
-    let pack = format!("cd {version}; python3 -m zipfile -c ../wheels/torch-{version}-py3-none-any.whl *");
+    let pack = format!("cd {folder}; python3 -m zipfile -c ../wheels/{name}-{version}-py3-none-any.whl *");
     sandbox.shell("sh", &[], &format!("mkdir -p wheels; {pack}")).ok();
 }
 
@@ -228,7 +233,7 @@ fn an_environment_without_pip() {
         .change(lacks_gpu)
         .doctor(finding!(PytorchLacksGpu), &[OTHER_PYTHON, typed!("uv pip install --python ")])
         .change(&format!("{lacks_gpu}; rm tools/uv"))
-        .doctor(finding!(PytorchLacksGpu), &[OTHER_PYTHON, typed!("python -m ensurepip; ")]);
+        .doctor(finding!(PytorchLacksGpu), &[OTHER_PYTHON, typed!("python -m venv .venv-torch")]);
 
     // `uv run` would put back the PyTorch of the lock file.
     let project =
@@ -236,7 +241,7 @@ fn an_environment_without_pip() {
     with_tiny_pytorchs(".venv")
         .change(&format!("{project}; uv sync"))
         .then(&format!("uv run python {RUNS_HERE}"))
-        .doctor(finding!(PytorchLacksGpu), &[OTHER_PYTHON, typed!("uv add --no-sync ")]);
+        .doctor(finding!(PytorchLacksGpu), &[OTHER_PYTHON, typed!("UV_NO_SYNC=1")]);
 }
 
 #[test]
@@ -244,9 +249,84 @@ fn an_environment_without_pip() {
 fn a_pytorch_that_cannot_run_here() {
     let mut fault = with_tiny_pytorchs("venv");
     fault.change(&format!("ln -s '{}' venv/lib/*/site-packages", real_packages().join("pip").display()));
-    let cu128 = [OTHER_PYTHON, typed!("pip install --force-reinstall 'torch>=2.8,<2.11'")];
+    let cu128 = [OTHER_PYTHON, typed!("cu128/bin/python -m pip install 'torch>=2.8,<2.11'")];
     fault.change("python -m pip install torch==2.6.0").doctor(finding!(PytorchWithoutCuda), &cu128);
     fault.change("python -m pip install torch==2.7.1").doctor(finding!(PytorchLacksGpu), &cu128);
     let updated = NotRun("update the driver", "the driver is a mock");
     fault.change("python -m pip install torch==2.12.1").doctor(finding!(DriverTooOld), &[updated, cu128[0], cu128[1]]);
+    fault.change("python -m pip freeze | grep torch==2.12.1");
+}
+
+/// An active environment of this Python, with tiny wheels for old versions of PyTorch and for what comes with them.
+fn with_old_wheels(patient: Patient, python: &Path, installed: &str) -> Patient {
+    patient.sandbox.write("1.13.1/torch/_six.py", "");
+    for (version, cuda, images) in [
+        ("1.6.0", "'10.2'", "sm_75"),
+        ("1.10.2", "'10.2'", "sm_75"),
+        ("1.13.1", "'11.7'", "sm_86"),
+        ("2.4.1", "'12.1'", "sm_86"),
+    ] {
+        write_wheel(&patient, version, cuda, images);
+    }
+    ["numpy", "pip", "setuptools", "wheel"].iter().for_each(|name| pack_wheel(&patient, name, name, "1"));
+    patient.sandbox.write("uv.toml", "no-index = true\nfind-links = ['wheels']");
+    patient.sandbox.command(python).line("-m venv --without-pip venv").ok();
+    let site = tools::site_packages(&patient.sandbox.path("venv"));
+    patient.sandbox.link(site.join("torch"), patient.sandbox.path(installed).join("torch"));
+    patient.sandbox.link(site.join("pip"), real_packages().join("pip"));
+    let mut patient = patient.with("PIP_FIND_LINKS", "wheels").with("PYTHONDONTWRITEBYTECODE", "1");
+    patient.folders.insert(0, patient.sandbox.path("venv/bin"));
+    patient
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_pytorch_from_before_the_gpu_under_an_old_python() {
+    let patient = Patient::new(&[], "89").with_installed("12.4").with("NVCC_SHIM_OFFLINE", "1");
+    let patient = with_old_wheels(patient, &tools::program("python-3.8", "python"), "1.10.2");
+    let screen = patient.shell("nvcc-shim doctor").exits(1).stdout;
+    assert_has!(screen, "With a PyTorch that can run here, --auto would take CUDA 12.4");
+    let new_environment = typed!("pip install 'torch>=2.4,<2.5'");
+    let build = "nvcc -cubin k.cu -o out/k.cubin -arch=sm_89";
+    Fault::new(patient, build)
+        .checked()
+        .doctor(finding!(NoToolkit), &[new_environment])
+        .then(&format!("nvcc-shim run --auto -- {build}"))
+        .hints("no CUDA toolkit meets every demand", &[OTHER_PYTHON, new_environment]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_source_that_needs_an_older_pytorch() {
+    let mut patient = with_old_wheels(Patient::new(&["12.4"], "75"), &tools::program("torch", "python"), "2.4.1");
+    patient.folders.push(tools::cached("python-3.8").join("bin"));
+    patient.sandbox.write("ops.cpp", "void product() { THFloatBlas_gemm(); }");
+    let compile = "nvcc-shim run --auto -- g++ -c ops.cpp";
+    let told = patient.shell(compile).env("MOCK_GPUS", "89").fails().stderr;
+    assert_has!(told, "1.6 is the last PyTorch that has it", "no PyTorch up to 1.6 can serve GPU 8.9");
+    let told = patient.shell(compile).fails().stderr;
+    let fix = told.split("fix: ").nth(1).unwrap();
+
+    // PyTorch 1.6 has no wheel for this Python, so uv is fetched to find another.
+    let check = "python -c \"import sys, torch; assert (torch.__version__, sys.version_info[1]) == ('1.6.0', 8)\"";
+    let mut fault = Fault::new(patient, check).with_network();
+    fault.see_it_pass(fix.trim());
+    fault
+        .after("export PIP_NO_INDEX=1")
+        .then("python -c 'import torch._six'")
+        .log(cause!("removed-from-pytorch"), &[typed!("'torch>=1.13,<1.14' 'numpy<2' 'setuptools<70'")]);
+}
+
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_lock_that_a_killed_build_has_left() {
+    // These are the steps with which `load()` takes its turn, but for the wait.
+    let take_lock = "import sys; from torch.utils import cpp_extension as e
+baton = e.FileBaton(e._get_build_directory('ops', False) + '/lock'); assert baton.try_acquire()";
+    let patient = healthy("86").with(LIST, "8.6");
+    patient.sandbox.write("load.py", format!("{take_lock}\nif sys.argv[1:]: __import__('os').system(sys.argv[1])"));
+    let told = patient.shell("python load.py 'nvcc-shim run --auto -- echo while it builds'").ok().both();
+    assert!(told.contains("while it builds") && !told.contains("ops/lock"), "{told}");
+    assert_has!(patient.shell("nvcc-shim run --auto -- true").ok().stderr, "would wait for ever", "hint: rm /");
+    Fault::new(patient, "python load.py").doctor(finding!(AbandonedLock), &[typed!("rm ")]);
 }

@@ -2,7 +2,7 @@
 
 import types
 
-from . import version
+from . import cuda, version  # noqa: F401
 
 __version__ = version.__version__
 _C = types.SimpleNamespace(_cuda_getArchFlags=lambda: version.images)

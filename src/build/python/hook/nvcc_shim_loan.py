@@ -1,14 +1,11 @@
 """Lends an environment's PyTorch to the isolated builds of pip, uv and `python -m build`.
 
-nvcc-shim puts this file's folder on PYTHONPATH for one command, so each Python of that command runs it as it starts.
 The environment's folders never join `sys.path`, where a build would find every plugin in them.
-It must run on Python 3.6.
 """
 
 import functools
 import glob
 import importlib.machinery
-import importlib.util
 import json
 import os
 import re
@@ -18,28 +15,21 @@ import tempfile
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-HERE = os.path.dirname(os.path.abspath(__file__))
+from nvcc_shim_common import IN_A_BUILD, LOAN, PYTORCH_IS_LENT, find_in, read
+
 PACKAGES_OF_PYTORCH = ("torch", "torchgen", "functorch")
 # pip's ninja and cmake are scripts that import a package of the environment.
 TOOLS = ("ninja", "cmake")
-find_in = importlib.machinery.PathFinder.find_spec
 
 
 def unpack(path: str) -> str:
     return os.fsdecode(unquote_to_bytes(path))
 
 
-def read(*path: str) -> str:
-    try:
-        with open(os.path.join(*path), encoding="utf-8", errors="replace") as file:
-            return file.read()
-    except OSError:
-        return ""
-
-
-LOAN = json.loads(read(HERE, "loan.json"))
-TORCH = unpack(LOAN["torch"])
-FOLDERS = [unpack(folder) for folder in LOAN["folders"]]
+FILES = os.environ[LOAN]
+TERMS = json.loads(read(FILES, "loan.json"))
+TORCH = unpack(TERMS["torch"])
+FOLDERS = [unpack(folder) for folder in TERMS["folders"]]
 LENT_PACKAGES: "set[str]" = set()
 
 
@@ -53,9 +43,13 @@ def records_in(folders: "list[str]", name: str = "*") -> "list[str]":
 
 @functools.lru_cache(maxsize=None)
 def may_lend() -> bool:
+    # uv and `python -m build` give a build a Python of its own, which doesn't show where the result will go.
+    is_made_for_a_build = re.search(r"builds-v\d|build-env-", sys.prefix)
+    if TERMS["only_for"] and unpack(TERMS["only_for"]) != os.path.abspath(sys.prefix) and not is_made_for_a_build:
+        return False
     built = [name for name in os.listdir(TORCH) if name.startswith("_C.") and name.endswith((".so", ".pyd"))]
     suits_this_python = not built or any("_C" + ending in built for ending in importlib.machinery.EXTENSION_SUFFIXES)
-    return suits_this_python and (LOAN["replaces_fetched"] or not records_in(sys.path, "torch"))
+    return suits_this_python and (TERMS["replaces_fetched"] or not records_in(sys.path, "torch"))
 
 
 @functools.lru_cache(maxsize=None)
@@ -81,7 +75,7 @@ def is_lent(name: str) -> bool:
         return False
     if records_in(sys.path, "torch"):
         return normalized(name) in comes_with_pytorch()
-    return LOAN["variable"] in os.environ or "torch" in read("setup.py")
+    return PYTORCH_IS_LENT in os.environ or "torch" in read("setup.py")
 
 
 def is_imported_by_lent_code() -> bool:
@@ -101,7 +95,7 @@ class PytorchFinder:
         if name not in PACKAGES_OF_PYTORCH or not may_lend():
             return None
         # The build's children count on the environment too.
-        os.environ[LOAN["variable"]] = "1"
+        os.environ[PYTORCH_IS_LENT] = "1"
         LENT_PACKAGES.add(name)
         return find_in(name, [os.path.dirname(TORCH)])
 
@@ -125,8 +119,8 @@ class LastResortFinder:
         return search(type(context)(name=name, path=FOLDERS)) if name and search and is_lent(name) else []
 
 
-def follow_into_children() -> None:
-    """A tool isolates a build by giving it another PYTHONPATH, which must still lead here."""
+def offer_the_placeholder() -> None:
+    """pip and `python -m build` install a build's requirements through a child."""
     start, make_folder = subprocess.Popen.__init__, tempfile.mkdtemp
     build_environments = []
 
@@ -144,31 +138,21 @@ def follow_into_children() -> None:
         is_for_a_build = os.path.join(folder, os.path.basename(destination), "").startswith(tuple(build_environments))
         return is_for_a_build and "install" in words and any(re.match(r"(?i)torch|-r$", word) for word in words)
 
-    def start_with_loan(self: Any, args: Any, *more: Any, **options: Any) -> None:
-        variables = dict(os.environ if options.get("env") is None else options["env"])
-        folders = [folder for folder in variables.get("PYTHONPATH", "").split(os.pathsep) if folder]
-        if HERE not in folders and not more:
-            options["env"] = {**variables, "PYTHONPATH": os.pathsep.join([HERE, *folders])}
-        may_get_placeholder = LOAN["placeholder"] and build_environments and args and isinstance(args, list)
+    def start_with_placeholder(self: Any, args: Any, *more: Any, **options: Any) -> None:
+        may_get_placeholder = build_environments and args and isinstance(args, list)
         if may_get_placeholder and installs_pytorch_for_a_build(list(map(str, args))):
             # Some releases of pip search the index for a name that comes before its wheel.
             first = args.index("--") + 1 if "--" in args else len(args)
-            args = [*args[:first], os.path.join(HERE, LOAN["placeholder"]), *args[first:]]
+            args = [*args[:first], os.path.join(FILES, TERMS["placeholder"]), *args[first:]]
         start(self, args, *more, **options)
 
     tempfile.mkdtemp = note_folder
-    subprocess.Popen.__init__ = start_with_loan  # type: ignore[method-assign]
+    subprocess.Popen.__init__ = start_with_placeholder  # type: ignore[method-assign]
 
 
-def run_the_hidden_sitecustomize() -> None:
-    """pip isolates a build with a file of this name, and a system may have one too."""
-    folders = [os.path.abspath(folder) for folder in sys.path]
-    spec = find_in("sitecustomize", folders[folders.index(HERE) + 1 :])
-    if spec and spec.loader:
-        spec.loader.exec_module(importlib.util.module_from_spec(spec))
-
-
-run_the_hidden_sitecustomize()
-sys.meta_path.insert(0, PytorchFinder)
-sys.meta_path.append(LastResortFinder)
-follow_into_children()
+def lend() -> None:
+    if IN_A_BUILD in os.environ:
+        sys.meta_path.insert(0, PytorchFinder)
+        sys.meta_path.append(LastResortFinder)
+    if TERMS["placeholder"]:
+        offer_the_placeholder()
