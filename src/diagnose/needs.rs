@@ -82,7 +82,8 @@ impl Match {
             self.values.insert("presumed".to_owned(), "namespace std".to_owned());
         }
         // An older nvcc quotes no source, so only the source itself shows whether the name is called.
-        if let Some(function) = name.strip_suffix("()").filter(|function| !source.calls(function)) {
+        let function = name.strip_suffix("()").filter(|function| *function == self.value("name"));
+        if let Some(function) = function.filter(|function| !source.calls(function)) {
             self.values.insert("presumed".to_owned(), format!("{function}("));
         }
         let given = [("name", name), ("removed by", listing.removed_by.to_owned()), ("fix", listing.for_good)];
