@@ -1,6 +1,7 @@
 //! Under `--auto`, compiles share the machine's memory. Each takes a share before it starts, and waits for one that
 //! would not fit. There is no process in charge: the shares are files in a ledger, and each ends with its holder.
 
+mod cgroup;
 mod ledger;
 mod plan;
 mod progress;

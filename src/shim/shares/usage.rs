@@ -2,23 +2,15 @@
 
 use sysinfo::{MemoryRefreshKind, Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
+use super::cgroup;
+
 /// The least of what the machine and our cgroup have free. Both count cached files as free.
 pub(super) fn available() -> u64 {
     let Ok(mut system) = System::new() else { return u64::MAX };
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let own = Pid::from_u32(std::process::id());
-    system.refresh_processes_specifics(
-        ProcessesToUpdate::Some(&[own]),
-        false,
-        ProcessRefreshKind::nothing().without_tasks(),
-    );
-    let of_cgroup = system
-        .process(own)
-        .and_then(|own| own.cgroup_limits())
-        .map(|limits| limits.total_memory.saturating_sub(limits.rss));
     // A machine that doesn't tell has no limit that we could keep.
     let of_machine = Some(system.available_memory()).filter(|_| system.total_memory() > 0);
-    of_machine.into_iter().chain(of_cgroup).min().unwrap_or(u64::MAX)
+    of_machine.into_iter().chain(cgroup::available()).min().unwrap_or(u64::MAX)
 }
 
 pub(super) fn of_processes(ids: &[u32]) -> u64 {
