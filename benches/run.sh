@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measures what the shim costs. docs/tried.md has the method and the current figures.
 #
-#   benches/run.sh [overhead] [scaling] [readers] [auto] [parent] [memory] [stale] [report] [prune]
+#   benches/run.sh [overhead] [scaling] [readers] [auto] [parent] [memory] [stale] [report] [prune] [first]
 # shellcheck disable=SC2030,SC2031 # A part that is a subshell means to keep its variables to itself.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -68,6 +68,33 @@ scaling() {
   echo "rewriting an options file, up to the exec"
   table 1 "40 arguments|10,000 arguments|100,000 arguments" 100 \
     "$idle" -optf 40.rsp :: "$idle" -optf 10000.rsp :: "$idle" -optf 100000.rsp
+}
+
+# Prints the median wait for a command in a new home with no toolkit, and what that home then holds.
+in_a_new_home() {
+  local label=$1 round start
+  shift
+  for round in 1 2 3; do
+    rm -rf home project/k && mkdir home
+    start=$(date +%s%N)
+    (cd project && env -u XDG_DATA_HOME -u XDG_STATE_HOME -u XDG_CACHE_HOME -u MAMBA_ROOT_PREFIX -u CONDA_PKGS_DIRS \
+      HOME="$work/home" NVCC_SHIM_GPUS=8.6 sh -ec "$*" >"$work/first-$round.log" 2>&1)
+    echo "$((($(date +%s%N) - start) / 1000000)) $(du -s --block-size=1MB home | cut -f1)"
+  done | sort -n | awk -v label="$label" 'NR == 2 { printf "  %-40s %7.1f s %6d MB\n", label, $1 / 1000, $2 }'
+}
+
+# This part needs a network, and a machine with no CUDA of its own.
+first() {
+  local compile='nvcc -arch=sm_86 k.cu -o k' install="$manager toolkit install 12 --libraries"
+  mkdir -p project
+  printf 'k:\n\t%s\n' "$compile" >project/Makefile
+  echo "the first build on a bare machine (with no library, up to 700 MB and 1.3 times the compiler alone)"
+  printf '__global__ void kernel() {}\nint main() {}\n' >project/k.cu
+  in_a_new_home "the compiler alone, and its compile" "\$($install none) ${compile#nvcc}"
+  in_a_new_home "run --auto -- make" "$manager run --auto -- make"
+  sed -i '1i #include <curand.h>' project/k.cu
+  in_a_new_home "the compiler and cuRAND, and its compile" "\$($install curand) ${compile#nvcc}"
+  in_a_new_home "run --auto -- make, with <curand.h>" "$manager run --auto -- make"
 }
 
 pytorch() {
@@ -190,6 +217,7 @@ for part in "$@"; do
     stale) stale ;;
     report) report ;;
     prune) prune ;;
+    first) first ;;
     *) echo "benches/run.sh has no part '$part'; the head of the file lists them" >&2 && exit 2 ;;
   esac
 done

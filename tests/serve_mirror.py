@@ -9,6 +9,7 @@ requests.log. A request for a whole URL, as a proxy gets, is served from the fol
 import ssl
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -29,6 +30,10 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(404, b"")
 
         content = file.read_bytes()
+        if fault == "drip":
+            return self.drip(content[start:], 206 if start else 200)
+        if fault.startswith("busy") and time.monotonic() < server.busy_until.setdefault(fault, time.monotonic() + 3):
+            return self.answer(429, b"", pause="3" if fault == "busy" else "Fri, 01 Jan 2100 00:00:00 GMT")
         half = len(content) // 2
         if fault == "corrupt":
             content = content[::-1]
@@ -41,14 +46,23 @@ class Handler(BaseHTTPRequestHandler):
         if is_cut and fault == "stall":
             threading.Event().wait()
 
-    def answer(self, status, body, sent=None):
+    def answer(self, status, body, sent=None, pause=None):
         self.send_response(status)
+        if pause:
+            self.send_header("Retry-After", pause)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body[:sent])
 
+    def drip(self, body, status):
+        self.answer(status, body, sent=0)
+        for byte in body:
+            self.wfile.write(bytes([byte]))
+            time.sleep(0.5)
+
 
 server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+server.busy_until = {}
 if len(sys.argv) > 2:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(sys.argv[2])

@@ -111,6 +111,13 @@ impl Remedy {
         }
     }
 
+    /// The line that starts a program which opens these libraries by name. `folders` is shell code for the place of each
+    /// library's own folder. Those come last, and hold no other library that could hide one of the program's.
+    pub fn load(libraries: &[Part], folders: &str) -> Self {
+        let ours = text::list(libraries.iter().map(|library| format!("{folders}/{library}")), ":");
+        Self::Advice(format!(r#"LD_LIBRARY_PATH="${{LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}}"{ours} <your program>"#))
+    }
+
     pub fn install_gcc(cuda: Release) -> Self {
         let major = cuda.newest_gcc();
         Self::Advice(format!("install gcc {major} or older (the package g++-{major} on Debian and Ubuntu)"))

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Session;
 use super::stale::in_short;
 use super::supervise::{Notes, Reviewed};
+use super::{Session, loading};
 use crate::advice::{Remedy, Severity};
 use crate::build::{Attempt, Fault, Purpose};
 use crate::cuda::Gpu;
 use crate::report::summary::tally;
 use crate::report::{self, Remark};
-use crate::resolve::{Lesson, Need, Start};
+use crate::resolve::Lesson;
 use crate::shim::events::SourceLines;
 use crate::shim::switched_off::places;
 use crate::sys::text;
@@ -53,8 +53,16 @@ pub fn tell(last: &Reviewed, outlook: Outlook, notes: &mut Notes, session: &Sess
     if attempt.ended.has_passed() || outlook.has_passed {
         let saving = what_pruning_would_save(attempt, session.gpus.at_hand());
         lines.extend(saving.filter(|_| notes.is_new("--prune")));
+        // A script without `set -e` goes on after an nvcc that isn't there.
+        let unreached = attempt.calls.is_empty().then(|| session.build.how_to_replace_a_scripts_nvcc()).flatten();
+        lines.extend(unreached.map(|advice| format!("warning: the script never called the shim: {advice}")));
+        let may_have_built = !attempt.calls.is_empty() || session.build.tool.name() == "cargo";
+        let loading = may_have_built.then(|| loading::advice(&last.activation, session)).flatten();
+        lines.extend(loading.filter(|line| notes.is_new(line)));
         lines.extend(success(last, &outlook, is_in_doubt, session).filter(|_| session.is_auto()));
     } else if attempt.has_failed() {
+        let may_have_run = attempt.output.is_empty() && attempt.failures.is_empty();
+        lines.extend(may_have_run.then(|| loading::advice(&last.activation, session)).flatten());
         lines.extend(failure(last, &outlook, session));
     }
     report::conclude(&lines);
@@ -221,6 +229,10 @@ fn suits(fix: &Remedy, session: &Session<'_>) -> bool {
     match fix {
         Remedy::Run => false,
         Remedy::RunAuto => !session.is_auto(),
+        // `--auto` has already asked every source for the library, unless an option kept it from that.
+        Remedy::RunWithLibraries { cuda: None, .. } => {
+            !session.is_auto() || session.options.is_offline || session.options.libraries.as_deref() == Some(&[])
+        }
         Remedy::WithoutBuildIsolation => ["pip", "uv"].contains(&session.build.tool.name()),
         _ => true,
     }
@@ -239,10 +251,10 @@ fn make_way_for_a_setting(outlook: &Outlook, session: &Session<'_>) -> Option<St
 }
 
 fn change_a_hard_coded_nvcc(attempt: &Attempt, outlook: &Outlook, session: &Session<'_>) -> Option<String> {
-    let path = outlook.asked_for.iter().find_map(|lesson| match &lesson.need {
-        Need::Started(Start::WithOurNvccFor(path)) => Some(path),
-        _ => None,
-    })?;
-    let places = session.build.lines_that_name(path, attempt);
-    (!places.is_empty()).then(|| format!("{} names {path}; write plain `nvcc` there", places.join(", ")))
+    match outlook.asked_for.iter().find_map(Lesson::hard_coded_nvcc) {
+        Some(nvcc) => session.build.how_to_replace(nvcc),
+        // A script keeps its own streams, so its error is not known.
+        None if attempt.output.is_empty() && attempt.made.is_empty() => session.build.how_to_replace_a_scripts_nvcc(),
+        None => None,
+    }
 }

@@ -4,6 +4,7 @@ mod cmake_folders;
 mod conflicts;
 mod ending;
 mod lessons;
+mod loading;
 mod project;
 mod session;
 mod stale;

@@ -13,13 +13,14 @@ use crate::diagnose::Diagnosis;
 use crate::doctor::{self, Finding};
 use crate::report::wording::DRIVER_SILENT;
 use crate::report::{self, Preparation};
-use crate::resolve::{FoundBy, Installed, Lesson, Machine, Need, Requirement, candidates, viable};
+use crate::resolve::{FoundBy, Installed, Lesson, Machine, Need, Requirement, candidates, resolve, viable};
 use crate::rewrite::Mode;
 use crate::settings::{self, Settings};
 use crate::sys::{Environment, Memo, quoted, text};
 use crate::toolkit::activate::{self, Activation, Adjustments, Faults, Obtained, VARIABLES, tools};
-use crate::toolkit::facts::Survey;
+use crate::toolkit::contents::system_has;
 use crate::toolkit::facts::find::{Found, builds_own};
+use crate::toolkit::facts::{Survey, search_path};
 use crate::toolkit::prefix::layout::Extras;
 use crate::toolkit::prefix::{Prefix, PrefixSource, Ready};
 use crate::toolkit::undo::{self, deactivated, without_our_values};
@@ -232,9 +233,20 @@ impl Session<'_> {
         doctor::log::findings(diagnosis, || self.machine(&[]).unwrap_or_default(), installer)
     }
 
+    /// The project's files are read only for a toolkit of ours, and only where a library that they fail to show can
+    /// still come on demand.
+    fn projects_libraries(&self, survey: &Survey<'_>, requirements: &[Requirement]) -> Option<Requirement> {
+        let is_ours = || resolve(&survey.machine, requirements, &self.catalogue()).is_ok_and(|it| it.toolkit.is_ours());
+        let counts = self.is_auto() && self.has_a_command() && self.options.libraries.is_none() && is_ours();
+        let named = counts.then(|| self.build.libraries())??.named.into_iter();
+        let is_lacking = |part: &Part| !system_has(*part) && !search_path::has_own_copy(*part, survey.environment);
+        Some(Requirement::projects_libraries(named.filter(is_lacking).collect()))
+    }
+
     fn activate_with_choice(&self, mut survey: Survey<'_>, lessons: &[Lesson]) -> Result<Activation> {
         let (is_auto, catalogue) = (self.is_auto(), self.catalogue());
-        let requirements = self.requirements(&survey.machine, lessons);
+        let mut requirements = self.requirements(&survey.machine, lessons);
+        requirements.extend(self.projects_libraries(&survey, &requirements));
         let may_fetch = catalogue.closed.is_none();
         let obtained = activate::obtain(&mut survey, &requirements, catalogue.clone())?;
         let (installed, compiler) = (&obtained.installed, obtained.installed.compiler());

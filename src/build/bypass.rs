@@ -1,13 +1,12 @@
 //! How a build that ran under the shim went around it.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
 use super::cmake::{CACHE, Cache};
-use super::{Attempt, Build, Purpose, full_path};
+use super::{Attempt, Build, Purpose};
 use crate::sys::platform::NVCC;
 use crate::sys::{quoted, text};
 use crate::toolkit::activate::Activation;
@@ -52,8 +51,10 @@ impl Build {
     /// The words that name another nvcc. A setting may stand inside the code of `sh -c`, or in the variable that pip
     /// hands to CMake.
     pub fn other_nvccs(&self, activation: &Activation) -> BTreeSet<String> {
-        let texts =
-            text::list(self.words.iter().cloned().chain(activation.environment.get("CMAKE_ARGS")).map(text::of), " ");
+        let texts = text::list(
+            activation.command.iter().cloned().chain(activation.environment.get("CMAKE_ARGS")).map(text::of),
+            " ",
+        );
         let words = texts.split_whitespace().map(|word| word.trim_matches(['"', '\'', ';']));
         let leads_elsewhere = |word: &&str| named_nvcc(word).is_some_and(|nvcc| is_another(nvcc.as_ref(), activation));
         words.filter(leads_elsewhere).map(str::to_owned).collect()
@@ -72,23 +73,6 @@ impl Build {
         let below = self.nearby_entries().filter(|entry| entry.file_type().is_dir()).map(walkdir::DirEntry::into_path);
         let folders = below.chain([self.project.join("build")]).filter(|folder| folder.join(CACHE).is_file());
         folders.filter(has_changed).filter(is_ours).collect()
-    }
-
-    /// `Makefile:3` for each of the first lines of the project's own small files that hold this text.
-    pub fn lines_that_name(&self, wanted: &str, attempt: &Attempt) -> Vec<String> {
-        const LARGEST: u64 = 256 << 10;
-        let is_a_source = |entry: &walkdir::DirEntry| {
-            !attempt.has_written(entry.path())
-                && entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST)
-        };
-        let here = full_path(".".as_ref());
-        let places = self.nearby_entries().filter(is_a_source).flat_map(|entry| {
-            let content = fs::read_to_string(entry.path()).unwrap_or_default();
-            let name = text::of(entry.path().strip_prefix(&here).unwrap_or(entry.path()));
-            let lines = content.lines().zip(1..).filter(|(line, _)| line.contains(wanted));
-            lines.map(|(_, number)| format!("{name}:{number}")).collect::<Vec<_>>()
-        });
-        places.take(5).collect()
     }
 
     fn nearby_entries(&self) -> impl Iterator<Item = walkdir::DirEntry> {

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::files::{self, Kind};
 use super::makefile::{Database, Makefile};
 use super::words::Words;
 use super::{Attempt, AttemptPlan, Build, DryRun, Tool, cmake, full_path};
@@ -80,15 +81,21 @@ impl Make {
 
     /// A makefile that leads each hard-coded variable to our toolkit. An argument would do that in every sub-make,
     /// and drop the flags that one of them gives its own variable of the same name. `None` where there is none.
-    fn overrides(activation: &Activation) -> Option<String> {
-        let printed = Self::print_databases(activation.tool());
-        let overrides = Database::overrides(&Database::all_in(&printed).0, &text::of(&activation.prefix.root));
+    fn overrides(&self, lessons: &[Lesson], activation: &Activation) -> Option<String> {
+        let (printed, ours) = (Self::print_databases(activation.tool()), text::of(&activation.prefix.root));
+        let own = files::below(&self.folder).0.into_iter().filter(|file| file.kind == Kind::Makefile);
+        let makefiles: Vec<_> = own.map(|file| (file.path.clone(), Makefile(file.text()))).collect();
+        let roots = lessons.iter().filter_map(|lesson| lesson.hard_coded_nvcc()?.strip_suffix("/bin/nvcc"));
+        let roots = roots.map(|root| root.trim_end_matches('/')).filter(|root| !root.is_empty());
+        // The databases know best, so their lines come last.
+        let overrides = roots.map(|root| Makefile::overrides(&makefiles, root, &ours)).collect::<String>()
+            + &Database::overrides(&Database::all_in(&printed).0, &ours);
         // A Makefile may find its own folder by the first name in this list.
         (!overrides.is_empty()).then(|| overrides + "MAKEFILE_LIST :=\n")
     }
 
-    fn override_variables(activation: &mut Activation) -> Option<()> {
-        let content = Self::overrides(activation)?;
+    fn override_variables(&self, lessons: &[Lesson], activation: &mut Activation) -> Option<()> {
+        let content = self.overrides(lessons, activation)?;
         let suits = |base: &PathBuf| platform::can_write_in(base) && !needs_quotes(base);
         let base = folders::first_that_suits(&activation.environment, suits)?;
         let file = base.join(format!("make/{:016x}.mk", text::digest(&content)));
@@ -100,7 +107,7 @@ impl Make {
 }
 
 fn is_about_a_hard_coded_nvcc(lesson: &Lesson) -> bool {
-    matches!(lesson.need, Need::Started(Start::WithOurNvccFor(_)))
+    lesson.hard_coded_nvcc().is_some()
 }
 
 impl Tool for Make {
@@ -143,12 +150,12 @@ impl Tool for Make {
             }
         }
         if plan.lessons.iter().any(is_about_a_hard_coded_nvcc) {
-            Self::override_variables(activation);
+            self.override_variables(plan.lessons, activation);
         }
     }
 
     fn can_heed(&self, lesson: &Lesson, activation: &Activation) -> bool {
-        is_about_a_hard_coded_nvcc(lesson) && Self::overrides(activation).is_some()
+        is_about_a_hard_coded_nvcc(lesson) && self.overrides(std::slice::from_ref(lesson), activation).is_some()
     }
 
     /// A hard-coded nvcc that exists fails with errors that ours would have mended, and that name no path.

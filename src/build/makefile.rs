@@ -1,6 +1,6 @@
 //! What the text of a Makefile says about its toolkit, and what make's own database adds to that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
@@ -16,6 +16,41 @@ impl Makefile {
             let (name, value) = line.split('#').next()?.split_once("?=")?;
             Some((name.trim().trim_start_matches("export ").trim(), value.trim().trim_matches('"')))
         })
+    }
+
+    /// The name and the value of each line that sets a variable or adds to it.
+    fn assignments(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.lines().filter(|line| !line.starts_with('\t')).filter_map(|line| {
+            let (before, value) = line.split('#').next()?.split_once('=')?;
+            Some((before.trim_end_matches([':', '?', '+']).split_whitespace().last()?, value.trim()))
+        })
+    }
+
+    /// Overrides for the makes that a dry run doesn't reach, since a recipe starts them as plain `make`. `root` is the
+    /// toolkit that the build has missed. Each makefile comes with its path.
+    pub fn overrides(all: &[(PathBuf, Self)], root: &str, ours: &str) -> String {
+        let is_the_root = |value: &str| value.trim_matches('"').trim_end_matches('/') == root && root.contains("cuda");
+        let is_no_toolkit =
+            |value: &str| value.starts_with('/') && value.contains("cuda") && !Path::new(value).exists();
+        let mut lines = BTreeSet::new();
+        for (path, makefile) in all {
+            let is_read_first = ["Makefile", "makefile", "GNUmakefile"].iter().any(|name| path.ends_with(name));
+            let folder = path.parent().and_then(Path::to_str).filter(|_| is_read_first);
+            for (name, value) in makefile.assignments() {
+                let is_its = |(other, _): &(&str, &str)| *other == name;
+                let mut everywhere = all.iter().flat_map(|(_, other)| other.assignments()).filter(is_its);
+                if is_the_root(value) && everywhere.all(|(_, other)| is_the_root(other) || is_no_toolkit(other)) {
+                    // Any make may include this file, and none has another use for the name.
+                    lines.insert(format!("override {name} = {ours}\n"));
+                } else if (is_the_root(value) || value.contains(&format!("{root}/bin/nvcc")))
+                    && makefile.assignments().filter(is_its).count() == 1
+                    && !value.ends_with('\\')
+                {
+                    lines.extend(folder.and_then(|folder| override_in(folder, name, &value.replace(root, ours))));
+                }
+            }
+        }
+        lines.into_iter().collect()
     }
 
     /// Some Makefiles use a name like `CUDA_DIR` as a switch, or for a folder of their own sources.
@@ -125,7 +160,7 @@ impl<'a> Database<'a> {
     /// The lines of a makefile that put `ours` in place of each hard-coded toolkit, folder by folder.
     pub fn overrides(databases: &[Self], ours: &str) -> String {
         let mut values = BTreeMap::<_, Vec<String>>::new();
-        for database in databases.iter().filter(|database| !database.folder.contains(['"', '$', '#'])) {
+        for database in databases {
             for HardCoded { name, value, root } in database.hard_coded() {
                 let value = value.replace(root, ours).replace('#', r"\#");
                 values.entry((database.folder, name)).or_default().push(value);
@@ -133,11 +168,14 @@ impl<'a> Database<'a> {
         }
         // Two makefiles in one folder may give a variable different flags, and one override can't keep both.
         values.retain(|_, all| all.iter().all(|value| *value == all[0]));
-        let lines = values.iter().map(|((folder, name), all)| {
-            format!("ifeq \"$(CURDIR)\" \"{folder}\"\noverride {name} = {}\nendif\n", all[0])
-        });
-        lines.collect()
+        values.iter().filter_map(|((folder, name), all)| override_in(folder, name, &all[0])).collect()
     }
+}
+
+/// `None` for a folder whose name make would read as its own syntax.
+fn override_in(folder: &str, name: &str, value: &str) -> Option<String> {
+    let lines = format!("ifeq \"$(CURDIR)\" \"{folder}\"\noverride {name} = {value}\nendif\n");
+    (!folder.contains(['"', '$', '#'])).then_some(lines)
 }
 
 #[cfg(test)]

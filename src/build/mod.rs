@@ -4,7 +4,10 @@
 mod attempt;
 mod bypass;
 pub mod cmake;
+mod files;
+mod hard_coded;
 mod launchers;
+mod libraries;
 mod make;
 mod makefile;
 mod meson;

@@ -44,8 +44,11 @@ pub struct Choices {
     /// Download nothing [also: NVCC_SHIM_OFFLINE=1]
     #[arg(long)]
     offline: bool,
-    /// What to fetch where the toolkit and Python's wheels lack it: all, none, or some of cublas, cudnn, cufft, curand,
-    /// cusolver, cusparse, nccl, nvrtc, npp, nvjpeg, cupti, nvtx, nvml, cuobjdump and nvdisasm [default: the math libraries]
+    /// What to fetch ahead of the build, where the toolkit and Python's wheels lack it: none; all, or some, of cublas,
+    /// cudnn, cufft, curand, cusolver, cusparse, nccl, nvrtc, npp, nvjpeg, cupti, nvtx, nvml, cuobjdump and nvdisasm; and
+    /// by name, nvjitlink, nvfatbin, cufile, cutensor, opencl, cudla, cufilt, culibos, cu++filt, nvprune,
+    /// compute-sanitizer, cuda-gdb, or a static library such as curand-static [default: what the project names, or else
+    /// the math libraries]
     #[arg(long, value_name = "LIST", value_parser = parse_libraries)]
     libraries: Option<Libraries>,
     /// The Python that the build runs under [default: the command's own, or the one on PATH]

@@ -10,10 +10,10 @@ const PUBLISHED: [(u64, &[u64]); 3] =
 
 /// Each source, with the oldest release that it has and the machines that it serves. They are tried in this order.
 const SOURCES: [(Source, Release, &[HostKind]); 4] = [
-    (Source::NvidiasWheels, Release::new(11, 4), &[HostKind::Linux, HostKind::Jetson]),
     (Source::NvidiasArchives, Release::new(11, 8), &[HostKind::Jetson]),
     (Source::CondaForge, Release::new(12, 0), &[HostKind::Linux, HostKind::Jetson]),
     (Source::NvidiasArchives, Release::new(11, 4), &[HostKind::Linux, HostKind::Windows]),
+    (Source::NvidiasWheels, Release::new(11, 4), &[HostKind::Linux, HostKind::Jetson]),
 ];
 
 /// From this release a Jetson takes the same files as an Arm server.
@@ -31,8 +31,20 @@ impl Source {
         self != Self::NvidiasWheels
     }
 
-    /// Whether the part is best fetched from here, apart from its toolkit. conda-forge compiles its own NCCL, which
-    /// needs a newer libstdc++ than most systems have, and NVIDIA's archives have none.
+    /// Whether the source has the part at all. The toolkit's wheels for Arm are for servers, and not for a Jetson.
+    pub fn may_have(self, part: Part, host: HostKind) -> bool {
+        match self {
+            Self::CondaForge => true,
+            Self::NvidiasArchives => part.archives().next().is_some(),
+            Self::NvidiasWheels => {
+                let has_a_wheel = !part.wheel().is_empty() && part.program().is_none();
+                has_a_wheel && (host != HostKind::Jetson || self.specialises_in(part))
+            }
+        }
+    }
+
+    /// Whether the part is asked of this source before the others. conda-forge compiles its own NCCL, which needs a
+    /// newer libstdc++ than most systems have.
     pub fn specialises_in(self, part: Part) -> bool {
         self == Self::NvidiasWheels && part.wheel() == "nccl"
     }
@@ -86,6 +98,17 @@ impl Catalogue {
     pub fn sources(release: Release, host: HostKind) -> impl Iterator<Item = Source> {
         let rows = SOURCES.into_iter().filter(move |(_, oldest, hosts)| *oldest <= release && hosts.contains(&host));
         rows.map(|(source, ..)| source)
+    }
+
+    /// Where to ask for a part, best first: each source at the toolkit's own release, and then at the other minors.
+    pub fn offers(part: Part, cuda: Release, host: HostKind) -> Vec<(Source, Release)> {
+        let at = |release| {
+            Self::sources(release, host).filter(move |source| source.may_have(part, host)).map(move |it| (it, release))
+        };
+        let mut offers: Vec<_> = at(cuda).collect();
+        offers.sort_by_key(|(source, _)| !source.specialises_in(part));
+        offers.extend(part.other_minors(cuda).into_iter().flat_map(at).filter(|(source, _)| source.has_toolkits()));
+        offers
     }
 
     /// A release that is later than all we know is taken to exist, since a user or a PyTorch has named it.

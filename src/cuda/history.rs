@@ -80,6 +80,15 @@ pub fn supported_by(release: Release) -> Supported {
     Supported::from_targets(rows.flat_map(|(number, ..)| kinds.map(|kind| Arch::plain(number).target(kind))))
 }
 
+/// Whether neither release has a major of GPUs that the other lacks.
+pub fn have_the_same_generations(one: Release, other: Release) -> bool {
+    let generations = |release| {
+        let rows = HISTORY.into_iter().filter(|(_, first, last)| Releases::between(*first, *last).contains(release));
+        rows.map(|(number, ..)| number / 10).collect::<std::collections::BTreeSet<_>>()
+    };
+    generations(one) == generations(other)
+}
+
 pub fn first_with(arch: Arch) -> Option<Release> {
     let (_, first, _) = HISTORY.into_iter().find(|row| row.0 == arch.number)?;
     match SUFFIXES.into_iter().find(|row| row.0 == arch.suffix) {

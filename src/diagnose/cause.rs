@@ -96,6 +96,8 @@ pub enum Fix {
     Run,
     /// The flag that `--auto` would add, and the change that would fix the source for good.
     Amend,
+    /// The line that leads a program to the library `{name}`, which it opens by name.
+    LoadLibrary,
     NoBuildIsolation,
     PtxasForTriton,
     PytorchForGpu,

@@ -128,7 +128,7 @@ impl Match {
             NeedTemplate::Cuda(text) => Need::Releases(range(text)?),
             NeedTemplate::Target(name) => Need::Releases(target::releases(&self.filled(name))?),
             NeedTemplate::MajorOfPytorch(cuda) => Need::Releases(Releases::major(range(cuda)?.oldest.major)),
-            NeedTemplate::Part(file) => Need::Parts(vec![Part::all().find(|part| part.owns(&self.filled(file)))?]),
+            NeedTemplate::Part(file) => Need::Parts(vec![Part::owner_of(&self.filled(file))?]),
             NeedTemplate::Standard(year) => Need::Amended(Amendment::Standard(self.filled(year).parse().ok()?)),
             NeedTemplate::Gcc(major) => Need::Amended(Amendment::Gcc(self.filled(major).parse().ok()?)),
             NeedTemplate::NvccOption(option) => Need::Amended(Amendment::NvccOption(option.clone())),

@@ -6,11 +6,14 @@ use std::collections::BTreeSet;
 use super::{Finding, Severity, needed_parts};
 use crate::advice::{Installer, Remedy};
 use crate::cuda::history::last_with;
-use crate::cuda::{Catalogue, Gpu, PytorchBuild, PytorchDemands, PytorchVersion, Release, Releases, parse_number};
+use crate::cuda::{
+    Catalogue, Gpu, Part, PytorchBuild, PytorchDemands, PytorchVersion, Release, Releases, parse_number,
+};
 use crate::diagnose::{CompilerError, Diagnosis, Fix, Match, Mends, target};
 use crate::resolve::{Conflict, Firmness, Machine, Need, Origin, Requirement, resolve};
 use crate::rewrite::Amendment;
 use crate::sys::text;
+use crate::toolkit::prefix::layout::LOADABLE;
 
 const NAME_THE_GPU: &str =
     "tell the build which GPU it is for, such as with TORCH_CUDA_ARCH_LIST=8.6 or -DCMAKE_CUDA_ARCHITECTURES=86";
@@ -254,6 +257,15 @@ fn remedy(fix: &'_ Fix, found: &Match, agreement: &Agreement, installer: &dyn Fn
             let is_nvccs = matches!(lesson.amendment(), Some(Amendment::NvccOption(_)));
             let flags = format!("add `{options}` to {} flags, or ", if is_nvccs { "nvcc's" } else { "the compiler's" });
             Some(format!("{}{}", if options.is_empty() { "" } else { &flags }, lesson.for_good).into())
+        }
+        Fix::LoadLibrary if cfg!(windows) => Some(Remedy::RunAuto),
+        Fix::LoadLibrary => {
+            let library = [Part::owner_of(found.value("name"))?];
+            // Only these libraries are numbered as CUDA is.
+            let has_cudas_major = ["cublas", "nvrtc", "nvjitlink", "cupti"].contains(&&*library[0].to_string());
+            let major = release_in(found, "release").filter(|_| has_cudas_major).map(|it| Releases::major(it.major));
+            let run = major.map_or(Remedy::RunAuto, Remedy::RunWithCuda).with_libraries(&library);
+            Some(Remedy::load(&library, &format!("\"$({})\"/{LOADABLE}", run.for_command("printenv CUDA_HOME"))))
         }
         Fix::NoBuildIsolation => Some(Remedy::WithoutBuildIsolation),
         Fix::PtxasForTriton => {

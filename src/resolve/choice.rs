@@ -18,6 +18,11 @@ pub enum Choice<'a> {
 }
 
 impl<'a> Choice<'a> {
+    /// Whether we have fetched the toolkit, or are to.
+    pub fn is_ours(self) -> bool {
+        self.installed().is_none_or(|installed| installed.is_fetched)
+    }
+
     pub fn installed(self) -> Option<&'a Installed> {
         if let Self::Installed(toolkit) = self { Some(toolkit) } else { None }
     }

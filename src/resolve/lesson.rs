@@ -49,6 +49,11 @@ impl Lesson {
         if let Need::Amended(amendment) = &self.need { Some(amendment) } else { None }
     }
 
+    /// The path by which the build calls an nvcc that ours is to replace.
+    pub fn hard_coded_nvcc(&self) -> Option<&str> {
+        if let Need::Started(Start::WithOurNvccFor(path)) = &self.need { Some(path) } else { None }
+    }
+
     /// Whether every compile of the build must heed the lesson, and not only those that fail without it.
     pub fn is_for_all_compiles(&self) -> bool {
         self.is_a_shared_setting() || self.changes_the_host_compiler() || matches!(self.need, Need::DefaultArch(_))
@@ -96,7 +101,7 @@ impl Lesson {
             Need::Releases(releases) => format!("using {}", releases.in_words()),
             Need::Started(Start::WithoutIsolation) => "building against the installed PyTorch".to_owned(),
             Need::Started(Start::WithTool(tool)) => format!("supplying {tool}"),
-            Need::Started(Start::WithOurNvccFor(path)) => format!("giving make our nvcc in place of {path}"),
+            Need::Started(Start::WithOurNvccFor(path)) => format!("giving the build our nvcc in place of {path}"),
             Need::Started(Start::WithOurNvccIn(folder)) => format!("taking over {}", text::of(folder.path())),
             Need::Started(Start::WithItsOwnPytorch) => {
                 "letting the build fetch the PyTorch that it asks for".to_owned()

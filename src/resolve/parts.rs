@@ -24,13 +24,13 @@ pub(super) fn supply<'a>(
     };
     let named = parts_from(|origin| matches!(origin, Origin::Setting(_))).next();
     let may_fetch = named.as_ref().is_none_or(|named| !named.is_empty());
-    let mut wanted =
-        named.unwrap_or_else(|| match (toolkit.installed().is_none_or(|ours| ours.is_fetched), machine.pytorch) {
-            (true, Some(_)) => Part::up_to(Group::Math).collect(),
-            (true, None) => Part::up_to(Group::Usual).collect(),
-            // The user's own toolkit gains only what would stop nearly every extension.
-            (false, _) => parts_from(|origin| matches!(origin, Origin::Pytorch(_))).flatten().collect(),
-        });
+    let of_pytorch = || parts_from(|origin| matches!(origin, Origin::Pytorch(_))).flatten();
+    let mut wanted = named.unwrap_or_else(|| match parts_from(|origin| *origin == Origin::Project).next() {
+        // The user's own toolkit gains only what would stop nearly every extension.
+        _ if !toolkit.is_ours() => of_pytorch().collect(),
+        Some(of_project) => of_project.into_iter().chain(of_pytorch()).collect(),
+        None => Part::up_to(if machine.pytorch.is_some() { Group::Math } else { Group::Usual }).collect(),
+    });
     wanted.extend(parts_from(|origin| matches!(origin, Origin::Build(_))).flatten());
     wanted.sort();
     wanted.dedup();

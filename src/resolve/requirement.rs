@@ -79,6 +79,8 @@ pub enum Origin {
     Driver,
     /// A PyTorch that was built with this release.
     Pytorch(Release),
+    /// The project's files.
+    Project,
     /// A flag or a variable.
     Setting(&'static str),
     /// A build's error, in a few words.
@@ -109,6 +111,11 @@ impl Requirement {
     /// The parts in `--libraries` replace those that a build gets by default.
     pub fn libraries_flag(parts: Vec<Part>) -> Self {
         Self::new(Need::Parts(parts), Origin::Setting("--libraries"), Firmness::Needed)
+    }
+
+    /// These parts replace those that a fetched toolkit gets by default.
+    pub fn projects_libraries(parts: Vec<Part>) -> Self {
+        Self::new(Need::Parts(parts), Origin::Project, Firmness::Preferred)
     }
 
     pub fn pytorchs_major(cuda: Release) -> Self {

@@ -20,7 +20,7 @@ pub mod pruning;
 mod real_nvcc;
 mod sccache;
 pub mod shares;
-mod sources;
+pub mod sources;
 pub mod switched_off;
 mod taking_back;
 mod tell;

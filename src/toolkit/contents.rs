@@ -22,26 +22,32 @@ impl PartFiles {
     }
 
     fn among(root: &Path, include_folders: &[PathBuf], part: Part) -> Option<Self> {
+        let libraries_beside = |include: &Path| ["lib", "lib64"].map(|name| include.with_file_name(name));
+        if let Some(library) = part.static_library() {
+            let mut folders = include_folders.iter().flat_map(|include| libraries_beside(include));
+            let folder = folders.find(|folder| folder.join(library).is_file())?;
+            return Some(Self { part, folder: Packed::new(folder), lib: Vec::new() });
+        }
         let Some(header) = part.header() else {
             let program = root.join("bin").join(part.program()?).with_extension(std::env::consts::EXE_EXTENSION);
             return program.is_file().then(|| Self { part, folder: Packed::new(root.join("bin")), lib: Vec::new() });
         };
         let include = include_folders.iter().find(|folder| folder.join(header).is_file())?;
-        let lib = ["lib", "lib64"].into_iter().map(|name| include.with_file_name(name)).find(|lib| lib.is_dir());
+        let lib = libraries_beside(include).into_iter().find(|lib| lib.is_dir());
         Some(Self { part, lib: lib.into_iter().map(Packed::new).collect(), folder: Packed::new(include) })
     }
 
-    /// The header or the program that shows the part to be there.
+    /// The file that shows the part to be there.
     pub fn proof(&self) -> PathBuf {
         let program =
             || Path::new(self.part.program().unwrap_or_default()).with_extension(std::env::consts::EXE_EXTENSION);
-        self.folder.path().join(self.part.header().map_or_else(program, PathBuf::from))
+        self.folder.path().join(self.part.header().or(self.part.static_library()).map_or_else(program, PathBuf::from))
     }
 
     /// The folders that hold the part's files, each after its place in a toolkit with this `include` and `lib`.
     pub fn places(&self, include: &Path, lib: &Path) -> Vec<(PathBuf, PathBuf)> {
         let bin = Path::new("bin");
-        let own_place = if self.part.program().is_some() { bin } else { include };
+        let own_place = self.part.program().map(|_| bin).or(self.part.header().map(|_| include)).unwrap_or(lib);
         let mut places = vec![(own_place.to_owned(), self.folder.path().to_owned())];
         // NVML is in the driver, so its part has only a stub to link against.
         let (below, its_place) = if cfg!(windows) { ("x64", lib.to_owned()) } else { ("stubs", lib.join("stubs")) };
@@ -62,8 +68,9 @@ impl PartFiles {
     }
 }
 
+/// These folders need not exist.
 fn include_folders(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    glob(root, "targets/*/include").into_iter().chain([root.join("include")])
+    glob(root, "targets/*").into_iter().chain([root.to_owned()]).map(|folder| folder.join("include"))
 }
 
 /// The folder above the `bin` of the toolkit's own nvcc.
@@ -98,12 +105,16 @@ fn roots(program: &Path) -> Vec<PathBuf> {
 pub fn parts_of(program: &Path) -> Vec<Part> {
     let places: Vec<_> =
         roots(program).into_iter().map(|root| (include_folders(&root).collect::<Vec<_>>(), root)).collect();
-    let systems = [vec!["/usr/include".into()], glob("/usr/include".as_ref(), "*-linux-gnu")].concat();
     let has = |part: &Part| {
-        places.iter().any(|(folders, root)| PartFiles::among(root, folders, *part).is_some())
-            || (part.is_sold_apart() && PartFiles::among("/usr".as_ref(), &systems, *part).is_some())
+        places.iter().any(|(folders, root)| PartFiles::among(root, folders, *part).is_some()) || system_has(*part)
     };
     Part::all().filter(has).collect()
+}
+
+/// Whether the system has the part apart from any toolkit, where every compiler finds it.
+pub fn system_has(part: Part) -> bool {
+    let folders = ["/usr/include".to_owned(), format!("/usr/include/{}-linux-gnu", std::env::consts::ARCH)];
+    part.is_sold_apart() && PartFiles::among("/usr".as_ref(), &folders.map(PathBuf::from), part).is_some()
 }
 
 /// The release of the runtime's headers. `None` where the toolkit has none.

@@ -18,7 +18,7 @@ use crate::toolkit::prefix::Prefix;
 pub const CACHE: &str = "CMakeCache.txt";
 const COMPILER: &str = "CMAKE_CUDA_COMPILER";
 const ARCHITECTURES: &str = "CMAKE_CUDA_ARCHITECTURES";
-const NVCCS: [&str; 3] = [COMPILER, "CUDA_NVCC_EXECUTABLE", "CUDAToolkit_NVCC_EXECUTABLE"];
+pub const NVCCS: [&str; 3] = [COMPILER, "CUDA_NVCC_EXECUTABLE", "CUDAToolkit_NVCC_EXECUTABLE"];
 const ROOTS: [&str; 3] = ["CUDAToolkit_ROOT", "CUDAToolkit_ROOT_DIR", "CUDA_TOOLKIT_ROOT_DIR"];
 /// Each language, with the variable that names its compiler.
 const HOST_LANGUAGES: [(&str, &str); 2] = [("C", "CC"), ("CXX", "CXX")];
@@ -91,11 +91,18 @@ impl Cache {
         !listed.is_empty() && listed.iter().all(|listed| *listed > gpu)
     }
 
+    /// Whether a configure has failed for lack of an nvcc. What it left in the cache fails the next one too.
+    pub fn has_failed_without_nvcc(&self) -> bool {
+        let has_found_none = self.value_of(COMPILER).is_some_and(|nvcc| nvcc.ends_with("NOTFOUND"));
+        (has_found_none || self.value_of(ARCHITECTURES) == Some(""))
+            && !self.folder.join("CMakeFiles/TargetDirectories.txt").exists()
+    }
+
     /// Whether `take_over` would change the folder's nvcc.
     pub fn leads_elsewhere(&self, activation: &Activation) -> bool {
         let was_led_here =
             self.value_of(MARKER).is_some_and(|goal| goal.starts_with(&value_for(&activation.prefix.root)));
-        !was_led_here && !self.other_nvccs(activation).is_empty()
+        self.has_failed_without_nvcc() || (!was_led_here && !self.other_nvccs(activation).is_empty())
     }
 
     fn other_nvccs(&self, activation: &Activation) -> Vec<String> {
@@ -125,9 +132,9 @@ impl Cache {
         let goal = text::list(iter::once(&value_for(&prefix.root)).chain(compilers.iter().map(|(.., new)| new)), " ");
         compilers.retain(|(_, had, wanted)| had != wanted);
         let old = others.first().copied().or(compilers.first().map(|(_, had, _)| *had));
-        let Some(old) = old.filter(|_| value_of(MARKER) != Some(&goal)).map(|old| text::of(path_of(old))) else {
-            return Ok(None);
-        };
+        let old =
+            old.filter(|_| value_of(MARKER) != Some(&goal)).or(self.has_failed_without_nvcc().then_some("NOTFOUND"));
+        let Some(old) = old.map(|old| text::of(path_of(old))) else { return Ok(None) };
         if let Some(had) = value_of(COMPILER) {
             let wanted = if others.contains(&had) { value_for(&prefix.shim()) } else { had.to_owned() };
             compilers.push(("CUDA", had, wanted));

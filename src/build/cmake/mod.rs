@@ -1,6 +1,7 @@
 //! CMake, and make or ninja in a folder that CMake has configured.
 
 mod cache;
+mod missing_nvcc;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ pub use cache::{CACHE, Cache, TakenOver};
 
 use super::words::Words;
 use super::{AttemptPlan, Build, DryRun, Purpose, Tool, files_in_its_log, full_path, others};
+use crate::resolve::Lesson;
 use crate::sys::{Environment, text};
 use crate::toolkit::activate::{Activation, CompatibilityFiles, GENERATOR, GENERATOR_TOOLSET};
 use crate::variables;
@@ -32,8 +34,8 @@ const OTHER_JOBS: [&str; 10] = [
 
 struct Cmake {
     folder: PathBuf,
-    /// The arguments, where the command configures the folder.
-    configure: Option<Words>,
+    /// The arguments and the folder of the sources, where the command configures the folder.
+    configure: Option<(Words, PathBuf)>,
 }
 
 pub fn read(name: &str, command: &[OsString]) -> Option<Build> {
@@ -61,7 +63,7 @@ pub fn read(name: &str, command: &[OsString]) -> Option<Build> {
     let folder = full_path(named(&["-B"]).or_else(|| holding(CACHE)).unwrap_or(".".as_ref()));
     let project = named(&["-S"]).or_else(|| holding("CMakeLists.txt")).map(Path::to_owned);
     let project = project.or_else(|| sources_of(&folder)).unwrap_or_else(|| ".".into());
-    let cmake = Cmake { folder: folder.clone(), configure: Some(words.clone()) };
+    let cmake = Cmake { folder: folder.clone(), configure: Some((words.clone(), full_path(&project))) };
     Some(Build { purpose: Purpose::Configures, ..Build::in_folder(cmake, &project, &folder, Vec::new()) })
 }
 
@@ -98,7 +100,7 @@ impl Tool for Cmake {
     }
 
     fn cmake_folders(&self) -> Vec<PathBuf> {
-        let starts_afresh = self.configure.as_ref().is_some_and(|words| words.has(&["--fresh"]));
+        let starts_afresh = self.configure.as_ref().is_some_and(|(words, _)| words.has(&["--fresh"]));
         if starts_afresh { Vec::new() } else { vec![self.folder.clone()] }
     }
 
@@ -106,8 +108,8 @@ impl Tool for Cmake {
         DryRun { targets: files_in_its_log(&self.folder), calls_nvcc: false }
     }
 
-    fn prepare(&self, activation: &mut Activation, _: &AttemptPlan<'_>) {
-        let Some(words) = &self.configure else { return };
+    fn prepare(&self, activation: &mut Activation, plan: &AttemptPlan<'_>) {
+        let Some((words, project)) = &self.configure else { return };
         let toolset = self.toolset_argument(words, activation);
         activation.command.extend(toolset);
         // A later build has none of our variables, so the folder gets the hook in `shims/cmake`. The hook comes last,
@@ -115,8 +117,16 @@ impl Tool for Cmake {
         if activation.can_be_kept_in_a_build_folder()
             && let Ok(files) = CompatibilityFiles::write(&activation.environment)
         {
+            if activation.is_auto() {
+                missing_nvcc::replace(project, plan.lessons, activation);
+            }
             activation.command.push(OsString::from_iter(["-C".as_ref(), files.cmakes_initial_cache().as_os_str()]));
         }
+    }
+
+    fn can_heed(&self, lesson: &Lesson, activation: &Activation) -> bool {
+        let has_the_hook = activation.command.iter().any(|word| word == missing_nvcc::WANTS_THE_HOOK);
+        self.configure.is_some() && !has_the_hook && missing_nvcc::can_heed(lesson)
     }
 }
 

@@ -12,6 +12,9 @@ use crate::toolkit::contents::FETCHED_MARKER;
 /// Starts the name of a folder that is still being filled, or being deleted.
 pub const UNFINISHED: &str = ".unfinished-";
 
+/// A folder's name has at most 255 bytes.
+const LONGEST_LIST: usize = 200;
+
 /// What a download holds. Its marker stores this.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
@@ -35,7 +38,10 @@ impl Contents {
     pub fn folder_name(&self) -> String {
         match self {
             Self::Toolkit { cuda } => format!("cuda-{cuda}"),
-            Self::Libraries { cuda, libraries } => format!("libraries-{cuda}-{}", text::list(libraries, "-")),
+            Self::Libraries { cuda, libraries } => match text::list(libraries, "-") {
+                names if names.len() > LONGEST_LIST => format!("libraries-{cuda}-{:016x}", text::digest(names)),
+                names => format!("libraries-{cuda}-{names}"),
+            },
             Self::Gcc { major } => format!("gcc-{major}"),
             Self::Tool { name } => name.clone(),
         }

@@ -53,7 +53,7 @@ impl SourceClient for CondaForge<'_> {
         let download = releases.as_download();
         let what = match parts {
             [] => format!("{download} (60 to 100 MiB)"),
-            _ => format!("{download} with {} (up to about 1.5 GiB)", text::list(parts, ", ")),
+            _ => format!("{download} with {}", text::list(parts, ", ")),
         };
         self.folder.announce(&what, &self.manager, NVIDIAS_LICENCE);
         let failed = |output| self.manager.failure(&download, &output);

@@ -2,11 +2,12 @@
 
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use aho_corasick::AhoCorasick;
+use walkdir::WalkDir;
 
 use crate::advice::{Error, Result};
 use crate::report;
@@ -18,6 +19,7 @@ const DATA_VARIABLE: &str = if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_DATA
 /// An hour lets another process fetch a gigabyte over a slow link. After that we download too, and the first download
 /// to finish is kept.
 const PATIENCE: Duration = Duration::from_secs(3600);
+const WORTH_SHARING: u64 = 1 << 20;
 
 impl Fetched {
     /// The folder is renamed first, so that it stops looking usable at once, however long the deleting takes.
@@ -75,9 +77,15 @@ impl DownloadFolder {
         staged.map(Staged).map_err(|cause| self.cannot_write(&cause))
     }
 
+    /// The folder goes when this process has had its turn.
+    pub fn package_cache(&self) -> PathBuf {
+        self.path.join(format!("{UNFINISHED}packages-{}", std::process::id()))
+    }
+
     /// Gives the download's lasting folder.
     pub fn publish(&self, staged: &Staged, contents: Contents) -> Result<PathBuf> {
         let (finished, folder) = (staged.root(), self.path.join(contents.folder_name()));
+        share_big_files(&finished, &self.path);
         let published = relocate_pkg_config(&finished, &folder)
             .and_then(|()| contents.save(&finished.join(FETCHED_MARKER)))
             .and_then(|()| fs::rename(finished, &folder));
@@ -92,6 +100,42 @@ impl DownloadFolder {
         Error::io("write to", &self.path, cause)
             .hint(format!("free some space there, or set {DATA_VARIABLE} to another folder"))
     }
+}
+
+impl Drop for DownloadFolder {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(self.package_cache());
+    }
+}
+
+/// cuSOLVER brings cuBLAS, which an earlier download may hold too. Each such file becomes a hard link to the earlier one.
+fn share_big_files(root: &Path, downloads: &Path) {
+    let earlier: Vec<PathBuf> =
+        glob(downloads, "*").into_iter().filter(|it| it.join(FETCHED_MARKER).is_file()).collect();
+    let size_of = |path: &Path| path.symlink_metadata().ok().filter(fs::Metadata::is_file).map(|file| file.len());
+    for file in WalkDir::new(root).into_iter().flatten().map(walkdir::DirEntry::into_path) {
+        let Some(size) = size_of(&file).filter(|size| *size >= WORTH_SHARING) else { continue };
+        let is_the_same =
+            |other: &PathBuf| size_of(other) == Some(size) && have_one_content(other, &file).unwrap_or(false);
+        let mut others = earlier.iter().filter_map(|folder| Some(folder.join(file.strip_prefix(root).ok()?)));
+        if let Some(other) = others.find(is_the_same) {
+            let link = root.with_file_name("link");
+            let _ = fs::hard_link(other, &link).and_then(|()| fs::rename(&link, &file));
+            let _ = fs::remove_file(link);
+        }
+    }
+}
+
+fn have_one_content(one: &Path, other: &Path) -> io::Result<bool> {
+    let (mut one, mut other) = (File::open(one)?, File::open(other)?);
+    let (mut ones_block, mut others_block) = (vec![0; 1 << 20], vec![0; 1 << 20]);
+    while let length @ 1.. = one.read(&mut ones_block)? {
+        other.read_exact(&mut others_block[..length])?;
+        if ones_block[..length] != others_block[..length] {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 fn relocate_pkg_config(root: &Path, new_root: &Path) -> io::Result<()> {

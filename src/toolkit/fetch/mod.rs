@@ -8,6 +8,7 @@ mod programs;
 mod setuptools;
 mod wheels;
 
+use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -71,6 +72,10 @@ fn is_a_jetson() -> bool {
     cfg!(target_arch = "aarch64") && Path::new("/etc/nv_tegra_release").exists()
 }
 
+fn host() -> HostKind {
+    if is_a_jetson() { HostKind::Jetson } else { HostKind::OF_THIS_BUILD }
+}
+
 impl Fetcher<'_> {
     /// Gives the path of the fetched nvcc. The toolkit comes with those of the parts that its source has, but for any
     /// that a source of parts alone has a better build of.
@@ -78,9 +83,9 @@ impl Fetcher<'_> {
         let is_it = |contents: &Contents| matches!(contents, Contents::Toolkit { cuda } if releases.contains(*cuda));
         let fetched = self.once(is_it, |folder| {
             let newest = Catalogue::published().rfind(|release| releases.contains(*release)).unwrap_or(releases.oldest);
-            let (sources, mut parts) = (self.sources(newest), parts.to_vec());
-            parts.retain(|part| !sources.iter().any(|source| source.specialises_in(*part)));
-            let staged = self.ask_each_source(newest, folder, |client| client.toolkit(releases, &parts))?;
+            let mut parts = parts.to_vec();
+            parts.retain(|part| self.offers(*part, newest).first().is_some_and(|(source, _)| source.has_toolkits()));
+            let staged = self.toolkit_from_any_source(newest, releases, &parts, folder)?;
             Ok(folder.publish(&staged, Contents::Toolkit { cuda: self.release_in(&staged)? })?)
         })?;
         Ok(fetched.join("bin").join(NVCC))
@@ -99,72 +104,102 @@ impl Fetcher<'_> {
         for new in contents().filter(|new| new.cuda() == Some(cuda) && !earlier.contains(new)) {
             lacking.retain(|part| !matches!(&new, Contents::Libraries { libraries, .. } if libraries.contains(part)));
         }
+        self.parts_from_any_source(cuda, &lacking, &folder)
+    }
+
+    /// Each part goes through its own offers, and the parts that have come to the same offer are fetched together.
+    fn parts_from_any_source(&self, cuda: Release, parts: &[Part], folder: &DownloadFolder) -> FetchResult<()> {
+        let mut lacking: Vec<_> = parts.iter().map(|part| (*part, VecDeque::from(self.offers(*part, cuda)))).collect();
+        let mut failures = Vec::new();
+        while let Some(offer @ (source, release)) = lacking.iter().find_map(|(_, offers)| offers.front().copied()) {
+            let mut asked = Vec::new();
+            for (part, offers) in &mut lacking {
+                asked.extend(offers.pop_front_if(|next| *next == offer).map(|_| *part));
+            }
+            match self.client(source, folder).map_err(FetchFailure::from).and_then(|it| it.parts(release, &asked)) {
+                Ok(Some((staged, libraries))) => {
+                    lacking.retain(|(part, _)| !libraries.contains(part));
+                    folder.publish(&staged, Contents::Libraries { cuda, libraries })?;
+                }
+                Ok(None) => {}
+                // A source that fails for one part would fail for the next.
+                Err(failure) => {
+                    lacking.iter_mut().for_each(|(_, offers)| offers.retain(|(other, _)| *other != source));
+                    failures.push(failure.error);
+                }
+            }
+        }
         if lacking.is_empty() {
+            failures.iter().for_each(report::warn);
             return Ok(());
         }
-        self.ask_each_source(cuda, &folder, |client| {
-            if let Some((staged, libraries)) = client.parts(cuda, &lacking)? {
-                lacking.retain(|part| !libraries.contains(part));
-                folder.publish(&staged, Contents::Libraries { cuda, libraries })?;
-            }
-            if lacking.is_empty() {
-                return Ok(());
-            }
-            let names = text::list(&lacking, ", ");
-            let error =
-                Error::new(format!("cannot fetch {names} for CUDA {cuda}: there is no such package to download"));
-            let hint =
-                "if the build needs it, install NVIDIA's wheel of it with pip, or name another release with --cuda";
-            Err(FetchFailure::lacking(error.hint(hint)))
-        })
+        let names = text::list(lacking.iter().map(|(part, _)| part), ", ");
+        let mut error = Error::new(format!("cannot fetch {names} for CUDA {cuda}: no source that answered has it"));
+        let lacks_package = failures.is_empty();
+        for failure in failures {
+            error.details.extend([failure.message].into_iter().chain(failure.details));
+            error.hints.extend(failure.hints);
+        }
+        let error =
+            if lacks_package { error.hint("if the build needs it, name another release with --cuda") } else { error };
+        Err(FetchFailure { error, lacks_package })
     }
 
-    /// A user who names a channel may have no way out to Python's index, nor to NVIDIA without a mirror of that too.
-    fn sources(&self, release: Release) -> Vec<Source> {
-        let host = if is_a_jetson() { HostKind::Jetson } else { HostKind::OF_THIS_BUILD };
-        let is_set = |name| self.environment.get(name).is_some();
-        let all: Vec<_> = Catalogue::sources(release, host).collect();
-        let is_in_reach = |source: &Source| match source {
-            Source::CondaForge => true,
-            Source::NvidiasWheels => !is_set(variables::CHANNEL) && self.python.is_some(),
-            Source::NvidiasArchives => {
-                !is_set(variables::CHANNEL) || is_set(variables::REDIST) || !all.contains(&Source::CondaForge)
-            }
-        };
-        all.iter().copied().filter(is_in_reach).collect()
-    }
-
-    /// The next source is asked where a source can't be used on this machine, or lacks what is wanted.
-    fn ask_each_source<T>(
+    /// Of the sources that can be used on this machine, the first has the word on why there is no toolkit.
+    fn toolkit_from_any_source(
         &self,
-        release: Release,
+        newest: Release,
+        releases: Releases,
+        parts: &[Part],
         folder: &DownloadFolder,
-        mut ask: impl FnMut(&dyn SourceClient) -> FetchResult<T>,
-    ) -> FetchResult<T> {
-        let (mut lack, mut unusable) = (None::<FetchFailure>, None);
-        for source in self.sources(release) {
+    ) -> FetchResult<Staged> {
+        let (mut verdict, mut unusable) = (None::<FetchFailure>, None);
+        let sources = Catalogue::sources(newest, host());
+        for source in sources.filter(|source| source.has_toolkits() && self.is_in_reach(*source, newest)) {
             unusable.take().iter().for_each(report::warn);
-            let answer = match source {
-                Source::CondaForge => conda::CondaForge::open(self, folder).map(|client| ask(&client)),
-                Source::NvidiasArchives => {
-                    archives::Archives::open(self.environment, folder).map(|client| ask(&client))
+            match self.client(source, folder).map(|client| client.toolkit(releases, parts)) {
+                Ok(Ok(staged)) => {
+                    verdict.iter().filter(|first| !first.lacks_package).for_each(|first| report::warn(&first.error));
+                    return Ok(staged);
                 }
-                Source::NvidiasWheels => wheels::Wheels::open(self, folder).map(|client| ask(&client)),
-            };
-            match answer {
+                Ok(Err(failure)) if verdict.is_none() => verdict = Some(failure),
+                Ok(Err(failure)) if !failure.lacks_package => report::warn(&failure.error),
+                Ok(Err(_)) => {}
                 Err(error) => unusable = Some(error),
-                // A source of a few parts never has the last word.
-                Ok(Err(failure)) if !source.has_toolkits() => {
-                    unusable = (!failure.lacks_package).then_some(failure.error)
-                }
-                Ok(Err(failure)) if failure.lacks_package => lack = Some(failure),
-                // The first source works, and may have another release.
-                Ok(Err(failure)) if lack.is_some() => report::warn(&failure.error),
-                Ok(answer) => return answer,
             }
         }
-        let nowhere = || FetchFailure::lacking(Error::new(format!("CUDA {release} can't be fetched for this machine")));
-        Err(lack.or(unusable.map(FetchFailure::from)).unwrap_or_else(nowhere))
+        let nowhere = || FetchFailure::lacking(Error::new(format!("CUDA {newest} can't be fetched for this machine")));
+        Err(verdict.or(unusable.map(FetchFailure::from)).unwrap_or_else(nowhere))
+    }
+
+    /// A user who names a channel may have no way out to Python's index, so there that is asked last.
+    fn offers(&self, part: Part, cuda: Release) -> Vec<(Source, Release)> {
+        let mut offers = Catalogue::offers(part, cuda, host());
+        offers.retain(|(source, release)| self.is_in_reach(*source, *release));
+        if self.environment.get(variables::CHANNEL).is_some() {
+            offers.sort_by_key(|(source, _)| !source.has_toolkits());
+        }
+        offers
+    }
+
+    /// A user who names a channel has no way out to NVIDIA either, unless they name a mirror of that too.
+    fn is_in_reach(&self, source: Source, release: Release) -> bool {
+        let is_set = |name| self.environment.get(name).is_some();
+        let channel_has_it = || Catalogue::sources(release, host()).any(|other| other == Source::CondaForge);
+        match source {
+            Source::CondaForge => true,
+            Source::NvidiasWheels => self.python.is_some(),
+            Source::NvidiasArchives => !is_set(variables::CHANNEL) || is_set(variables::REDIST) || !channel_has_it(),
+        }
+    }
+
+    /// Fails where the source can't be used on this machine.
+    fn client<'a>(&'a self, source: Source, folder: &'a DownloadFolder) -> Result<Box<dyn SourceClient + 'a>> {
+        Ok(match source {
+            Source::CondaForge => Box::new(conda::CondaForge::open(self, folder)?),
+            Source::NvidiasArchives => Box::new(archives::Archives::open(self.environment, folder)?),
+            Source::NvidiasWheels => Box::new(wheels::Wheels::open(self, folder)?),
+        })
     }
 
     /// Asks the nvcc of a download, which also shows that it runs here.

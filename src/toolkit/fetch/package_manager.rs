@@ -22,9 +22,15 @@ const LINES_OF_A_FAILURE: usize = 8;
 /// By themselves, micromamba and py-rattler wait for many minutes on a silent server.
 const STALL: Duration = Duration::from_secs(45);
 const REAL_WORK: Duration = Duration::from_secs(2);
+/// A server that sends less than this in the time of a stall would take weeks over a toolkit.
+const REAL_BYTES: u64 = 16 << 10;
+/// A user who sets one of these variables has chosen where packages are kept.
+const CACHE_VARIABLES: [&str; 2] = ["CONDA_PKGS_DIRS", "MAMBA_PKGS_DIRS"];
 
 pub struct PackageManager<'a> {
     program: Program,
+    /// The packages go here on their way in, so that none stays in a cache as a second copy.
+    cache: PathBuf,
     environment: &'a Environment,
 }
 
@@ -51,6 +57,11 @@ impl ManagerOutput {
             ["Could not solve", "Cannot solve", "PackagesNotFound", "ResolvePackageNotFound", "Unsatisfiable"];
         self.mentions(&unsolved) && !self.mentions(&["Download error", "not loaded"])
     }
+
+    /// Whether pip or uv read the index and found no such wheel.
+    pub fn lacks_wheel(&self) -> bool {
+        self.mentions(&["No matching distribution", "No solution found"]) && !self.mentions(&["Retrying"])
+    }
 }
 
 impl<'a> PackageManager<'a> {
@@ -70,7 +81,7 @@ impl<'a> PackageManager<'a> {
                     .hint("put one of them on PATH, or name a Python with --python"));
             }
         };
-        Ok(Self { program, environment })
+        Ok(Self { program, cache: folder.package_cache(), environment })
     }
 
     fn channel(&self) -> OsString {
@@ -92,13 +103,20 @@ impl<'a> PackageManager<'a> {
                 command.args(["--yes", "--no-pin", "--override-channels", "--channel"]).arg(self.channel());
                 command.arg("--prefix").arg(root);
                 command.args((is_new && conda.ends_with("conda")).then_some("--no-default-packages"));
+                if CACHE_VARIABLES.iter().all(|name| self.environment.get(name).is_none()) {
+                    // A symbolic link into this cache would soon lead nowhere.
+                    command.env("CONDA_ALWAYS_SOFTLINK", "false").env("CONDA_ALLOW_SOFTLINKS", "false");
+                    command.env("MAMBA_ALWAYS_SOFTLINK", "false").env("MAMBA_ALLOW_SOFTLINKS", "false");
+                    command.env(CACHE_VARIABLES[0], &self.cache);
+                }
                 command
             }
             Program::Rattler { python, packages } => {
-                let cache = folders::cache(self.environment).unwrap_or_else(|| root.with_file_name("cache"));
+                // Earlier releases kept every package in this folder.
+                let _ = folders::cache(self.environment).map(|ours| fs::remove_dir_all(ours.join("conda")));
                 let mut command = self.environment.command(python);
                 command.args(["-I", "-B", "-c", include_str!("create.py")]).arg(packages);
-                command.arg(cache.join("conda")).arg(root).arg(self.channel());
+                command.arg(&self.cache).arg(root).arg(self.channel());
                 command
             }
         };
@@ -187,7 +205,10 @@ fn wait_unless_stalled(child: &mut Child) -> io::Result<ExitStatus> {
         }
         let family = processes::family(child.id());
         let work = processes::Work::of(&family);
-        if family.is_empty() || work.open_bytes != last.open_bytes || work.time.abs_diff(last.time) >= REAL_WORK {
+        if family.is_empty()
+            || work.open_bytes.abs_diff(last.open_bytes) >= REAL_BYTES
+            || work.time.abs_diff(last.time) >= REAL_WORK
+        {
             (last_progress, last) = (Instant::now(), work);
         } else if last_progress.elapsed() > STALL {
             processes::kill(&family);

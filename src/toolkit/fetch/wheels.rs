@@ -1,15 +1,16 @@
 //! Fetches NVIDIA's wheels, from the index that the user's pip or uv is set to.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::{fs, io};
 
 use super::folder::{DownloadFolder, Staged};
 use super::package_manager::{ManagerOutput, run};
 use super::{FetchFailure, FetchResult, Fetcher, NVIDIAS_LICENCE, SourceClient};
 use crate::advice::{Error, Result};
-use crate::cuda::{Part, Release, Releases, Source};
-use crate::sys::{Environment, glob, platform};
+use crate::cuda::{Part, Release, Releases};
+use crate::resolve::PartFiles;
+use crate::sys::{Environment, glob, platform, text};
 
 pub struct Wheels<'a> {
     python: &'a Path,
@@ -30,30 +31,59 @@ impl SourceClient for Wheels<'_> {
     }
 
     fn parts(&self, cuda: Release, parts: &[Part]) -> FetchResult<Option<(Staged, Vec<Part>)>> {
-        let Some(&part) = parts.iter().find(|part| Source::NvidiasWheels.specialises_in(**part)) else {
-            return Ok(None);
-        };
-        let wheel = format!("nvidia-{}-cu{}", part.wheel(), cuda.major);
-        self.folder.announce(
-            &format!("{part} (about 300 MiB) as the wheel {wheel}"),
-            "Python's index",
-            NVIDIAS_LICENCE,
-        );
+        let what = format!("{} for CUDA {cuda}", text::list(parts, ", "));
+        self.folder.announce(&what, "Python's index", NVIDIAS_LICENCE);
         let staged = self.folder.stage()?;
-        let packages = staged.root().with_file_name("packages");
-        install(&wheel, &packages, self.python, self.environment)
-            .map_err(|output| Error::new(format!("cannot fetch the wheel {wheel}")).detail(output.first_line()))?;
-        // A wheel can't hold the link, such as `libnccl.so`, by which the linker finds a library.
-        let add_link =
-            |file: &Path| platform::link_file(file.file_name().unwrap_or_default().as_ref(), &file.with_extension(""));
-        fs::rename(packages.join("nvidia").join(part.wheel()), staged.root())
-            .and_then(|()| glob(&staged.root(), "lib/*.so.?").iter().try_for_each(|file| add_link(file)))
-            .map_err(|cause| self.folder.cannot_write(&cause))?;
-        Ok(Some((staged, vec![part])))
+        for part in parts {
+            let (wheel, packages) = (requirement(*part, cuda), staged.root().with_file_name(part.to_string()));
+            match install(&wheel, &packages, self.python, self.environment) {
+                Ok(()) => join(&packages, &staged.root()).map_err(|cause| self.folder.cannot_write(&cause))?,
+                Err(output) if output.lacks_wheel() => {}
+                Err(output) => {
+                    return Err(Error::new(format!("cannot fetch the wheel {wheel}"))
+                        .detail(output.first_line())
+                        .into());
+                }
+            }
+        }
+        let present: Vec<_> =
+            parts.iter().copied().filter(|it| PartFiles::below(&staged.root(), *it).is_some()).collect();
+        Ok((!present.is_empty()).then_some((staged, present)))
     }
 }
 
-/// Installs into a folder of ours, so that no Python environment changes.
+/// Each library numbers its own versions, and NVIDIA's `cuda-toolkit` knows which of them belong to a release.
+fn requirement(part: Part, cuda: Release) -> String {
+    match part.archives().next() {
+        Some(_) => format!("cuda-toolkit[{part}]=={cuda}.*"),
+        None => format!("nvidia-{}-cu{}", part.wheel(), cuda.major),
+    }
+}
+
+/// Moves the files of all the wheels into one `include` and one `lib`, where each library finds those that it loads.
+fn join(packages: &Path, root: &Path) -> io::Result<()> {
+    for name in ["include", "lib"] {
+        let folder = root.join(name);
+        fs::create_dir_all(&folder)?;
+        for file in glob(packages, &format!("nvidia/*/{name}/*")) {
+            let place = folder.join(file.file_name().unwrap_or_default());
+            if !place.exists() {
+                fs::rename(file, place)?;
+            }
+        }
+    }
+    // A wheel can't hold the link, such as `libnccl.so`, by which the linker finds a library.
+    for file in glob(root, "lib/*.so.*") {
+        let name = text::of(file.file_name().unwrap_or_default());
+        let link = file.with_file_name(format!("{}.so", name.split(".so.").next().unwrap_or_default()));
+        if !link.exists() {
+            platform::link_file(name.as_ref(), &link)?;
+        }
+    }
+    Ok(())
+}
+
+/// Installs into a folder of ours, so that no Python environment changes, and no cache keeps a second copy.
 pub fn install(
     requirement: &str,
     folder: &Path,
@@ -63,7 +93,7 @@ pub fn install(
     let install = |command: &mut Command| {
         // pip refuses `--target` while either setting is on.
         command.env("PIP_USER", "0").env("PIP_REQUIRE_VIRTUALENV", "0");
-        run(command.args(["--quiet", "--only-binary", ":all:", requirement, "--target"]).arg(folder))
+        run(command.args(["--quiet", "--no-cache-dir", "--only-binary", ":all:", requirement, "--target"]).arg(folder))
     };
     // An environment that uv made has no pip.
     install(environment.command(python).args(["-m", "pip", "install"])).or_else(|failure| {

@@ -21,6 +21,7 @@ fn with_pytorch_for(machine: Machine, cuda: &str) -> Machine {
 /// Its nvcc is a small program that hands questions to the real one.
 fn with_small_mirror(release: &str) -> Machine {
     let machine = Machine::new(&[], "86").with("NVCC_SHIM_OFFLINE", 0).with("NVCC_SHIM_REDIST", "mirror");
+    let machine = machine.with("PIP_NO_INDEX", 1);
     let sandbox = &machine.sandbox;
     sandbox.install("components/cuda_nvcc/bin/nvcc", sandbox.spy(&tools::nvcc(release)));
     sandbox.write("components/cuda_nvcc/bin/nvcc.profile", "");
@@ -57,17 +58,17 @@ fn texture_references_build_for_an_old_pytorch_with_no_nvcc_and_only_gcc_12() {
     tools::machine_without_cuda();
     let machine = with_pytorch_for(Machine::new(&[], "86").with_micromamba(), "11.8");
     let server = MirrorServer::start(&machine.sandbox, &tools::cached("redist-11.8"), None);
-    let machine = machine.with("NVCC_SHIM_REDIST", server.url("none"));
+    let machine = machine.with("NVCC_SHIM_REDIST", server.url("none")).with("PIP_NO_INDEX", 1);
     let source = "#include <cstdio>\n#include <nvjpeg.h>\ntexture<float, 1> image;\n\
         __global__ void kernel(float *out) { *out = tex1Dfetch(image, 0); }\n\
         int main() { int major = 0; nvjpegGetProperty(MAJOR_VERSION, &major); printf(\"%d\", major); }";
     machine.sandbox.write("main.cu", source);
     let build = "nvcc-shim run --auto -- nvcc main.cu -arch=sm_86 -lnvjpeg -cudart shared";
     let told = machine.with_own_mounts(&format!("mount --bind /bin/false /usr/bin/g++-11; {build}")).ok().stderr;
-    assert_has!(told, "fetching CUDA 11.8 (", "NVIDIA's licence", "fetching gcc 11", "fetching nvjpeg for CUDA 11.8");
+    assert_has!(told, "fetching CUDA 11.8 with nvjpeg (", "NVIDIA's licence", "fetching gcc 11");
     assert_eq!(machine.shell("./a.out").ok().stdout, "11");
     machine.assert_holds("a.out", "sm_86 compute_86");
-    assert_eq!(stored(&machine), ["cuda-11.8", "gcc-11", "libraries-11.8-nvjpeg"]);
+    assert_eq!(stored(&machine), ["cuda-11.8", "gcc-11"]);
 }
 
 #[test]
@@ -89,7 +90,7 @@ fn the_archives_serve_where_conda_forge_cannot() {
         let machine = with_small_mirror("12.4");
         machine.sandbox.link("old/python", tools::program("python-3.6", "python"));
         let install = "$(command -v nvcc-shim) toolkit install 12.4 --libraries none";
-        let told = machine.shell(&format!("PIP_NO_INDEX=1 PATH=$PWD/{python} {install}")).ok().stderr;
+        let told = machine.shell(&format!("PATH=$PWD/{python} {install}")).ok().stderr;
         assert_has!(told, reason, "fetching CUDA 12.4 (1 MiB) from NVCC_SHIM_REDIST");
     }
 
@@ -119,6 +120,8 @@ fn each_fault_of_a_mirror_is_told_and_leaves_nothing_usable() {
     fails(&server.url("missing"), "tar.xz: the server answered with status 404");
     fails(&server.url("none/elsewhere"), "it has no such release");
     fails(&server.url("always-cut"), "cuda_nvcc-linux-x86_64-11.8.1-archive.tar.xz: ");
+    fails(&server.url("busy-for-years"), "the server is busy, and asks for a pause of");
+    fails(&server.url("drip"), "the server sent only");
     fails("no-such-folder", "neither a folder nor an HTTP URL");
     machine.sandbox.link("components/cuda_cudart/lib", "../..");
     pack(&machine, "11.8");
@@ -138,6 +141,33 @@ fn a_download_that_is_cut_or_stalls_carries_on() {
         assert_eq!(stored(&machine), ["cuda-11.8"]);
         fs::remove_dir_all(machine.sandbox.path(STORE)).unwrap();
     }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_channel_that_fails_leaves_it_to_the_mirror_which_may_ask_for_a_pause() {
+    let machine = with_small_mirror("12.4").with_micromamba();
+    let (server, nowhere) = (serve(&machine), format!("file://{}", machine.sandbox.path("no-channel").display()));
+    let machine = machine.with("NVCC_SHIM_CHANNEL", nowhere).with("NVCC_SHIM_REDIST", server.url("busy"));
+    let told = machine.shell("nvcc-shim toolkit install 12.4 --libraries none").ok().stderr;
+    assert_has!(told, "asks for a pause of 3 s", "warning: cannot fetch CUDA 12.4 from NVCC_SHIM_CHANNEL");
+    assert_eq!(take_offsets(&machine), [0, 0]);
+    machine.shell("nvcc-shim toolkit install 12.4 --libraries curand").ok();
+    assert_eq!(stored(&machine), ["cuda-12.4", "libraries-12.4-curand"]);
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_file_that_two_downloads_hold_is_on_disk_once() {
+    let machine = with_small_mirror("11.8");
+    for file in ["libcublas/include/cublas_v2.h", "libcusolver/include/cusolverDn.h"] {
+        machine.sandbox.write(format!("components/{file}"), "");
+    }
+    machine.sandbox.write("components/libcublas/lib/libcublas.so.11", vec![7; 2 << 20]);
+    pack(&machine, "11.8");
+    let install = "nvcc-shim toolkit install 11.8 --libraries";
+    let copies = format!("find {STORE} -type f -name libcublas.so.11 -printf '%n '");
+    assert_eq!(machine.shell(&format!("{install} cublas >&2; {install} cusolver >&2; {copies}")).ok().stdout, "2 2 ");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::assert_has;
 use crate::support::{Run, tools};
 
 /// One machine with micromamba, and one that has only Python.
-fn on_both_routes(test: impl Fn(Machine) + Sync) {
+pub fn on_both_routes(test: impl Fn(Machine) + Sync) {
     let with_rattler = Machine::new(&[], "86").online();
     let rattler = tools::site_packages(&tools::cached("rattler"));
     with_rattler.sandbox.link(format!("{STORE}/.py-rattler-0.30"), rattler);
@@ -24,7 +24,7 @@ fn on_both_routes(test: impl Fn(Machine) + Sync) {
 
 /// A channel that knows of CUDA 12.4 to 12.6, and has a compiler for 12.4 alone. That is a small program which hands
 /// questions to the real one.
-fn with_small_channel(machine: Machine) -> Machine {
+pub fn with_small_channel(machine: Machine) -> Machine {
     let sandbox = &machine.sandbox;
     let mut index = serde_json::Map::new();
     let mut add = |name: &str, version: &str, file: &str, content: &[u8]| {
@@ -55,12 +55,14 @@ fn with_small_channel(machine: Machine) -> Machine {
         ("cuda-nvtx-dev", "12.4", "nvtx3/nvToolsExt.h"),
         ("libcurand-dev", "12.4", "curand.h"),
         ("libnpp-dev", "12.4", "npp.h"),
+        ("cuda-nvrtc-dev", "12.6", "nvrtc.h"),
     ] {
         add(package, version, &format!("include/{header}"), b"");
     }
     sandbox.write("channel/linux-64/repodata.json", json!({ "packages": index }).to_string());
     sandbox.write("channel/noarch/repodata.json", json!({ "packages": {} }).to_string());
-    machine.with("NVCC_SHIM_CHANNEL", "channel")
+    let channel = machine.sandbox.path("channel");
+    machine.with("NVCC_SHIM_CHANNEL", channel.display()).with("PIP_NO_INDEX", 1)
 }
 
 /// The channel's packages also rule out the mock driver, and the user's `.condarc` pins a release that it lacks.

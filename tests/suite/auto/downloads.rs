@@ -33,7 +33,7 @@ fn eight_ranks_download_once_and_the_result_can_grow_and_be_removed() {
     assert_has!(machine.shell("nvcc-shim toolkit list").ok().stdout, "would fetch the newest CUDA from 12.0 to 12.6");
     let rank = "nvcc-shim run --auto --libraries none -- nvcc -c k.cu -arch=sm_86 -o {}.o";
     let told = machine.shell(&format!("seq 8 | xargs -P 8 -I {{}} {rank}")).ok().stderr;
-    assert_eq!((told.matches("fetching").count(), told.matches("using CUDA 12.6").count()), (1, 8), "{told}");
+    assert_eq!((told.matches("fetching").count(), told.matches("using CUDA 12.6 (").count()), (1, 8), "{told}");
     assert_has!(told, "with micromamba", "NVIDIA's licence");
     machine.assert_holds("8.o", "sm_86 compute_86");
     assert_eq!(stored(&machine), ["cuda-12.6"]);
@@ -74,11 +74,11 @@ fn eight_ranks_download_once_and_the_result_can_grow_and_be_removed() {
     assert_has!(machine.shell("nvcc-shim toolkit restore 12.6").exits(1).stderr, "has removed no CUDA");
 }
 
-/// NPP and nvJPEG are big, and are laid out like cuRAND.
+/// NPP and nvJPEG are big, and are laid out like cuRAND. The first build names its parts, and the second misses its own.
 #[test]
 #[ignore = "tests/run.sh auto"]
 fn the_small_parts_work_beside_the_users_own_toolkit() {
-    let machine = Machine::new(&["12.4"], "86").with_micromamba();
+    let machine = Machine::new(&["12.4", "12.8"], "86").with_micromamba();
     let source = "#include <cupti.h>\n#include <nvml.h>\n#include <nvtx3/nvToolsExt.h>\n\
         int main() { uint32_t version; nvtxMarkA(\"\"); return cuptiGetVersion(&version) + nvmlShutdown(); }";
     machine.sandbox.write("main.cpp", source);
@@ -86,6 +86,15 @@ fn the_small_parts_work_beside_the_users_own_toolkit() {
     let run = "nvcc-shim run --auto --libraries cupti,nvml,nvtx,cuobjdump,nvdisasm";
     let told = machine.shell(&format!("{run} -- sh -ec '{build}'")).ok().stdout;
     assert_eq!(told.matches("release 12.4").count(), 2, "{told}");
+
+    let source = "#include <CL/cl.h>\nextern \"C\" int nvjpegGetProperty(int, int *);\n\
+        int main() { int major; return nvjpegGetProperty(0, &major) + (clFinish == 0); }";
+    machine.sandbox.write("more.cpp", source);
+    let rules =
+        "all:\n\tg++ more.cpp -lOpenCL -lnvjpeg_static -lculibos -lcudart_static\n\tcompute-sanitizer --version\n";
+    machine.sandbox.write("Makefile", rules);
+    let told = machine.shell("nvcc-shim run --auto --cuda 12.8 -- make; ./a.out").ok().both();
+    assert_has!(told, "supplying nvjpeg-static", "supplying compute-sanitizer", "Compute Sanitizer");
 }
 
 #[test]
@@ -101,7 +110,7 @@ fn a_kill_leaves_nothing_usable_and_the_next_try_clears_up() {
     }
     install.kill().unwrap();
     install.wait().unwrap();
-    let left = machine.sandbox.path(STORE).join(&stored(&machine)[0]).join("root");
+    let left = machine.sandbox.path(STORE).join(stored(&machine).into_iter().find(has_nvcc).unwrap()).join("root");
     machine.sandbox.write(".conda/environments.txt", format!("{}\n", left.display()));
     assert_none_is_usable(&machine);
 

@@ -126,7 +126,7 @@ fn a_hard_coded_nvcc_is_overridden_where_make_has_a_variable_for_it() {
             .write("Makefile", format!("{definition}\nk.fatbin:\n\t{nvcc} -fatbin k.cu -arch=sm_120 -o $@\n"));
         assert_has!(
             machine.shell("nvcc-shim run --auto -- nice make -sC . k.fatbin").ok().stderr,
-            "giving make our nvcc"
+            "giving the build our nvcc"
         );
         machine.assert_holds("k.fatbin", "sm_120 compute_120");
     }

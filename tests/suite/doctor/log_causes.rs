@@ -60,7 +60,7 @@ pub fn assert_every_form_reads_alike(log: &str) {
 
 /// Such as `<version>`, which a user can't type. A header's name is none.
 fn has_a_blank_to_fill(fixes: &str) -> bool {
-    ["<your build>", "include <", " <cuda/"]
+    ["<your build>", "<your program>", "include <", " <cuda/"]
         .iter()
         .fold(fixes.to_owned(), |text, fine| text.replace(fine, ""))
         .contains(" <")

@@ -39,6 +39,10 @@ const UNPROVED_CAUSES: &[(&str, &str)] = &[
     ),
     ("download-failed wheel-download missing-samples-header", "the fix is to reach a site that the tests can't"),
     ("no-numpy-distutils", "it needs NumPy under a second Python"),
+    (
+        "skipped-nvtx-header library-loaded-by-name cudarcs-own-check cmake-has-no-architectures",
+        "`auto::parts` and `auto::hard_coded` type their fixes, beside those of the report",
+    ),
     ("no-cmake", "its fixes are those of `no-ninja`, with a far larger download"),
     ("out-of-memory", "it needs a limit on the memory of several processes together"),
     ("cmake-cannot-use-nvcc cause-not-in-log trace-of-a-failure", "the log doesn't show the fault"),

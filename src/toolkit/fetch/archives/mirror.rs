@@ -1,28 +1,33 @@
 //! Where the archives are read from: NVIDIA's server, or the URL or folder in `NVCC_SHIM_REDIST`.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use sha2::{Digest, Sha256};
-use ureq::http::{StatusCode, Uri};
+use ureq::http::{HeaderMap, StatusCode, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
 use super::manifest::Archive;
 use crate::sys::{Environment, text};
-use crate::variables;
+use crate::{report, variables};
 
 const NVIDIAS_SERVER: &str = "https://developer.download.nvidia.com/compute/cuda/redist";
 /// NVIDIA's manifests have about 50 KiB.
 const LARGEST_MANIFEST: u64 = 8 << 20;
 /// With `TRIES`, this gives up on a silent server within a minute.
 const SILENCE: Duration = Duration::from_secs(15);
-/// A try that brings new bytes is not counted.
+/// A try that brings new bytes is not counted, unless they only dripped.
 const TRIES: u32 = 3;
 const PAUSE: Duration = Duration::from_millis(500);
+/// A server that sends less than this in the time of `SILENCE` would take weeks over a toolkit.
+const DRIP: u64 = 4 << 10;
+/// A server may ask us to wait this long before the next try.
+const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
 pub enum Mirror {
     Folder(PathBuf),
@@ -118,9 +123,11 @@ impl Server {
         let config = Agent::config_builder()
             .proxy(proxy_for(&uri, environment)?)
             .tls_config(tls())
+            .http_status_as_error(false)
             .user_agent(concat!("nvcc-shim/", env!("CARGO_PKG_VERSION")))
             .timeout_resolve(Some(SILENCE))
             .timeout_connect(Some(SILENCE))
+            .timeout_recv_response(Some(SILENCE))
             .timeout_per_read(Some(SILENCE))
             .timeout_per_write(Some(SILENCE));
         Ok(Self { agent: config.build().into(), base: base.trim_end_matches('/').to_owned() })
@@ -132,14 +139,20 @@ impl Server {
         loop {
             let Err(cause) = self.try_once(path, file, limit, progress) else { return Ok(()) };
             let length = file.metadata()?.len();
-            failures = if length > furthest { 1 } else { failures + 1 };
+            let is_progress = length > furthest + if cause.kind() == io::ErrorKind::TimedOut { DRIP } else { 0 };
+            failures = if is_progress { 1 } else { failures + 1 };
             furthest = furthest.max(length);
             tracing::debug!(path, length, failures, %cause, "a download broke off");
             use io::ErrorKind::{NotFound, PermissionDenied, QuotaExceeded, StorageFull};
-            if failures == TRIES || matches!(cause.kind(), NotFound | PermissionDenied | QuotaExceeded | StorageFull) {
+            let asked = cause.get_ref().and_then(|inner| inner.downcast_ref::<RetryAfter>()).map(|asked| asked.0);
+            let is_final = matches!(cause.kind(), NotFound | PermissionDenied | QuotaExceeded | StorageFull);
+            if failures == TRIES || is_final || asked.is_some_and(|pause| pause > LONGEST_PAUSE) {
                 return Err(cause);
             }
-            std::thread::sleep(PAUSE * failures);
+            if asked.is_some() {
+                report::say(&format!("{cause}; waiting"));
+            }
+            std::thread::sleep(asked.unwrap_or(PAUSE * failures));
         }
     }
 
@@ -149,21 +162,67 @@ impl Server {
         if start > 0 {
             request = request.header("Range", format!("bytes={start}-"));
         }
-        let response = match request.call() {
+        let response = request.call().map_err(in_words)?;
+        match response.status().as_u16() {
             // Nothing lies beyond what we have, and the digest will tell whether that is all.
-            Err(ureq::Error::StatusCode(416)) if start > 0 => return Ok(()),
-            response => response.map_err(in_words)?,
-        };
+            416 if start > 0 => return Ok(()),
+            429 | 503 if let Some(asked) = RetryAfter::of(response.headers()) => return Err(io::Error::other(asked)),
+            code @ 400.. => return Err(in_words(ureq::Error::StatusCode(code))),
+            _ => {}
+        }
         if response.status() != StatusCode::PARTIAL_CONTENT {
             start = 0;
             file.set_len(0)?;
         }
         file.seek(SeekFrom::Start(start))?;
         progress.set_position(start);
-        let mut body = progress.wrap_read(response.into_body().into_reader().take(limit.saturating_sub(start)));
+        let body = progress.wrap_read(response.into_body().into_reader().take(limit.saturating_sub(start)));
+        let mut body = Paced { body, since: Instant::now(), bytes: 0 };
         io::copy(&mut body, file).map(drop).map_err(|cause| in_words(cause.into()))
     }
 }
+
+/// Fails a body that only drips.
+struct Paced<R> {
+    body: R,
+    since: Instant,
+    bytes: u64,
+}
+
+impl<R: Read> Read for Paced<R> {
+    fn read(&mut self, block: &mut [u8]) -> io::Result<usize> {
+        if self.bytes > DRIP {
+            (self.since, self.bytes) = (Instant::now(), 0);
+        } else if self.since.elapsed() > SILENCE {
+            let words = format!("the server sent only {} bytes in {} s", self.bytes, SILENCE.as_secs());
+            return Err(io::Error::new(io::ErrorKind::TimedOut, words));
+        }
+        self.body.read(block).inspect(|length| self.bytes += *length as u64)
+    }
+}
+
+/// The pause that a busy server asks for.
+#[derive(Debug)]
+struct RetryAfter(Duration);
+
+impl RetryAfter {
+    /// The header holds seconds, or a date.
+    fn of(headers: &HeaderMap) -> Option<Self> {
+        let value = headers.get("Retry-After")?.to_str().ok()?.trim();
+        let date = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok();
+        let until = || UNIX_EPOCH.checked_add(Duration::from_secs(date()?.as_second().try_into().ok()?));
+        let of_date = || Some(until()?.duration_since(SystemTime::now()).unwrap_or_default());
+        value.parse().ok().map(Duration::from_secs).or_else(of_date).map(Self)
+    }
+}
+
+impl fmt::Display for RetryAfter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the server is busy, and asks for a pause of {} s", self.0.as_secs())
+    }
+}
+
+impl std::error::Error for RetryAfter {}
 
 fn in_words(error: ureq::Error) -> io::Error {
     let (kind, words) = match error {

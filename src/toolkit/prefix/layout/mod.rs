@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::cuda::Part;
 use crate::resolve::PartFiles;
 pub use names::is_library;
 
@@ -151,6 +152,8 @@ fn link_top_level(layout: &mut Layout, root: &Path) {
 /// `lib`, because CMake leaves a folder that the compiler searches anyway out of a program's `RUNPATH`.
 pub const SEARCH_HEADERS: &str = "search/headers";
 pub const SEARCH_LIBRARIES: &str = "search/libraries";
+/// Holds a folder for each library, with its shared files and those that they load, for a user's `LD_LIBRARY_PATH`.
+pub const LOADABLE: &str = "search/loadable";
 
 /// What `--auto` adds to a prefix, beyond the toolkit's own files. Each different value gets a prefix of its own,
 /// so that no environment sees another's libraries.
@@ -178,6 +181,18 @@ impl Extras {
         if self.has_search_folders {
             layout.repeat_entries(SEARCH_HEADERS.as_ref(), include, names::is_header);
             layout.repeat_entries(SEARCH_LIBRARIES.as_ref(), lib, names::is_library);
+            add_loadable_folders(layout);
+        }
+    }
+}
+
+fn add_loadable_folders(layout: &mut Layout) {
+    let mut shared = layout.entries_in(SEARCH_LIBRARIES.as_ref());
+    shared.retain(|(name, _)| name.to_string_lossy().contains(".so"));
+    let files_of = |part: Part| shared.iter().filter(move |(name, _)| part.owns(&name.to_string_lossy()));
+    for library in Part::all().filter(|part| files_of(*part).next().is_some()) {
+        for (name, target) in library.with_what_it_loads().flat_map(files_of) {
+            layout.link(Path::new(LOADABLE).join(library.to_string()).join(name), target);
         }
     }
 }

@@ -1,5 +1,8 @@
 //! Tells CUDA's files from their neighbours in folders that are shared, like `/usr/include`.
 
+use crate::cuda::Part;
+use crate::toolkit::contents::system_has;
+
 const PROGRAMS: [&str; 13] = [
     "__nvcc_device_query",
     "bin2c",
@@ -21,9 +24,10 @@ const OTHER_PROGRAMS: [&str; 8] =
     ["compute-sanitizer", "cuda-gdb", "cuda-memcheck", "ncu-", "nsight", "nsys", "nvprof", "nvvp"];
 
 /// How the names of libraries start, after `lib`. Their headers start the same way.
-const LIBRARIES: [&str; 26] = [
+const LIBRARIES: [&str; 27] = [
     "cublas",
     "cuda",
+    "cudla",
     "cudnn",
     "cudss",
     "cufft",
@@ -50,7 +54,7 @@ const LIBRARIES: [&str; 26] = [
     "nvvm",
 ];
 
-const OTHER_HEADERS: [&str; 24] = [
+const OTHER_HEADERS: [&str; 25] = [
     "builtin_types.",
     "cccl",
     "channel_descriptor.",
@@ -68,6 +72,7 @@ const OTHER_HEADERS: [&str; 24] = [
     "math_constants.",
     "math_functions.",
     "mma.",
+    "nv_decode.",
     "nvfunctional",
     "nvml.",
     "nvtx",
@@ -89,12 +94,20 @@ pub fn is_program(name: &str) -> bool {
         || starts_with_any(name, &OTHER_PROGRAMS)
 }
 
+/// Others make OpenCL too, and the toolkit's must not hide the one that the system has.
+fn is_our_opencl(name: &str) -> bool {
+    Part::named("opencl").is_some_and(|opencl| opencl.owns(name) && !system_has(opencl))
+}
+
 pub fn is_header(name: &str) -> bool {
-    HEADER_FOLDERS.contains(&name) || starts_with_any(name, &LIBRARIES) || starts_with_any(name, &OTHER_HEADERS)
+    HEADER_FOLDERS.contains(&name)
+        || is_our_opencl(name)
+        || starts_with_any(name, &LIBRARIES)
+        || starts_with_any(name, &OTHER_HEADERS)
 }
 
 pub fn is_library(name: &str) -> bool {
-    name == "stubs" || starts_with_any(name.strip_prefix("lib").unwrap_or(name), &LIBRARIES)
+    name == "stubs" || is_our_opencl(name) || starts_with_any(name.strip_prefix("lib").unwrap_or(name), &LIBRARIES)
 }
 
 #[cfg(test)]

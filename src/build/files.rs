@@ -1,0 +1,79 @@
+//! The sources and the build files of a project, which may also hold results, logs and a whole data set.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::sys::text;
+
+const MOST_ENTRIES: usize = 100_000;
+/// A longer file is generated, or is an installer with its payload.
+const LONGEST_FILE: u64 = 2 << 20;
+const SOURCE_ENDINGS: &str = "c cc cpp cxx c++ cu cuh h hh hpp hxx inl pyx py rs go";
+/// A folder with one of these entries is an environment, a toolkit, or a cache such as Cargo's `target`.
+const NOT_THE_PROJECTS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "nvvm", "CACHEDIR.TAG"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Source,
+    Makefile,
+    Cmake,
+    Shell,
+    /// Any other file that says how to build.
+    Rules,
+}
+
+impl Kind {
+    pub fn of(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_str()?.to_ascii_lowercase();
+        let (stem, ending) = name.rsplit_once('.').unwrap_or((&name, ""));
+        Some(match (stem, ending) {
+            ("cmakelists", "txt") | (_, "cmake") => Self::Cmake,
+            (_, "sh" | "bash") => Self::Shell,
+            ("setup", "py") | ("build", "rs" | "ninja") | ("meson", "build") | ("configure", "" | "ac") => Self::Rules,
+            ("cargo" | "pyproject", "toml") | ("cargo", "lock") | (_, "vcxproj" | "bazel" | "bzl") => Self::Rules,
+            _ if SOURCE_ENDINGS.split(' ').any(|known| known == ending) => Self::Source,
+            ("make" | "makefile" | "gnumakefile", _) | (_, "mk" | "mak" | "make" | "config" | "inc") => Self::Makefile,
+            _ if name.starts_with("makefile") => Self::Makefile,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct OwnFile {
+    pub path: PathBuf,
+    pub kind: Kind,
+}
+
+impl OwnFile {
+    /// Empty for a file that can't be read, or is too long.
+    pub fn text(&self) -> String {
+        let is_short = self.path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LONGEST_FILE);
+        is_short.then(|| fs::read(&self.path).ok()).flatten().map(|bytes| text::of_bytes(&bytes)).unwrap_or_default()
+    }
+}
+
+/// The lines of a build file that are no comments, each after its number.
+pub fn code_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.lines()).filter(|(_, line)| !line.trim_start().starts_with('#'))
+}
+
+/// Gives the files, and whether those are all. Links to folders are not followed.
+pub fn below(project: &Path) -> (Vec<OwnFile>, bool) {
+    let is_its_own = |entry: &DirEntry| {
+        let name = entry.file_name();
+        let is_foreign = || {
+            ["CMakeFiles", "site-packages", "node_modules"].iter().any(|foreign| name == *foreign)
+                || NOT_THE_PROJECTS.iter().any(|marker| entry.path().join(marker).exists())
+        };
+        entry.depth() == 0
+            || !(name.as_encoded_bytes().starts_with(b".") || (entry.file_type().is_dir() && is_foreign()))
+    };
+    let mut entries = WalkDir::new(project).into_iter().filter_entry(is_its_own);
+    let own = |entry: DirEntry| Some(OwnFile { kind: Kind::of(entry.path())?, path: entry.into_path() });
+    let mut files: Vec<OwnFile> = entries.by_ref().take(MOST_ENTRIES).flatten().filter_map(own).collect();
+    files.sort_by(|one, other| one.path.cmp(&other.path));
+    (files, entries.next().is_none())
+}
