@@ -133,7 +133,8 @@ fn what_pruning_would_save(attempt: &Attempt, gpus: &[Gpu]) -> Option<String> {
 fn success(last: &Reviewed, outlook: &Outlook, is_in_doubt: bool, session: &Session<'_>) -> Option<String> {
     let Reviewed { attempt, activation, results, .. } = last;
     let mut of_tool = session.build.tool.faults();
-    of_tool.extend(left_its_cuda_out(last, outlook, session));
+    of_tool
+        .extend(left_its_cuda_out(last, outlook, session).or_else(|| session.build.lost_import(attempt, activation)));
     let faults: Vec<&Fault> = results.faults.iter().chain(&of_tool).collect();
     let mut line = "the build passed".to_owned();
     if !faults.is_empty() {
@@ -215,7 +216,7 @@ fn failure(last: &Reviewed, outlook: &Outlook, session: &Session<'_>) -> Vec<Str
     );
     let (ruled_out, way_out) = trials.into_iter().find_map(|it| it.ruled_out.clone()).unzip();
     lines.extend(ruled_out.map(|toolkit| format!("  {toolkit}")));
-    let known_fix = finding.into_iter().flat_map(|finding| finding.fixes).find(|fix| suits(fix, session));
+    let known_fix = finding.into_iter().flat_map(|finding| finding.fixes).find_map(|fix| fitted(fix, session));
     let fix = next_run(outlook, session)
         .or(way_out)
         .or_else(|| make_way_for_a_setting(outlook, session))
@@ -225,16 +226,25 @@ fn failure(last: &Reviewed, outlook: &Outlook, session: &Session<'_>) -> Vec<Str
     lines
 }
 
-fn suits(fix: &Remedy, session: &Session<'_>) -> bool {
+/// `None` for a fix that is of no use after this very command.
+fn fitted(fix: Remedy, session: &Session<'_>) -> Option<Remedy> {
     match fix {
-        Remedy::Run => false,
-        Remedy::RunAuto => !session.is_auto(),
+        Remedy::Run => None,
+        Remedy::RunAuto if session.is_auto() => None,
         // `--auto` has already asked every source for the library, unless an option kept it from that.
-        Remedy::RunWithLibraries { cuda: None, .. } => {
-            !session.is_auto() || session.options.is_offline || session.options.libraries.as_deref() == Some(&[])
+        Remedy::RunWithLibraries { cuda: None, .. }
+            if session.is_auto()
+                && !session.options.is_offline
+                && session.options.libraries.as_deref() != Some(&[]) =>
+        {
+            None
         }
-        Remedy::WithoutBuildIsolation => ["pip", "uv"].contains(&session.build.tool.name()),
-        _ => true,
+        // Only variables reach a pip or a uv that the command starts. pip reads its own the wrong way round.
+        Remedy::WithoutBuildIsolation if !["pip", "uv"].contains(&session.build.tool.name()) => {
+            let variables = [Remedy::set("PIP_NO_BUILD_ISOLATION", "0"), Remedy::set("UV_NO_BUILD_ISOLATION", "1")];
+            Some(Remedy::Both(Box::new(variables)))
+        }
+        fix => Some(fix),
     }
 }
 

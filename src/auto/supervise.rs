@@ -371,7 +371,7 @@ impl Reviewed {
 
 fn shown(gpus: &[Gpu]) -> Preparation {
     let to = Gpu::in_words(gpus);
-    let message = format!("the driver shows no GPU, so setup.py was shown {to}, and FORCE_CUDA was set for it");
+    let message = format!("the driver shows no GPU, so setup.py was shown {to}, with FORCE_CUDA set");
     Preparation { reason: "pytorch", from: "no GPU".to_owned(), to, message }
 }
 

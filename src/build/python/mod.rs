@@ -5,6 +5,7 @@ mod command;
 mod hook;
 mod interpreter;
 mod loan;
+mod lost_imports;
 mod products;
 mod rebuild;
 mod requirements;

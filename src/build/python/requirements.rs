@@ -164,12 +164,19 @@ impl Limit {
 
 /// Whether the project's build requirements name PyTorch, or its `setup.py` imports it.
 pub fn builds_with_pytorch(project: &Path) -> bool {
-    let imports_it = |line: &str| {
-        let mut words = line.split([' ', '\t', '.', ',']).filter(|word| !word.is_empty());
-        matches!((words.next(), words.next()), (Some("import" | "from"), Some("torch")))
-    };
     Limit::of_build(project).names_pytorch()
-        || fs::read_to_string(project.join("setup.py")).is_ok_and(|script| script.lines().any(imports_it))
+        || fs::read_to_string(project.join("setup.py"))
+            .is_ok_and(|script| script.lines().any(|line| imports(line, "torch")))
+}
+
+/// Whether a line of Python starts by importing this module, or a part of it.
+pub fn imports(line: &str, module: &str) -> bool {
+    let mut words = line.split([' ', '\t', ',', ';']).filter(|word| !word.is_empty());
+    matches!(words.next(), Some("import" | "from"))
+        && words
+            .next()
+            .and_then(|name| name.strip_prefix(module))
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 fn read_toml(path: &Path) -> toml::Table {

@@ -10,7 +10,7 @@ use crate::build::words::{Words, program_name};
 use crate::build::{Attempt, Build, Purpose, Tool, cmake, full_path};
 use crate::sys::{glob, text};
 
-const WITH_A_VALUE: &str = "--prefix --root --home -b --build-base -d --dist-dir --install-dir -i --index-url";
+const WITH_A_VALUE: &str = "--prefix --root --home -b --build-base -d --dist-dir --install-dir --index-url";
 
 /// setuptools or scikit-build, at work in these local projects.
 pub struct Backend {
@@ -22,9 +22,7 @@ pub struct Backend {
 pub fn read(command: &[OsString]) -> Option<Build> {
     let (script, end) = what_runs(command).filter(|(script, _)| is_a_setup_script(script.as_ref()))?;
     let project = full_path(&Path::new(".").join(&script).with_file_name("."));
-    // `build_ext` has a short option of the same name as `develop`'s index.
-    let words = command[end..].iter().filter(|word| *word != "-i").cloned().collect::<Vec<_>>();
-    let words = Words::with_values(&words, WITH_A_VALUE);
+    let words = Words::with_values(&command[end..], WITH_A_VALUE);
     let goals = words.goals();
     let compiles =
         goals.iter().any(|goal| ["build", "bdist", "install", "develop"].iter().any(|verb| goal.starts_with(verb)));

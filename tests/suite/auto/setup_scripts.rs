@@ -116,6 +116,11 @@ fn a_makefiles_pip_is_lent_pytorch_unless_it_is_another_environments() {
     venv.machine.sandbox.link(site.join("pip"), venv.site.join("pip"));
     let told = venv.machine.shell("nvcc-shim run --auto -- make PYTHON=other/bin/python").fails().stderr;
     assert_has!(told, "No module named 'torch'");
+
+    // With a PyTorch of its own, that environment needs only the printed fix.
+    let fix = told.split("fix: ").nth(1).unwrap().trim();
+    venv.machine.sandbox.link(site.join("torch"), venv.site.join("torch"));
+    venv.run(&format!("other/bin/python -m pip install tiny_backend; {fix}; make PYTHON=other/bin/python"));
 }
 
 #[test]
@@ -135,6 +140,19 @@ fn an_isolated_build_gets_an_older_setuptools_unless_it_asks_for_a_newer() {
         assert_has!(told, "again: setup.py imports pkg_resources", "building with setuptools<82");
         assert!(venv.site.join("old-1.dist-info").exists() && !venv.site.join("setuptools").exists());
     }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_package_that_needs_pkg_resources_to_run_is_not_called_fine() {
+    let venv = Venv::with_pip("new");
+    venv.write_project("ops", "", &format!("open('out/__init__.py', 'w').write('import pkg_resources')\n{COMPILE}"));
+    venv.run(&format!("cp {}/*.whl index", tools::cached("old-setuptools").display()));
+    let told = venv.auto("pip install ./ops-1");
+    assert_has!(told, "the build passed, but ops imports pkg_resources");
+    let fix = told.split("To get it: ").nth(1).unwrap().trim();
+    venv.run(&format!("python -c 'import ops' && exit 9; {fix}; python -c 'import ops'"));
+    assert_has!(venv.auto("pip install ./ops-1"), "will run on GPU 8.6");
 }
 
 #[test]

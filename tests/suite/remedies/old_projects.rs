@@ -2,6 +2,7 @@
 
 use super::AUTO;
 use super::fault::Fault;
+use super::fault::Fix::{self, Followed};
 use crate::doctor::Patient;
 use crate::support::{Run, tools};
 
@@ -26,6 +27,14 @@ fn with_setup_script(script: &str, build: &str) -> Fault {
 }
 
 const SETUP: &str = "setup(name='ops', version='1', ext_modules=[Extension('ops', ['ops.c'])])";
+/// The fix for good, which here is to drop the first line.
+const fn edited(words: &str) -> Fix<'_> {
+    Followed(
+        words,
+        "sed -i.old -e 1d -e s/numpy.distutils.core/setuptools/ setup.py; <your build>; mv setup.py.old setup.py",
+    )
+}
+
 const INSTALL: &str = "python setup.py install --prefix out/";
 
 #[test]
@@ -33,21 +42,21 @@ const INSTALL: &str = "python setup.py install --prefix out/";
 fn pkg_resources() {
     let script = format!("import pkg_resources\nfrom setuptools import *\n{SETUP}");
     let mut fault = with_setup_script(&script, INSTALL);
-    fault.log(cause!("no-pkg-resources"), &[AUTO]);
+    fault.log(cause!("no-pkg-resources"), &[AUTO, edited("importlib.metadata")]);
 
     // With the older setuptools that a user may have, the first error is already the second.
     let older = "python -m pip install --target newer 'setuptools<82'";
     fault
         .change(&format!("sed -i '1s/.*/from pkg_resources.extern import packaging/' setup.py; {older}"))
         .then(&format!("env PYTHONPATH=newer {INSTALL}"))
-        .log(cause!("no-packaging-in-pkg-resources"), &[AUTO]);
+        .log(cause!("no-packaging-in-pkg-resources"), &[AUTO, edited("import packaging")]);
 }
 
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn numpys_distutils() {
     with_setup_script(&format!("import setuptools\nfrom numpy.distutils.core import *\n{SETUP}"), INSTALL)
-        .log(cause!("setuptools-too-new-for-numpy"), &[AUTO]);
+        .log(cause!("setuptools-too-new-for-numpy"), &[AUTO, edited("from setuptools")]);
 }
 
 #[test]

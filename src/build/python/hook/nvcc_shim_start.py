@@ -9,6 +9,8 @@ from typing import Any
 from nvcc_shim_common import HERE, IN_A_BUILD, LOAN, OLDER_SETUPTOOLS, SHOWN_GPUS, find_in, read, tell_the_run
 
 FRONTEND = r"pip[\d.]*(\.exe)?|__pip-runner__\.py|build|pyproject-build"
+# pip and `python -m build` call a backend through a script that takes the step and a folder.
+STEP_OF_A_BACKEND = r"(get_requires_for_|prepare_metadata_for_)?build_(wheel|editable|sdist)"
 # uv calls a backend from code on the command line, and an old pip runs `setup.py` from there.
 CODE_OF_A_BUILD = r"(?s)\bbackend\b.*build_(wheel|editable|sdist)|import .*setuptools.*__file__.*setup\.py"
 
@@ -35,7 +37,7 @@ def is_a_build(program: str, arguments: "list[str]") -> bool:
     if "setup" in name and name.endswith(".py"):
         calls_setuptools = name == "setup.py" or re.search(r"(?s)(setuptools|distutils).*\bsetup\(", read(program))
         return bool(calls_setuptools) and not {"test", "pytest"} & set(arguments)
-    return name.endswith("_in_process.py")
+    return len(arguments) == 2 and bool(re.fullmatch(STEP_OF_A_BACKEND, arguments[0]))
 
 
 def follow_into_children() -> None:
