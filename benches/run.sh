@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Measures what the shim costs. docs/tried.md has the method and the current figures.
 #
-#   benches/run.sh [overhead] [scaling] [readers] [auto] [parent] [memory] [stale] [report] [prune] [first]
+#   benches/run.sh [overhead] [scaling] [readers] [auto] [parent] [memory] [stale] [report] [trials] [prune] [first]
 # shellcheck disable=SC2030,SC2031 # A part that is a subshell means to keep its variables to itself.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -191,6 +191,22 @@ memory() {
     :: "$manager" run --auto -- "${make[@]}" :: "$manager" run --auto --memory 1G -- "${make[@]}"
 }
 
+# Each round forgets what the last has found. With no retry, a run is the failing compile and its search.
+trials() (
+  NVCC_SHIM_TEST_CACHE=$cache "$checkout/tests/fetch.sh" cuda-{12.8,12.9,13.0} >/dev/null
+  export NVCC_SHIM_GPUS=8.6 NVCC_SHIM_OFFLINE=1
+  local case own source
+  for case in 12.4:no_arch.cu 12.4:newer_member.cpp 12.8:to_address.cu; do
+    own=${case%:*} source=${case#*:}
+    PATH=$(printf '%s/bin:' "$cache"/cuda-{"$own",13.0,12.9,12.8,12.4})/usr/bin:/bin
+    local compile="nvcc -c $checkout/tests/projects/trials/$source"
+    [[ $source == no_arch.cu ]] || compile+=" -arch=sm_86"
+    echo "$source under CUDA $own (the ratio may be up to 5: the compile itself, and four more)"
+    WARM_UP=1 table 1 "the failing compile|with its search" 5 /bin/sh -c "! $compile 2>/dev/null" :: /bin/sh -c \
+      "XDG_STATE_HOME=\$(mktemp -dp .) '$manager' run --auto --retries 0 -- $compile 2>&1 | grep -q 'do better'"
+  done
+)
+
 # PRUNE_ROUNDS and PRUNE_TYPES make it smaller, for a quick try.
 prune() {
   local nvcc arch six=() compile=(-O3 -c "$checkout/benches/sorting.cu" -o sorting.o "-DTYPES=${PRUNE_TYPES:-3}")
@@ -205,7 +221,7 @@ prune() {
     :: "$manager" run --prune --nvcc "$nvcc" -- nvcc "${compile[@]}" "${six[@]}" :: "$nvcc" "${compile[@]}" "${six[1]}"
 }
 
-(($# > 0)) || set -- overhead scaling readers auto parent memory stale report prune
+(($# > 0)) || set -- overhead scaling readers auto parent memory stale report trials prune
 for part in "$@"; do
   case $part in
     overhead) overhead ;;
@@ -216,6 +232,7 @@ for part in "$@"; do
     memory) memory ;;
     stale) stale ;;
     report) report ;;
+    trials) trials ;;
     prune) prune ;;
     first) first ;;
     *) echo "benches/run.sh has no part '$part'; the head of the file lists them" >&2 && exit 2 ;;

@@ -217,6 +217,11 @@ impl Run<'_> {
                 break;
             }
             report::conclude(&[format!("running the command again: {why}")]);
+            if new.iter().any(Lesson::is_about_the_toolkit) {
+                // That line has said why the toolkit changes.
+                let switch = activation.changes.iter().filter(|change| change.reason == "toolkit");
+                self.notes.of_this_run.extend(switch.map(|change| text::digest(&change.message)));
+            }
             last.activation.log(&new.iter().map(as_logged).collect::<Vec<_>>());
             has_passed |= last.attempt.ended.has_passed();
             outlook.first_error = outlook.first_error.or_else(|| last.first_error());

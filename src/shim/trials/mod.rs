@@ -135,7 +135,7 @@ impl Search<'_> {
                         in_vain.tried.push(words);
                         // The change has moved the error on, so the next round starts from there.
                         let next = CompilerError::first_in(&output)
-                            .filter(|next| next.side.is_some() && !output.contains(&error.message));
+                            .filter(|next| next.side.is_some() && !error.is_still_in(&output));
                         rounds.extend(
                             next.filter(|_| rounds.is_empty() && objection.is_none()).map(|next| (settings, next)),
                         );

@@ -7,8 +7,7 @@ use crate::assert_has;
 use crate::support::{Run, tools};
 
 const AUTO: &str = "nvcc-shim run --auto -- make";
-const NEEDS_12_8: &str =
-    "#include <cuda.h>\nunsigned share(CUlaunchAttributeValue *value) { return value->sharedMemCarveout; }\n";
+const NEEDS_12_8: &str = include_str!("../../projects/trials/newer_member.cpp");
 
 fn project(machine: Machine, name: &str, source: &str, recipe: &str) -> Machine {
     machine.sandbox.write(format!("p/{name}"), source);
@@ -46,7 +45,7 @@ fn compiles(machine: &Machine) -> String {
 
 #[test]
 fn a_command_that_names_no_target_gets_the_gpus_own() {
-    let source = "__global__ void add(double *sum) { atomicAdd(sum, 1.0); }\n";
+    let source = include_str!("../../projects/trials/no_arch.cu");
     let machine = project(Machine::new(&["12.4"], "89"), "k.cu", source, "nvcc -fatbin k.cu");
     let told = built(&machine);
     assert_has!(told, "k.cu compiles with -arch=sm_89", "will run on GPU 8.9");
@@ -101,9 +100,7 @@ fn of_eight_compiles_that_fail_at_once_one_searches() {
 #[test]
 #[ignore = "tests/run.sh auto"]
 fn a_regression_between_minors_gets_an_earlier_one_which_is_fetched_without_libraries() {
-    let source = "#include <memory>\n#include <cuda/std/utility>\n#include <thrust/pair.h>\n\
-        template <class T> struct Table {};\nusing Pairs = Table<thrust::pair<int, int>>;\nstd::shared_ptr<Pairs> kept;\n\
-        void keep(std::unique_ptr<Pairs> pairs) { kept = std::move(pairs); }\n";
+    let source = include_str!("../../projects/trials/to_address.cu");
     let machine = project(Machine::new(&["12.8"], "86").with_micromamba(), "k.cu", source, "nvcc -c -arch=sm_86 k.cu");
     let told = machine.shell("cd p; nvcc-shim run --auto --libraries none -- make").ok().stderr;
     assert_has!(told, "k.cu compiles with CUDA 12.4");
