@@ -95,6 +95,7 @@ impl Session<'_> {
         let Some((mut activation, stale)) = run.prepare()? else {
             return Ok(self.become_command(&self.build.command(), &deactivated(self.environment)));
         };
+        activation.changes.extend(run.lessons.iter().filter(|lesson| lesson.is_for_all_compiles()).map(as_logged));
         let has_a_report = (self.options.reports || self.options.is_auto) && self.settings.mode != Mode::Off;
         let folder = has_a_report.then(|| {
             let temporary = std::path::absolute(std::env::temp_dir())?;
@@ -217,8 +218,9 @@ impl Run<'_> {
                 break;
             }
             report::conclude(&[format!("running the command again: {why}")]);
+            // That line has told of the lessons, and of why the toolkit changes.
+            self.notes.of_this_run.extend(new.iter().map(|lesson| text::digest(lesson.in_words())));
             if new.iter().any(Lesson::is_about_the_toolkit) {
-                // That line has said why the toolkit changes.
                 let switch = activation.changes.iter().filter(|change| change.reason == "toolkit");
                 self.notes.of_this_run.extend(switch.map(|change| text::digest(&change.message)));
             }

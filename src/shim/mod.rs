@@ -92,7 +92,15 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
             let link_reader = LinkReader { read: &read, always: false };
             let toolkit_folders = prefix.as_ref().and_then(|prefix| toolkit_folders(prefix, environment));
             let prunes = pruning::is_wanted(&settings, &gpus, environment);
-            let facts = Facts { prunes, link_reader, toolkit_folders, ..Facts::new(toolkit, settings.mode, &gpus) };
+            let has_same_kernels =
+                &switched_off::kernels::kernel_comparison(&compiler, &invocation.arguments, environment);
+            let facts = Facts {
+                prunes,
+                link_reader,
+                has_same_kernels,
+                toolkit_folders,
+                ..Facts::new(toolkit, settings.mode, &gpus)
+            };
             let memo = doubts_host.then(|| Memo::new(environment));
             let hosts = memo.as_ref().map(|memo| HostCompilers {
                 nvcc: &compiler,

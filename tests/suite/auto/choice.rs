@@ -15,8 +15,8 @@ fn a_specific_target_gets_the_toolkit_that_has_it() {
     machine.sandbox.take_log();
 
     let told = machine.shell(&format!("nvcc-shim run --auto -- {compile}")).ok().stderr;
-    assert_eq!(told.lines().count(), 1, "{told}");
-    assert_has!(told, "using CUDA 12.8", "CUDA 12.4, from PATH, lacks GPU 12.0");
+    assert_eq!(told.lines().count(), 2, "{told}");
+    assert_has!(told, "CUDA 12.4, from PATH, lacks GPU 12.0", "the build passed using CUDA 12.8");
     machine.assert_holds("k.o", "sm_120a");
     let log = machine.sandbox.take_log();
     let switch = json!([{"from": tools::nvcc("12.4"), "to": [tools::nvcc("12.8")], "reason": "toolkit"}]);
@@ -48,7 +48,7 @@ fn a_healthy_machine_is_left_as_it_is() {
     for (flags, images) in [("-arch=sm_80", "sm_80 compute_80"), ("-arch=native", "sm_86")] {
         let told = machine.shell(&format!("nvcc-shim run --auto -- nvcc -c k.cu {flags}")).ok().stderr;
         assert_eq!(told.lines().count(), 1, "{told}");
-        assert_has!(told, "using CUDA 12.4", "the build's own");
+        assert_has!(told, "the build passed using CUDA 12.4");
         machine.assert_holds("k.o", images);
     }
     assert!(machine.sandbox.take_log().is_empty() && !machine.sandbox.path(".local/share/nvcc-shim/toolkits").exists());
@@ -58,7 +58,7 @@ fn a_healthy_machine_is_left_as_it_is() {
 fn offline_it_falls_back_to_a_rewrite_or_says_what_to_type() {
     let machine = Machine::new(&["12.4"], "120").with("NVCC_SHIM_OFFLINE", "");
     let told = machine.shell("nvcc-shim run --auto --offline -- nvcc -c k.cu -arch=sm_120").ok().stderr;
-    assert_has!(told, "using CUDA 12.4", "the shim will rewrite");
+    assert_has!(told, "using CUDA 12.4", "building sm_90 + PTX");
     machine.assert_holds("k.o", "sm_90 compute_90");
 
     let told = Machine::new(&["13.0"], "61").shell("nvcc-shim run --auto -- touch ran; test -e ran").ok().stderr;
@@ -166,7 +166,8 @@ fn headers_of_another_minor_that_nvcc_takes_stop_neither_doctor_nor_auto() {
     machine.folders.push(mixed.join("bin"));
     assert_has!(machine.shell("nvcc-shim doctor").ok().stdout, "No problem was found");
     let told = machine.shell("nvcc-shim run --auto --offline -- nvcc -cubin k.cu -arch=sm_86").ok().stderr;
-    assert_has!(told, "mixed/bin/nvcc): it is the build's own, from PATH; this one suits");
+    assert_has!(told, "the build passed using CUDA 12.4");
+    assert_eq!(told.lines().count(), 1, "{told}");
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn eight_ranks_download_once_and_the_result_can_grow_and_be_removed() {
     assert_has!(machine.shell("nvcc-shim toolkit list").ok().stdout, "would fetch the newest CUDA from 12.0 to 12.6");
     let rank = "nvcc-shim run --auto --libraries none -- nvcc -c k.cu -arch=sm_86 -o {}.o";
     let told = machine.shell(&format!("seq 8 | xargs -P 8 -I {{}} {rank}")).ok().stderr;
-    assert_eq!((told.matches("fetching").count(), told.matches("using CUDA 12.6 (").count()), (1, 8), "{told}");
+    assert_eq!((told.matches("fetching").count(), told.matches("passed using CUDA 12.6").count()), (1, 8), "{told}");
     assert_has!(told, "with micromamba", "NVIDIA's licence");
     machine.assert_holds("8.o", "sm_86 compute_86");
     assert_eq!(stored(&machine), ["cuda-12.6"]);

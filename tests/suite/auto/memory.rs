@@ -94,7 +94,7 @@ fn a_killed_compile_runs_again_with_fewer_beside_it_or_says_what_it_needs() {
     let compile = "touch $2.started; until test -e job1.cu.started -a -e job2.cu.started; do sleep 0.1; done
         if test $2 = job2.cu && mkdir once 2>/dev/null; then sleep 2.5; kill -KILL $$; fi; test $2 = job2.cu || sleep 4";
     let told = machine(compile, 2).shell("nvcc-shim run --auto --memory 64G -- make -j2").ok().stderr;
-    assert_has!(told, "1 time: a compile ran out of memory");
+    assert_has!(told, "a compile ran out of memory");
 
     let killed = "python3 hog.py 100 0; echo \"nvcc error   : 'cicc' died due to signal 9 (Kill signal)\" >&2; exit 9";
     assert_has!(
@@ -117,5 +117,5 @@ fn a_silent_build_shows_its_progress_on_a_terminal_only() {
     let on_terminal = format!("{} -qec 'nvcc-shim run --auto -- make' /dev/null", tools::system("script").display());
     let (shown, piped) = (machine.shell(&on_terminal).ok().stdout, machine.shell("nvcc-shim run --auto -- make").ok());
     assert_has!(shown, "1 file compiled, 1 running; 0:");
-    assert!(shown.ends_with("\r\x1b[K") && !piped.both().contains("so far"), "{shown:?}");
+    assert!(shown.contains("\r\x1b[Knvcc-shim: the build passed") && !piped.both().contains("so far"), "{shown:?}");
 }

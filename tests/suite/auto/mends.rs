@@ -28,7 +28,7 @@ fn compiles_of(machine: &Machine, source: &str) -> Vec<String> {
 pub fn mended(machine: &Machine, source: &str, command: &str) -> String {
     machine.sandbox.write("k.cu", source);
     machine.shell(&format!("nvcc-shim run -- {command}")).fails();
-    machine.shell(&format!("nvcc-shim run --auto -- {command}")).ok().stderr
+    machine.shell(&format!("nvcc-shim run --auto --report -- {command}")).ok().stderr
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn a_python_that_cannot_answer_is_named_or_passed_over() {
     machine.sandbox.script("broken/python", "echo 'pyenv: python: command not found' >&2; exit 127");
     machine.folders.push(machine.sandbox.path("broken"));
     let told = || machine.shell("nvcc-shim run --auto -- true").ok().stderr;
-    assert_eq!(told().lines().count(), 1, "python3 answers");
+    assert_eq!(told(), "", "python3 answers");
     machine.sandbox.link("broken/python3", "python");
     assert_has!(told(), "warning: ", "broken/python3 doesn't answer", "pyenv: python: command not found");
 }

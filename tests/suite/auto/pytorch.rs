@@ -83,16 +83,14 @@ fn the_arch_list_is_set_only_where_pytorch_would_stop() {
 fn the_commands_own_python_counts() {
     let machine = Machine::new(&["13.0", "12.4"], "86");
     let bin = tools::cached("torch").join("bin").display().to_string();
-    for (arguments, release) in [
-        ("-- true".to_owned(), "13.0"),
-        (format!("-- {bin}/python -V"), "12.4"),
-        (format!("-- {bin}/pip -V"), "12.4"),
-        (format!("--python {bin}/.. -- true"), "12.4"),
+    for (arguments, sees_pytorch) in [
+        ("-- true".to_owned(), false),
+        (format!("-- {bin}/python -V"), true),
+        (format!("-- {bin}/pip -V"), true),
+        (format!("--python {bin}/.. -- true"), true),
     ] {
-        assert_has!(
-            machine.shell(&format!("nvcc-shim run --auto --report {arguments}")).ok().stderr,
-            format!("using CUDA {release}")
-        );
+        let told = machine.shell(&format!("nvcc-shim run --auto --report {arguments}")).ok().stderr;
+        assert_eq!(told.contains("using CUDA 12.4"), sees_pytorch, "{arguments}: {told}");
     }
 }
 
@@ -101,10 +99,10 @@ fn the_commands_own_python_counts() {
 fn a_launcher_with_a_python_of_its_own_hides_no_pytorch() {
     let machine = Machine::new(&["13.0", "12.4"], "86").with_pytorch();
     let script = machine.sandbox.write("script", format!("#!{}\n", tools::system("python3").display()));
-    for (name, release) in [("poetry", "12.4"), ("pip3.11", "13.0")] {
+    for (name, sees_pytorch) in [("poetry", true), ("pip3.11", false)] {
         machine.sandbox.install(name, &script);
         let told = machine.shell(&format!("nvcc-shim run --auto -- ./{name}")).ok().stderr;
-        assert_has!(told, format!("using CUDA {release}"));
+        assert_eq!(told.contains("using CUDA 12.4"), sees_pytorch, "{name}: {told}");
     }
     let told = machine.shell("nvcc-shim run --auto --python k.cu -- true").exits(1).stderr;
     assert_has!(told, "k.cu doesn't answer as Python");

@@ -128,7 +128,9 @@ fn asking_make_for_its_rules_runs_no_recipe_and_a_file_made_on_the_side_stays() 
     let below = format!("%.fatbin: ../%.cu\n\t{FOR_75} -fatbin $< -o $@\nall: k.fatbin\n");
     let machine = project(&["12.4"], "86", &[("Makefile", &rules), ("sub/Makefile", &below)]);
     run(&machine, &format!("MOCK_GPUS=75 {AUTO} make; cp seen seen-before; sleep 0.05"));
-    assert_settled(&machine, &format!("NVCC_SHIM_QUIET=1 {REBUILD} make"), "side.o");
+    let before = modified(&machine, "side.o");
+    assert_has!(run(&machine, &format!("{REBUILD} make")), "side.o won't run on GPU 8.6");
+    assert_eq!(modified(&machine, "side.o"), before);
     run(&machine, "nvcc-shim check sub; grep -v seen-before seen | cmp - seen-before");
     assert_eq!(run(&machine, "cat runs"), "run\nrun\n");
 }
