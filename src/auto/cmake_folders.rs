@@ -51,7 +51,7 @@ pub fn take_over(
         let needs_the_shim = has_stale_files
             || !lessons.is_empty()
             || session.prunes()
-            || cache.has_failed_without_nvcc()
+            || cache.is_unfinished()
             || cache.nvcc().is_some_and(|nvcc| !activation.has_toolkit_of(&nvcc))
             || session.gpus.at_hand().iter().any(|gpu| cache.leaves_out(*gpu));
         if !needs_the_shim || !session.build.other_nvccs(activation).is_empty() {

@@ -136,8 +136,9 @@ const PARTS: [Row; 38] = [
 
 /// These parts hold only headers or glue that every minor of a major shares.
 const OF_ANY_MINOR: [&str; 4] = ["nvtx", "nvml", "opencl", "culibos"];
-/// These parts make or read GPU code at run time, which must be of the toolkit's own release.
-const OF_ONE_RELEASE: [&str; 4] = ["nvrtc", "nvjitlink", "nvfatbin", "cupti"];
+/// These parts make or read GPU code at run time, which must be of the toolkit's own release. NPP has changed the
+/// types of its parameters between minors.
+const OF_ONE_RELEASE: [&str; 5] = ["nvrtc", "nvjitlink", "nvfatbin", "cupti", "npp"];
 /// NVIDIA's installer leaves these parts out, or others make them too, so a system often has them apart from any toolkit.
 const SOLD_APART: [&str; 4] = ["cudnn", "nccl", "cutensor", "opencl"];
 

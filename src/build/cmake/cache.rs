@@ -91,18 +91,21 @@ impl Cache {
         !listed.is_empty() && listed.iter().all(|listed| *listed > gpu)
     }
 
-    /// Whether a configure has failed for lack of an nvcc. What it left in the cache fails the next one too.
-    pub fn has_failed_without_nvcc(&self) -> bool {
-        let has_found_none = self.value_of(COMPILER).is_some_and(|nvcc| nvcc.ends_with("NOTFOUND"));
-        (has_found_none || self.value_of(ARCHITECTURES) == Some(""))
-            && !self.folder.join("CMakeFiles/TargetDirectories.txt").exists()
+    /// Whether every configure has failed, so that the folder has nothing to lose.
+    pub fn is_unfinished(&self) -> bool {
+        !self.folder.join("CMakeFiles/TargetDirectories.txt").exists()
+    }
+
+    /// A configure with no working nvcc leaves an empty list of targets, which fails the next one too.
+    fn is_spoilt(&self) -> bool {
+        self.value_of(ARCHITECTURES) == Some("") && self.is_unfinished()
     }
 
     /// Whether `take_over` would change the folder's nvcc.
     pub fn leads_elsewhere(&self, activation: &Activation) -> bool {
         let was_led_here =
             self.value_of(MARKER).is_some_and(|goal| goal.starts_with(&value_for(&activation.prefix.root)));
-        self.has_failed_without_nvcc() || (!was_led_here && !self.other_nvccs(activation).is_empty())
+        self.is_spoilt() || (!was_led_here && !self.other_nvccs(activation).is_empty())
     }
 
     fn other_nvccs(&self, activation: &Activation) -> Vec<String> {
@@ -132,8 +135,7 @@ impl Cache {
         let goal = text::list(iter::once(&value_for(&prefix.root)).chain(compilers.iter().map(|(.., new)| new)), " ");
         compilers.retain(|(_, had, wanted)| had != wanted);
         let old = others.first().copied().or(compilers.first().map(|(_, had, _)| *had));
-        let old =
-            old.filter(|_| value_of(MARKER) != Some(&goal)).or(self.has_failed_without_nvcc().then_some("NOTFOUND"));
+        let old = old.filter(|_| value_of(MARKER) != Some(&goal)).or(self.is_spoilt().then_some("NOTFOUND"));
         let Some(old) = old.map(|old| text::of(path_of(old))) else { return Ok(None) };
         if let Some(had) = value_of(COMPILER) {
             let wanted = if others.contains(&had) { value_for(&prefix.shim()) } else { had.to_owned() };

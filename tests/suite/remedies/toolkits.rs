@@ -194,3 +194,16 @@ fn a_driver_of_an_older_major() {
         .doctor(finding!(DriverTooOld), &[AUTO])
         .log(cause!("driver-older-than-runtime"), &[AskDoctor, NotRun("update the driver", "the driver is a mock")]);
 }
+
+/// NPP is big, so the source declares the function as each release does.
+#[test]
+#[ignore = "tests/run.sh remedies"]
+fn a_source_for_an_earlier_npp() {
+    let patient = Patient::new(&["12.8"], "").with_installed("12.4");
+    let source = "#include <cuda_runtime_api.h>\n#if CUDART_VERSION < 12080\n#define size_t int\n#endif\n\
+        int nppiSegmentWatershedGetBufferSize_8u_C1R(size_t *);\n\
+        int size, status = nppiSegmentWatershedGetBufferSize_8u_C1R(&size);\n";
+    patient.sandbox.write("main.cpp", source);
+    Fault::new(patient, "nvcc -c main.cpp -o out/main.o")
+        .log(cause!("npp-counts-in-size-t"), &[typed!("run --auto --cuda '<")]);
+}
