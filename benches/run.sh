@@ -70,31 +70,32 @@ scaling() {
     "$idle" -optf 40.rsp :: "$idle" -optf 10000.rsp :: "$idle" -optf 100000.rsp
 }
 
-# Prints the median wait for a command in a new home with no toolkit, and what that home then holds.
+# Notes how long shell code takes in a new home with no toolkit, and what that home then holds.
 in_a_new_home() {
-  local label=$1 round start
-  shift
-  for round in 1 2 3; do
-    rm -rf home project/k && mkdir home
-    start=$(date +%s%N)
-    (cd project && env -u XDG_DATA_HOME -u XDG_STATE_HOME -u XDG_CACHE_HOME -u MAMBA_ROOT_PREFIX -u CONDA_PKGS_DIRS \
-      HOME="$work/home" NVCC_SHIM_GPUS=8.6 sh -ec "$*" >"$work/first-$round.log" 2>&1)
-    echo "$((($(date +%s%N) - start) / 1000000)) $(du -s --block-size=1MB home | cut -f1)"
-  done | sort -n | awk -v label="$label" 'NR == 2 { printf "  %-40s %7.1f s %6d MB\n", label, $1 / 1000, $2 }'
+  local label=$1 source=$2 code=$3 start
+  rm -rf home project && mkdir home project
+  printf '%s\n__global__ void kernel() {}\nint main() {}\n' "$source" >project/k.cu
+  printf 'k:\n\tnvcc -arch=sm_86 k.cu -o k\n' >project/Makefile
+  start=$(date +%s%N)
+  (cd project && env -u XDG_DATA_HOME -u XDG_STATE_HOME -u XDG_CACHE_HOME -u MAMBA_ROOT_PREFIX -u CONDA_PKGS_DIRS \
+    HOME="$work/home" NVCC_SHIM_GPUS=8.6 sh -ec "$code" &>"$work/first.log") || { cat first.log >&2 && exit 1; }
+  echo "$((($(date +%s%N) - start) / 1000000)) $(du -s --block-size=1MB home | cut -f1)" >>"first/$label"
 }
 
 # This part needs a network, and a machine with no CUDA of its own.
 first() {
-  local compile='nvcc -arch=sm_86 k.cu -o k' install="$manager toolkit install 12 --libraries"
-  mkdir -p project
-  printf 'k:\n\t%s\n' "$compile" >project/Makefile
-  echo "the first build on a bare machine (with no library, up to 700 MB and 1.3 times the compiler alone)"
-  printf '__global__ void kernel() {}\nint main() {}\n' >project/k.cu
-  in_a_new_home "the compiler alone, and its compile" "\$($install none) ${compile#nvcc}"
-  in_a_new_home "run --auto -- make" "$manager run --auto -- make"
-  sed -i '1i #include <curand.h>' project/k.cu
-  in_a_new_home "the compiler and cuRAND, and its compile" "\$($install curand) ${compile#nvcc}"
-  in_a_new_home "run --auto -- make, with <curand.h>" "$manager run --auto -- make"
+  local install="$manager toolkit install 12 --libraries" build="$manager run --auto -- make" file
+  mkdir first
+  for _ in 1 2 3; do
+    in_a_new_home "1 the compiler alone" "" "\$($install none) -arch=sm_86 k.cu"
+    in_a_new_home "2 run --auto -- make" "" "$build"
+    in_a_new_home "3 the compiler and cuRAND" "#include <curand.h>" "\$($install curand) -arch=sm_86 k.cu"
+    in_a_new_home "4 run --auto -- make, with cuRAND" "#include <curand.h>" "$build"
+  done
+  echo "the first build on a bare machine (the second row may take 700 MB, and 1.3 times as long as the first)"
+  for file in first/*; do
+    sort -n "$file" | awk -v label="${file#first/? }" 'NR == 2 { printf "  %-40s %7.1f s %6d MB\n", label, $1 / 1000, $2 }'
+  done
 }
 
 pytorch() {

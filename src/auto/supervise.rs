@@ -209,7 +209,10 @@ impl Run<'_> {
             let Some((activation, stale)) = self.prepare().inspect_err(report::warn).ok().flatten() else { break };
             // A download may have failed, or a setting be unable to reach every file.
             let is_the_same_toolkit = activation.prefix == last.activation.prefix;
-            let changes_nothing = |lesson: &Lesson| lesson.is_about_the_toolkit() && is_the_same_toolkit;
+            let changes_nothing = |lesson: &Lesson| match &lesson.need {
+                Need::Parts(parts) => !parts.iter().any(|part| activation.has(*part)),
+                _ => lesson.is_about_the_toolkit() && is_the_same_toolkit,
+            };
             let is_in_vain = new.iter().all(|lesson| changes_nothing(lesson) || !lesson.is_among(&self.lessons))
                 && in_doubt.iter().all(changes_nothing)
                 && !self.keeps_stale_files;
@@ -240,6 +243,9 @@ impl Run<'_> {
             Some((under_them, _)) if last.attempt.has_failed() => (last, outlook.first_error) = (under_them, None),
             _ => {}
         }
+        outlook.has_passed = has_passed;
+        ending::tell(&last, outlook, &mut self.notes, self.session);
+        // The report comes first, or it would take a folder that has gone back for one that went around us.
         if last.attempt.has_failed() && !has_passed {
             for folder in self.taken_over.iter().rev() {
                 let _ = folder
@@ -247,8 +253,6 @@ impl Run<'_> {
                     .inspect_err(|cause| report::say(&format!("warning: cannot put CMake's folder back: {cause}")));
             }
         }
-        outlook.has_passed = has_passed;
-        ending::tell(&last, outlook, &mut self.notes, self.session);
         self.project.update(|record| record.notes = std::mem::take(&mut self.notes.of_this_run));
         drop(folder);
         Ok(if has_passed && !last.attempt.ended.was_interrupted { 0 } else { last.attempt.ended.pass_on() })

@@ -16,6 +16,8 @@ use crate::sys::text;
 /// The cudarc crate loads these by default, and puts their names together as it runs. candle is built on it.
 const OF_CUDARC: [&str; 3] = ["cublas", "curand", "nvrtc"];
 const CUDARCS_USERS: [&str; 2] = ["cudarc", "candle-core"];
+/// PyTorch's own CMake files ask for the usual libraries, and tell of only one that is missing at a time.
+const FINDS_PYTORCH: &str = "find_package(Torch";
 
 #[derive(Debug, Default)]
 pub struct Libraries {
@@ -96,6 +98,7 @@ impl Search {
             loaded_by_name.extend(parts(&self.as_a_file, text));
         } else {
             named.extend(code_lines(text).flat_map(|(_, line)| parts(&self.as_a_word, line)));
+            named.extend(Part::up_to(Group::Usual).filter(|_| text.contains(FINDS_PYTORCH)));
             let uses_cudarc = kind == Kind::Rules && CUDARCS_USERS.iter().any(|name| text.contains(name));
             loaded_by_name.extend(OF_CUDARC.into_iter().filter(|_| uses_cudarc).filter_map(Part::named));
         }
@@ -114,6 +117,7 @@ mod tests {
             (Kind::Source, "#if __has_include(\"nvtx3/nvToolsExt.h\")\ndlopen(\"libnvrtc.so.12\")", "nvrtc nvtx"),
             (Kind::Makefile, "# -lcufft\nLIBS = -lcudart -lcublasLt -lnvJitLink\nsnppy:", "cublas nvjitlink"),
             (Kind::Cmake, "find_package(CUDNN)\nif(CUDA_cufft_LIBRARY OR TARGET CUDA::nppc)", "cudnn cufft npp"),
+            (Kind::Cmake, "find_package(Torch REQUIRED)", "cublas cufft curand cusolver cusparse nvrtc"),
             (Kind::Rules, "name = \"cudarc\"", "cublas curand nvrtc"),
         ] {
             let mut search = Search::new().unwrap();

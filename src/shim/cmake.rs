@@ -11,7 +11,7 @@ use crate::toolkit::contents::{hpc_sdks_math_libraries, root_of};
 use crate::toolkit::prefix::Prefix;
 
 /// `FindCUDAToolkit` runs nvcc on this name.
-const TOOLKIT_PROBE: &str = "__cmake_determine_cuda";
+pub const TOOLKIT_PROBE: &str = "__cmake_determine_cuda";
 
 /// Makes nvcc's answer to CMake's probes fit the prefix. `environment` is what the real nvcc will get.
 pub fn answer_probe(arguments: &[OsString], prefix: &Prefix, compiler: &Compiler, environment: &mut Environment) {

@@ -8,8 +8,16 @@ use crate::sys::{Environment, glob, text};
 use crate::variables;
 
 /// The names in the path of a compile by which CMake, Meson, autoconf or the `cc` crate ask what a compiler can do.
-const PROBE_NAMES: [&str; 7] =
-    ["CMakeScratch", "CMakeTmp", "CompilerId", "meson-private", "conftest.", "flag_check.", "/dev/null"];
+const PROBE_NAMES: [&str; 8] = [
+    "CMakeScratch",
+    "CMakeTmp",
+    "CompilerId",
+    super::cmake::TOOLKIT_PROBE,
+    "meson-private",
+    "conftest.",
+    "flag_check.",
+    "/dev/null",
+];
 /// These programs read a compile's errors from a pipe only to show them.
 const SHOW_ERRORS: [&str; 8] =
     ["ninja", "ninja-build", "samu", "pip", "__pip-runner__.py", "uv", "build-script-build", "sccache"];

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::advice::{Error, Result};
-use crate::cuda::Release;
+use crate::cuda::{Part, Release};
 use crate::report::{self, Preparation};
 use crate::rewrite::nvcc::Toolkit;
 use crate::settings::{self};
@@ -13,6 +13,7 @@ use crate::sys::Environment;
 use crate::sys::platform::NVCC;
 use crate::sys::text::{self, Packed};
 use crate::toolkit::build_variables::{self, CommandValue};
+use crate::toolkit::contents::parts_of;
 use crate::toolkit::facts::find::Candidate;
 use crate::toolkit::is_compiler_cache;
 use crate::toolkit::prefix::layout::{
@@ -132,6 +133,11 @@ impl Activation {
     pub fn library_folders(&self) -> [PathBuf; 2] {
         let libraries = self.prefix.root.join(SEARCH_LIBRARIES);
         [libraries.clone(), libraries.join("stubs")]
+    }
+
+    pub fn has(&self, part: Part) -> bool {
+        self.record.extras.borrowed.iter().any(|files| files.part == part)
+            || parts_of(&self.record.program()).contains(&part)
     }
 
     pub fn is_auto(&self) -> bool {

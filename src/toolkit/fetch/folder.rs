@@ -86,7 +86,7 @@ impl DownloadFolder {
     pub fn publish(&self, staged: &Staged, contents: Contents) -> Result<PathBuf> {
         let (finished, folder) = (staged.root(), self.path.join(contents.folder_name()));
         share_big_files(&finished, &self.path);
-        let published = relocate_pkg_config(&finished, &folder)
+        let published = relocate(&finished, &folder)
             .and_then(|()| contents.save(&finished.join(FETCHED_MARKER)))
             .and_then(|()| fs::rename(finished, &folder));
         match published {
@@ -138,11 +138,55 @@ fn have_one_content(one: &Path, other: &Path) -> io::Result<bool> {
     Ok(true)
 }
 
-fn relocate_pkg_config(root: &Path, new_root: &Path) -> io::Result<()> {
-    let finder = AhoCorasick::new([root.as_os_str().as_encoded_bytes()]).map_err(io::Error::other)?;
+/// conda writes the folder that it installs into in some files. cuda-gdb doesn't start unless its Python finds itself.
+fn relocate(root: &Path, new_root: &Path) -> io::Result<()> {
+    let (old, new) = (root.as_os_str().as_encoded_bytes(), new_root.as_os_str().as_encoded_bytes());
+    let finder = AhoCorasick::new([old]).map_err(io::Error::other)?;
+    let moved = |text: &[u8]| finder.replace_all_bytes(text, &[new]);
+    // A file may be a hard link into the package manager's cache, so it is replaced and not written to.
     for file in glob(root, "lib/pkgconfig/*.pc") {
-        // The file may be a hard link into the package manager's cache, so it is replaced and not written to.
-        write_whole(&file, finder.replace_all_bytes(&fs::read(&file)?, &[new_root.as_os_str().as_encoded_bytes()]))?;
+        write_whole(&file, moved(&fs::read(&file)?))?;
+    }
+    let libraries = ["lib/libpython*.so*", "lib/libtinfo*.so*"].into_iter().flat_map(|pattern| glob(root, pattern));
+    for file in libraries.filter(|file| !file.is_symlink()) {
+        let mut content = fs::read(&file)?;
+        let mut start = 0;
+        while let Some(found) = finder.find(&content[start..]) {
+            start += found.start();
+            start += replace_padded_string(&mut content[start..], moved);
+        }
+        write_whole(&file, content)?;
     }
     Ok(())
+}
+
+/// Changes the C string at the start of `bytes`, if the zeros that conda has left behind it give enough room. Gives the
+/// length of the string with those zeros.
+fn replace_padded_string(bytes: &mut [u8], change: impl Fn(&[u8]) -> Vec<u8>) -> usize {
+    let length = bytes.iter().take_while(|byte| **byte != 0).count();
+    let room = length + bytes[length..].iter().take_while(|byte| **byte == 0).count();
+    let new = change(&bytes[..length]);
+    if new.len() < room {
+        bytes[..room].fill(0);
+        bytes[..new.len()].copy_from_slice(&new);
+    }
+    room
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_library_learns_the_lasting_folder_and_keeps_its_size() {
+        let folder = tempfile::tempdir().unwrap();
+        let (root, library) = (folder.path(), folder.path().join("lib/libpython3.so"));
+        let content = |root: &Path| {
+            let path = format!("{}/lib", root.display());
+            format!("code\0{path:\0<300}more\0{path:\0<300}end")
+        };
+        write_whole(&library, content(root)).unwrap();
+        relocate(root, &root.join("longer")).unwrap();
+        assert_eq!(fs::read_to_string(library).unwrap(), content(&root.join("longer")));
+    }
 }

@@ -73,7 +73,7 @@ fn a_part_that_the_channel_lacks_comes_from_another_minor_or_a_wheel_or_is_not_a
     // NVRTC of 12.6 would make PTX that a driver for 12.4 can't read.
     let told = build("nvrtc.h").fails().stderr;
     assert_has!(told, "cannot fetch nvrtc for CUDA 12.4", "name another release with --cuda");
-    assert!(!told.contains("--libraries"), "{told}");
+    assert!(!told.contains("--libraries") && !told.contains("running the command again"), "{told}");
     assert_eq!(stored(&machine), ["cufft", "nccl", "nvml"].map(|part| format!("libraries-12.4-{part}")));
 }
 
