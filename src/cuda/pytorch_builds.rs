@@ -119,11 +119,12 @@ impl PytorchDemands<'_> {
         let is_arm =
             self.python.is_arm.unwrap_or(cfg!(target_arch = "aarch64")) || self.gpus.iter().any(|gpu| is_tegra(gpu.0));
         let (first, glibc) = FIRST_FOR_NEWER_GLIBC;
-        if is_arm { FOR_ARM } else { FOR_X86 }.iter().cloned().filter(move |build| {
+        let runs_here = move |build: &&PytorchBuild| {
             self.gpus.iter().all(|gpu| build.has(*gpu))
                 && self.driver.is_none_or(|driver| driver.major >= build.cuda.major)
                 && (build.newest() < first || self.python.glibc.is_none_or(|own| own >= glibc))
-        })
+        };
+        if is_arm { FOR_ARM } else { FOR_X86 }.iter().filter(runs_here).cloned()
     }
 }
 

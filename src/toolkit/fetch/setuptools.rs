@@ -27,7 +27,7 @@ impl Fetcher<'_> {
                 folder.announce(&requirement, "Python's index", "the MIT licence");
                 let staged = folder.stage()?;
                 wheels::install(&requirement, &staged.root(), python, self.environment)
-                    .map_err(|output| cannot(&output.first_line()))?;
+                    .map_err(|output| cannot(output.first_line()))?;
                 Ok(folder.publish(&staged, contents(limit))?)
             },
         );
