@@ -177,7 +177,10 @@ fn a_project_that_rules_the_installed_pytorch_out_still_builds() {
 
         // The index's package shows its requirements only after the loan for the local one has begun.
         venv.write_project("local", "", NOTES_PYTORCH);
-        assert_has!(venv.auto(&format!("{pip} install ./local-1 ops")), "rule out the installed PyTorch");
+        assert_has!(
+            venv.auto(&format!("{pip} install --no-cache-dir ./local-1 ops")),
+            "rule out the installed PyTorch"
+        );
         assert_eq!([venv.take("ops"), venv.take("local")], ["9.0", "1.7.1"]);
     }
 }
