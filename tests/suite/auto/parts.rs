@@ -130,6 +130,6 @@ fn cudarcs_check_gets_an_older_minor() {
     assert_has!(
         machine.shell(&format!("{AUTO} tools/cargo build")).ok().stderr,
         "wants CUDA <=12.6",
-        "using CUDA 12.4"
+        "using CUDA 12.6 or older"
     );
 }
