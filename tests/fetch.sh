@@ -160,6 +160,16 @@ torch() {
   env -u PYTHONDONTWRITEBYTECODE "$1/bin/python" -c 'import torch.utils.cpp_extension'
 }
 
+# torch_headers DIR VERSION
+torch_headers() {
+  fetch pip
+  "$cache/pip/bin/pip" download --quiet --no-cache-dir --no-deps --dest "$1" "torch==$2"
+  python3 -c 'import sys, zipfile
+wheel = zipfile.ZipFile(sys.argv[2])
+wheel.extractall(sys.argv[1], [name for name in wheel.namelist() if name.startswith("torch/include/")])' "$1" "$1"/*.whl
+  rm "$1"/*.whl
+}
+
 # Ubuntu 22.04's pip and the newest, to link into environments, and the wheels that a build of a setup.py asks for.
 pips() {
   python_env "$1" --target "$1/old" pip==22.0.2
@@ -193,6 +203,7 @@ install_item() {
     cuda-11.2) classic "$dir" 9 ;;
     cuda-11.8) classic "$dir" 11 ;;
     cuda-newest) python_env "$dir" nvidia-cuda-nvcc nvidia-cuda-cccl ;;
+    cuda-13.3) python_env "$dir" nvidia-{cuda-nvcc,nvvm,cuda-crt,cuda-runtime,cuda-cccl}=='13.3.*' ;;
     cuda-wheel)
       python_env "$dir" nvidia-{cuda-nvcc,nvvm,cuda-crt}==13.0.88 nvidia-cuda-{runtime==13.0.96,cccl==13.0.85}
       ;;
@@ -212,6 +223,7 @@ install_item() {
     redist-11.8) linux_mirror "$dir" ;;
     redist-windows) windows_mirror "$dir" ;;
     torch) torch "$dir" ;;
+    torch-headers-*) torch_headers "$dir" "${1##*-}" ;;
     *) echo "there is no such item" >&2; return 1 ;;
   esac
 }

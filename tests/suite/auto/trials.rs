@@ -121,13 +121,31 @@ fn a_standard_library_that_nvcc_cannot_read_gets_another_gcc() {
 #[test]
 #[ignore = "tests/run.sh auto"]
 fn an_error_in_pytorchs_header_gets_the_next_standard_for_the_whole_build() {
-    let machine = Machine::new(&["12.4"], "86");
-    machine.sandbox.write("site/torch/include/c10/new.h", "template <class T> concept Any = true;\n");
-    machine.sandbox.write("p/host.cpp", "static_assert(__cplusplus >= 201703L); long year = __cplusplus;");
-    let recipe = "g++ -std=c++17 -S host.cpp && nvcc -std=c++17 -I../site/torch/include -ptx -arch=sm_86 k.cu";
-    let machine = project(machine, "k.cu", "#include <c10/new.h>\n", recipe);
-    assert_has!(built(&machine), "k.cu compiles with -std=c++20");
+    let machine = Machine::new(&["13.0"], "86");
+    machine.sandbox.link("torch", tools::cached("torch-headers-2.16").join("torch"));
+    machine.sandbox.write("p/host.cpp", "long year = __cplusplus;");
+    let recipe = "g++ -std=c++17 -S host.cpp && nvcc -std=c++17 -I../torch/include -ptx -arch=sm_86 k.cu";
+    let machine = project(machine, "k.cu", "#include <c10/cuda/CUDAStream.h>\n", recipe);
+    assert_has!(built(&machine), "-std=c++20");
     assert_has!(fs::read_to_string(machine.sandbox.path("p/host.s")).unwrap(), "202002");
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_header_of_pytorchs_that_one_minor_garbles_gets_another() {
+    let machine = Machine::new(&["13.3", "13.2"], "86");
+    machine.sandbox.link("torch", tools::cached("torch-headers-2.11").join("torch"));
+    let recipe = "nvcc -std=c++17 -I../torch/include -c -arch=sm_86 k.cu";
+    let machine = project(machine, "k.cu", "#include <ATen/core/List.h>\n", recipe);
+    assert_has!(built(&machine), "has to do with PyTorch", "k.cu compiles with ");
+}
+
+#[test]
+fn a_macro_of_glogs_is_not_blamed_on_pytorch() {
+    let source = "int main(int count, char **) { CHECK_EQ(count, 1); }";
+    let machine = project(Machine::new(&["12.4"], "86"), "log.cpp", source, "g++ -c log.cpp");
+    let told = machine.shell(&format!("cd p; {AUTO}")).exits(2).stderr;
+    assert!(told.contains("<glog/logging.h>") && !told.to_lowercase().contains("torch"), "{told}");
 }
 
 #[test]
