@@ -199,12 +199,13 @@ trials() (
   local case own source
   for case in 12.4:no_arch.cu 12.4:newer_member.cpp 12.8:to_address.cu; do
     own=${case%:*} source=${case#*:}
-    PATH=$(printf '%s/bin:' "$cache"/cuda-{"$own",13.0,12.9,12.8,12.4})/usr/bin:/bin
-    local compile="nvcc -c $checkout/tests/projects/trials/$source"
-    [[ $source == no_arch.cu ]] || compile+=" -arch=sm_86"
+    printf -v PATH '%s/bin:' "$cache"/cuda-{"$own",13.0,12.9,12.8,12.4} /usr
+    PATH+=/bin
+    local line="nvcc -c $checkout/tests/projects/trials/$source"
+    [[ $source == no_arch.cu ]] || line+=" -arch=sm_86"
     echo "$source under CUDA $own (the ratio may be up to 5: the compile itself, and four more)"
-    WARM_UP=1 table 1 "the failing compile|with its search" 5 /bin/sh -c "! $compile 2>/dev/null" :: /bin/sh -c \
-      "XDG_STATE_HOME=\$(mktemp -dp .) '$manager' run --auto --retries 0 -- $compile 2>&1 | grep -q 'do better'"
+    WARM_UP=1 table 1 "the failing compile|with its search" 5 /bin/sh -c "! $line 2>/dev/null" :: /bin/sh -c \
+      "XDG_STATE_HOME=\$(mktemp -dp .) '$manager' run --auto --retries 0 -- $line 2>&1 | grep -q 'do better'"
   done
 )
 

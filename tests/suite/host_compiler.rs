@@ -58,7 +58,7 @@ fn auto_mends_a_makefiles_own_missing_compiler_in_its_link_too() {
         nvcc -ccbin g++-4.8 -arch=sm_86 $step; done; ./a.out'";
     assert_has!(machine.shell(build).fails().stderr, "g++-4.8");
     let told = machine.shell(&format!("nvcc-shim run --auto -- {build}")).ok().stderr;
-    assert_has!(told, "3 times: CUDA 12.4 fails with the host compiler g++-4.8; using /");
+    assert_has!(told, "CUDA 12.4 fails with the host compiler g++-4.8; using /", "(3 times)");
 }
 
 #[test]

@@ -54,7 +54,9 @@ fn table<T: serde::de::DeserializeOwned>(file: &str) -> T {
 }
 
 pub fn names_by_header() -> BTreeMap<String, Vec<String>> {
-    table("headers.toml")
+    let mut headers: BTreeMap<String, Vec<String>> = table("headers.toml");
+    headers.values_mut().flatten().for_each(|name| *name = name.replace("()", ""));
+    headers
 }
 
 fn removed_by(release: &str) -> Removed {

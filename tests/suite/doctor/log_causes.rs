@@ -45,9 +45,12 @@ fn fixes(log: &str) -> Vec<String> {
 
 #[track_caller]
 pub fn assert_every_form_reads_alike(log: &str) {
-    // The line that is quoted for an unknown error is cut where the form cuts it.
+    // The line that is quoted for an unknown error is cut where the form cuts it, and its side is read from that line.
     let unquoted = |mut findings: Vec<Finding>| {
-        findings.iter_mut().filter(|finding| finding.id == "other-error").for_each(|finding| finding.message.clear());
+        findings.iter_mut().filter(|finding| finding.id == "other-error").for_each(|finding| {
+            finding.message.clear();
+            finding.fixes.retain(|fix| !fix.to_string().contains("run --auto"));
+        });
         findings
     };
     let expected = unquoted(findings(log));

@@ -44,7 +44,7 @@ fn nvccs_own_failures(part: Part) {
         ("12.4", "-gencode arch=compute_,code=sm_", "unsupported-arch", "no", "detection probably failed"),
         ("11.8", "-std=c++20", "option-too-new", "no", "CUDA 12.0 or newer"),
         ("12.4", "--compress-mode=size", "option-too-new", "no", "CUDA 12.8 or newer"),
-        ("12.4", "-Dint=missing", "other-error", "no", "none of the causes"),
+        ("12.4", "-Dint=missing", "other-error", "no", ": error: expected a"),
     ];
     // Every row is also read as ninja prints it.
     let rows = if part == Part::Core { part.rows(rows, |row| row.0) } else { rows.to_vec() };

@@ -171,8 +171,10 @@ fn runtime_headers_where_pytorch_does_not_look() {
 #[test]
 #[ignore = "tests/run.sh remedies"]
 fn a_build_that_cannot_import_pytorch() {
-    let patient = Patient::new(&["12.4"], "").with("PYTHONDONTWRITEBYTECODE", "1");
-    let project = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n\
+    let patient = Patient::new(&["12.4"], "")
+        .with("PYTHONDONTWRITEBYTECODE", "1")
+        .with("PIP_FIND_LINKS", tools::cached("pips").join("wheels"));
+    let project = "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'backend'\nbackend-path = ['.']\n\
         [project]\nname = 'k'\nversion = '0'";
     patient.sandbox.write("project/pyproject.toml", project);
     // An import that succeeds would take seconds at each of pip's calls.

@@ -148,7 +148,7 @@ fn a_result_with_no_code_for_the_gpu() {
     // No GPU is here to say the words, so `check` decides whether they are said.
     let judge = "nvcc-shim check out || { echo 'CUDA error: no kernel image is available for execution'; false; }";
     let by_check = "NVCC_SHIM_GPUS=8.6 nvcc-shim run --auto -- <your build>";
-    let prebuilt = NotRun("a prebuilt file", "this one is built here");
+    let prebuilt = NotRun("came prebuilt", "this one is built here");
     Fault::new(Patient::new(&["12.4"], "86"), build)
         .judged_by(judge)
         .hints("no kernel image", &[typed!("NVCC_SHIM_GPUS=8.6"), prebuilt])
