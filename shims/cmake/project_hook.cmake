@@ -30,6 +30,27 @@ function(_nvcc_shim_keep_search_paths)
   endforeach()
 endfunction()
 
+# `-DCMAKE_CUDA_COMPILER=nvcc` leads to the shim in one run and to the real nvcc in another. CMake takes that for a new
+# compiler and wipes every option, so the folder keeps the nvcc that it has where both are of one toolkit.
+function(_nvcc_shim_keep_options)
+  get_property(changes GLOBAL PROPERTY __CMAKE_DELETE_CACHE_CHANGE_VARS_)
+  if("${changes}" MATCHES "^;?CMAKE_CUDA_COMPILER;nvcc$")
+    find_program(_nvcc_shim_on_path nvcc NO_DEFAULT_PATH PATHS ENV PATH)
+    foreach(nvcc IN ITEMS "${_nvcc_shim_on_path}" "${CMAKE_CUDA_COMPILER}")
+      get_filename_component(folder "${nvcc}" DIRECTORY)
+      get_filename_component(assembler "${folder}/ptxas" REALPATH)
+      list(APPEND assemblers "${assembler}")
+    endforeach()
+    unset(_nvcc_shim_on_path CACHE)
+    list(REMOVE_DUPLICATES assemblers)
+    if("${assemblers}" STREQUAL "${assembler}")
+      set_property(GLOBAL PROPERTY __CMAKE_DELETE_CACHE_CHANGE_VARS_ "")
+      set(CMAKE_CUDA_COMPILER "${CMAKE_CUDA_COMPILER}" CACHE FILEPATH "CUDA compiler" FORCE)
+    endif()
+  endif()
+endfunction()
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _nvcc_shim_keep_options)
+
 # The project sets its own launcher, such as ccache, before its end. CMake, make or the shell would read these
 # characters of a path.
 get_property(_nvcc_shim_is_deferred GLOBAL PROPERTY _nvcc_shim_is_deferred)

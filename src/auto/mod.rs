@@ -9,6 +9,7 @@ mod project;
 mod session;
 mod stale;
 mod supervise;
+mod without_cuda;
 
 pub use project::remembered;
 pub use session::{Options, Session};

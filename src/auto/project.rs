@@ -17,6 +17,9 @@ use crate::sys::{Environment, Stored, folders, glob};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct ProjectRecord {
+    /// The project shows no CUDA, and yet a build without the shim has failed for a cause that `--auto` mends.
+    #[serde(default)]
+    pub needs_the_shim: bool,
     /// The first of two lessons that conflict is the one that counts.
     pub lessons: Vec<Remembered>,
     pub made: BTreeMap<Packed, MadeFile>,

@@ -39,6 +39,7 @@ struct Run<'a> {
     tried: Vec<Lesson>,
     /// The stale files stay as they are, since the build failed to make them again.
     keeps_stale_files: bool,
+    has_preferred_own_toolkit: bool,
     taken_over: Vec<TakenOver>,
     notes: Notes,
 }
@@ -86,13 +87,25 @@ impl Session<'_> {
             lessons: self.trial().unwrap_or_else(|| record.lessons()),
             tried: Vec::new(),
             keeps_stale_files: false,
+            has_preferred_own_toolkit: false,
             taken_over: Vec::new(),
             notes: Notes {
                 of_last_run: if self.options.reports { BTreeSet::new() } else { record.notes },
                 ..Notes::default()
             },
         };
-        let Some((mut activation, stale)) = run.prepare()? else {
+        let is_new_to_us = keeps_records && !record.needs_the_shim && run.lessons.is_empty();
+        if let Some(ended) = is_new_to_us.then(|| self.run_without_the_shim(&project, run.retries > 0)).flatten() {
+            return Ok(ended);
+        }
+        let prepared = match run.prepare() {
+            Err(error) if self.needs_no_toolkit() => {
+                report::warn(&error.detail("the project shows no CUDA, so the command runs without the shim"));
+                None
+            }
+            prepared => prepared?,
+        };
+        let Some((mut activation, stale)) = prepared else {
             return Ok(self.become_command(&self.build.command(), &deactivated(self.environment)));
         };
         activation.changes.extend(run.lessons.iter().filter(|lesson| lesson.is_for_all_compiles()).map(as_logged));
@@ -136,6 +149,12 @@ impl Run<'_> {
         // A setting that all files must share changes for all or for none.
         if !out_of_reach.is_empty() && self.lessons.iter().any(Lesson::is_a_shared_setting) {
             self.lessons.retain(|lesson| !lesson.is_a_shared_setting());
+            return self.prepare();
+        }
+        // Objects with options that we don't know are only made again if the toolkit that made them can't serve.
+        if activation.is_switched && !self.has_preferred_own_toolkit && stale.iter().any(|file| file.may_lose_options) {
+            self.has_preferred_own_toolkit = true;
+            self.lessons.push(Lesson::new(Need::BuildsOwn, "an earlier build left objects of it"));
             return self.prepare();
         }
         Ok(Some((activation, stale)))

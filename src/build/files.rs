@@ -11,6 +11,9 @@ const MOST_ENTRIES: usize = 100_000;
 /// A longer file is generated, or is an installer with its payload.
 const LONGEST_FILE: u64 = 2 << 20;
 const SOURCE_ENDINGS: &str = "c cc cpp cxx c++ cu cuh h hh hpp hxx inl pyx py rs go";
+/// Words of a build file that may lead to CUDA, if only through a parent folder or a project that it fetches.
+const SIGNS_OF_CUDA: &str = "cuda nvcc nvidia gpu cublas cudnn cufft curand nccl torch kokkos python fetchcontent \
+    externalproject ../";
 /// A folder with one of these entries is an environment, a toolkit, or a cache such as Cargo's `target`.
 const NOT_THE_PROJECTS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "nvvm", "CACHEDIR.TAG"];
 
@@ -76,4 +79,18 @@ pub fn below(project: &Path) -> (Vec<OwnFile>, bool) {
     let mut files: Vec<OwnFile> = entries.by_ref().take(MOST_ENTRIES).flatten().filter_map(own).collect();
     files.sort_by(|one, other| one.path.cmp(&other.path));
     (files, entries.next().is_none())
+}
+
+/// A source alone is no sign unless it is CUDA's, since many ask for a header of CUDA's and do without it.
+pub fn show_no_cuda(project: &Path, command: &str) -> bool {
+    let has_a_sign = |text: &str| {
+        let text = text.to_ascii_lowercase();
+        SIGNS_OF_CUDA.split(' ').any(|sign| text.contains(sign))
+    };
+    let (files, are_all) = below(project);
+    let is_cudas = |file: &OwnFile| match file.kind {
+        Kind::Source => file.path.extension().is_some_and(|ending| ending == "cu" || ending == "cuh"),
+        _ => has_a_sign(&file.text()),
+    };
+    are_all && !has_a_sign(command) && files.iter().any(|file| file.kind != Kind::Source) && !files.iter().any(is_cudas)
 }

@@ -19,7 +19,7 @@ impl Makefile {
     }
 
     /// The name and the value of each line that sets a variable or adds to it.
-    fn assignments(&self) -> impl Iterator<Item = (&str, &str)> {
+    fn assignments(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
         self.0.lines().filter(|line| !line.starts_with('\t')).filter_map(|line| {
             let (before, value) = line.split('#').next()?.split_once('=')?;
             Some((before.trim_end_matches([':', '?', '+']).split_whitespace().last()?, value.trim()))
@@ -39,12 +39,15 @@ impl Makefile {
             for (name, value) in makefile.assignments() {
                 let is_its = |(other, _): &(&str, &str)| *other == name;
                 let mut everywhere = all.iter().flat_map(|(_, other)| other.assignments()).filter(is_its);
+                // An override would drop what an included file adds.
+                let may_be_added_to = makefile.0.contains("include ") && everywhere.clone().count() > 1;
                 if is_the_root(value) && everywhere.all(|(_, other)| is_the_root(other) || is_no_toolkit(other)) {
                     // Any make may include this file, and none has another use for the name.
                     lines.insert(format!("override {name} = {ours}\n"));
                 } else if (is_the_root(value) || value.contains(&format!("{root}/bin/nvcc")))
                     && makefile.assignments().filter(is_its).count() == 1
                     && !value.ends_with('\\')
+                    && !may_be_added_to
                 {
                     lines.extend(folder.and_then(|folder| override_in(folder, name, &value.replace(root, ours))));
                 }

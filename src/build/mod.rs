@@ -244,6 +244,13 @@ impl Build {
         [&self.launchers, command].concat()
     }
 
+    /// Whether the whole project is in sight, and neither its files nor the command give a sign of CUDA.
+    pub fn shows_no_cuda(&self) -> bool {
+        self.packages.is_empty()
+            && self.purpose != Purpose::Unknown
+            && files::show_no_cuda(&self.project, &self.as_typed())
+    }
+
     pub fn as_typed(&self) -> String {
         let setting = |(name, value): &(String, Option<OsString>)| match value {
             Some(value) => format!("env {}={}", quoted(name), quoted(value)),

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use object::read::archive::ArchiveFile;
 use object::{Object, ObjectKind, ObjectSymbol, ReadCache, SymbolKind};
 
 use super::{Judgement, gather, judge};
 use crate::cuda::Release;
 use crate::cuda::images::{BuiltBy, Destination};
+use crate::sys::text;
 
 const CPP_ENDINGS: [&str; 5] = [".cpp", ".cc", ".cxx", ".C", ".c++"];
 
@@ -47,6 +49,14 @@ pub fn inspect(
         found.is_from_release = modules.iter().filter_map(|module| module.is_from(release)).min();
     }
     inspected
+}
+
+/// The names of an archive's members. Any other file has none. nvcc's own temporary names never come again, so those
+/// are left out.
+pub fn members_of(path: &Path) -> BTreeSet<String> {
+    let Ok(file) = File::open(path).map(ReadCache::new) else { return BTreeSet::new() };
+    let members = ArchiveFile::parse(&file).into_iter().flat_map(|archive| archive.members()).map_while(Result::ok);
+    members.map(|member| text::of_bytes(member.name())).filter(|name| !name.starts_with("tmpxft_")).collect()
 }
 
 fn host_object(path: &Path) -> Option<Inspected> {

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use serde::{Serialize, Serializer};
 
 pub use gather::{has_built_ending, is_probe_folder};
-pub use inspect::inspect;
+pub use inspect::{inspect, members_of};
 
 use crate::advice::Error;
 use crate::cuda::images::{Coverage, Destination, GpuCode};

@@ -68,6 +68,10 @@ impl Lesson {
         matches!(self.amendment(), Some(Amendment::Standard(_) | Amendment::NvccOption(_)))
     }
 
+    pub fn is_an_option_of_nvcc(&self) -> bool {
+        matches!(self.amendment(), Some(Amendment::NvccOption(_)))
+    }
+
     pub fn is_about_the_toolkit(&self) -> bool {
         matches!(self.need, Need::Releases(_) | Need::BuildsOwn)
     }

@@ -38,7 +38,6 @@ pub use taking_back::repeatable;
 
 use crate::advice::{Error, Result};
 use crate::report::{self, Outcome};
-use crate::resolve::Need;
 use crate::rewrite::nvcc::{Edited, LinkArguments};
 use crate::rewrite::{Facts, LinkReader, Mode, ToolkitFolders};
 use crate::settings::{Settings, is_under_auto};
@@ -60,11 +59,6 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     tracing::debug!(?settings, ?prefix, "called as nvcc");
     let (compiler, recorded) = real_nvcc(prefix.as_ref(), environment)?;
     let mut invocation = invocation(arguments, environment);
-    for lesson in attempts::lessons_of_the_run(environment) {
-        if let (Need::DefaultArch(number), false) = (lesson.need, invocation.may_name_targets()) {
-            invocation.arguments.push(format!("-arch=sm_{number}").into());
-        }
-    }
     let gpus = driver::known_gpus(settings.gpus.as_ref(), environment)?;
     // A Makefile's own `-ccbin` is one that no test compile has seen.
     let doubts_host = prefix.as_ref().is_some_and(|prefix| is_under_auto(environment) || prefix.has_host_faults());
@@ -74,6 +68,9 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
         None if settings.mode != Mode::Off && is_worth_a_probe() => probe_or_warn(&compiler, environment)?,
         recorded => recorded,
     };
+    if let Some(toolkit) = &toolkit {
+        trials::add_default_arch(&mut invocation, toolkit, environment);
+    }
     let mut copies = Copies::default();
     let environment_for = |edited: &Edited| {
         let mut environment = environment.clone();

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use crate::check::members_of;
 use crate::sys::{Environment, folders, lock, text};
 
 /// With this ending, no recipe's `find -name '*.o'` comes upon the file.
@@ -52,7 +53,8 @@ impl SetAside {
         fs::rename(file, place)
     }
 
-    /// Gives the files that went back. A file that is there again stays if `is_whole` says so.
+    /// Gives the files that went back. A file that is there again stays if `is_whole` says so, unless it is an
+    /// archive that has lost a member.
     pub fn put_back(self, is_whole: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
         let (folder, mut returned) = (self.folder.clone(), Vec::new());
         for entry in WalkDir::new(&folder).contents_first(true).into_iter().flatten() {
@@ -65,7 +67,7 @@ impl SetAside {
             for name in place.with_extension("").strip_prefix(&folder).into_iter().flatten() {
                 if name == UP { _ = file.pop() } else { file.push(name) }
             }
-            let done = if file.exists() && is_whole(&file) {
+            let done = if file.exists() && is_whole(&file) && members_of(place).is_subset(&members_of(&file)) {
                 fs::remove_file(place)
             } else {
                 returned.push(file.clone());

@@ -39,6 +39,8 @@ pub struct MadeFile {
 pub struct StaleFile {
     path: PathBuf,
     why: Staleness,
+    /// Nobody asked for the file to be made again, and its command may have had other options.
+    pub may_lose_options: bool,
 }
 
 /// What the folders hold once an attempt has passed.
@@ -182,11 +184,15 @@ impl<'a> BuiltFiles<'a> {
             let has_a_rule = || dry_run.targets.contains(&path);
             let will_compile = || !allowed.is_empty() || build.tool.name() != "make" || dry_run.calls_nvcc;
             if verdict::may_be_made_again(&file, why, standing, has_a_rule, will_compile) {
-                allowed.push(StaleFile { path, why });
+                let is_known = standing.was_made_by_this_command || standing.is_the_tools_own || file.is_of_this_run;
+                allowed.push(StaleFile { path, why, may_lose_options: !is_known && !plan.rebuilds });
             } else if why == Staleness::OtherSettings && has_a_rule() {
                 out_of_reach.push((path, file.has_cuda));
             }
         }
+        // An archive may be updated in place, and hold members from elsewhere. A new member has its rule run anyway.
+        let names: BTreeSet<_> = allowed.iter().filter_map(|file| file.path.file_name()).map(text::of).collect();
+        allowed.retain(|file| check::members_of(&file.path).is_disjoint(&names));
         (allowed, out_of_reach)
     }
 
@@ -241,8 +247,10 @@ impl<'a> BuiltFiles<'a> {
 
     /// Gives the files that the attempt did not make again. A rule that fails may leave a part of its file.
     pub fn put_back(&mut self, has_passed: bool) -> Vec<PathBuf> {
-        let is_whole =
-            |file: &Path| has_passed || !check::inspect(vec![file.to_owned()], &[], Default::default()).is_empty();
+        let is_whole = |file: &Path| match has_passed {
+            true => file.metadata().is_ok_and(|file| file.len() > 0),
+            false => !check::inspect(vec![file.to_owned()], &[], Default::default()).is_empty(),
+        };
         self.aside.drain(..).flat_map(|aside| aside.put_back(is_whole)).collect()
     }
 

@@ -11,12 +11,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+use super::probes;
 use crate::advice::{Error, Result};
 use crate::rewrite::Mode;
 use crate::settings::Settings;
 use crate::sys::{Environment, child, platform, text};
+use crate::toolkit::driver;
 use crate::toolkit::prefix::Prefix;
-use crate::toolkit::prefix::layout::{CLANGS_PREFIX, GCCS_LINKER, WRAPPERS};
+use crate::toolkit::prefix::layout::{CLANGS_PREFIX, GCCS_LINKER, SEARCH_LIBRARIES, WRAPPERS};
 use libraries::PrefixLibraries;
 use link_line::LinkLine;
 use run_path::RunPathNeeds;
@@ -29,6 +31,7 @@ pub fn run(name: &str, given: &[OsString], environment: &Environment) -> Result<
 
     let is_off = Settings::read(environment).is_ok_and(|settings| settings.mode == Mode::Off);
     if let Some(prefix) = std::env::current_exe().ok().and_then(|shim| Prefix::of_shim(&shim)).filter(|_| !is_off) {
+        hide_the_stubs_from_a_probe(&mut arguments, &prefix, environment);
         let line = LinkLine::read(&arguments);
         let needs = needs_of(&line, &PrefixLibraries::new(prefix), environment);
         tracing::debug!(?linker, ?needs, "called as the linker");
@@ -43,6 +46,23 @@ pub fn run(name: &str, given: &[OsString], environment: &Environment) -> Result<
         run_with_response_file(linker.as_os_str(), &arguments, environment)
     };
     ended.map_err(|cause| Error::io("run", &linker, &cause))
+}
+
+/// The stubs let a build link for a GPU on another machine. With no GPU known, a probe that found the driver among them
+/// would give a program that can't start here.
+fn hide_the_stubs_from_a_probe(arguments: &mut Vec<OsString>, prefix: &Prefix, environment: &Environment) {
+    let stubs = OsString::from_iter(["-L".as_ref(), prefix.root.join(SEARCH_LIBRARIES).join("stubs").as_os_str()]);
+    let knows_no_gpu = || {
+        let named = Settings::read(environment).ok().and_then(|settings| settings.gpus);
+        driver::known_gpus(named.as_ref(), environment).is_ok_and(|gpus| gpus.at_hand().is_empty())
+    };
+    if arguments.contains(&stubs)
+        && arguments.iter().any(|argument| argument == "-lcuda")
+        && knows_no_gpu()
+        && !probes::errors_reach_the_user(environment)
+    {
+        arguments.retain(|argument| *argument != stubs);
+    }
 }
 
 fn needs_of(line: &LinkLine, libraries: &PrefixLibraries, environment: &Environment) -> RunPathNeeds {

@@ -125,9 +125,12 @@ fn without_outputs_or_toolkit(arguments: &[OsString], prefix: &Prefix) -> Vec<Os
         let word = text::of(argument);
         let names_a_folder =
             ["-I", "-isystem", "-L"].contains(&&*word) && arguments.peek().is_some_and(|next| is_in_the_toolkit(next));
-        if OUTPUT_OPTIONS.contains(&&*word) || names_a_folder {
+        let has_gcc_keep_files = ["-Xcompiler", "--compiler-options"].contains(&&*word)
+            && arguments.peek().is_some_and(|next| text::of(next).starts_with("-save-temps"));
+        if OUTPUT_OPTIONS.contains(&&*word) || names_a_folder || has_gcc_keep_files {
             arguments.next();
         } else if !is_in_the_toolkit(argument)
+            && !word.starts_with("-Xcompiler=-save-temps")
             && !word.split_once('=').is_some_and(|(option, _)| OUTPUT_OPTIONS.contains(&option))
         {
             kept.push(argument.clone());

@@ -11,11 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use super::attempts::lessons_of_the_run;
 use super::events::{Event, EventFile, Failure};
+use super::options_files;
 use crate::cuda::{Gpu, Releases};
 use crate::diagnose::{CompilerError, Side};
 use crate::report;
 use crate::resolve::{CandidateToolkit, Lesson, Need};
 use crate::rewrite::Amendment;
+use crate::rewrite::nvcc::{Command, Invocation, Toolkit};
 use crate::sys::text::{self, Packed};
 use crate::sys::{Environment, Memo, Stamp, lock};
 use crate::toolkit::activate;
@@ -28,6 +30,18 @@ const MOST_HOST_COMPILERS: usize = 2;
 const MOST_TRIALS: usize = 14;
 /// No search that anyone waits for takes longer.
 const PATIENCE: Duration = Duration::from_secs(6 * 3600);
+
+/// Heeds the lesson that a command which names no target, not even in an options file, needs the GPU's own.
+pub fn add_default_arch(invocation: &mut Invocation, toolkit: &Toolkit, environment: &Environment) {
+    for lesson in lessons_of_the_run(environment) {
+        let Need::DefaultArch(number) = lesson.need else { continue };
+        let command =
+            Command::read(invocation, &toolkit.grammar, &mut |name, limit| options_files::load(name, limit, false));
+        if command.is_ok_and(|command| command.request.flags.is_empty() && !command.request.is_partial) {
+            invocation.arguments.push(format!("-arch=sm_{number}").into());
+        }
+    }
+}
 
 /// One change of setting.
 #[derive(Clone)]

@@ -46,7 +46,8 @@ fn compiles(machine: &Machine) -> String {
 #[test]
 fn a_command_that_names_no_target_gets_the_gpus_own() {
     let source = include_str!("../../projects/trials/no_arch.cu");
-    let machine = project(Machine::new(&["12.4"], "89"), "k.cu", source, "nvcc -fatbin k.cu");
+    let machine = project(Machine::new(&["12.4"], "89"), "k.cu", source, "nvcc -fatbin k.cu -optf options");
+    machine.sandbox.write("p/options", "-O2");
     let told = built(&machine);
     assert_has!(told, "k.cu compiles with -arch=sm_89", "will run on GPU 8.9");
     assert!(told.find("error: no instance") < told.find("trying other settings"), "{told}");

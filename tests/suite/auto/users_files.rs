@@ -158,3 +158,51 @@ fn commands_that_differ_by_a_number_are_not_the_same() {
     let told = work.run(&format!("nvcc-shim run --auto --prune -- sh build.sh 64; {AUTO} sh build.sh 32"));
     assert_eq!(work.take_recipes(), "64", "{told}");
 }
+
+#[test]
+fn an_archive_keeps_a_member_that_came_from_elsewhere() {
+    let compile = "nvcc -gencode arch=compute_86,code=sm_86 -c k.cu";
+    for rules in [
+        format!("lib.a: k.o\n\tar r $@ k.o\nk.o: k.cu\n\t{compile}\n"),
+        format!("lib.a: k.cu\n\t{compile}; ar r $@ k.o; rm k.o\n"),
+    ] {
+        let work = Workspace::new(&["12.4"], &[("Makefile", &rules), ("vendor.c", "int seven = 7;")]);
+        work.run("gcc -c vendor.c; ar rc lib.a vendor.o; rm vendor.*; sleep 0.05; touch k.cu");
+        work.run(&format!("{AUTO} make; MOCK_GPUS=75 {AUTO} make"));
+        assert_eq!(work.run("ar t lib.a"), "vendor.o\nk.o\n");
+        assert!(!work.path("k.o").exists() || work.runs_on("7.5", "lib.a"));
+    }
+}
+
+#[test]
+fn makes_dry_run_empties_no_included_file() {
+    let rules = format!(
+        "{KERNEL_RULE}include flags.mk\nflags.mk: list\n\tfor name in $$(cat list); do echo $$name=1; done >$@\n"
+    );
+    let work = Workspace::new(&["12.4"], &[("Makefile", &rules), ("list", "A")]);
+    work.run(&format!("make; sleep 0.05; echo A B >list; {REBUILD} make"));
+    assert_eq!(work.read("flags.mk"), "A=1\nB=1\n");
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn cmake_keeps_its_options_when_a_bare_nvcc_leads_to_the_shim_and_back() {
+    let lists = "cmake_minimum_required(VERSION 3.20)\nproject(p CUDA)\noption(MINE \"\" OFF)\n";
+    let work = Workspace::new(&["12.4"], &[("CMakeLists.txt", lists)]);
+    for (folder, first, second) in [("one", "", AUTO), ("other", AUTO, "")] {
+        let configure = format!("cmake -B {folder} -DCMAKE_CUDA_COMPILER=nvcc -DMINE=ON");
+        work.run(&format!("{first} {configure}; {second} {configure}"));
+        assert_has!(work.read(&format!("{folder}/CMakeCache.txt")), "MINE:BOOL=ON");
+    }
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn an_object_with_unknown_options_keeps_a_toolkit_that_can_serve() {
+    let work =
+        Workspace::new(&["11.8", "12.8"], &[("Makefile", "all: k.o\n\tnvcc -lib k.o\nk.o:\n\tnvcc $(MINE) -c k.cu\n")]);
+    work.run("make MINE=-DREAL=double");
+    let before = work.state("k.o");
+    assert_has!(work.run(&format!("MOCK_GPUS=120 {AUTO} make")), "using CUDA 11.8");
+    assert!(work.state("k.o") == before);
+}

@@ -88,3 +88,38 @@ fn a_line_that_only_looks_like_an_error_teaches_nothing_for_good() {
         assert_eq!(work.take_recipes(), "13.0", "{told}");
     }
 }
+
+#[test]
+fn a_project_with_no_cuda_needs_no_toolkit_and_sees_none() {
+    let source = "#if __has_include(<cuda_runtime.h>)\n#error the shim is in sight\n#endif\nint main() {}\n";
+    for toolkits in [&[][..], &["12.4"]] {
+        let work = Workspace::new(toolkits, &[("Makefile", "main:\n"), ("main.cpp", source)]);
+        assert_has!(work.run(&format!("rm k.cu; {AUTO} make; ./main")), "it ran without the shim");
+    }
+}
+
+#[test]
+fn a_project_whose_sources_alone_need_the_toolkit_gets_it_after_one_failure() {
+    let work =
+        Workspace::new(&["12.4"], &[("Makefile", "main:\n"), ("main.cpp", "#include <cuda.h>\nint main() {}\n")]);
+    assert_has!(work.run(&format!("rm k.cu; {AUTO} make; ./main")), "running the command again");
+    assert!(!work.run(&format!("rm main; {AUTO} make; ./main")).contains("again"));
+}
+
+#[test]
+fn with_no_gpu_a_probe_finds_no_driver_among_the_stubs() {
+    let rules =
+        "FOUND := $(shell gcc main.c -lcuda -o /dev/null 2>/dev/null && echo yes)\nall:\n\t@echo found=$(FOUND).\n";
+    let work = Workspace::new(&["12.4"], &[("Makefile", rules), ("main.c", "int main() {}")]);
+    assert_has!(work.run(&format!("unset LD_LIBRARY_PATH; {AUTO} make")), "found=.");
+    assert_has!(work.run(&format!("unset LD_LIBRARY_PATH; NVCC_SHIM_GPUS=8.6 {AUTO} make")), "found=yes.");
+}
+
+#[test]
+fn no_override_drops_what_an_included_file_adds() {
+    let below = "NVCC = /no/cuda/bin/nvcc\ninclude ../flags.mk\nall:\n\t$(NVCC) -ptx ../k.cu\n";
+    let files =
+        [("Makefile", "all:\n\tcd sub && make\n"), ("sub/Makefile", below), ("flags.mk", "NVCC += -DPRECISE\n")];
+    let work = Workspace::new(&["12.4"], &files);
+    assert_has!(work.shell(&format!("{AUTO} make")).exits(2).stderr, "sub/Makefile:1 names /no/cuda/bin/nvcc");
+}
