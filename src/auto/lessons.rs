@@ -64,6 +64,11 @@ pub fn asked_for(attempt: &Attempt, diagnosis: &Diagnosis, heeded: &[Lesson]) ->
             lessons.push(lesson);
         }
     }
+    // The newest standard that is asked for meets the older ones too.
+    let year =
+        |lesson: &Lesson| if let Some(Amendment::Standard(year)) = lesson.amendment() { Some(*year) } else { None };
+    let newest = lessons.iter().filter_map(year).max();
+    lessons.retain(|lesson| year(lesson).is_none() || year(lesson) == newest);
     lessons
 }
 
