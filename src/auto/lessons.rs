@@ -9,9 +9,9 @@ use super::{Session, cmake_folders};
 use crate::build::{Attempt, cmake};
 use crate::cuda::Part;
 use crate::diagnose::Diagnosis;
-use crate::resolve::{Lesson, Need, Start, Supply, resolve, viable};
+use crate::resolve::{Availability, Lesson, Need, Start, resolve, viable};
 use crate::rewrite::Amendment;
-use crate::sys::Memo;
+use crate::sys::AnswerCache;
 use crate::toolkit::activate::{self, Activation, CompatibilityFiles, tools};
 use crate::toolkit::host::{self, HostCompilers};
 
@@ -94,7 +94,8 @@ pub fn that_would_help(
         let is_borrowed =
             record.extras.borrowed.iter().any(|files| files.part == *wanted && !files.lacks_import_library());
         let was_added = || attempt.mends.iter().any(|lesson| lesson.need == Need::Parts(vec![*wanted]));
-        let can_be_had = resolution.parts.iter().any(|(part, supply)| part == wanted && *supply != Supply::Nowhere);
+        let can_be_had =
+            resolution.parts.iter().any(|(part, supply)| part == wanted && *supply != Availability::Nowhere);
         !is_borrowed && (can_be_had || was_added())
     };
     new.retain(|lesson| match &lesson.need {
@@ -146,8 +147,8 @@ pub fn heed(lessons: &[Lesson], activation: &mut Activation) {
 /// A g++ of at least this major. `None` where the build's own compiler is no older gcc, or none can be had.
 fn newer_gcc(major: u32, activation: &Activation) -> Option<PathBuf> {
     let environment = &activation.environment;
-    let (nvcc, memo) = (activation.record.compiler(), Memo::new(environment));
-    let hosts = HostCompilers { nvcc: &nvcc, release: activation.toolkit.release, memo: &memo, environment };
+    let (nvcc, answers) = (activation.record.compiler(), AnswerCache::new(environment));
+    let hosts = HostCompilers { nvcc: &nvcc, release: activation.toolkit.release, answers: &answers, environment };
     let own = environment.get("CXX").unwrap_or_else(|| "g++".into());
     hosts.is_a_native_gcc_before(major, &own).then(|| activate::gcc_from(major, &hosts))?
 }

@@ -16,7 +16,7 @@ use crate::report::{self, Preparation};
 use crate::resolve::{FoundBy, Installed, Lesson, Machine, Need, Requirement, candidates, resolve, viable};
 use crate::rewrite::Mode;
 use crate::settings::{self, Settings};
-use crate::sys::{Environment, Memo, quoted, text};
+use crate::sys::{AnswerCache, Environment, quoted, text};
 use crate::toolkit::activate::{self, Activation, Adjustments, Faults, Obtained, VARIABLES, tools};
 use crate::toolkit::contents::system_has;
 use crate::toolkit::facts::find::{Found, builds_own};
@@ -132,7 +132,7 @@ impl Session<'_> {
     pub(super) fn activate(&self, lessons: &mut Vec<Lesson>) -> Result<Option<Activation>> {
         undo::expect_our_format(self.environment)?;
         let base = deactivated(self.environment);
-        let memo = Memo::new(&base);
+        let answers = AnswerCache::new(&base);
         let is_auto = self.is_auto();
         let offered = if is_auto { std::mem::take(lessons) } else { Vec::new() };
         lessons.clear();
@@ -146,7 +146,7 @@ impl Session<'_> {
             return Err(report::nothing_to_prune_for());
         }
         if is_auto || (self.options.cuda.is_some() && self.settings.mode != Mode::Off) {
-            let activated = self.survey(&offered, &memo, &base).and_then(|survey| {
+            let activated = self.survey(&offered, &answers, &base).and_then(|survey| {
                 let flags: Vec<_> = self.options.requirements().collect();
                 *lessons = viable(&offered, &survey.machine, &flags, &self.catalogue());
                 self.activate_with_choice(survey, lessons)
@@ -182,7 +182,7 @@ impl Session<'_> {
             self.ask_driver(Patience::Brief);
         }
         let faults =
-            if self.settings.mode == Mode::Off { Faults(Vec::new()) } else { Faults::find(&ready, &memo, &base) };
+            if self.settings.mode == Mode::Off { Faults(Vec::new()) } else { Faults::find(&ready, &answers, &base) };
         faults.hand_to_shim(&ready, true);
         self.finish(Some(found.found_by), ready, &faults, inherited, &base).map(Some)
     }
@@ -201,34 +201,40 @@ impl Session<'_> {
     }
 
     /// Gathers the facts that the choice of a toolkit rests on. `base` has no activation in it.
-    pub fn survey<'a>(&self, lessons: &[Lesson], memo: &'a Memo, base: &'a Environment) -> Result<Survey<'a>> {
-        let packages = self.build.python(self.options.python.as_deref(), memo, base)?;
+    pub fn survey<'a>(
+        &self,
+        lessons: &[Lesson],
+        answers: &'a AnswerCache,
+        base: &'a Environment,
+    ) -> Result<Survey<'a>> {
+        let packages = self.build.python(self.options.python.as_deref(), answers, base)?;
         match packages.expect_an_answer() {
             Err(error) if self.options.python.is_some() => return Err(error),
             Err(error) => report::warn(&error),
             Ok(()) => {}
         }
         self.ask_driver(Patience::Long);
-        let own =
-            self.builds_own(lessons).and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), memo, base));
+        let own = self
+            .builds_own(lessons)
+            .and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), answers, base));
         let is_named = self.options.nvcc.is_some() || self.environment.get(variables::NVCC).is_some();
         let own = match own {
             // Only a toolkit that the user named must be there.
             Err(error) if is_named && self.options.cuda.is_none() => return Err(error),
             own => own.ok(),
         };
-        Ok(Survey::take(own, self.gpus.at_hand(), self.gpus.driver(), packages, memo, base))
+        Ok(Survey::take(own, self.gpus.at_hand(), self.gpus.driver(), packages, answers, base))
     }
 
     /// The facts as they are now, with nothing written.
     pub(super) fn machine(&self, lessons: &[Lesson]) -> Result<Machine> {
-        Ok(self.survey(lessons, &Memo::read_only(self.environment), &deactivated(self.environment))?.machine)
+        Ok(self.survey(lessons, &AnswerCache::read_only(self.environment), &deactivated(self.environment))?.machine)
     }
 
     /// A log's causes, with the fixes that suit this machine.
     pub fn findings(&self, diagnosis: &Diagnosis) -> Vec<Finding> {
-        let memo = Memo::read_only(self.environment);
-        let packages = || self.build.python(self.options.python.as_deref(), &memo, self.environment);
+        let answers = AnswerCache::read_only(self.environment);
+        let packages = || self.build.python(self.options.python.as_deref(), &answers, self.environment);
         let installer = || packages().unwrap_or_default().installer;
         doctor::log::findings(diagnosis, || self.machine(&[]).unwrap_or_default(), installer)
     }
@@ -295,7 +301,7 @@ impl Session<'_> {
             }
             adjustments.for_host_compiler(&ready, installed.release(), may_fetch, &survey)
         } else {
-            Faults::find(&ready, survey.memo, survey.environment)
+            Faults::find(&ready, survey.answers, survey.environment)
         };
         faults.hand_to_shim(&ready, !is_auto);
 

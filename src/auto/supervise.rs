@@ -13,6 +13,7 @@ use crate::advice::Result;
 use crate::build::cmake::TakenOver;
 use crate::build::{Attempt, AttemptPlan, Purpose};
 use crate::cuda::Gpu;
+use crate::cuda::Releases;
 use crate::cuda::images::Destination;
 use crate::diagnose::Diagnosis;
 use crate::report::{self, Preparation};
@@ -240,9 +241,9 @@ impl Run<'_> {
                 break;
             }
             report::conclude(&[format!("running the command again: {why}")]);
-            // That line has told of the lessons, and of why the toolkit changes.
+            // That line has told of the lessons, and of the toolkit if a lesson names its very release.
             self.notes.of_this_run.extend(new.iter().map(|lesson| text::digest(lesson.in_words())));
-            if new.iter().any(Lesson::is_about_the_toolkit) {
+            if new.iter().any(|lesson| lesson.need == Need::Releases(Releases::exactly(activation.toolkit.release))) {
                 let switch = activation.changes.iter().filter(|change| change.reason == "toolkit");
                 self.notes.of_this_run.extend(switch.map(|change| text::digest(&change.message)));
             }

@@ -5,8 +5,9 @@ use std::io;
 
 use super::Session;
 use super::project::ProjectFile;
+use crate::advice::Remedy;
 use crate::build::Attempt;
-use crate::diagnose::Fix;
+use crate::diagnose::{Diagnosis, Fix};
 use crate::report;
 use crate::sys::platform::Inputs;
 use crate::toolkit::undo::deactivated;
@@ -33,7 +34,8 @@ impl Session<'_> {
             Ok(attempt) => attempt,
             Err(cause) => return Some(Err(cause)),
         };
-        let causes = if attempt.has_failed() { attempt.diagnosis().causes } else { Vec::new() };
+        let diagnosis = if attempt.has_failed() { attempt.diagnosis() } else { Diagnosis::default() };
+        let causes = &diagnosis.causes;
         // An option of nvcc's can't mend a build that has no nvcc.
         let mendable = causes.iter().find(|found| {
             found.cause.fixes.contains(&Fix::RunAuto) && !found.lessons().any(|lesson| lesson.is_an_option_of_nvcc())
@@ -48,6 +50,15 @@ impl Session<'_> {
                 format!(
                     "the build failed because {}; run the same command again, which will use the shim",
                     found.meaning()
+                )
+            }
+            (None, Some(found)) if !found.cause.is_a_last_resort() => {
+                let mut fixes = self.findings(&diagnosis).into_iter().take(1).flat_map(|finding| finding.fixes);
+                let advice = fixes.find(|fix| matches!(fix, Remedy::Advice(_)));
+                format!(
+                    "the build failed because {}{}",
+                    found.meaning(),
+                    advice.map(|fix| format!("; {fix}")).unwrap_or_default()
                 )
             }
             (None, Some(found)) => format!("the build failed: {}", found.value("line")),

@@ -10,7 +10,7 @@ use crate::diagnose::{Diagnosis, Fix, diagnose};
 use crate::report::Remark;
 use crate::resolve::Lesson;
 use crate::shim::events::{self, Call, Event, Failure, PythonEvent};
-use crate::shim::shares::{Ledger, Progress};
+use crate::shim::shares::{MemoryLedger, Progress};
 use crate::sys::platform::{self, Ended};
 use crate::sys::watcher::{Stream, Watcher};
 use crate::sys::{Environment, text};
@@ -75,9 +75,9 @@ impl Attempt {
     /// The compiles report in `folder`. The error is that the command couldn't be started.
     pub fn run(command: &[OsString], active: &Environment, folder: &Path, is_watched: bool) -> io::Result<Self> {
         let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
-        let (event_file, mut environment) = (Ledger::at(folder).events(), active.clone());
+        let (event_file, mut environment) = (MemoryLedger::at(folder).events(), active.clone());
         environment.set(variables::EVENTS, &event_file.0);
-        let mut transcript = Transcript { progress: Progress::new(Ledger::at(folder)), ..Transcript::default() };
+        let mut transcript = Transcript { progress: Progress::new(MemoryLedger::at(folder)), ..Transcript::default() };
         let start = SystemTime::now();
         let watcher = is_watched.then_some(&mut transcript as &mut dyn Watcher);
         let ended = platform::run_as_parent(program, arguments, &environment, watcher)?;

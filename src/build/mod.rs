@@ -31,7 +31,7 @@ use crate::advice::Result;
 use crate::cuda::Gpu;
 use crate::cuda::images::Destination;
 use crate::resolve::Lesson;
-use crate::sys::{Environment, Memo, quoted, text};
+use crate::sys::{AnswerCache, Environment, quoted, text};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::facts::find::Found;
 use crate::toolkit::pytorch::Packages;
@@ -294,8 +294,8 @@ impl Build {
     }
 
     /// The packages of the Python that the user names, or that the command builds with, or else of the one on PATH.
-    pub fn python(&self, named: Option<&Path>, memo: &Memo, environment: &Environment) -> Result<Packages> {
-        python::packages(named, &self.words, memo, environment)
+    pub fn python(&self, named: Option<&Path>, answers: &AnswerCache, environment: &Environment) -> Result<Packages> {
+        python::packages(named, &self.words, answers, environment)
     }
 }
 

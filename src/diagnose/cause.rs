@@ -123,6 +123,11 @@ impl Cause {
         self.needs.as_ref().is_some_and(NeedTemplate::is_in_a_table)
     }
 
+    /// Whether the entry says only that something failed.
+    pub fn is_a_last_resort(&self) -> bool {
+        super::LAST_RESORTS.contains(&&*self.name)
+    }
+
     pub fn is_clue(&self) -> bool {
         self.means.is_empty()
     }

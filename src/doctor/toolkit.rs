@@ -4,7 +4,9 @@ use super::{Examination, Finding, Id, Severity, needed_parts};
 use crate::advice::{Error, Remedy};
 use crate::cuda::{Fit, Gpu, Part};
 use crate::report::wording;
-use crate::resolve::{Conflict, Firmness, FoundBy, Installed, Need, Origin, Requirement, Supply, resolve, shortfall};
+use crate::resolve::{
+    Availability, Conflict, Firmness, FoundBy, Installed, Need, Origin, Requirement, resolve, shortfall,
+};
 use crate::rewrite::nvcc::Toolkit;
 use crate::sys::{Environment, text};
 use crate::toolkit::facts::find::{Candidate, on_path};
@@ -87,7 +89,8 @@ fn missing_parts(own: &Installed, exam: &Examination) -> Option<Finding> {
     let headers = text::list(missing.iter().filter_map(|part| part.header()), ", ");
     let message = format!("PyTorch's headers include {headers}, which CUDA {} lacks", own.release());
     let finding = Finding::error(Id::MissingHeader, message);
-    let is_out_of_reach = |(part, supply): &(Part, Supply<'_>)| *supply == Supply::Nowhere && missing.contains(part);
+    let is_out_of_reach =
+        |(part, supply): &(Part, Availability<'_>)| *supply == Availability::Nowhere && missing.contains(part);
     Some(if exam.resolution().is_some_and(|resolution| !resolution.parts.iter().any(is_out_of_reach)) {
         finding.fix(Remedy::RunAuto)
     } else {

@@ -16,7 +16,7 @@ pub use candidates::{CandidateToolkit, candidates};
 pub use choice::Choice;
 pub use lesson::{Lesson, viable};
 pub use machine::{FoundBy, Installed, Machine, PartFiles, SparePart};
-pub use parts::Supply;
+pub use parts::Availability;
 pub use requirement::{Firmness, Need, Origin, Requirement, Start};
 pub use telling::shortfall;
 pub use toolset::{Toolset, install_visual_studio};
@@ -29,7 +29,7 @@ pub struct Resolution<'a> {
     /// The requirements that this toolkit doesn't meet, the firmest first.
     pub given_up: Vec<&'a Requirement>,
     /// The parts that the build should have and the toolkit lacks.
-    pub parts: Vec<(Part, Supply<'a>)>,
+    pub parts: Vec<(Part, Availability<'a>)>,
 }
 
 /// No toolkit can be had that meets the requirements which may not be given up.
@@ -64,6 +64,6 @@ impl Resolution<'_> {
     }
 
     pub fn parts_to_fetch(&self) -> Vec<Part> {
-        self.parts.iter().filter(|(_, supply)| *supply == Supply::Download).map(|(part, _)| *part).collect()
+        self.parts.iter().filter(|(_, supply)| *supply == Availability::Download).map(|(part, _)| *part).collect()
     }
 }

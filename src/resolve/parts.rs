@@ -4,7 +4,7 @@ use super::{Choice, Machine, Need, Origin, Requirement, SparePart};
 use crate::cuda::{Catalogue, Group, Part};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Supply<'a> {
+pub enum Availability<'a> {
     Spare(&'a SparePart),
     Download,
     Nowhere,
@@ -15,7 +15,7 @@ pub(super) fn supply<'a>(
     machine: &'a Machine,
     requirements: &[Requirement],
     catalogue: &Catalogue,
-) -> Vec<(Part, Supply<'a>)> {
+) -> Vec<(Part, Availability<'a>)> {
     let parts_from = |is_origin: fn(&Origin) -> bool| {
         requirements.iter().filter_map(move |requirement| match &requirement.need {
             Need::Parts(parts) if is_origin(&requirement.origin) => Some(parts.clone()),
@@ -45,12 +45,12 @@ pub(super) fn supply<'a>(
         |part| parts_from(|origin| matches!(origin, Origin::Build(_))).flatten().any(|other| other == part);
     let supply = |part| match machine.spare(part, release) {
         Some(spare) if spare.is_a_wheel && spare.files.lacks_import_library() && can_fetch && was_missed(part) => {
-            Supply::Download
+            Availability::Download
         }
         // An earlier download serves one release, and which one a new download brings is not known yet.
-        Some(spare) if spare.is_a_wheel || toolkit.installed().is_some() => Supply::Spare(spare),
-        _ if can_fetch => Supply::Download,
-        _ => Supply::Nowhere,
+        Some(spare) if spare.is_a_wheel || toolkit.installed().is_some() => Availability::Spare(spare),
+        _ if can_fetch => Availability::Download,
+        _ => Availability::Nowhere,
     };
     wanted.into_iter().filter(|part| !present.contains(part)).map(|part| (part, supply(part))).collect()
 }

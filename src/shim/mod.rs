@@ -41,8 +41,8 @@ use crate::report::{self, Outcome};
 use crate::rewrite::nvcc::{Edited, LinkArguments};
 use crate::rewrite::{Facts, LinkReader, Mode, ToolkitFolders};
 use crate::settings::{Settings, is_under_auto};
+use crate::sys::AnswerCache;
 use crate::sys::Environment;
-use crate::sys::Memo;
 use crate::sys::platform::Copies;
 use crate::sys::text::Packed;
 use crate::toolkit::contents::release_of_folder;
@@ -98,11 +98,11 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
                 toolkit_folders,
                 ..Facts::new(toolkit, settings.mode, &gpus)
             };
-            let memo = doubts_host.then(|| Memo::new(environment));
-            let hosts = memo.as_ref().map(|memo| HostCompilers {
+            let answers = doubts_host.then(|| AnswerCache::new(environment));
+            let hosts = answers.as_ref().map(|answers| HostCompilers {
                 nvcc: &compiler,
                 release: toolkit.release,
-                memo,
+                answers,
                 environment,
             });
             let mut decision = Decision::make(&invocation, facts, hosts.as_ref());

@@ -16,7 +16,7 @@ use crate::rewrite::amendment::{NvccMeans, newest_standard, nvcc_edits};
 use crate::rewrite::nvcc::{Argument, Command, Edit, Edited, Request, Toolkit};
 use crate::sys::platform::{Copies, Ended};
 use crate::sys::watcher::Watcher;
-use crate::sys::{Environment, Memo, child, text};
+use crate::sys::{AnswerCache, Environment, child, text};
 use crate::toolkit::Compiler;
 use crate::toolkit::activate;
 use crate::toolkit::host::HostCompilers;
@@ -73,11 +73,11 @@ impl<'a> NvccCompile<'a> {
 
     /// The build links with its own compiler, so what the newer gcc compiles must work with the system's C++ library.
     fn newer_gcc(&self, major: u32) -> Option<PathBuf> {
-        let memo = Memo::new(self.environment);
+        let answers = AnswerCache::new(self.environment);
         let hosts = HostCompilers {
             nvcc: self.compiler,
             release: self.toolkit.release,
-            memo: &memo,
+            answers: &answers,
             environment: self.environment,
         };
         let own = self.request.host_compilers.last().map_or_else(|| "gcc".into(), |(name, _)| name.clone());

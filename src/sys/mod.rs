@@ -1,11 +1,11 @@
 //! Processes, files, the environment and quoting, for Unix and Windows. Nothing here knows of CUDA.
 
+mod answer_cache;
 pub mod child;
 mod environment;
 pub mod folders;
 mod glob;
 pub mod lock;
-mod memo;
 pub mod platform;
 pub mod processes;
 pub mod shell;
@@ -13,8 +13,8 @@ mod store;
 pub mod text;
 pub mod watcher;
 
+pub use answer_cache::{AnswerCache, Stamp, size_and_time};
 pub use environment::Environment;
 pub use glob::glob;
-pub use memo::{Memo, Stamp, size_and_time};
 pub use shell::quoted;
 pub use store::{Stored, UNFINISHED, write_folder, write_if_changed, write_whole};

@@ -20,11 +20,9 @@ fn with_copy(sandbox: &Sandbox, target: &str, code: &str) -> Done {
         git -C copy -c user.name=test -c user.email=test@example.invalid commit -qm copy";
     let mut command = Command::new("bash");
     command.current_dir(&sandbox.root).args(["-ec", &format!("{copy}\n{code}\nrm -rf copy")]).arg(checkout());
-    // Optimising takes minutes for each route, and is no part of one. The wheel is built as it is released.
-    if target == USUAL_LINKER {
-        let unoptimised = [("OPT_LEVEL", "0"), ("LTO", "off"), ("CODEGEN_UNITS", "16")];
-        command.envs(unoptimised.map(|(setting, value)| (format!("CARGO_PROFILE_RELEASE_{setting}"), value)));
-    }
+    // Optimising takes minutes for each route, and is no part of one.
+    let unoptimised = [("OPT_LEVEL", "0"), ("LTO", "off"), ("CODEGEN_UNITS", "16")];
+    command.envs(unoptimised.map(|(setting, value)| (format!("CARGO_PROFILE_RELEASE_{setting}"), value)));
     let target = checkout().join(target);
     fs::create_dir_all(&target).unwrap();
     // Cargo's own lock ends before the program is copied out, when another route could replace it.

@@ -9,7 +9,7 @@ use super::command::Frontend;
 use super::frontend_command;
 use crate::advice::Result;
 use crate::build::words::{Words, program_name};
-use crate::sys::{Environment, Memo, child, text};
+use crate::sys::{AnswerCache, Environment, child, text};
 use crate::toolkit::pytorch::{Packages, named_python, python_of, virtual_environment_of};
 
 /// These commands use the project's environment, whichever environment is active.
@@ -19,10 +19,10 @@ const PROJECT_COMMANDS: [&str; 5] = ["run", "sync", "add", "remove", "lock"];
 pub fn packages(
     named: Option<&Path>,
     command: &[OsString],
-    memo: &Memo,
+    answers: &AnswerCache,
     environment: &Environment,
 ) -> Result<Packages> {
-    let packages = all_packages(named, command, memo, environment)?;
+    let packages = all_packages(named, command, answers, environment)?;
     let is_unused = frontend_command(command).zip(packages.pytorch_version()).is_some_and(|(command, version)| {
         command.is_isolated()
             && (command.may_replace_pytorch(&version) || command.builds_with_another_pytorch(&version))
@@ -34,10 +34,10 @@ pub fn packages(
 pub fn all_packages(
     named: Option<&Path>,
     command: &[OsString],
-    memo: &Memo,
+    answers: &AnswerCache,
     environment: &Environment,
 ) -> Result<Packages> {
-    let find = |python: Option<&Path>| Packages::find(python, memo, environment);
+    let find = |python: Option<&Path>| Packages::find(python, answers, environment);
     let Some(program) = command.first().and_then(|program| locate(program.as_ref(), environment)) else {
         return find(named);
     };

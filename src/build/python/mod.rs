@@ -24,7 +24,7 @@ use super::words::{Words, program_name};
 use super::{Attempt, AttemptPlan, Build, Fault, Tool};
 use crate::report::Preparation;
 use crate::resolve::{Lesson, Need, Start};
-use crate::sys::{Memo, Stamp, text};
+use crate::sys::{AnswerCache, Stamp, text};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::pytorch::Packages;
 use crate::toolkit::undo::deactivated;
@@ -272,7 +272,7 @@ impl PackageTool {
 /// The packages of the build's Python, as they are now. uv may have made that Python since the activation.
 fn installed_packages(command: &[OsString], activation: &Activation) -> Packages {
     let (python, base) = (activation.environment.absolute_path(variables::PYTHON), deactivated(&activation.finished()));
-    interpreter::all_packages(python.as_deref(), command, &Memo::new(&base), &base).unwrap_or_default()
+    interpreter::all_packages(python.as_deref(), command, &AnswerCache::new(&base), &base).unwrap_or_default()
 }
 
 fn heeds(plan: &AttemptPlan<'_>, start: Start) -> bool {

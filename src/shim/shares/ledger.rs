@@ -18,7 +18,7 @@ const LONGEST_EVENTS_OF_SHELLS: u64 = 1 << 20;
 /// A holder writes its claim again at least every second, unless it was stopped, as by Ctrl-Z.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
-pub struct Ledger(PathBuf);
+pub struct MemoryLedger(PathBuf);
 
 pub(super) struct Holding {
     pub ticket: u64,
@@ -33,7 +33,7 @@ pub struct Headcount {
     pub waiting: usize,
 }
 
-impl Ledger {
+impl MemoryLedger {
     pub fn at(folder: &Path) -> Self {
         Self(folder.to_owned())
     }
@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn nobody_waits_for_a_holder_that_was_stopped() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger::at(folder.path());
+        let ledger = MemoryLedger::at(folder.path());
         let holding = ledger.join().unwrap();
         assert_eq!(ledger.claims(None).len(), 1);
         let file = File::options().write(true).open(&holding.path).unwrap();

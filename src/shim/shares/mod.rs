@@ -11,7 +11,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use ledger::Holding;
-pub use ledger::Ledger;
+pub use ledger::MemoryLedger;
 use plan::MemoryClaim;
 pub use plan::Wish;
 pub use progress::Progress;
@@ -23,7 +23,7 @@ use crate::variables;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
 pub struct Share {
-    ledger: Ledger,
+    ledger: MemoryLedger,
     holding: Holding,
     claim: MemoryClaim,
     /// The bytes that `--memory` allows.
@@ -40,7 +40,7 @@ pub struct Share {
 impl Share {
     /// Waits until the compile fits. `None` where no ledger can be kept, and then nothing waits.
     pub fn take(wish: Wish, environment: &Environment) -> Option<Self> {
-        let ledger = Ledger::of(environment)?;
+        let ledger = MemoryLedger::of(environment)?;
         let limit = environment.get(variables::MEMORY).and_then(|bytes| bytes.to_str()?.parse().ok());
         let mut holding = ledger.join().ok()?;
         let mut has_waited = false;

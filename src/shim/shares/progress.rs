@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
-use super::ledger::{Headcount, Ledger};
+use super::ledger::{Headcount, MemoryLedger};
 use crate::sys::text;
 use crate::sys::watcher::Stream;
 
@@ -12,7 +12,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const ERASE_LINE: &str = "\r\x1b[K";
 
 pub struct Progress {
-    ledger: Ledger,
+    ledger: MemoryLedger,
     start: Instant,
     last_output: Instant,
     is_in_a_line: bool,
@@ -21,7 +21,7 @@ pub struct Progress {
 
 impl Progress {
     /// `None` where standard error is no terminal.
-    pub fn new(ledger: Ledger) -> Option<Self> {
+    pub fn new(ledger: MemoryLedger) -> Option<Self> {
         let now = Instant::now();
         io::stderr().is_terminal().then_some(Self {
             ledger,

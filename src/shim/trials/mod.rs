@@ -19,7 +19,7 @@ use crate::resolve::{CandidateToolkit, Lesson, Need};
 use crate::rewrite::Amendment;
 use crate::rewrite::nvcc::{Command, Invocation, Toolkit};
 use crate::sys::text::{self, Packed};
-use crate::sys::{Environment, Memo, Stamp, lock};
+use crate::sys::{AnswerCache, Environment, Stamp, lock};
 use crate::toolkit::activate;
 use crate::toolkit::fetch::Fetcher;
 use crate::toolkit::host::HostCompilers;
@@ -104,7 +104,8 @@ impl Search<'_> {
             (Stamp::of(source.path()), &error.message, self.hosts.release, of_the_run, self.command.digest());
         let name = text::of(source.path().file_name()?);
         // Only a search in vain is kept. What one has found, the project's lessons keep.
-        match Memo::new(self.environment).answer("trials", &question, || Ok((self.search(&name, &error)?, Vec::new())))
+        match AnswerCache::new(self.environment)
+            .answer("trials", &question, || Ok((self.search(&name, &error)?, Vec::new())))
         {
             Ok(in_vain) => failure.trials = in_vain,
             Err(lessons) => failure.unmet = lessons,

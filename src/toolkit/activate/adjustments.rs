@@ -58,7 +58,7 @@ impl Adjustments {
     /// Sets the arch list. PyTorch fails before it calls nvcc when it rejects the list, or has no list and sees no GPU.
     pub fn for_pytorch(&mut self, pytorch: &Pytorch, survey: &Survey<'_>) {
         let (gpus, environment) = (&survey.machine.gpus, survey.environment);
-        let abilities = match pytorch.abilities(gpus, survey.memo, environment) {
+        let abilities = match pytorch.abilities(gpus, survey.answers, environment) {
             Ok(abilities) => abilities,
             Err(cause) => {
                 return report::say(&format!("warning: PyTorch can't be imported, so it is not checked: {cause}"));
@@ -93,7 +93,7 @@ impl Adjustments {
         if cfg!(windows) {
             self.for_msvc(cuda, survey);
         }
-        let find = || Faults::find(ready, survey.memo, environment);
+        let find = || Faults::find(ready, survey.answers, environment);
         let mut faults = find();
         if cfg!(unix) && may_fetch && (faults.one_without_a_remedy().is_some() || faults.put_clang_for_gcc()) {
             match (Fetcher { python: survey.packages.python(), environment }).gcc(cuda) {
@@ -106,7 +106,8 @@ impl Adjustments {
             HostCompiler::ReplaceWith(working) => Some(working),
             _ => None,
         });
-        let compilers = HostCompilers { nvcc: &ready.record.compiler(), release: cuda, memo: survey.memo, environment };
+        let compilers =
+            HostCompilers { nvcc: &ready.record.compiler(), release: cuda, answers: survey.answers, environment };
         let both = |working: &PathBuf| {
             let programs = [("CC", c_compiler_beside(working)), ("CXX", working.clone())];
             programs.into_iter().filter(|(_, program)| program.is_file())

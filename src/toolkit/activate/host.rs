@@ -7,7 +7,7 @@ use crate::advice::{Error, Remedy};
 use crate::cuda::Release;
 use crate::report::{self, wording};
 use crate::rewrite::{HostCompiler, HostFacts};
-use crate::sys::{Environment, Memo, text};
+use crate::sys::{AnswerCache, Environment, text};
 use crate::toolkit::host::{self, HostChoice, HostCompilers};
 use crate::toolkit::prefix::Ready;
 
@@ -15,10 +15,10 @@ use crate::toolkit::prefix::Ready;
 pub struct Faults(pub Vec<(HostChoice, HostFacts)>);
 
 impl Faults {
-    pub fn find(ready: &Ready, memo: &Memo, environment: &Environment) -> Self {
+    pub fn find(ready: &Ready, answers: &AnswerCache, environment: &Environment) -> Self {
         let Some(toolkit) = ready.record.toolkit() else { return Self(Vec::new()) };
         let nvcc = ready.record.compiler();
-        let compilers = HostCompilers { nvcc: &nvcc, release: toolkit.release, memo, environment };
+        let compilers = HostCompilers { nvcc: &nvcc, release: toolkit.release, answers, environment };
         let choices = host::in_use(&toolkit, environment);
 
         let tried = choices.into_iter().map(|choice| {
@@ -69,5 +69,5 @@ fn none_works(choice: &HostChoice, cuda: Release, may_suggest_auto: bool) -> Err
 
 /// Tries the host compilers for `setup`, which has no activation that would.
 pub fn check_host_compilers(ready: &Ready, environment: &Environment) {
-    Faults::find(ready, &Memo::new(environment), environment).hand_to_shim(ready, true);
+    Faults::find(ready, &AnswerCache::new(environment), environment).hand_to_shim(ready, true);
 }

@@ -4,7 +4,9 @@
 use crate::advice::{Error, Result};
 use crate::cuda::{Catalogue, Closed, Group, Part, Releases};
 use crate::report;
-use crate::resolve::{Choice, Conflict, Installed, Need, Origin, PartFiles, Requirement, Resolution, Supply, resolve};
+use crate::resolve::{
+    Availability, Choice, Conflict, Installed, Need, Origin, PartFiles, Requirement, Resolution, resolve,
+};
 use crate::sys::text;
 use crate::toolkit::facts::{Survey, downloads, search_path};
 use crate::toolkit::fetch::{FetchFailure, Fetcher};
@@ -45,7 +47,7 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
             Choice::Download(releases, _) => match fetcher.toolkit(releases, &to_fetch) {
                 Ok(nvcc) => {
                     failure = None;
-                    let installed = Installed::inspect(Compiler::at(&nvcc)?, None, survey.memo, environment)?;
+                    let installed = Installed::inspect(Compiler::at(&nvcc)?, None, survey.answers, environment)?;
                     survey.machine.toolkits.push(installed);
                     catalogue.withdraw_toolkits(Releases::ALL);
                 }
@@ -82,10 +84,10 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
 
 /// Links downloaded parts into a toolkit that we fetched, so that its own nvcc finds them. Gives the toolkit as it
 /// then is.
-fn take_in(installed: &Installed, parts: &[(Part, Supply<'_>)]) -> Installed {
+fn take_in(installed: &Installed, parts: &[(Part, Availability<'_>)]) -> Installed {
     let mut installed = installed.clone();
     for (part, supply) in parts {
-        if let (true, Supply::Spare(spare)) = (installed.is_fetched, supply)
+        if let (true, Availability::Spare(spare)) = (installed.is_fetched, supply)
             && !spare.is_a_wheel
         {
             match fetch::link_into(installed.compiler().identity(), &spare.files) {
@@ -103,7 +105,7 @@ fn warn_of_missing(resolution: &Resolution<'_>, requirements: &[Requirement], ca
         let mut flags = requirements.iter().filter(|requirement| matches!(requirement.origin, Origin::Setting(_)));
         flags.any(|flag| matches!(&flag.need, Need::Parts(parts) if parts.contains(part)))
     };
-    let nowhere = resolution.parts.iter().filter(|(_, supply)| *supply == Supply::Nowhere);
+    let nowhere = resolution.parts.iter().filter(|(_, supply)| *supply == Availability::Nowhere);
     let missing: Vec<Part> = nowhere.map(|(part, _)| *part).filter(is_named).collect();
     let release = resolution.toolkit.releases().oldest;
     if missing.is_empty() || catalogue.source_of(release).is_some() {

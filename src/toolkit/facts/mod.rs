@@ -9,7 +9,7 @@ pub mod visual_studio;
 
 use crate::cuda::{Gpu, GpuList, Release};
 use crate::resolve::{Installed, Machine};
-use crate::sys::{Environment, Memo, text};
+use crate::sys::{AnswerCache, Environment, text};
 use crate::toolkit::pytorch::{ARCH_LIST, Packages};
 
 pub const CMAKES_ARCH_LIST: &str = "CUDAARCHS";
@@ -18,7 +18,7 @@ pub const CMAKES_ARCH_LIST: &str = "CUDAARCHS";
 pub struct Survey<'a> {
     pub machine: Machine,
     pub packages: Packages,
-    pub memo: &'a Memo,
+    pub answers: &'a AnswerCache,
     pub environment: &'a Environment,
 }
 
@@ -29,11 +29,11 @@ impl<'a> Survey<'a> {
         gpus: &[Gpu],
         driver: Option<Release>,
         packages: Packages,
-        memo: &'a Memo,
+        answers: &'a AnswerCache,
         environment: &'a Environment,
     ) -> Self {
         let machine = Machine {
-            toolkits: installed::all(own, memo, environment),
+            toolkits: installed::all(own, answers, environment),
             gpus: gpus.to_vec(),
             listed_gpus: listed_gpus(environment),
             driver,
@@ -43,7 +43,7 @@ impl<'a> Survey<'a> {
             toolsets: visual_studio::toolsets(environment),
         };
         tracing::debug!(gpus = ?machine.gpus, ?driver, pytorch = ?machine.pytorch, "gathered the facts");
-        Self { machine, packages, memo, environment }
+        Self { machine, packages, answers, environment }
     }
 }
 

@@ -15,7 +15,7 @@ use super::Compiler;
 use crate::cuda::Release;
 use crate::rewrite::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Request, Toolkit};
 use crate::rewrite::{HostCompiler, HostFacts};
-use crate::sys::{Environment, Memo};
+use crate::sys::{AnswerCache, Environment};
 
 /// Builds pass each of these to nvcc as `-ccbin`.
 pub const VARIABLES: [&str; 3] = ["CC", "CXX", "CUDAHOSTCXX"];
@@ -24,7 +24,7 @@ pub const VARIABLES: [&str; 3] = ["CC", "CXX", "CUDAHOSTCXX"];
 pub struct HostCompilers<'a> {
     pub nvcc: &'a Compiler,
     pub release: Release,
-    pub memo: &'a Memo,
+    pub answers: &'a AnswerCache,
     pub environment: &'a Environment,
 }
 

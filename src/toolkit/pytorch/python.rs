@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::advice::{Error, InstallTool, Installer, Result};
 use crate::cuda::PythonPlatform;
 use crate::sys::text::{self, Packed};
-use crate::sys::{Environment, Memo, child};
+use crate::sys::{AnswerCache, Environment, child};
 
 /// Each of these variables changes where Python looks for packages.
 const SEARCH_VARIABLES: [&str; 5] = ["PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE", "HOME"];
@@ -82,8 +82,8 @@ pub(super) fn script_command(python: &Path, script: &str, environment: &Environm
 
 impl Packages {
     /// The packages of the Python that the user names, or else of the one on PATH.
-    pub fn find(named: Option<&Path>, memo: &Memo, environment: &Environment) -> Result<Self> {
-        let ask = |python: PathBuf| Self::of(python, memo, environment);
+    pub fn find(named: Option<&Path>, answers: &AnswerCache, environment: &Environment) -> Result<Self> {
+        let ask = |python: PathBuf| Self::of(python, answers, environment);
         let packages = if let Some(named) = named {
             named_python(named, environment).map(ask).ok_or_else(|| {
                 Error::new(format!("there is no Python at {}", text::of(named)))
@@ -141,7 +141,7 @@ impl Packages {
             .hint("give --python the path of the Python that runs your build"))
     }
 
-    fn of(python: PathBuf, memo: &Memo, environment: &Environment) -> Self {
+    fn of(python: PathBuf, answers: &AnswerCache, environment: &Environment) -> Self {
         let script = include_str!("locate.py");
         let ask = || {
             let output = child::output(&script_command(&python, script, environment), Duration::from_secs(60));
@@ -159,7 +159,7 @@ impl Packages {
             let is_relative = environment.entries("PYTHONPATH").iter().any(|folder| folder.is_relative());
             let here = std::env::current_dir().ok().filter(|_| is_relative).map(Packed::new);
             let variables = SEARCH_VARIABLES.map(|name| environment.get(name).map(Packed));
-            memo.answer("python", &(script, Packed::new(&python), variables, here), ask)
+            answers.answer("python", &(script, Packed::new(&python), variables, here), ask)
         };
         tracing::debug!(?python, ?packages, "looked for PyTorch");
         let packages = packages.unwrap_or_else(|cause| Self { failure: Some(cause), ..Self::default() });

@@ -13,8 +13,8 @@ use super::{Environment, folders, platform, text};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// Any file of the memo may be lost or deleted at any time, which only costs asking again.
-pub struct Memo {
+/// Any file of the cache may be lost or deleted at any time, which only costs asking again.
+pub struct AnswerCache {
     folder: Option<PathBuf>,
     may_write: bool,
 }
@@ -27,12 +27,12 @@ struct Entry<T> {
 
 impl<T: Serialize + DeserializeOwned> Stored for Entry<T> {}
 
-impl Memo {
+impl AnswerCache {
     pub fn new(environment: &Environment) -> Self {
         Self { folder: folders::cache(environment).map(|cache| cache.join("answers")), may_write: true }
     }
 
-    /// A memo that writes nothing, for commands that promise to change nothing.
+    /// A cache that writes nothing, for commands that promise to change nothing.
     pub fn read_only(environment: &Environment) -> Self {
         Self { may_write: false, ..Self::new(environment) }
     }
