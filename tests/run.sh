@@ -16,7 +16,7 @@ suite() { suites+=("$1") items_of+=("${*:2}"); }
 suite core cuda-{12.4,12.8,13.0,wheel} cuobjdump
 suite package cuda-{12.4,wheel} cuobjdump package-tools
 suite auto cuda-{11.2,11.8,12.4,12.8,12.9,13.0,13.2,13.3} cuobjdump build-tools glibc-2.41 rattler redist-11.8 \
-  torch uv pips python-3.6 clang ipykernel old-setuptools torch-headers-2.{11,16}
+  torch uv pip pips python-3.6 clang ipykernel old-setuptools torch-headers-2.{11,16}
 suite windows cuda-12.4 cuda-windows redist-windows rust-windows
 suite matrix cuda-{11.2,11.8,12.0,12.4,12.8,12.9,13.0,13.2,newest,wheel} cuobjdump powershell
 suite builds cuda-{11.8,12.4,12.8,13.0,wheel} debian-11.8 cuobjdump build-tools sccache torch

@@ -72,8 +72,10 @@ impl<'a> Decision<'a> {
         }
     }
 
+    /// It is only an estimate, so no source is read to compare its kernels.
     pub fn if_pruned(&self) -> Option<Plan> {
-        let facts = Facts { prunes: true, link_reader: LinkReader::NO_FILES, ..self.facts };
+        let facts =
+            Facts { prunes: true, has_same_kernels: &|_, _, _| true, link_reader: LinkReader::NO_FILES, ..self.facts };
         Some(rewrite::plan(self.request()?, facts))
     }
 

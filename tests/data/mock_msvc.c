@@ -8,6 +8,16 @@ static int is_on_include_path(const char *header) {
   return getenv("INCLUDE") && SearchPathA(getenv("INCLUDE"), header, NULL, 0, NULL, NULL);
 }
 
+/* The shim names the missing headers in one of its own, which cl.exe gets by -FI. */
+static int is_forced(const char *header, const char *command) {
+  char path[MAX_PATH], content[4096] = "";
+  for (const char *option = command; (option = strstr(option, "-FI")); option++) {
+    FILE *file = sscanf(option + 3 + strspn(option + 3, " \""), "%259[^\" ]", path) == 1 ? fopen(path, "r") : NULL;
+    if (file && fread(content, 1, sizeof content - 1, file) && strstr(content, header)) return 1;
+  }
+  return 0;
+}
+
 static int check(const char *name, const char *command) {
   char line[256], header[128];
   FILE *source = fopen(name, "r");
@@ -18,7 +28,7 @@ static int check(const char *name, const char *command) {
     }
     if (sscanf(line, "#include <%127[^>]", header) == 1 && !is_on_include_path(header))
       return printf("%s(1): fatal error C1083: Cannot open include file: '%s': No such file or directory\n", name, header);
-    if (strstr(line, "FLT_MAX") && !strstr(command, "cfloat"))
+    if (strstr(line, "FLT_MAX") && !is_forced("cfloat", command))
       return printf("%s(2): error C2065: 'FLT_MAX': undeclared identifier\n", name);
     if (strstr(line, "cudaThreadSynchronize") && !strstr(command, "cudaThreadSynchronize="))
       return printf("%s(3): error C3861: 'cudaThreadSynchronize': identifier not found\n", name);

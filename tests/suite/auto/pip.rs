@@ -438,7 +438,7 @@ fn nccl_is_fetched_as_nvidias_wheel() {
     venv.machine.sandbox.write("ring.cu", "#include <nccl.h>\nint main() { return ncclFromTheWheel(); }");
     assert_has!(
         venv.run("nvcc-shim run --auto --libraries nccl -- nvcc ring.cu -arch=sm_86 -lnccl; ./a.out"),
-        "the wheel nvidia-nccl-cu12"
+        "fetching nccl for CUDA 12.4 from Python's index"
     );
 }
 
