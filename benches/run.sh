@@ -133,7 +133,7 @@ auto() (
 stale() (
   # A Python that is a script, such as pyenv's, would be started on every run.
   PATH=/usr/bin:/bin
-  mkdir project && cd project
+  mkdir objects && cd objects
   echo 'all:' >Makefile
   echo '__global__ void kernel() {}' >k.cu
   echo 'int host(void) { return 0; }' >host.c
@@ -204,9 +204,10 @@ trials() (
     local line="nvcc -c $checkout/tests/projects/trials/$source"
     [[ $source == no_arch.cu ]] || line+=" -arch=sm_86"
     echo "$source under CUDA $own (the ratio may be up to 5: the compile itself, and four more)"
-    WARM_UP=1 table 1 "the failing compile|with its search" 5 /bin/sh -c "! $line 2>/dev/null" :: /bin/sh -c \
-      "XDG_STATE_HOME=\$(mktemp -dp .) '$manager' run --auto --retries 0 -- $line 2>&1 | grep -q 'do better'"
+    WARM_UP=1 table 1 "the failing compile|with its search" 3 /bin/sh -c "! $line 2>/dev/null" :: /bin/sh -c \
+      "rm -rf nvcc-shim/projects; '$manager' run --auto --retries 0 -- $line 2>&1 | grep -q 'do better'"
   done
+  rm -r nvcc-shim/projects
 )
 
 # PRUNE_ROUNDS and PRUNE_TYPES make it smaller, for a quick try.

@@ -50,6 +50,8 @@ pub struct CompilerError {
     pub side: Option<Side>,
     /// The error lies in a header of that side, and doesn't only name something of it.
     pub is_in_a_header: bool,
+    /// The error's details lead into the toolkit's headers, as when one of those offers a rival overload.
+    pub cites_the_toolkit: bool,
 }
 
 impl CompilerError {
@@ -59,6 +61,8 @@ impl CompilerError {
         let (place, message) = (line[..word.start()].trim(), line[word.end()..].trim());
         let in_a_path = |text: &str| PATTERNS.iter().find(|(_, paths, _)| paths.is_match(text.as_bytes()));
         let of_place = in_a_path(place).map(|(side, ..)| *side);
+        let mut details = lines.clone().take_while(|line| line.starts_with(' '));
+        let cites_the_toolkit = details.any(|line| in_a_path(line).is_some_and(|(side, ..)| *side == Side::Toolkit));
         let side = match message.strip_suffix(": No such file or directory") {
             // A header with no folder is likelier the project's than the toolkit's, whatever its name.
             Some(header) => of_place.or(in_a_path(header).filter(|_| header.contains('/')).map(|(side, ..)| *side)),
@@ -67,7 +71,7 @@ impl CompilerError {
                 .or_else(|| side_named_in(&subjects(message, lines))),
         };
         let place = place.rsplit('/').next().unwrap_or(place).split(':').take(2).collect::<Vec<_>>().join(":");
-        Some(Self { message: message.to_owned(), place, side, is_in_a_header: of_place.is_some() })
+        Some(Self { message: message.to_owned(), place, side, is_in_a_header: of_place.is_some(), cites_the_toolkit })
     }
 
     /// Compilers word one error differently, and toolkits have it on different lines, so either sign will do.

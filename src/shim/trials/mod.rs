@@ -182,7 +182,9 @@ impl Search<'_> {
         // A name that the toolkit lacks is lacking with any host compiler.
         if (error.is_in_a_header || side != Side::Toolkit) && !has(|need| matches!(need, Need::HostCompiler(_))) {
             let others = self.hosts.of_the_family_of(&self.command.host_compiler);
-            changes.extend(others.into_iter().take(MOST_HOST_COMPILERS).map(Change::HostCompiler));
+            // Where the toolkit has a hand in the error, one other compiler is enough to rule the compiler out.
+            let most = if error.cites_the_toolkit { 1 } else { MOST_HOST_COMPILERS };
+            changes.extend(others.into_iter().take(most).map(Change::HostCompiler));
             changes.extend((side == Side::StandardLibrary && error.is_in_a_header).then_some(Change::FetchedGcc));
         }
         let (allowed, ruled_out): (Vec<_>, Vec<_>) =
