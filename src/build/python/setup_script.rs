@@ -24,6 +24,9 @@ pub fn read(command: &[OsString]) -> Option<Build> {
     let project = full_path(&Path::new(".").join(&script).with_file_name("."));
     let words = Words::with_values(&command[end..], WITH_A_VALUE);
     let goals = words.goals();
+    if goals.is_empty() && program_name(&script) != "setup.py" {
+        return None;
+    }
     let compiles =
         goals.iter().any(|goal| ["build", "bdist", "install", "develop"].iter().any(|verb| goal.starts_with(verb)));
     let backend = Backend { projects: vec![project.clone()], compiles };

@@ -58,7 +58,10 @@ assert torch.cuda.get_device_capability() == (8, 6) and torch.cuda.get_device_pr
     // Nothing is shown where the driver has a GPU, or without --auto.
     write("setup.py", truth);
     venv.run("MOCK_GPUS=75 nvcc-shim run --auto -- python setup.py build; nvcc-shim run -- python setup.py build");
-    venv.auto("python setup.py test");
+    write("setup_experiment.py", &format!("# As if it imported distutils, and had a setup() of its own\n{truth}"));
+    for command in ["python setup.py test", "python setup.py -q bench", "python setup_experiment.py"] {
+        venv.auto(command);
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ from typing import Any
 from nvcc_shim_common import HERE, IN_A_BUILD, LOAN, OLDER_SETUPTOOLS, SHOWN_GPUS, find_in, read, tell_the_run
 
 FRONTEND = r"pip[\d.]*(\.exe)?|__pip-runner__\.py|build|pyproject-build"
+COMMAND_OF_A_BUILD = r"(build|bdist|install)(_\w+)?|develop|editable_wheel|egg_info|dist_info|sdist|clean"
 # pip and `python -m build` call a backend through a script that takes the step and a folder.
 STEP_OF_A_BACKEND = r"(get_requires_for_|prepare_metadata_for_)?build_(wheel|editable|sdist)"
 # uv calls a backend from code on the command line, and an old pip runs `setup.py` from there.
@@ -36,7 +37,10 @@ def is_a_build(program: str, arguments: "list[str]") -> bool:
         return bool(arguments and re.search(CODE_OF_A_BUILD, arguments[0]))
     if "setup" in name and name.endswith(".py"):
         calls_setuptools = name == "setup.py" or re.search(r"(?s)(setuptools|distutils).*\bsetup\(", read(program))
-        return bool(calls_setuptools) and not {"test", "pytest"} & set(arguments)
+        # A project's own command, such as `bench`, may go on to use the GPU.
+        only_packages = any(re.fullmatch(COMMAND_OF_A_BUILD, word) for word in arguments)
+        only_asks = name == "setup.py" and all(word.startswith("-") for word in arguments)
+        return bool(calls_setuptools) and (only_packages or only_asks) and not {"test", "pytest"} & set(arguments)
     return len(arguments) == 2 and bool(re.fullmatch(STEP_OF_A_BACKEND, arguments[0]))
 
 
