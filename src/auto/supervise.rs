@@ -12,9 +12,8 @@ use super::{Session, cmake_folders, lessons};
 use crate::advice::Result;
 use crate::build::cmake::TakenOver;
 use crate::build::{Attempt, AttemptPlan, Purpose};
-use crate::cuda::Gpu;
-use crate::cuda::Releases;
 use crate::cuda::images::Destination;
+use crate::cuda::{Gpu, Releases};
 use crate::diagnose::Diagnosis;
 use crate::report::{self, Preparation};
 use crate::resolve::{Lesson, Need, Start};
@@ -124,6 +123,11 @@ impl Session<'_> {
         Ok(self.become_command(&activation.command, &activation.finished()))
     }
 
+    /// False where the command can't read all of its input again, and so must not be repeated.
+    pub(super) fn rewind_input(&self, inputs: &Inputs) -> bool {
+        !self.build.names_input_that_is_read_once() && inputs.rewind()
+    }
+
     fn become_command(&self, command: &[OsString], environment: &Environment) -> io::Result<i32> {
         let command = self.build.launched(command);
         let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
@@ -203,8 +207,7 @@ impl Run<'_> {
             let may_repeat = self.retries > 0
                 && !outlook.needs_cleaning
                 && (last.attempt.has_failed() || is_about_wheels)
-                && !self.session.build.names_input_that_is_read_once()
-                && inputs.rewind();
+                && self.session.rewind_input(&inputs);
             let why = if !new.is_empty() {
                 text::list(new.iter().map(|lesson| format!("{}; {}", lesson.why, lesson.action())), "; and ")
             } else if !in_doubt.is_empty() {

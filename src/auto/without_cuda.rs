@@ -43,7 +43,7 @@ impl Session<'_> {
         let line = match (mendable, causes.first()) {
             (Some(found), _) => {
                 project.update(|record| record.needs_the_shim = true);
-                if may_repeat && !self.build.names_input_that_is_read_once() && inputs.rewind() {
+                if may_repeat && self.rewind_input(&inputs) {
                     report::conclude(&[format!("running the command again: {}; using the shim", found.meaning())]);
                     return None;
                 }

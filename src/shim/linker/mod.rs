@@ -13,6 +13,7 @@ use std::{fs, io};
 
 use super::probes;
 use crate::advice::{Error, Result};
+use crate::cuda::GpuList;
 use crate::rewrite::Mode;
 use crate::settings::Settings;
 use crate::sys::{Environment, child, platform, text};
@@ -29,9 +30,11 @@ pub fn run(name: &str, given: &[OsString], environment: &Environment) -> Result<
     let mut arguments = expanded.clone();
     let linker = real_linker(name, &mut arguments, environment)?;
 
-    let is_off = Settings::read(environment).is_ok_and(|settings| settings.mode == Mode::Off);
+    let settings = Settings::read(environment).ok();
+    let is_off = settings.as_ref().is_some_and(|settings| settings.mode == Mode::Off);
     if let Some(prefix) = std::env::current_exe().ok().and_then(|shim| Prefix::of_shim(&shim)).filter(|_| !is_off) {
-        hide_the_stubs_from_a_probe(&mut arguments, &prefix, environment);
+        let named_gpus = settings.and_then(|settings| settings.gpus);
+        hide_the_stubs_from_a_probe(&mut arguments, &prefix, named_gpus.as_ref(), environment);
         let line = LinkLine::read(&arguments);
         let needs = needs_of(&line, &PrefixLibraries::new(prefix), environment);
         tracing::debug!(?linker, ?needs, "called as the linker");
@@ -50,12 +53,14 @@ pub fn run(name: &str, given: &[OsString], environment: &Environment) -> Result<
 
 /// The stubs let a build link for a GPU on another machine. With no GPU known, a probe that found the driver among them
 /// would give a program that can't start here.
-fn hide_the_stubs_from_a_probe(arguments: &mut Vec<OsString>, prefix: &Prefix, environment: &Environment) {
+fn hide_the_stubs_from_a_probe(
+    arguments: &mut Vec<OsString>,
+    prefix: &Prefix,
+    named_gpus: Option<&GpuList>,
+    environment: &Environment,
+) {
     let stubs = OsString::from_iter(["-L".as_ref(), prefix.root.join(SEARCH_LIBRARIES).join("stubs").as_os_str()]);
-    let knows_no_gpu = || {
-        let named = Settings::read(environment).ok().and_then(|settings| settings.gpus);
-        driver::known_gpus(named.as_ref(), environment).is_ok_and(|gpus| gpus.at_hand().is_empty())
-    };
+    let knows_no_gpu = || driver::known_gpus(named_gpus, environment).is_ok_and(|gpus| gpus.at_hand().is_empty());
     if arguments.contains(&stubs)
         && arguments.iter().any(|argument| argument == "-lcuda")
         && knows_no_gpu()
