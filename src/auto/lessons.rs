@@ -11,9 +11,8 @@ use crate::cuda::Part;
 use crate::diagnose::Diagnosis;
 use crate::resolve::{Availability, Lesson, Need, Start, resolve, viable};
 use crate::rewrite::Amendment;
-use crate::sys::AnswerCache;
 use crate::toolkit::activate::{self, Activation, CompatibilityFiles, tools};
-use crate::toolkit::host::{self, HostCompilers};
+use crate::toolkit::host::{self};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Remembered {
@@ -146,10 +145,8 @@ pub fn heed(lessons: &[Lesson], activation: &mut Activation) {
 
 /// A g++ of at least this major. `None` where the build's own compiler is no older gcc, or none can be had.
 fn newer_gcc(major: u32, activation: &Activation) -> Option<PathBuf> {
-    let environment = &activation.environment;
-    let (nvcc, answers) = (activation.record.compiler(), AnswerCache::new(environment));
-    let hosts = HostCompilers { nvcc: &nvcc, release: activation.toolkit.release, answers: &answers, environment };
-    let own = environment.get("CXX").unwrap_or_else(|| "g++".into());
+    let hosts = activation.host_compilers();
+    let own = activation.environment.get("CXX").unwrap_or_else(|| "g++".into());
     hosts.is_a_native_gcc_before(major, &own).then(|| activate::gcc_from(major, &hosts))?
 }
 

@@ -16,7 +16,7 @@ use crate::report::{self, Preparation};
 use crate::resolve::{FoundBy, Installed, Lesson, Machine, Need, Requirement, candidates, resolve, viable};
 use crate::rewrite::Mode;
 use crate::settings::{self, Settings};
-use crate::sys::{AnswerCache, Environment, quoted, text};
+use crate::sys::{Environment, quoted, text};
 use crate::toolkit::activate::{self, Activation, Adjustments, Faults, Obtained, VARIABLES, tools};
 use crate::toolkit::contents::system_has;
 use crate::toolkit::facts::find::{Found, builds_own};
@@ -132,7 +132,6 @@ impl Session<'_> {
     pub(super) fn activate(&self, lessons: &mut Vec<Lesson>) -> Result<Option<Activation>> {
         undo::expect_our_format(self.environment)?;
         let base = deactivated(self.environment);
-        let answers = AnswerCache::new(&base);
         let is_auto = self.is_auto();
         let offered = if is_auto { std::mem::take(lessons) } else { Vec::new() };
         lessons.clear();
@@ -146,7 +145,7 @@ impl Session<'_> {
             return Err(report::nothing_to_prune_for());
         }
         if is_auto || (self.options.cuda.is_some() && self.settings.mode != Mode::Off) {
-            let activated = self.survey(&offered, &answers, &base).and_then(|survey| {
+            let activated = self.survey(&offered, &base).and_then(|survey| {
                 let flags: Vec<_> = self.options.requirements().collect();
                 *lessons = viable(&offered, &survey.machine, &flags, &self.catalogue());
                 self.activate_with_choice(survey, lessons)
@@ -181,8 +180,7 @@ impl Session<'_> {
         if self.has_a_command() && self.settings.mode != Mode::Off {
             self.ask_driver(Patience::Brief);
         }
-        let faults =
-            if self.settings.mode == Mode::Off { Faults(Vec::new()) } else { Faults::find(&ready, &answers, &base) };
+        let faults = if self.settings.mode == Mode::Off { Faults(Vec::new()) } else { Faults::find(&ready, &base) };
         faults.hand_to_shim(&ready, true);
         self.finish(Some(found.found_by), ready, &faults, inherited, &base).map(Some)
     }
@@ -201,40 +199,32 @@ impl Session<'_> {
     }
 
     /// Gathers the facts that the choice of a toolkit rests on. `base` has no activation in it.
-    pub fn survey<'a>(
-        &self,
-        lessons: &[Lesson],
-        answers: &'a AnswerCache,
-        base: &'a Environment,
-    ) -> Result<Survey<'a>> {
-        let packages = self.build.python(self.options.python.as_deref(), answers, base)?;
+    pub fn survey<'a>(&self, lessons: &[Lesson], base: &'a Environment) -> Result<Survey<'a>> {
+        let packages = self.build.python(self.options.python.as_deref(), base)?;
         match packages.expect_an_answer() {
             Err(error) if self.options.python.is_some() => return Err(error),
             Err(error) => report::warn(&error),
             Ok(()) => {}
         }
         self.ask_driver(Patience::Long);
-        let own = self
-            .builds_own(lessons)
-            .and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), answers, base));
+        let own = self.builds_own(lessons).and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), base));
         let is_named = self.options.nvcc.is_some() || self.environment.get(variables::NVCC).is_some();
         let own = match own {
             // Only a toolkit that the user named must be there.
             Err(error) if is_named && self.options.cuda.is_none() => return Err(error),
             own => own.ok(),
         };
-        Ok(Survey::take(own, self.gpus.at_hand(), self.gpus.driver(), packages, answers, base))
+        Ok(Survey::take(own, self.gpus.at_hand(), self.gpus.driver(), packages, base))
     }
 
     /// The facts as they are now, with nothing written.
     pub(super) fn machine(&self, lessons: &[Lesson]) -> Result<Machine> {
-        Ok(self.survey(lessons, &AnswerCache::read_only(self.environment), &deactivated(self.environment))?.machine)
+        Ok(self.survey(lessons, &deactivated(self.environment).read_only())?.machine)
     }
 
     /// A log's causes, with the fixes that suit this machine.
     pub fn findings(&self, diagnosis: &Diagnosis) -> Vec<Finding> {
-        let answers = AnswerCache::read_only(self.environment);
-        let packages = || self.build.python(self.options.python.as_deref(), &answers, self.environment);
+        let packages = || self.build.python(self.options.python.as_deref(), &self.environment.read_only());
         let installer = || packages().unwrap_or_default().installer;
         doctor::log::findings(diagnosis, || self.machine(&[]).unwrap_or_default(), installer)
     }
@@ -299,9 +289,9 @@ impl Session<'_> {
             if self.has_a_command() && !for_compiles.is_empty() {
                 adjustments.variables.push((variables::LESSONS, text::json(&for_compiles).into()));
             }
-            adjustments.for_host_compiler(&ready, installed.release(), may_fetch, &survey)
+            adjustments.for_host_compiler(&ready, may_fetch, &survey)
         } else {
-            Faults::find(&ready, survey.answers, survey.environment)
+            Faults::find(&ready, survey.environment)
         };
         faults.hand_to_shim(&ready, !is_auto);
 

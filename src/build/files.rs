@@ -1,11 +1,10 @@
 //! The sources and the build files of a project, which may also hold results, logs and a whole data set.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::sys::text;
+use crate::sys::read_start;
 
 const MOST_ENTRIES: usize = 100_000;
 /// A longer file is generated, or is an installer with its payload.
@@ -51,10 +50,8 @@ pub struct OwnFile {
 }
 
 impl OwnFile {
-    /// Empty for a file that can't be read, or is too long.
     pub fn text(&self) -> String {
-        let is_short = self.path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LONGEST_FILE);
-        is_short.then(|| fs::read(&self.path).ok()).flatten().map(|bytes| text::of_bytes(&bytes)).unwrap_or_default()
+        read_start(&self.path, LONGEST_FILE)
     }
 }
 

@@ -1,14 +1,13 @@
 //! Finds the lines of a project that name an nvcc which isn't there, for the user to change.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use regex::Regex;
 
+use super::Build;
 use super::files::{self, Kind, OwnFile, code_lines};
-use super::{Build, full_path};
-use crate::sys::text;
+use crate::sys::{full_path, read_start, text};
 
 const MOST_PLACES: usize = 5;
 const PATH: &str = r"/[\w./+-]*";
@@ -52,9 +51,7 @@ impl Build {
 }
 
 fn starts_a_shell(path: &Path) -> bool {
-    let mut start = Vec::new();
-    let _ = File::open(path).map(|file| file.take(40).read_to_end(&mut start));
-    let start = text::of_bytes(&start);
+    let start = read_start(path, 40);
     start.starts_with("#!") && start.lines().next().is_some_and(|line| line.split(' ').any(|word| word.ends_with("sh")))
 }
 
@@ -64,8 +61,8 @@ pub fn missing_nvcc_in(content: &str) -> Option<String> {
         return None;
     }
     let code = text::list(code_lines(content).map(|(_, line)| line), "\n");
-    let by_path = Regex::new(&format!(r#"(?m-u)(?:^|[\s=(`])["']?({PATH}/nvcc)\b"#)).ok()?;
-    let assignment = Regex::new(&format!(r#"(?-u)(\w+)=["']?({PATH})"#)).ok()?;
+    let by_path = text::regex(&format!(r#"(?m)(?:^|[\s=(`])["']?({PATH}/nvcc)\b"#));
+    let assignment = text::regex(&format!(r#"(\w+)=["']?({PATH})"#));
     let bare = code.replace(['{', '}', '"'], "");
     let of_variables =
         assignment.captures_iter(&code).filter(|found| bare.contains(&format!("${}/bin/nvcc", &found[1])));
@@ -79,7 +76,7 @@ pub fn missing_nvcc_in(content: &str) -> Option<String> {
 
 /// Names the lines with nvcc's whole path, or else those with its toolkit's folder.
 fn advice(nvcc: &str, files: &[OwnFile]) -> Option<String> {
-    let here = full_path(".".as_ref());
+    let here = full_path(".");
     let places = |path: &str| {
         let whole = Regex::new(&format!(r#"(?-u){}/?(?:$|[\s"');`])"#, regex::escape(path))).ok()?;
         let in_file = |file: &OwnFile| {

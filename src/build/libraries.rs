@@ -32,7 +32,7 @@ impl Build {
         if !self.packages.is_empty() {
             return None;
         }
-        let mut search = Search::new()?;
+        let mut search = Search::new();
         search.read(&text::list(self.words.iter().map(text::of), " "), Kind::Rules);
         if self.tool.name() == "compiler" {
             let sources: Vec<_> = self.named_files(Kind::Source).map(|file| OsString::from(file.path)).collect();
@@ -77,15 +77,15 @@ struct Search {
 }
 
 impl Search {
-    fn new() -> Option<Self> {
+    fn new() -> Self {
         let names = text::list(Part::up_to(Group::Rare).filter(|part| part.header().is_some()), "|");
-        let around = |before: &str, after: &str| Regex::new(&format!("(?i-u)(?:{before})({names}){after}")).ok();
-        Some(Self {
-            in_a_source: around(r#"include[ \t(]*[<"](?:[\w./]*/)?|[ "']-l"#, "")?,
-            as_a_file: around(r#"["']lib"#, r"\w*\.so")?,
-            as_a_word: around(r"\b|_|-l|lib", "")?,
+        let around = |before: &str, after: &str| text::regex(&format!("(?i)(?:{before})({names}){after}"));
+        Self {
+            in_a_source: around(r#"include[ \t(]*[<"](?:[\w./]*/)?|[ "']-l"#, ""),
+            as_a_file: around(r#"["']lib"#, r"\w*\.so"),
+            as_a_word: around(r"\b|_|-l|lib", ""),
             found: Libraries::default(),
-        })
+        }
     }
 
     fn read(&mut self, text: &str, kind: Kind) {
@@ -120,7 +120,7 @@ mod tests {
             (Kind::Cmake, "find_package(Torch REQUIRED)", "cublas cufft curand cusolver cusparse nvrtc"),
             (Kind::Rules, "name = \"cudarc\"", "cublas curand nvrtc"),
         ] {
-            let mut search = Search::new().unwrap();
+            let mut search = Search::new();
             search.read(content, kind);
             assert_eq!(text::list(search.found.named, " "), expected);
         }

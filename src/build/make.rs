@@ -1,7 +1,6 @@
 //! make, in a folder that CMake has not configured.
 
 use std::ffi::OsString;
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -9,9 +8,9 @@ use std::process::{Command, Stdio};
 use super::files::{self, Kind};
 use super::makefile::{Database, Makefile};
 use super::words::Words;
-use super::{Attempt, AttemptPlan, Build, DryRun, Tool, cmake, full_path};
+use super::{Attempt, AttemptPlan, Build, DryRun, Tool, cmake};
 use crate::resolve::{FoundBy, Lesson, Need, Start};
-use crate::sys::{Environment, folders, glob, platform, text, write_whole};
+use crate::sys::{Environment, folders, full_path, glob, platform, read_text, text, write_whole};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::build_variables::MAKEFILE_HOMES;
 use crate::toolkit::facts::find::{Candidate, Found};
@@ -49,9 +48,8 @@ impl Make {
         let folder: PathBuf = [".".as_ref()].into_iter().chain(words.values(&["-C", "--directory"])).collect();
         let named = words.values(&["-f", "--file", "--makefile"]);
         let names = named.chain(["GNUmakefile", "makefile", "Makefile"].map(AsRef::as_ref));
-        let content =
-            names.map(|name| folder.join(name)).find(|file| file.is_file()).and_then(|file| fs::read(file).ok());
-        Self { folder: full_path(&folder), makefile: Makefile(text::of_bytes(&content.unwrap_or_default())), words }
+        let text = names.map(|name| folder.join(name)).find(|file| file.is_file()).map(read_text);
+        Self { folder: full_path(&folder), makefile: Makefile(text.unwrap_or_default()), words }
     }
 
     /// Plain `make` in the working folder.
@@ -128,9 +126,8 @@ impl Tool for Make {
     }
 
     fn rules(&self) -> String {
-        let others =
-            OTHER_MAKEFILES.iter().flat_map(|pattern| glob(&self.folder, pattern)).filter(|file| file.is_file());
-        self.makefile.0.clone() + &text::list(others.flat_map(fs::read).map(|bytes| text::of_bytes(&bytes)), "\n")
+        let others = OTHER_MAKEFILES.iter().flat_map(|pattern| glob(&self.folder, pattern));
+        self.makefile.0.clone() + &text::list(others.map(read_text), "\n")
     }
 
     fn dry_run(&self, activation: &Activation) -> DryRun {

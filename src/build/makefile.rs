@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
-
+use crate::sys::text;
 use crate::toolkit::prefix::Prefix;
 
 pub struct Makefile(pub String);
@@ -65,16 +64,14 @@ impl Makefile {
 
     /// The variables whose default is a toolkit's usual folder.
     pub fn toolkit_variables(&self) -> Vec<&str> {
-        let Ok(usual) = Regex::new(r"(?-u)^/(?:usr/local|opt)/cuda[-\d.]*/?$") else { return Vec::new() };
+        let usual = text::regex(r"^/(?:usr/local|opt)/cuda[-\d.]*/?$");
         let names = self.defaults().filter(|(_, value)| usual.is_match(value)).map(|(name, _)| name);
         names.filter(|name| !self.has_another_use_for(name)).collect()
     }
 
     /// The folders like `../obj` and `.build`, which a search below the working folder would miss.
     pub fn outlying_build_folders(&self) -> Vec<&str> {
-        let Ok(folder) = Regex::new(r"(?-u)[\s=]((?:(?:\.\./)+\.?|\.)(?:build|objs?|objects|bin|lib|out))\b") else {
-            return Vec::new();
-        };
+        let folder = text::regex(r"[\s=]((?:(?:\.\./)+\.?|\.)(?:build|objs?|objects|bin|lib|out))\b");
         folder.captures_iter(&self.0).filter_map(|found| Some(found.get(1)?.as_str())).collect()
     }
 

@@ -2,15 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
-
 use super::words::Words;
-use super::{AttemptPlan, Build, DryRun, Purpose, Tool, bypass, files_in_its_log, full_path};
+use super::{AttemptPlan, Build, DryRun, Purpose, Tool, bypass, files_in_its_log};
 use crate::sys::platform::{self, NVCC};
-use crate::sys::{Environment, folders, quoted, text, write_whole};
+use crate::sys::{Environment, folders, full_path, is_same_file, quoted, read_text, text, write_whole};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::prefix::layout::{CLANGS_PREFIX, WRAPPERS};
 
@@ -52,8 +49,7 @@ pub fn build_in(folder: &Path, goals: Vec<String>) -> Option<Build> {
 }
 
 fn sources_of(folder: &Path) -> Option<PathBuf> {
-    let info: serde_json::Value =
-        serde_json::from_slice(&fs::read(folder.join("meson-info/meson-info.json")).ok()?).ok()?;
+    let info: serde_json::Value = serde_json::from_str(&read_text(folder.join("meson-info/meson-info.json"))).ok()?;
     Some(info["directories"]["source"].as_str()?.into())
 }
 
@@ -89,11 +85,11 @@ impl Tool for Meson {
 
     /// Meson keeps its compilers and libraries in a pickle, and looks for them again only in an empty folder.
     fn ways_around(&self, activation: &Activation) -> Vec<String> {
-        let read = |name: &str| fs::read_to_string(self.folder.join("meson-info").join(name)).unwrap_or_default();
+        let read = |name: &str| read_text(self.folder.join("meson-info").join(name));
         let found = read("intro-compilers.json") + &read("intro-dependencies.json");
         let is_ours = |path: &Path| {
             let ours = activation.prefix.root.join("lib64").join(path.file_name().unwrap_or_default());
-            same_file::is_same_file(path, ours).unwrap_or(false)
+            is_same_file(path, ours)
         };
         let is_of_another = |word: &&str| {
             let path = Path::new(word);
@@ -164,7 +160,7 @@ fn keep_search_paths(words: &Words, activation: &mut Activation) {
 fn wrappers_for_compilers(prefix: &Path, words: &Words, environment: &Environment) -> Option<PathBuf> {
     let compilers: Vec<String> =
         ["CC", "CXX", "FC"].into_iter().filter_map(|name| environment.get(name)).map(text::of).collect();
-    let known = Regex::new(r"(?-u)(^|[/ -])(g?cc|[gc]\+\+|gfortran|clang(\+\+)?)(-[\d.]+)?( |$)").ok()?;
+    let known = text::regex(r"(^|[/ -])(g?cc|[gc]\+\+|gfortran|clang(\+\+)?)(-[\d.]+)?( |$)");
     if words.has(&["--cross-file", "--native-file"]) || !compilers.iter().all(|compiler| known.is_match(compiler)) {
         return None;
     }

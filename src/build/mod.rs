@@ -22,8 +22,6 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
-
 pub use attempt::Attempt;
 pub use ninja::files_in_its_log;
 
@@ -31,7 +29,7 @@ use crate::advice::Result;
 use crate::cuda::Gpu;
 use crate::cuda::images::Destination;
 use crate::resolve::Lesson;
-use crate::sys::{AnswerCache, Environment, quoted, text};
+use crate::sys::{Environment, full_path, quoted, text};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::facts::find::Found;
 use crate::toolkit::pytorch::Packages;
@@ -289,13 +287,13 @@ impl Build {
         let variables: BTreeSet<_> = variables.filter(|(name, _)| is_an_option(name)).collect();
         // The count of jobs changes no result.
         let words = text::list(self.words.iter().map(quoted), " ");
-        let jobs = Regex::new(r"(?-u) (-j|--jobs|--parallel)([ =]?\d+)?\b").expect("the pattern is valid");
+        let jobs = text::regex(r" (-j|--jobs|--parallel)([ =]?\d+)?\b");
         text::digest(text::json(&(jobs.replace_all(&words, ""), variables)))
     }
 
     /// The packages of the Python that the user names, or that the command builds with, or else of the one on PATH.
-    pub fn python(&self, named: Option<&Path>, answers: &AnswerCache, environment: &Environment) -> Result<Packages> {
-        python::packages(named, &self.words, answers, environment)
+    pub fn python(&self, named: Option<&Path>, environment: &Environment) -> Result<Packages> {
+        python::packages(named, &self.words, environment)
     }
 }
 
@@ -324,9 +322,4 @@ impl Purpose {
     pub fn is_safe_to_repeat(self) -> bool {
         matches!(self, Self::Configures | Self::Builds | Self::UsesResults)
     }
-}
-
-/// A folder that is yet to be made has a full path too.
-fn full_path(path: &Path) -> PathBuf {
-    dunce::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.to_owned())
 }

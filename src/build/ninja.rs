@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::words::Words;
 use super::{Build, DryRun, Purpose, Tool, cmake, meson};
-use crate::sys::{child, text};
+use crate::sys::{child, full_path, read_text, text};
 use crate::toolkit::activate::Activation;
 
 struct Ninja {
@@ -20,7 +20,7 @@ pub fn read(name: &str, command: &[OsString]) -> Option<Build> {
     let folder = Path::new(words.values(&["-C"]).last().unwrap_or(".".as_ref()));
     let generated = cmake::build_in(folder, words.goals()).or_else(|| meson::build_in(folder, words.goals()));
     let build = generated
-        .unwrap_or_else(|| Build::in_folder(Ninja { folder: super::full_path(folder) }, folder, folder, words.goals()));
+        .unwrap_or_else(|| Build::in_folder(Ninja { folder: full_path(folder) }, folder, folder, words.goals()));
     Some(if words.has(&["-t"]) { Build { purpose: Purpose::UsesResults, ..build } } else { build })
 }
 
@@ -37,7 +37,7 @@ impl Tool for Ninja {
     }
 
     fn rules(&self) -> String {
-        std::fs::read_to_string(self.folder.join("build.ninja")).unwrap_or_default()
+        read_text(self.folder.join("build.ninja"))
     }
 
     fn dry_run(&self, activation: &Activation) -> DryRun {

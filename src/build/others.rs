@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::make::Make;
 use super::words::{Words, program_name};
-use super::{Build, DryRun, Purpose, Tool, cmake, files_in_its_log, full_path};
-use crate::sys::{glob, text};
+use super::{Build, DryRun, Purpose, Tool, cmake, files_in_its_log};
+use crate::sys::{full_path, glob, read_start, text};
 use crate::toolkit::activate::Activation;
 
 const PROJECT_FILES: [&str; 8] = [
@@ -23,7 +22,7 @@ const PROJECT_FILES: [&str; 8] = [
 ];
 /// A build folder is rarely deeper in its project than `build/release`.
 const DEEPEST_BUILD_FOLDER: usize = 2;
-/// A longer file is an installer with its payload, and no build script.
+/// What follows is the payload of an installer.
 const LONGEST_SCRIPT: u64 = 1 << 20;
 
 struct Cargo;
@@ -32,7 +31,7 @@ pub fn read_cargo(name: &str, command: &[OsString]) -> Option<Build> {
     let words = Words::with_values(command.get(1..).filter(|_| name == "cargo")?, "--manifest-path --config -Z");
     let subcommand = words.operands.iter().find(|word| !text::of(word).starts_with('+'))?;
     let manifest =
-        words.values(&["--manifest-path"]).last().and_then(|file| Some(full_path(file.as_ref()).parent()?.to_owned()));
+        words.values(&["--manifest-path"]).last().and_then(|file| Some(full_path(file).parent()?.to_owned()));
     let project = manifest.unwrap_or_else(project_around_here);
     (subcommand == "build" || subcommand == "b").then(|| Build::in_folder(Cargo, &project, &project, Vec::new()))
 }
@@ -106,9 +105,8 @@ fn shell_code(command: &[OsString]) -> String {
     if !command.first().is_some_and(|program| is_a_shell(program) || is_a_script(program.as_ref())) {
         return String::new();
     }
-    let is_short = |path: &Path| path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LONGEST_SCRIPT);
-    let scripts = command.iter().map(Path::new).filter(|path| is_a_script(path) && is_short(path));
-    let texts = scripts.flat_map(fs::read).map(|bytes| text::of_bytes(&bytes));
+    let texts =
+        command.iter().filter(|word| is_a_script(word.as_ref())).map(|script| read_start(script, LONGEST_SCRIPT));
     text::list(command.iter().map(text::of).chain(texts), "\n")
 }
 
@@ -119,7 +117,7 @@ pub fn project_around_here() -> PathBuf {
         has(folder, "CMakeLists.txt")
             || (!has(folder, cmake::CACHE) && PROJECT_FILES.iter().any(|name| has(folder, name)))
     };
-    let here = full_path(".".as_ref());
+    let here = full_path(".");
     here.ancestors().take(DEEPEST_BUILD_FOLDER + 1).find(is_a_project).unwrap_or(&here).to_owned()
 }
 
@@ -145,7 +143,7 @@ impl Tool for Script {
     }
 
     fn cmake_folders(&self) -> Vec<PathBuf> {
-        let here = full_path(".".as_ref());
+        let here = full_path(".");
         let named = paths_in(&self.shell_code).into_iter().map(Path::new);
         named.filter(|folder| cmake::sources_of(folder).is_some_and(|sources| sources == here)).map(full_path).collect()
     }
@@ -160,7 +158,7 @@ impl Tool for Script {
         if self.shell_code.contains("make") {
             dry_run = Make::ask(activation.finished().command("make"));
         }
-        let folders = ["", "*"].into_iter().flat_map(|pattern| glob(&full_path(".".as_ref()), pattern));
+        let folders = ["", "*"].into_iter().flat_map(|pattern| glob(&full_path("."), pattern));
         dry_run.targets.extend(folders.flat_map(|folder| files_in_its_log(&folder)));
         dry_run
     }

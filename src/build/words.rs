@@ -1,7 +1,6 @@
 //! Tells a command's options from its operands, as most tools do.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
 
 use crate::sys::text;
 
@@ -77,7 +76,7 @@ impl Words {
 
 /// `pip` for `/usr/bin/pip3.11`, and `msbuild` for `MSBuild.exe`.
 pub fn program_name(program: &OsStr) -> String {
-    let name = text::of(Path::new(program).file_name().unwrap_or_default()).to_ascii_lowercase();
+    let name = text::file_name(program).to_ascii_lowercase();
     name.trim_end_matches(".exe").trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c)).to_owned()
 }
 

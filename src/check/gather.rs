@@ -13,7 +13,7 @@ use super::stubs::Linkage;
 use super::{BuiltFile, Skipped, wheel};
 use crate::advice::Error;
 use crate::cuda::images::{self, Module, UnreadableBinary};
-use crate::sys::text;
+use crate::sys::{full_path, text};
 
 const WHEEL_ENDINGS: [&str; 3] = ["whl", "egg", "jar"];
 /// A file with one of these endings must be readable.
@@ -65,7 +65,7 @@ pub fn has_built_ending(path: &Path) -> bool {
 impl Gathered {
     /// Follows links. `seen` holds the real paths that have been read, since a library and the links to it are one file.
     fn add_folder(&mut self, folder: &Path, seen: &mut BTreeSet<PathBuf>) {
-        let real_folder = dunce::canonicalize(folder).unwrap_or_else(|_| folder.to_owned());
+        let real_folder = full_path(folder);
         let is_new = |entry: &DirEntry| {
             let Ok(real) = dunce::canonicalize(entry.path()) else { return true };
             // A link to a folder above would bring in all that lies beside this folder.
@@ -195,7 +195,7 @@ fn has_ending(path: &Path, endings: &[&str]) -> bool {
 
 /// A shared library's version may follow its ending, as in `libops.so.1`.
 fn has_host_ending(path: &Path) -> bool {
-    let name = text::of(path.file_name().unwrap_or_default());
+    let name = text::file_name(&path);
     has_ending(name.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()).as_ref(), &HOST_ENDINGS)
 }
 
@@ -250,7 +250,7 @@ fn probe_folder_of<'a>(file: &'a Path, root: &Path) -> Option<&'a Path> {
 /// Whether a build system tests the compiler here. What it builds is for nvcc's default target, and is no part of the
 /// project.
 pub fn is_probe_folder(folder: &Path) -> bool {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let name = text::file_name(folder);
     let is_in_cmake_files = folder.parent().is_some_and(|parent| parent.ends_with("CMakeFiles"));
     // A target's folder ends in `.dir`, whatever its name.
     let is_cmake_version = name.starts_with(|c: char| c.is_ascii_digit()) && !name.ends_with(".dir");

@@ -4,6 +4,7 @@ use super::output::print_path;
 use super::toolkit_choice::ToolkitChoice;
 use crate::advice::Result;
 use crate::sys::Environment;
+use crate::toolkit::activate::Faults;
 use crate::toolkit::prefix::layout::Extras;
 use crate::toolkit::prefix::{Prefix, PrefixSource};
 use crate::toolkit::undo;
@@ -36,7 +37,7 @@ impl Setup {
             Some(folder) => source.prepare_at(folder)?,
             None => source.prepare(true)?,
         };
-        crate::toolkit::activate::check_host_compilers(&ready, &inactive);
+        Faults::find(&ready, &inactive).hand_to_shim(&ready, true);
         print_path(&ready.prefix.root)
     }
 }

@@ -7,7 +7,7 @@ use crate::auto::{Options, Session, remembered};
 use crate::cuda::Releases;
 use crate::report;
 use crate::resolve::{Choice, Installed, resolve, shortfall};
-use crate::sys::{AnswerCache, Environment, text};
+use crate::sys::{Environment, text};
 use crate::toolkit::activate::{self, Obtained, removal};
 use crate::toolkit::facts::Survey;
 use crate::toolkit::fetch::Fetcher;
@@ -51,42 +51,31 @@ pub enum ToolkitCommand {
 impl ToolkitCommand {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         match self {
-            Self::List { json } => {
-                with_survey(&Options::default(), AnswerCache::read_only, environment, |session, survey| {
-                    list(session, &survey, json)
-                })
+            Self::List { json } => with_survey(&Options::default(), &environment.read_only(), |session, survey| {
+                list(session, &survey, json)
+            }),
+            Self::Install { version, choices } => {
+                with_survey(&Options { cuda: Some(version), ..choices.options() }, environment, install)
             }
-            Self::Install { version, choices } => with_survey(
-                &Options { cuda: Some(version), ..choices.options() },
-                AnswerCache::new,
-                environment,
-                install,
-            ),
             Self::Remove { version } => removal::remove(version, environment).map(|()| 0),
-            Self::Restore { version } => {
-                with_survey(&Options::default(), AnswerCache::new, environment, |session, survey| {
-                    if let Some(closed) = session.catalogue().closed {
-                        return Err(
-                            Error::new(format!("cannot restore: {closed}")).hint("run this where there is a network")
-                        );
-                    }
-                    let fetcher = Fetcher { python: survey.packages.python(), environment: survey.environment };
-                    removal::restore(version, &fetcher).map(|()| 0)
-                })
-            }
+            Self::Restore { version } => with_survey(&Options::default(), environment, |session, survey| {
+                if let Some(closed) = session.catalogue().closed {
+                    return Err(
+                        Error::new(format!("cannot restore: {closed}")).hint("run this where there is a network")
+                    );
+                }
+                removal::restore(version, &Fetcher::after(&survey)).map(|()| 0)
+            }),
         }
     }
 }
 
 fn with_survey(
     options: &Options,
-    answers: fn(&Environment) -> AnswerCache,
     environment: &Environment,
     act: impl FnOnce(&Session<'_>, Survey<'_>) -> Result<i32>,
 ) -> Result<i32> {
-    super::in_a_session(options, environment, |session| {
-        act(session, session.survey(&[], &answers(environment), &deactivated(environment))?)
-    })
+    super::in_a_session(options, environment, |session| act(session, session.survey(&[], &deactivated(environment))?))
 }
 
 fn install(session: &Session<'_>, mut survey: Survey<'_>) -> Result<i32> {

@@ -9,16 +9,16 @@ use crate::report::wording;
 use crate::resolve::{Installed, install_visual_studio};
 use crate::rewrite::nvcc::FLAG_VARIABLES;
 use crate::rewrite::{self, Action, Facts, HostCompiler, Mode};
-use crate::sys::{AnswerCache, Environment, text};
+use crate::sys::{Environment, text};
 use crate::toolkit::host::{self, HostChoice, HostCompilers, Trial};
 use crate::toolkit::prefix::Prefix;
 
-pub fn check(exam: &Examination, chosen: &Installed, answers: &AnswerCache, environment: &Environment) -> Vec<Finding> {
+pub fn check(exam: &Examination, chosen: &Installed, environment: &Environment) -> Vec<Finding> {
     // The resolver has already found that no toolset will do.
     if !exam.machine.toolsets.is_empty() && !exam.machine.has_toolset_for(chosen.release()) {
         return Vec::new();
     }
-    let compilers = HostCompilers { nvcc: &chosen.compiler(), release: chosen.toolkit.release, answers, environment };
+    let compilers = HostCompilers { nvcc: chosen.compiler(), release: chosen.toolkit.release, environment };
     let choices = host::in_use(&chosen.toolkit, environment);
     let mut findings: Vec<Finding> = choices.iter().filter_map(|choice| fault_of(choice, &compilers, exam)).collect();
     findings.dedup();

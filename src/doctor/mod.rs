@@ -21,7 +21,7 @@ use crate::cuda::{Catalogue, Gpu, Part, Patience};
 use crate::resolve::{Installed, Lesson, Machine, Need, Requirement, Resolution, resolve, viable};
 use crate::rewrite::Mode;
 use crate::settings::{self, Settings};
-use crate::sys::{AnswerCache, Environment};
+use crate::sys::Environment;
 use crate::toolkit::driver::{Driver, NoAnswer, named_gpus};
 use crate::toolkit::facts::find::Found;
 use crate::toolkit::facts::{Survey, search_path};
@@ -98,16 +98,15 @@ pub fn examine(
         findings.push(Finding::of_error(Id::BadSetting, error));
         Settings::default()
     });
-    let answers = AnswerCache::read_only(environment);
-    let own = found.and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), &answers, environment));
+    let environment = &environment.read_only();
+    let own = found.and_then(|own| Installed::inspect(own.compiler, Some(own.found_by), environment));
     let driver = Driver::ask(Patience::Long, environment);
     let gpus = gpus(&settings, driver.as_ref().ok(), &mut findings);
-    let packages = Packages::find(python, &answers, environment)?;
+    let packages = Packages::find(python, environment)?;
     let (activation, bypass) = paths::activation(environment);
     let runs_the_result = |driver: &&Driver| driver.gpus().iter().any(|gpu| gpus.contains(gpu));
     let limit = driver.as_ref().ok().filter(runs_the_result).and_then(Driver::release);
-    let Survey { machine, packages, .. } =
-        Survey::take(own.clone().ok(), &gpus, limit, packages, &answers, environment);
+    let Survey { machine, packages, .. } = Survey::take(own.clone().ok(), &gpus, limit, packages, environment);
     let is_on_search_path =
         |part: &Part| part.header().is_some_and(|header| search_path::folder_with(header, environment).is_some());
     let mut exam = Examination {
@@ -146,7 +145,7 @@ pub fn examine(
         findings.extend(arch_lists::check(&exam, &own.toolkit, environment));
         findings.extend(driver::cannot_unpack(&exam, own, environment).or_else(|| driver::lacks_only_ptx(&exam, own)));
         if can_compile {
-            findings.extend(host_compiler::check(&exam, own, &answers, environment));
+            findings.extend(host_compiler::check(&exam, own, environment));
         }
         findings.extend(paths::headers_hidden_from_pytorch(&exam, own, environment).filter(|_| !lacks_parts));
     }

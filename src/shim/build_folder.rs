@@ -14,8 +14,7 @@ use crate::rewrite::Mode;
 use crate::rewrite::nvcc::probes::is_probe;
 use crate::settings::{Settings, is_under_auto};
 use crate::sys::{Environment, Stored, platform, text};
-use crate::toolkit::driver;
-use crate::toolkit::undo;
+use crate::toolkit::{driver, undo};
 use crate::{report, variables};
 
 const FILE: &str = "nvcc-shim.json";

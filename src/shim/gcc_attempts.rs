@@ -19,7 +19,7 @@ use crate::rewrite::{Amendment, Mode};
 use crate::settings::{Settings, is_under_auto};
 use crate::sys::platform::Ended;
 use crate::sys::watcher::Watcher;
-use crate::sys::{AnswerCache, Environment, child, platform, text};
+use crate::sys::{Environment, child, platform, text};
 use crate::toolkit::host::HostCompilers;
 use crate::toolkit::prefix::Prefix;
 use crate::toolkit::prefix::layout::{COMPILER_WRAPPERS, GCCS_CPP_COMPILER};
@@ -63,13 +63,8 @@ pub fn run(arguments: &[OsString], environment: &Environment) -> Result<i32> {
     let compiled = attempts::until_it_passes(&mut compile, environment)?;
     let search = |failure: &mut Failure| {
         let command = TrialCommand::of_gcc(sources.first()?, &prefix, environment).filter(|_| compile.is_for_cuda())?;
-        let (record, answers) = (prefix.record()?, AnswerCache::new(environment));
-        let hosts = HostCompilers {
-            nvcc: &record.compiler(),
-            release: record.toolkit()?.release,
-            answers: &answers,
-            environment,
-        };
+        let record = prefix.record()?;
+        let hosts = HostCompilers { nvcc: record.compiler(), release: record.toolkit()?.release, environment };
         Search { command, hosts: &hosts, gpus: &[], environment }.run(failure)
     };
     Ok(compiled.conclude(&sources, &prefix, &settings, environment, search))

@@ -41,16 +41,14 @@ use crate::report::{self, Outcome};
 use crate::rewrite::nvcc::{Edited, LinkArguments};
 use crate::rewrite::{Facts, LinkReader, Mode, ToolkitFolders};
 use crate::settings::{Settings, is_under_auto};
-use crate::sys::AnswerCache;
 use crate::sys::Environment;
 use crate::sys::platform::Copies;
 use crate::sys::text::Packed;
 use crate::toolkit::contents::release_of_folder;
-use crate::toolkit::driver;
 use crate::toolkit::facts::installed;
 use crate::toolkit::host::{HostCompilers, ensure_glibc_headers};
 use crate::toolkit::prefix::Prefix;
-use crate::toolkit::{Chain, Compiler};
+use crate::toolkit::{Chain, Compiler, driver};
 
 pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     let environment = &build_folder::with_its_settings(&arguments, environment);
@@ -98,13 +96,8 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
                 toolkit_folders,
                 ..Facts::new(toolkit, settings.mode, &gpus)
             };
-            let answers = doubts_host.then(|| AnswerCache::new(environment));
-            let hosts = answers.as_ref().map(|answers| HostCompilers {
-                nvcc: &compiler,
-                release: toolkit.release,
-                answers,
-                environment,
-            });
+            let hosts =
+                doubts_host.then(|| HostCompilers { nvcc: compiler.clone(), release: toolkit.release, environment });
             let mut decision = Decision::make(&invocation, facts, hosts.as_ref());
             if let Some((request, prefix)) = repeatable(&decision, environment).zip(prefix.as_ref()) {
                 let compiled = taking_back::until_additions_pass(&mut decision, |decision| {

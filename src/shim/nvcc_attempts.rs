@@ -16,11 +16,10 @@ use crate::rewrite::amendment::{NvccMeans, newest_standard, nvcc_edits};
 use crate::rewrite::nvcc::{Argument, Command, Edit, Edited, Request, Toolkit};
 use crate::sys::platform::{Copies, Ended};
 use crate::sys::watcher::Watcher;
-use crate::sys::{AnswerCache, Environment, child, text};
-use crate::toolkit::Compiler;
-use crate::toolkit::activate;
+use crate::sys::{Environment, child, text};
 use crate::toolkit::host::HostCompilers;
 use crate::toolkit::prefix::Prefix;
+use crate::toolkit::{Compiler, activate};
 
 /// Whether a command can be run twice, and its output be held back.
 pub fn may_be_mended(request: &Request, arguments: &[OsString], environment: &Environment) -> bool {
@@ -73,13 +72,8 @@ impl<'a> NvccCompile<'a> {
 
     /// The build links with its own compiler, so what the newer gcc compiles must work with the system's C++ library.
     fn newer_gcc(&self, major: u32) -> Option<PathBuf> {
-        let answers = AnswerCache::new(self.environment);
-        let hosts = HostCompilers {
-            nvcc: self.compiler,
-            release: self.toolkit.release,
-            answers: &answers,
-            environment: self.environment,
-        };
+        let hosts =
+            HostCompilers { nvcc: self.compiler.clone(), release: self.toolkit.release, environment: self.environment };
         let own = self.request.host_compilers.last().map_or_else(|| "gcc".into(), |(name, _)| name.clone());
         if !hosts.is_a_native_gcc_before(major, &own) {
             return None;

@@ -1,11 +1,10 @@
 //! Reads a compile's sources, to tell what an error in them may mean.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::cuda::Part;
-use crate::sys::text;
+use crate::sys::{read_text, text};
 
 const MOST_FILES: usize = 2000;
 const LARGEST_FILE: u64 = 4 << 20;
@@ -33,7 +32,7 @@ pub fn with_their_headers(sources: &[Vec<u8>], folders: &[PathBuf]) -> Vec<Strin
     let (mut seen, mut texts) = (BTreeSet::new(), Vec::new());
     while let Some(path) = waiting.pop().filter(|_| texts.len() < MOST_FILES) {
         if seen.insert(dunce::canonicalize(&path).ok()) {
-            let content = text::of_bytes(&fs::read(&path).unwrap_or_default());
+            let content = read_text(&path);
             for name in included_by(&content) {
                 let places = path.parent().into_iter().chain(folders.iter().copied());
                 waiting.extend(places.map(|folder| folder.join(name)).find(is_small));

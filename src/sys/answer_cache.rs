@@ -1,4 +1,5 @@
-//! Keeps answers that are slow to find, until a file that they rest on changes.
+//! Keeps answers that are slow to find, until a file that they rest on changes. Any file of the cache may be lost or
+//! deleted at any time, which only costs asking again.
 
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
@@ -13,12 +14,6 @@ use super::{Environment, folders, platform, text};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// Any file of the cache may be lost or deleted at any time, which only costs asking again.
-pub struct AnswerCache {
-    folder: Option<PathBuf>,
-    may_write: bool,
-}
-
 #[derive(Serialize, Deserialize)]
 struct Entry<T> {
     rests_on: Vec<Stamp>,
@@ -27,29 +22,20 @@ struct Entry<T> {
 
 impl<T: Serialize + DeserializeOwned> Stored for Entry<T> {}
 
-impl AnswerCache {
-    pub fn new(environment: &Environment) -> Self {
-        Self { folder: folders::cache(environment).map(|cache| cache.join("answers")), may_write: true }
-    }
-
-    /// A cache that writes nothing, for commands that promise to change nothing.
-    pub fn read_only(environment: &Environment) -> Self {
-        Self { may_write: false, ..Self::new(environment) }
-    }
-
+impl Environment {
     /// `find_out` gives the answer, and the files that it rests on. A failure is not kept.
-    pub fn answer<T: Serialize + DeserializeOwned, E>(
+    pub fn cached<T: Serialize + DeserializeOwned, E>(
         &self,
         topic: &str,
         question: &impl Serialize,
         find_out: impl FnOnce() -> Result<(T, Vec<PathBuf>), E>,
     ) -> Result<T, E> {
         let name = format!("{topic}-{:016x}.json", text::digest(text::json(question)));
-        let path = self.folder.as_ref().map(|folder| folder.join(name));
+        let path = folders::cache(self).map(|cache| cache.join("answers").join(name));
         if let Some(answer) = path.as_deref().and_then(recall) {
             return Ok(answer);
         }
-        let Some(path) = path.filter(|_| self.may_write) else { return find_out().map(|(answer, _)| answer) };
+        let Some(path) = path.filter(|_| !self.is_read_only) else { return find_out().map(|(answer, _)| answer) };
 
         // Of many ranks that start at once, one finds out and the others read its answer.
         let _turn = take_turn(&path, PATIENCE);

@@ -14,12 +14,18 @@ pub struct Environment {
     home: Option<PathBuf>,
     /// A value of `None` unsets the variable.
     changes: BTreeMap<String, Option<OsString>>,
+    pub(super) is_read_only: bool,
 }
 
 impl Environment {
     pub fn of_this_process() -> Self {
         let home = std::env::home_dir().filter(|home| home.is_absolute());
-        Self { inherited: Rc::new(std::env::vars_os().collect()), home, changes: BTreeMap::new() }
+        Self { inherited: Rc::new(std::env::vars_os().collect()), home, ..Self::default() }
+    }
+
+    /// The same variables, for a command that promises to change nothing. It adds nothing to the cache of answers.
+    pub fn read_only(&self) -> Self {
+        Self { is_read_only: true, ..self.clone() }
     }
 
     pub fn get_even_if_empty(&self, name: &str) -> Option<OsString> {

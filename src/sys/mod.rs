@@ -3,8 +3,8 @@
 mod answer_cache;
 pub mod child;
 mod environment;
+mod files;
 pub mod folders;
-mod glob;
 pub mod lock;
 pub mod platform;
 pub mod processes;
@@ -13,8 +13,8 @@ mod store;
 pub mod text;
 pub mod watcher;
 
-pub use answer_cache::{AnswerCache, Stamp, size_and_time};
+pub use answer_cache::{Stamp, size_and_time};
 pub use environment::Environment;
-pub use glob::glob;
+pub use files::{full_path, glob, is_same_file, read_start, read_text};
 pub use shell::quoted;
 pub use store::{Stored, UNFINISHED, write_folder, write_if_changed, write_whole};

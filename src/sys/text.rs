@@ -33,6 +33,15 @@ pub fn of(text: impl AsRef<OsStr>) -> String {
     of_bytes(text.as_ref().as_encoded_bytes())
 }
 
+pub fn file_name(path: impl AsRef<Path>) -> String {
+    of(path.as_ref().file_name().unwrap_or_default())
+}
+
+/// Compiles one of our own patterns, all of which are ASCII.
+pub fn regex(pattern: &str) -> regex::Regex {
+    regex::Regex::new(&format!("(?-u){pattern}")).expect("the tests compile every pattern")
+}
+
 /// Control characters, and those that reorder the text around them.
 fn acts_on_a_terminal(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

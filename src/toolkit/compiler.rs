@@ -1,12 +1,12 @@
 //! What a file named nvcc is: the toolkit's own program, or something in front of it.
 
-use std::fs::{self, File};
+use std::fs::{self};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::advice::{Error, ErrorKind};
-use crate::sys::{Environment, quoted, text};
+use crate::sys::{Environment, is_same_file, quoted, read_start, text};
 use crate::variables;
 
 const CACHES: [&str; 2] = ["ccache", "sccache"];
@@ -64,8 +64,8 @@ impl Compiler {
         let mut environment = environment.clone();
         self.guard_against_loops(&mut environment);
         // Shells and `execvp` take text with no `#!` for a script, and `spawn` doesn't.
-        let head = head(&self.path);
-        if cfg!(unix) && !head.is_empty() && !head.starts_with(b"#!") && !head.contains(&0) {
+        let head = read_start(&self.path, LONGEST_FORWARDER);
+        if cfg!(unix) && !head.is_empty() && !head.starts_with("#!") && !head.contains('\0') {
             let mut command = environment.command("/bin/sh");
             command.arg(&self.path);
             return command;
@@ -87,9 +87,7 @@ pub fn is_compiler_cache(path: &Path, environment: &Environment) -> bool {
     if has_profile(&real) {
         return false;
     }
-    let is_hard_link_to = |cache: &str| {
-        environment.find_program(cache).is_some_and(|cache| same_file::is_same_file(cache, &real).unwrap_or(false))
-    };
+    let is_hard_link_to = |cache: &str| environment.find_program(cache).is_some_and(|cache| is_same_file(cache, &real));
     CACHES.into_iter().any(|cache| real.file_stem() == Some(cache.as_ref()) || is_hard_link_to(cache))
 }
 
@@ -108,19 +106,12 @@ fn is_program(path: &Path) -> bool {
 }
 
 fn is_script(path: &Path) -> bool {
-    head(path).starts_with(b"#!")
-}
-
-fn head(path: &Path) -> Vec<u8> {
-    let mut head = Vec::new();
-    let _ = File::open(path).and_then(|file| file.take(LONGEST_FORWARDER).read_to_end(&mut head));
-    head
+    read_start(path, 2) == "#!"
 }
 
 fn forwarded_program(script: &Path) -> Option<PathBuf> {
-    let head = head(script);
-    let text = str::from_utf8(&head).ok().filter(|text| (text.len() as u64) < LONGEST_FORWARDER)?;
-    with_real_folder(forwards_to(text)?.as_ref()).ok().filter(|program| is_program(program))
+    let text = Some(read_start(script, LONGEST_FORWARDER)).filter(|text| (text.len() as u64) < LONGEST_FORWARDER)?;
+    with_real_folder(forwards_to(&text)?.as_ref()).ok().filter(|program| is_program(program))
 }
 
 /// The target of a script that is only `exec /fixed/path "$@"`, as Debian's `/usr/bin/nvcc` is.

@@ -11,7 +11,7 @@ use crate::cuda::{Release, Supported};
 use crate::rewrite::nvcc::help::{parse_help, parse_version};
 use crate::rewrite::nvcc::{FLAG_VARIABLES, Toolkit};
 use crate::sys::child::{Finished, Running};
-use crate::sys::{AnswerCache, Environment, Stamp, quoted, text};
+use crate::sys::{Environment, Stamp, quoted, text};
 
 /// Long enough for a first read over a busy network file system.
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -45,10 +45,10 @@ pub fn probe(compiler: &Compiler, environment: &Environment) -> Result<Toolkit> 
 }
 
 /// Keeps the answer, unless the nvcc is a wrapper that may lead elsewhere each time.
-pub fn probe_once(compiler: &Compiler, answers: &AnswerCache, environment: &Environment) -> Result<Toolkit> {
+pub fn probe_once(compiler: &Compiler, environment: &Environment) -> Result<Toolkit> {
     let Some(program) = &compiler.program else { return probe(compiler, environment) };
     let ask = || describe(compiler, environment).map(|description| (description, Vec::new()));
-    Ok(answers.answer("nvcc-description", &Stamp::of(program), ask)?.toolkit(&compiler.path))
+    Ok(environment.cached("nvcc-description", &Stamp::of(program), ask)?.toolkit(&compiler.path))
 }
 
 pub fn describe(compiler: &Compiler, environment: &Environment) -> Result<Description> {

@@ -4,13 +4,12 @@
 //! compiler anew, and a changed cache makes the next build configure again.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, iter};
+use std::{fs, io, iter};
 
 use crate::cuda::{Gpu, GpuList};
 use crate::report::Preparation;
-use crate::sys::{Environment, glob, text, write_whole};
+use crate::sys::{Environment, glob, is_same_file, text, write_whole};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::facts::find::Candidate;
 use crate::toolkit::prefix::Prefix;
@@ -191,7 +190,7 @@ fn value_for(path: &Path) -> String {
 
 /// Whether this nvcc is to be replaced. Clang, a wrapper like Kokkos's and a compiler cache are the user's choice.
 fn is_another(nvcc: &Path, prefix: &Prefix, active: &Environment) -> bool {
-    let is_ours = || same_file::is_same_file(nvcc.with_file_name(""), prefix.bin()).unwrap_or(false);
+    let is_ours = || is_same_file(nvcc.with_file_name(""), prefix.bin());
     let is_an_nvcc = nvcc.is_absolute() && nvcc.file_stem().is_some_and(|name| name == "nvcc");
     nvcc.to_string_lossy().ends_with("NOTFOUND")
         || (is_an_nvcc
@@ -236,7 +235,7 @@ fn moved(entry: &CacheEntry<'_>, old_roots: &[PathBuf], prefix: &Prefix) -> Opti
         return None;
     }
     // The project's own search has found this file. A toolkit in `/usr` has many neighbours, which must stay.
-    let file = text::of(path.file_name().unwrap_or_default());
+    let file = text::file_name(&path);
     let is_cudas = name.to_uppercase().contains("CUDA")
         || ["libcu", "libnv", "libnpp"].iter().any(|start| file.starts_with(start));
     let ours =

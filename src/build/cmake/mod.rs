@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 pub use cache::{CACHE, Cache, TakenOver};
 
 use super::words::Words;
-use super::{AttemptPlan, Build, DryRun, Purpose, Tool, files_in_its_log, full_path, others};
+use super::{AttemptPlan, Build, DryRun, Purpose, Tool, files_in_its_log, others};
 use crate::resolve::Lesson;
-use crate::sys::{Environment, text};
+use crate::sys::{Environment, full_path, text};
 use crate::toolkit::activate::{Activation, CompatibilityFiles, GENERATOR, GENERATOR_TOOLSET};
 use crate::variables;
 

@@ -17,14 +17,10 @@ use crate::toolkit::activate::Activation;
 use crate::toolkit::fetch::{self, Fetcher};
 use crate::{report, settings, variables};
 
-fn pattern(pattern: &str) -> Regex {
-    Regex::new(&format!("(?-u){pattern}")).expect("the pattern is valid")
-}
-
 static STARTS_A_BUILD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\bpip[\d.]*\b|\bPIP\b|\buv (sync|build|add)|setup\w*\.py|-m build\b"));
+    LazyLock::new(|| text::regex(r"\bpip[\d.]*\b|\bPIP\b|\buv (sync|build|add)|setup\w*\.py|-m build\b"));
 static CHOOSES_AN_ENVIRONMENT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"venv|virtualenv|\bactivate\b|--python\b|UV_PYTHON|\buv (sync|add|run)"));
+    LazyLock::new(|| text::regex(r"venv|virtualenv|\bactivate\b|--python\b|UV_PYTHON|\buv (sync|add|run)"));
 
 /// Whether this shell code or Makefile may build a Python package.
 pub fn starts_a_build(code: &str) -> bool {
@@ -42,8 +38,7 @@ impl Build {
             self.lend_to_inner_builds(activation);
         }
         let older_setuptools = plan.lessons.iter().filter_map(setuptools_limit).min().and_then(|limit| {
-            let python = activation.environment.absolute_path(variables::PYTHON);
-            let fetcher = Fetcher { python: python.as_deref(), environment: &activation.environment };
+            let fetcher = Fetcher::in_a_build(&activation.environment);
             let folder = can_supply_setuptools(limit, activation).then(|| fetcher.setuptools_before(limit))?;
             Some(OsString::from_iter([
                 format!("{limit},").into(),

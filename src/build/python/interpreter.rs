@@ -1,7 +1,6 @@
 //! Which Python a command builds with.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,20 +8,15 @@ use super::command::Frontend;
 use super::frontend_command;
 use crate::advice::Result;
 use crate::build::words::{Words, program_name};
-use crate::sys::{AnswerCache, Environment, child, text};
+use crate::sys::{Environment, child, read_text, text};
 use crate::toolkit::pytorch::{Packages, named_python, python_of, virtual_environment_of};
 
 /// These commands use the project's environment, whichever environment is active.
 const PROJECT_COMMANDS: [&str; 5] = ["run", "sync", "add", "remove", "lock"];
 
 /// A PyTorch that the command's builds will not use is left out, so that it has no say in the choice of their toolkit.
-pub fn packages(
-    named: Option<&Path>,
-    command: &[OsString],
-    answers: &AnswerCache,
-    environment: &Environment,
-) -> Result<Packages> {
-    let packages = all_packages(named, command, answers, environment)?;
+pub fn packages(named: Option<&Path>, command: &[OsString], environment: &Environment) -> Result<Packages> {
+    let packages = all_packages(named, command, environment)?;
     let is_unused = frontend_command(command).zip(packages.pytorch_version()).is_some_and(|(command, version)| {
         command.is_isolated()
             && (command.may_replace_pytorch(&version) || command.builds_with_another_pytorch(&version))
@@ -31,13 +25,8 @@ pub fn packages(
 }
 
 /// The packages of the Python that the user names, or that the command builds with, or else of the one on PATH.
-pub fn all_packages(
-    named: Option<&Path>,
-    command: &[OsString],
-    answers: &AnswerCache,
-    environment: &Environment,
-) -> Result<Packages> {
-    let find = |python: Option<&Path>| Packages::find(python, answers, environment);
+pub fn all_packages(named: Option<&Path>, command: &[OsString], environment: &Environment) -> Result<Packages> {
+    let find = |python: Option<&Path>| Packages::find(python, environment);
     let Some(program) = command.first().and_then(|program| locate(program.as_ref(), environment)) else {
         return find(named);
     };
@@ -108,8 +97,7 @@ impl<'a> UvCommand<'a> {
         let start = dunce::canonicalize(here.join(named.or(script.map(PathBuf::from)).unwrap_or_default())).ok()?;
         let with_table = |table: &str| {
             start.ancestors().find(|folder| {
-                let manifest = fs::read_to_string(folder.join("pyproject.toml")).unwrap_or_default();
-                manifest.lines().any(|line| line.trim_start().starts_with(table))
+                read_text(folder.join("pyproject.toml")).lines().any(|line| line.trim_start().starts_with(table))
             })
         };
         let root = with_table("[tool.uv.workspace]").or_else(|| with_table("[project]"))?;

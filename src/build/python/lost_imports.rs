@@ -1,12 +1,11 @@
 //! A package that has been built, and that imports a module which today's tools no longer bring.
 
-use std::fs;
 use std::path::Path;
 
 use super::installed_packages;
 use super::requirements::imports;
 use crate::build::{Attempt, Build, Fault};
-use crate::sys::{glob, text};
+use crate::sys::{glob, read_text, text};
 use crate::toolkit::activate::Activation;
 
 /// These files run whenever their package is imported.
@@ -24,8 +23,7 @@ impl Build {
         let fault = |module: &str, place: &str, outlook: String| {
             // An import that is indented may well be optional.
             let needs_it = |file: &Path| {
-                let code = fs::read_to_string(file).unwrap_or_default();
-                code.lines().any(|line| !line.starts_with([' ', '\t']) && imports(line, module))
+                read_text(file).lines().any(|line| !line.starts_with([' ', '\t']) && imports(line, module))
             };
             let is_lost = packages.python().is_some() && !packages.searched().any(|folder| folder.join(place).exists());
             let package = text::of(files.iter().find(|file| is_lost && needs_it(file))?.parent()?.file_name()?);

@@ -17,25 +17,25 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub use any_command::{InnerCaches, starts_a_build};
-pub use interpreter::packages;
-
-use super::others::project_around_here;
-use super::words::{Words, program_name};
-use super::{Attempt, AttemptPlan, Build, Fault, Tool};
-use crate::report::Preparation;
-use crate::resolve::{Lesson, Need, Start};
-use crate::sys::{AnswerCache, Stamp, text};
-use crate::toolkit::activate::Activation;
-use crate::toolkit::pytorch::Packages;
-use crate::toolkit::undo::deactivated;
-use crate::variables;
 use command::{Frontend, Goal, PythonCommand};
+pub use interpreter::packages;
 use loan::{Loan, Terms, WheelCache};
 use products::Product;
 use rebuild::Rebuild;
 use requirements::{Limit, Package, builds_with_pytorch};
 use setup_script::Backend;
 use unfit::{Judge, Unfit};
+
+use super::others::project_around_here;
+use super::words::{Words, program_name};
+use super::{Attempt, AttemptPlan, Build, Fault, Tool};
+use crate::report::Preparation;
+use crate::resolve::{Lesson, Need, Start};
+use crate::sys::{Stamp, text};
+use crate::toolkit::activate::Activation;
+use crate::toolkit::pytorch::Packages;
+use crate::toolkit::undo::deactivated;
+use crate::variables;
 
 /// How pip and uv say that a build's requirements rule each other out.
 const CONFLICTS: [&str; 2] = ["The conflict is caused by", "Failed to resolve requirements from `build-system"];
@@ -272,7 +272,7 @@ impl PackageTool {
 /// The packages of the build's Python, as they are now. uv may have made that Python since the activation.
 fn installed_packages(command: &[OsString], activation: &Activation) -> Packages {
     let (python, base) = (activation.environment.absolute_path(variables::PYTHON), deactivated(&activation.finished()));
-    interpreter::all_packages(python.as_deref(), command, &AnswerCache::new(&base), &base).unwrap_or_default()
+    interpreter::all_packages(python.as_deref(), command, &base).unwrap_or_default()
 }
 
 fn heeds(plan: &AttemptPlan<'_>, start: Start) -> bool {

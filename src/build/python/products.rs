@@ -1,6 +1,6 @@
 //! What a command has installed, or the wheels that it has made.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 
 use super::command::{Goal, PythonCommand};
 use super::requirements::{Limit, Package, package_name};
-use crate::sys::{Stamp, glob, text};
+use crate::sys::{Stamp, glob, read_text, text};
 use crate::toolkit::pytorch::Packages;
 
 /// An editable project's folder may hold a whole data set.
@@ -70,7 +70,7 @@ pub fn of(command: &PythonCommand, packages: &Packages, before: &[Stamp]) -> Vec
 
 impl Product {
     pub fn read(path: &Path) -> Option<Self> {
-        let beside = |name: &str| fs::read_to_string(path.with_file_name(name)).unwrap_or_default();
+        let beside = |name: &str| read_text(path.with_file_name(name));
         let (stem, tags, direct_url) = if path.ends_with("RECORD") {
             let direct_url: Option<DirectUrl> = serde_json::from_str(&beside("direct_url.json")).ok();
             (text::of(path.parent()?.file_stem()?), beside("WHEEL"), direct_url)
@@ -123,8 +123,7 @@ impl Product {
             let name = wheel.file_names().flatten().find(|name| name.ends_with(".dist-info/METADATA"))?.into_owned();
             io::read_to_string(wheel.by_name(&name).ok()?).ok()
         };
-        let installed = || fs::read_to_string(self.path.with_file_name("METADATA")).ok();
-        let metadata = in_wheel().or_else(installed).unwrap_or_default();
+        let metadata = in_wheel().unwrap_or_else(|| read_text(self.path.with_file_name("METADATA")));
         let lines = metadata.lines().filter(|line| !line.contains("extra =="));
         Limit::among(lines.filter_map(|line| line.strip_prefix("Requires-Dist:")))
     }
@@ -150,11 +149,11 @@ impl Product {
         let Some(site) = self.path.ancestors().nth(2).filter(|_| self.path.ends_with("RECORD")) else {
             return vec![self.path.clone()];
         };
-        let record = fs::read_to_string(&self.path).unwrap_or_default();
+        let record = read_text(&self.path);
         let listed = record.lines().filter_map(|line| line.rsplitn(3, ',').nth(2));
         let mut files: Vec<PathBuf> = listed.map(|name| site.join(name.trim_matches('"'))).collect();
         files.extend(self.local_source().filter(|_| self.is_editable()).iter().flat_map(|source| files_in(source)));
-        files.retain(|file| is_a_binary(&text::of(file.file_name().unwrap_or_default())));
+        files.retain(|file| is_a_binary(&text::file_name(&file)));
         files
     }
 }

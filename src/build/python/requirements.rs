@@ -1,14 +1,13 @@
 //! The packages that a command names, in its words and in its files, and which versions of PyTorch they allow.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use pep440_rs::{Version, VersionSpecifiers};
 
 use super::command::Frontend;
 use crate::build::words::{CommandOption, Words};
-use crate::sys::text;
+use crate::sys::{read_text, text};
 
 pub const REQUIREMENT_FILES: [&str; 3] = ["-r", "--requirement", "--requirements"];
 pub const EDITABLE: [&str; 2] = ["-e", "--editable"];
@@ -49,7 +48,7 @@ impl Requirements {
         self.packages.extend(named.flat_map(|word| Package::read(word.as_encoded_bytes(), here)));
         // Reading a pipe would take its lines from pip.
         let is_plain = |file: &Path| depth < DEEPEST_FILE && file.is_file() && !file.starts_with("/dev");
-        let read = |file: &Path| is_plain(file).then(|| fs::read_to_string(file).ok()).flatten();
+        let read = |file: &Path| is_plain(file).then(|| read_text(file));
         for file in arguments.values(&["-c", "--constraint", "--constraints"]) {
             self.limits.push(Limit::among(read(&beside.join(file)).unwrap_or_default().lines()));
         }
@@ -60,7 +59,7 @@ impl Requirements {
             };
             self.limits.push(Limit::among(content.lines()));
             self.has_hashes |= content.contains("--hash");
-            for line in content.replace("\\\n", " ").lines() {
+            for line in content.replace("\r\n", "\n").replace("\\\n", " ").lines() {
                 let line = line.split(" #").next().unwrap_or_default().trim();
                 let words: Vec<OsString> = match line.chars().next() {
                     None | Some('#') => continue,
@@ -143,7 +142,7 @@ impl Limit {
     /// What a project needs once it is installed. A `setup.py` can compute that, so each of its strings counts, and so
     /// does each text file that it names. To see a limit that isn't there only delays the loan.
     pub fn of_use(project: &Path) -> Vec<Self> {
-        let read = |name: &str| fs::read_to_string(project.join(name)).unwrap_or_default();
+        let read = |name: &str| read_text(project.join(name));
         let [script, settings, manifest] = ["setup.py", "setup.cfg", "pyproject.toml"].map(read);
         let strings = [&script, &settings, &manifest].into_iter().flat_map(|text| text.split(['"', '\'', ' ', '\n']));
         let lists = strings.filter(|string| string.ends_with(".txt")).map(read);
@@ -165,8 +164,7 @@ impl Limit {
 /// Whether the project's build requirements name PyTorch, or its `setup.py` imports it.
 pub fn builds_with_pytorch(project: &Path) -> bool {
     Limit::of_build(project).names_pytorch()
-        || fs::read_to_string(project.join("setup.py"))
-            .is_ok_and(|script| script.lines().any(|line| imports(line, "torch")))
+        || read_text(project.join("setup.py")).lines().any(|line| imports(line, "torch"))
 }
 
 /// Whether a line of Python starts by importing this module, or a part of it.
@@ -180,7 +178,7 @@ pub fn imports(line: &str, module: &str) -> bool {
 }
 
 fn read_toml(path: &Path) -> toml::Table {
-    toml::from_str(&fs::read_to_string(path).unwrap_or_default()).unwrap_or_default()
+    toml::from_str(&read_text(path)).unwrap_or_default()
 }
 
 fn strings_at<'a>(manifest: &'a toml::Table, table: &str, key: &str) -> impl Iterator<Item = &'a str> {

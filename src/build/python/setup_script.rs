@@ -1,14 +1,13 @@
 //! `python setup.py`, and scripts like it under other names.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::command::{Frontend, PythonCommand};
 use super::{PackageTool, what_runs};
 use crate::build::words::{Words, program_name};
-use crate::build::{Attempt, Build, Purpose, Tool, cmake, full_path};
-use crate::sys::{glob, text};
+use crate::build::{Attempt, Build, Purpose, Tool, cmake};
+use crate::sys::{full_path, glob, read_text, text};
 
 const WITH_A_VALUE: &str = "--prefix --root --home -b --build-base -d --dist-dir --install-dir --index-url";
 
@@ -47,8 +46,7 @@ fn is_a_setup_script(script: &Path) -> bool {
     let name = program_name(script.as_os_str());
     let calls_setuptools =
         |code: String| (code.contains("setuptools") || code.contains("distutils")) && code.contains("setup(");
-    name == "setup.py"
-        || (name.contains("setup") && name.ends_with(".py") && fs::read_to_string(script).is_ok_and(calls_setuptools))
+    name == "setup.py" || (name.contains("setup") && name.ends_with(".py") && calls_setuptools(read_text(script)))
 }
 
 /// The command that `develop` runs, since setuptools 80.

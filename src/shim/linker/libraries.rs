@@ -11,7 +11,7 @@ use object::{Endianness, ReadCache, elf};
 use super::link_line::LinkLine;
 use super::run_path::UsedLibrary;
 use crate::sys::folders::can_be_listed;
-use crate::sys::text;
+use crate::sys::{is_same_file, text};
 use crate::toolkit::contents::{is_fetched, root_of};
 use crate::toolkit::prefix::Prefix;
 use crate::toolkit::prefix::layout::{SEARCH_LIBRARIES, is_library};
@@ -43,7 +43,7 @@ impl PrefixLibraries {
         let name = file.file_name().filter(|name| is_shared(name) && is_library(&name.to_string_lossy()))?;
         // nvcc links against the stubs, and the program then loads the library of that name. The driver has only a stub.
         let ours = [self.folder.join(name), self.folder.join("stubs").join(name)];
-        ours.iter().find(|ours| same_file::is_same_file(ours, file).unwrap_or(false))?;
+        ours.iter().find(|ours| is_same_file(ours, file))?;
         let real = self.outside_the_prefix(&ours[0])?;
         let folder = real.parent().filter(|folder| !is_searched_anyway(folder) && can_be_listed(folder))?;
 
@@ -57,7 +57,7 @@ impl PrefixLibraries {
 
     /// The folders that a run path's entry in the prefix stands for, the toolkit's own first. `None` for any other entry.
     pub fn real_folders(&self, entry: &Path) -> Option<Vec<PathBuf>> {
-        let is_the_prefix = |folder: &Path| same_file::is_same_file(folder, &self.prefix.root).unwrap_or(false);
+        let is_the_prefix = |folder: &Path| is_same_file(folder, &self.prefix.root);
         entry.ancestors().find(|folder| folder.is_absolute() && is_the_prefix(folder))?;
         let files = fs::read_dir(entry).ok()?.flatten().filter(|file| is_shared(&file.file_name()));
         let real_folder = |file: fs::DirEntry| Some(self.outside_the_prefix(&file.path())?.parent()?.to_owned());

@@ -11,6 +11,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+use libraries::PrefixLibraries;
+use link_line::LinkLine;
+use run_path::RunPathNeeds;
+
 use super::probes;
 use crate::advice::{Error, Result};
 use crate::cuda::GpuList;
@@ -20,9 +24,6 @@ use crate::sys::{Environment, child, platform, text};
 use crate::toolkit::driver;
 use crate::toolkit::prefix::Prefix;
 use crate::toolkit::prefix::layout::{CLANGS_PREFIX, GCCS_LINKER, SEARCH_LIBRARIES, WRAPPERS};
-use libraries::PrefixLibraries;
-use link_line::LinkLine;
-use run_path::RunPathNeeds;
 
 /// `name` is the one that we were called by.
 pub fn run(name: &str, given: &[OsString], environment: &Environment) -> Result<i32> {

@@ -1,7 +1,8 @@
 //! How much memory the cgroups of this process leave it. A batch job's limit is on a cgroup above that of each task.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+
+use crate::sys::read_text;
 
 /// The names that one version of cgroups gives to a group's files.
 struct Version {
@@ -25,8 +26,7 @@ const SECOND: Version = Version {
 
 /// `None` where no cgroup has a limit.
 pub fn available() -> Option<u64> {
-    let read = |name| fs::read(Path::new("/proc/self").join(name)).ok();
-    available_by(&String::from_utf8_lossy(&read("cgroup")?), &String::from_utf8_lossy(&read("mountinfo")?))
+    available_by(&read_text("/proc/self/cgroup"), &read_text("/proc/self/mountinfo"))
 }
 
 fn available_by(groups: &str, mounts: &str) -> Option<u64> {
@@ -59,7 +59,7 @@ fn locate(groups: &str, mounts: &str) -> Option<(Version, PathBuf, PathBuf)> {
 impl Version {
     /// A group's use takes in that of all the groups below it, and so that of the job's other tasks.
     fn room_in(&self, group: &Path) -> Option<u64> {
-        let read = |name: &str| fs::read_to_string(group.join(name)).unwrap_or_default();
+        let read = |name: &str| read_text(group.join(name));
         let number = |text: &str| text.trim().parse::<u64>().ok();
         let limit = self.limits.iter().filter_map(|name| number(&read(name))).min()?;
         let statistics = read("memory.stat");
@@ -72,6 +72,8 @@ impl Version {
 #[cfg(test)]
 #[cfg(unix)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     fn room(group: &str, mount: &str, files: &[(&str, &str)]) -> Option<u64> {

@@ -14,16 +14,15 @@ use super::events::{Event, EventFile, Failure};
 use super::options_files;
 use crate::cuda::{Gpu, Releases};
 use crate::diagnose::{CompilerError, Side};
-use crate::report;
 use crate::resolve::{CandidateToolkit, Lesson, Need};
 use crate::rewrite::Amendment;
 use crate::rewrite::nvcc::{Command, Invocation, Toolkit};
 use crate::sys::text::{self, Packed};
-use crate::sys::{AnswerCache, Environment, Stamp, lock};
+use crate::sys::{Environment, Stamp, lock};
 use crate::toolkit::activate;
 use crate::toolkit::fetch::Fetcher;
 use crate::toolkit::host::HostCompilers;
-use crate::variables;
+use crate::{report, variables};
 
 const MOST_DOWNLOADS: usize = 3;
 const MOST_HOST_COMPILERS: usize = 2;
@@ -104,9 +103,7 @@ impl Search<'_> {
             (Stamp::of(source.path()), &error.message, self.hosts.release, of_the_run, self.command.digest());
         let name = text::of(source.path().file_name()?);
         // Only a search in vain is kept. What one has found, the project's lessons keep.
-        match AnswerCache::new(self.environment)
-            .answer("trials", &question, || Ok((self.search(&name, &error)?, Vec::new())))
-        {
+        match self.environment.cached("trials", &question, || Ok((self.search(&name, &error)?, Vec::new()))) {
             Ok(in_vain) => failure.trials = in_vain,
             Err(lessons) => failure.unmet = lessons,
         }
@@ -208,8 +205,7 @@ impl Search<'_> {
 
     /// `None` where the change takes a download that the budget or the user doesn't allow, or that fails.
     fn with(&self, change: Change, base: &Settings, downloads: &mut usize) -> Option<Settings> {
-        let python = self.environment.absolute_path(variables::PYTHON);
-        let fetcher = Fetcher { python: python.as_deref(), environment: self.environment };
+        let fetcher = Fetcher::in_a_build(self.environment);
         let mut settings = base.clone();
         let (need, words) = match change {
             Change::Arch(gpu) => (Need::DefaultArch(gpu.0), format!("-arch={}", gpu.cubin())),

@@ -15,6 +15,7 @@ use crate::sys::text::{self, Packed};
 use crate::toolkit::build_variables::{self, CommandValue};
 use crate::toolkit::contents::parts_of;
 use crate::toolkit::facts::find::Candidate;
+use crate::toolkit::host::HostCompilers;
 use crate::toolkit::is_compiler_cache;
 use crate::toolkit::prefix::layout::{
     CLANGS_PREFIX, COMPILER_WRAPPERS, DLL_FOLDERS, SEARCH_HEADERS, SEARCH_LIBRARIES, STATIC_LIBRARIES, WRAPPERS,
@@ -47,8 +48,7 @@ impl Activation {
     /// `base` must hold no earlier activation, so that activating twice changes nothing.
     pub fn new(ready: Ready, cache_key: Option<&Path>, base: &Environment) -> Result<Self> {
         let clang = ClangsToolkit::stand_in(&ready, base);
-        let Ready { prefix, record } = ready;
-        let toolkit = record.toolkit().ok_or_else(|| Error::new("the prefix's record can't be read"))?;
+        let Ready { prefix, record, toolkit } = ready;
         let (is_switched, passed_over, command, changes, steps) = Default::default();
         let environment = base.clone();
         let mut activation =
@@ -133,6 +133,10 @@ impl Activation {
     pub fn library_folders(&self) -> [PathBuf; 2] {
         let libraries = self.prefix.root.join(SEARCH_LIBRARIES);
         [libraries.clone(), libraries.join("stubs")]
+    }
+
+    pub fn host_compilers(&self) -> HostCompilers<'_> {
+        HostCompilers { nvcc: self.record.compiler(), release: self.toolkit.release, environment: &self.environment }
     }
 
     pub fn has(&self, part: Part) -> bool {

@@ -58,7 +58,7 @@ impl Adjustments {
     /// Sets the arch list. PyTorch fails before it calls nvcc when it rejects the list, or has no list and sees no GPU.
     pub fn for_pytorch(&mut self, pytorch: &Pytorch, survey: &Survey<'_>) {
         let (gpus, environment) = (&survey.machine.gpus, survey.environment);
-        let abilities = match pytorch.abilities(gpus, survey.answers, environment) {
+        let abilities = match pytorch.abilities(gpus, environment) {
             Ok(abilities) => abilities,
             Err(cause) => {
                 return report::say(&format!("warning: PyTorch can't be imported, so it is not checked: {cause}"));
@@ -88,15 +88,15 @@ impl Adjustments {
     }
 
     /// Fetches a gcc where no other gcc works, and gives the faults that are left for the shim to mend.
-    pub fn for_host_compiler(&mut self, ready: &Ready, cuda: Release, may_fetch: bool, survey: &Survey<'_>) -> Faults {
-        let environment = survey.environment;
+    pub fn for_host_compiler(&mut self, ready: &Ready, may_fetch: bool, survey: &Survey<'_>) -> Faults {
+        let (cuda, environment) = (ready.toolkit.release, survey.environment);
         if cfg!(windows) {
             self.for_msvc(cuda, survey);
         }
-        let find = || Faults::find(ready, survey.answers, environment);
+        let find = || Faults::find(ready, environment);
         let mut faults = find();
         if cfg!(unix) && may_fetch && (faults.one_without_a_remedy().is_some() || faults.put_clang_for_gcc()) {
-            match (Fetcher { python: survey.packages.python(), environment }).gcc(cuda) {
+            match Fetcher::after(survey).gcc(cuda) {
                 Ok(_) => faults = find(),
                 Err(failure) => report::warn(&failure),
             }
@@ -106,8 +106,7 @@ impl Adjustments {
             HostCompiler::ReplaceWith(working) => Some(working),
             _ => None,
         });
-        let compilers =
-            HostCompilers { nvcc: &ready.record.compiler(), release: cuda, answers: survey.answers, environment };
+        let compilers = ready.host_compilers(environment);
         let both = |working: &PathBuf| {
             let programs = [("CC", c_compiler_beside(working)), ("CXX", working.clone())];
             programs.into_iter().filter(|(_, program)| program.is_file())

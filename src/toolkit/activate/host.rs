@@ -1,27 +1,22 @@
 //! Finds out, before a build, whether the toolkit works with the host compilers that the build will use.
 
 use std::ffi::OsStr;
-use std::path::Path;
 
 use crate::advice::{Error, Remedy};
 use crate::cuda::Release;
 use crate::report::{self, wording};
 use crate::rewrite::{HostCompiler, HostFacts};
-use crate::sys::{AnswerCache, Environment, text};
-use crate::toolkit::host::{self, HostChoice, HostCompilers};
+use crate::sys::{Environment, text};
+use crate::toolkit::host::{self, HostChoice};
 use crate::toolkit::prefix::Ready;
 
 /// The host compilers that fail as they are, with what the shim will do about each.
 pub struct Faults(pub Vec<(HostChoice, HostFacts)>);
 
 impl Faults {
-    pub fn find(ready: &Ready, answers: &AnswerCache, environment: &Environment) -> Self {
-        let Some(toolkit) = ready.record.toolkit() else { return Self(Vec::new()) };
-        let nvcc = ready.record.compiler();
-        let compilers = HostCompilers { nvcc: &nvcc, release: toolkit.release, answers, environment };
-        let choices = host::in_use(&toolkit, environment);
-
-        let tried = choices.into_iter().map(|choice| {
+    pub fn find(ready: &Ready, environment: &Environment) -> Self {
+        let compilers = ready.host_compilers(environment);
+        let tried = host::in_use(&ready.toolkit, environment).into_iter().map(|choice| {
             let facts = compilers.facts(choice.name.as_deref(), choice.is_forced);
             (choice, facts)
         });
@@ -34,7 +29,7 @@ impl Faults {
 
     /// What clang compiles may not link with gcc, as with OpenMP, so clang stands in for gcc only as a last resort.
     pub fn put_clang_for_gcc(&self) -> bool {
-        let is_clang = |name: &OsStr| text::of(Path::new(name).file_name().unwrap_or_default()).contains("clang");
+        let is_clang = |name: &OsStr| text::file_name(name).contains("clang");
         self.0.iter().any(|(choice, facts)| {
             matches!(&facts.compiler, HostCompiler::ReplaceWith(other) if is_clang(other.as_ref()))
                 && !choice.name.as_deref().is_some_and(is_clang)
@@ -52,8 +47,8 @@ impl Faults {
                 "warning: the host compiler will fail and not be mended: cannot write to {root}: {cause}"
             ));
         }
-        if let (Some(choice), Some(toolkit)) = (self.one_without_a_remedy(), ready.record.toolkit()) {
-            report::warn(&none_works(choice, toolkit.release, may_suggest_auto));
+        if let Some(choice) = self.one_without_a_remedy() {
+            report::warn(&none_works(choice, ready.toolkit.release, may_suggest_auto));
         }
     }
 }
@@ -65,9 +60,4 @@ fn none_works(choice: &HostChoice, cuda: Release, may_suggest_auto: bool) -> Err
         Error::new(format!("CUDA {cuda} fails with {compiler}{from} and with every other that is installed"));
     error.hints.extend(may_suggest_auto.then_some(Remedy::RunAuto));
     error.hint(Remedy::install_gcc(cuda))
-}
-
-/// Tries the host compilers for `setup`, which has no activation that would.
-pub fn check_host_compilers(ready: &Ready, environment: &Environment) {
-    Faults::find(ready, &AnswerCache::new(environment), environment).hand_to_shim(ready, true);
 }

@@ -14,7 +14,7 @@ mod visual_studio;
 pub use activation::Activation;
 pub use adjustments::{Adjustments, VARIABLES};
 pub use compatibility::CompatibilityFiles;
-pub use host::{Faults, check_host_compilers};
+pub use host::Faults;
 pub use on_demand::{add_parts, fetch_gcc, gcc_from};
 pub use pruning::variables_for_pruning;
 pub use toolkit::{Obtained, obtain, to_borrow};

@@ -6,7 +6,7 @@ use super::{Activation, VARIABLES, activate_visual_studio, obtain, to_borrow};
 use crate::advice::{Error, Result};
 use crate::cuda::{Catalogue, Part};
 use crate::resolve::{FoundBy, Installed, Lesson, Machine, Need, Requirement};
-use crate::sys::{AnswerCache, Environment};
+use crate::sys::Environment;
 use crate::toolkit::facts::{Survey, downloads};
 use crate::toolkit::fetch::Fetcher;
 use crate::toolkit::host::HostCompilers;
@@ -30,14 +30,13 @@ pub fn add_parts(parts: &[Part], why: &str, prefix: &Prefix, environment: &mut E
 
 fn with_parts(parts: &[Part], why: &str, prefix: &Prefix, active: &Environment) -> Result<Option<Environment>> {
     let base = deactivated(active);
-    let answers = AnswerCache::new(&base);
     // An earlier lesson of this compile may have moved `CUDA_HOME` on already.
     let record = Prefix::at_cuda_home(active)
         .and_then(|now| now.record())
         .filter(|now| Some(now.compiler().path) == prefix.real_nvcc());
     let record = record.or_else(|| prefix.record()).ok_or_else(|| Error::new("the prefix's record can't be read"))?;
-    let installed = Installed::inspect(record.compiler(), Some(FoundBy::Flag), &answers, &base)?;
-    let packages = Packages::find(active.absolute_path(variables::PYTHON).as_deref(), &answers, &base)?;
+    let installed = Installed::inspect(record.compiler(), Some(FoundBy::Flag), &base)?;
+    let packages = Packages::find(active.absolute_path(variables::PYTHON).as_deref(), &base)?;
     let spare_parts = [packages.wheels(), downloads::spare_parts(&base)].concat();
     let machine = Machine { toolkits: vec![installed], spare_parts, ..Machine::default() };
 
@@ -46,7 +45,7 @@ fn with_parts(parts: &[Part], why: &str, prefix: &Prefix, active: &Environment) 
     let may_fetch = catalogue.closed.is_none() && active.get(variables::NO_LIBRARIES).is_none();
     let named = Requirement::libraries_flag(if may_fetch { parts.to_vec() } else { Vec::new() });
     let requirements = machine.requirements([named, Lesson::new(Need::Parts(parts.to_vec()), why).requirement()]);
-    let mut survey = Survey { machine, packages, answers: &answers, environment: &base };
+    let mut survey = Survey { machine, packages, environment: &base };
     let obtained = obtain(&mut survey, &requirements, catalogue)?;
 
     let mut wanted: Vec<Part> = record.extras.borrowed.iter().map(|files| files.part).collect();
@@ -83,7 +82,6 @@ pub fn gcc_from(major: u32, hosts: &HostCompilers<'_>) -> Option<PathBuf> {
 /// `None` where no download is allowed, or it fails.
 pub fn fetch_gcc(hosts: &HostCompilers<'_>) -> Option<PathBuf> {
     let environment = hosts.environment;
-    let python = environment.absolute_path(variables::PYTHON);
-    let fetcher = Fetcher { python: python.as_deref(), environment };
+    let fetcher = Fetcher::in_a_build(environment);
     (!settings::is_offline(environment)).then(|| fetcher.gcc(hosts.release))?.inspect_err(report::warn).ok()
 }

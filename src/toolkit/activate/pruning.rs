@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::cuda::Gpu;
-use crate::sys::{Environment, child, folders, platform, text};
+use crate::sys::{Environment, child, folders, platform, read_text, text};
 use crate::variables;
 
 /// pip and uv cache the wheels that they build by source alone, whatever GPUs a wheel is for.
@@ -39,8 +39,7 @@ pub fn variables_for_pruning(gpus: &[Gpu], base: &Environment) -> Vec<(&'static 
 /// The folder that the installer's own settings name. An installer is slow to start, so it is asked only where
 /// they may name one.
 fn configured_cache(installer: &str, environment: &Environment) -> Option<PathBuf> {
-    let names_a_cache = |file: PathBuf| fs::read(file).is_ok_and(|content| text::of_bytes(&content).contains("cache"));
-    settings_files(installer, environment).into_iter().any(names_a_cache).then_some(())?;
+    settings_files(installer, environment).iter().any(|file| read_text(file).contains("cache")).then_some(())?;
     let program = environment.find_program(installer).or_else(|| environment.find_program(format!("{installer}3")))?;
     let answer = child::output(environment.command(program).args(["cache", "dir"]), Duration::from_secs(30)).ok()?;
     answer.succeeded.then(|| std::path::absolute(text::os_string(answer.stdout.trim_ascii_end())).ok())?

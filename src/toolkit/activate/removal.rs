@@ -1,7 +1,7 @@
 //! Removes downloads, and brings them back at their old paths, which built programs point into.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,7 @@ use crate::cuda::{Part, Release, Releases};
 use crate::report;
 use crate::resolve::PartFiles;
 use crate::sys::text::{self, Packed};
-use crate::sys::{Environment, Stored, folders, glob, processes, quoted};
+use crate::sys::{Environment, Stored, folders, full_path, glob, processes, quoted};
 use crate::toolkit::Compiler;
 use crate::toolkit::contents::root_of;
 use crate::toolkit::facts::downloads::{self, Contents, Fetched};
@@ -39,10 +39,6 @@ fn is_meant(contents: &Contents, range: Releases) -> bool {
     contents.cuda().map_or(range == Releases::ALL, |cuda| range.contains(cuda))
 }
 
-fn real(path: &Path) -> PathBuf {
-    dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
-}
-
 pub fn remove(range: Releases, environment: &Environment) -> Result<()> {
     let mut fetched = downloads::list(environment);
     fetched.retain(|item| is_meant(&item.contents, range));
@@ -51,7 +47,7 @@ pub fn remove(range: Releases, environment: &Environment) -> Result<()> {
             .hint("`nvcc-shim toolkit list` shows which were fetched"));
     }
     // Windows itself refuses to move the folder of a compiler that is running.
-    fetched.iter().filter(|_| cfg!(unix)).try_for_each(|item| expect_unused(&real(&item.folder)))?;
+    fetched.iter().filter(|_| cfg!(unix)).try_for_each(|item| expect_unused(&full_path(&item.folder)))?;
 
     // Every download is recorded before any is removed, since a toolkit's links lead into the other downloads.
     let prefixes: Vec<_> = fetched.iter().map(|item| record(item, environment)).collect();
@@ -71,7 +67,7 @@ fn expect_unused(folder: &Path) -> Result<()> {
     let leads_here = |prefix: Prefix| {
         let borrowed = prefix.record().into_iter().flat_map(|record| record.extras.borrowed);
         let mut places = borrowed.map(|files| files.folder.path().to_owned()).chain(prefix.real_nvcc());
-        places.any(|place| real(&place).starts_with(folder))
+        places.any(|place| full_path(&place).starts_with(folder))
     };
     let users = processes::users_of(folder, |variable| {
         let home = variable.as_encoded_bytes().strip_prefix(b"CUDA_HOME=").map(text::os_string);
@@ -88,12 +84,12 @@ fn expect_unused(folder: &Path) -> Result<()> {
 /// Writes what `restore` needs, and gives the prefixes that go with the download. A full disk must not stop a removal,
 /// so a failure is a warning.
 fn record(item: &Fetched, environment: &Environment) -> Vec<Prefix> {
-    let folder = real(&item.folder);
+    let folder = full_path(&item.folder);
     let mut prefixes = prefix::stored(environment);
     prefixes.retain(|prefix| prefix.real_nvcc().is_some_and(|nvcc| nvcc.starts_with(&folder)));
     let is_own = |part: &Part| {
         let proof = PartFiles::below(&folder, *part).map(|files| files.proof());
-        proof.is_some_and(|proof| real(&proof).starts_with(&folder))
+        proof.is_some_and(|proof| full_path(&proof).starts_with(&folder))
     };
     let (own_parts, linked_parts) =
         Part::all().filter(|part| PartFiles::below(&folder, *part).is_some()).partition(is_own);

@@ -28,7 +28,7 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
     let mut failure: Option<Error> = None;
     loop {
         let Survey { machine, packages, environment, .. } = &*survey;
-        let fetcher = Fetcher { python: packages.python(), environment };
+        let fetcher = Fetcher::after(survey);
         let conflict = |failure: Option<Error>| {
             let mut error =
                 Conflict::new(machine, requirements, &offered).error(|build| packages.install_pytorch(build));
@@ -47,7 +47,7 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
             Choice::Download(releases, _) => match fetcher.toolkit(releases, &to_fetch) {
                 Ok(nvcc) => {
                     failure = None;
-                    let installed = Installed::inspect(Compiler::at(&nvcc)?, None, survey.answers, environment)?;
+                    let installed = Installed::inspect(Compiler::at(&nvcc)?, None, environment)?;
                     survey.machine.toolkits.push(installed);
                     catalogue.withdraw_toolkits(Releases::ALL);
                 }

@@ -3,18 +3,16 @@
 use std::path::PathBuf;
 
 use crate::cuda::Catalogue;
-use crate::report;
 use crate::sys::Environment;
 use crate::toolkit::fetch::{self, Fetcher};
-use crate::{settings, variables};
+use crate::{report, settings, variables};
 
 pub fn can_supply(tool: &str, active: &Environment) -> bool {
     active.find_program(tool).is_none() && (at_hand(tool, active).is_some() || may_fetch(tool, active))
 }
 
 pub fn supply(tool: &str, active: &mut Environment) {
-    let python = active.absolute_path(variables::PYTHON);
-    let fetcher = Fetcher { python: python.as_deref(), environment: active };
+    let fetcher = Fetcher::in_a_build(active);
     let fetch = || may_fetch(tool, active).then(|| fetcher.tool(tool))?.inspect_err(report::warn).ok();
     if let Some(folder) = active.find_program(tool).is_none().then(|| at_hand(tool, active).or_else(fetch)).flatten() {
         active.append("PATH", &folder);

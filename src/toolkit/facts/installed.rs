@@ -10,7 +10,7 @@ use super::{downloads, search_path};
 use crate::advice::Result;
 use crate::resolve::{FoundBy, Installed};
 use crate::rewrite::nvcc::Toolkit;
-use crate::sys::{AnswerCache, Environment, glob, text};
+use crate::sys::{Environment, glob, text};
 use crate::toolkit::contents::{
     FETCHED_MARKER, RUNTIME_HEADER, headers_release, parts_of, release_of_headers_in, root_of,
 };
@@ -33,13 +33,8 @@ const FOLDERS_IN_ENVIRONMENT: [&str; 5] = [
 ];
 
 impl Installed {
-    pub fn inspect(
-        compiler: Compiler,
-        found_by: Option<FoundBy>,
-        answers: &AnswerCache,
-        environment: &Environment,
-    ) -> Result<Self> {
-        let toolkit = probe_once(&compiler, answers, environment)?;
+    pub fn inspect(compiler: Compiler, found_by: Option<FoundBy>, environment: &Environment) -> Result<Self> {
+        let toolkit = probe_once(&compiler, environment)?;
         let program = compiler.program.clone().or_else(|| locate_behind_wrapper(&compiler, environment));
         let is_fetched = root_of(compiler.identity()).join(FETCHED_MARKER).is_file();
         let on_search_path = || release_of_headers_in(&search_path::folder_with(RUNTIME_HEADER, environment)?);
@@ -55,10 +50,10 @@ impl Installed {
 }
 
 /// The build's own toolkit first, then the newest. A toolkit that doesn't answer a probe is left out.
-pub fn all(own: Option<Installed>, answers: &AnswerCache, environment: &Environment) -> Vec<Installed> {
+pub fn all(own: Option<Installed>, environment: &Environment) -> Vec<Installed> {
     let mut others = compilers(environment);
     others.retain(|other| own.as_ref().is_none_or(|own| own.compiler().identity() != other.identity()));
-    let others = others.into_iter().flat_map(|compiler| Installed::inspect(compiler, None, answers, environment));
+    let others = others.into_iter().flat_map(|compiler| Installed::inspect(compiler, None, environment));
     let mut all: Vec<_> = own.into_iter().chain(others).collect();
     all.sort_by_key(|installed| (installed.found_by.is_none(), Reverse(installed.toolkit.release.in_full())));
     all
@@ -96,10 +91,7 @@ pub fn toolkits(environment: &Environment) -> Vec<Toolkit> {
     if !Chain::read(environment).is_empty() {
         return Vec::new();
     }
-    all(None, &AnswerCache::read_only(environment), environment)
-        .into_iter()
-        .map(|installed| installed.toolkit)
-        .collect()
+    all(None, &environment.read_only()).into_iter().map(|installed| installed.toolkit).collect()
 }
 
 fn compilers(environment: &Environment) -> Vec<Compiler> {

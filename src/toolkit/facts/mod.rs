@@ -9,7 +9,7 @@ pub mod visual_studio;
 
 use crate::cuda::{Gpu, GpuList, Release};
 use crate::resolve::{Installed, Machine};
-use crate::sys::{AnswerCache, Environment, text};
+use crate::sys::{Environment, text};
 use crate::toolkit::pytorch::{ARCH_LIST, Packages};
 
 pub const CMAKES_ARCH_LIST: &str = "CUDAARCHS";
@@ -18,7 +18,6 @@ pub const CMAKES_ARCH_LIST: &str = "CUDAARCHS";
 pub struct Survey<'a> {
     pub machine: Machine,
     pub packages: Packages,
-    pub answers: &'a AnswerCache,
     pub environment: &'a Environment,
 }
 
@@ -29,11 +28,10 @@ impl<'a> Survey<'a> {
         gpus: &[Gpu],
         driver: Option<Release>,
         packages: Packages,
-        answers: &'a AnswerCache,
         environment: &'a Environment,
     ) -> Self {
         let machine = Machine {
-            toolkits: installed::all(own, answers, environment),
+            toolkits: installed::all(own, environment),
             gpus: gpus.to_vec(),
             listed_gpus: listed_gpus(environment),
             driver,
@@ -43,7 +41,7 @@ impl<'a> Survey<'a> {
             toolsets: visual_studio::toolsets(environment),
         };
         tracing::debug!(gpus = ?machine.gpus, ?driver, pytorch = ?machine.pytorch, "gathered the facts");
-        Self { machine, packages, answers, environment }
+        Self { machine, packages, environment }
     }
 }
 

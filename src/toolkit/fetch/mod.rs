@@ -12,24 +12,26 @@ use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use folder::{DownloadFolder, Staged};
+pub use programs::{can_fetch_tool, fetched_tool};
+pub use setuptools::has_setuptools_before;
+
 use crate::advice::{Error, Result};
 use crate::cuda::{Catalogue, HostKind, Part, Release, Releases, Source};
 use crate::resolve::PartFiles;
 use crate::sys::platform::{self, NVCC};
 use crate::sys::{Environment, glob, text};
 use crate::toolkit::contents::root_of;
+use crate::toolkit::facts::Survey;
 use crate::toolkit::facts::downloads::{Contents, Fetched, list};
 use crate::toolkit::{Compiler, probe};
 use crate::{report, variables};
-use folder::{DownloadFolder, Staged};
-pub use programs::{can_fetch_tool, fetched_tool};
-pub use setuptools::has_setuptools_before;
 
 const NVIDIAS_LICENCE: &str = "NVIDIA's licence (https://docs.nvidia.com/cuda/eula)";
 
 pub struct Fetcher<'a> {
     /// The Python that installs wheels, and that runs `py-rattler` where there is no conda.
-    pub python: Option<&'a Path>,
+    pub python: Option<PathBuf>,
     pub environment: &'a Environment,
 }
 
@@ -76,7 +78,16 @@ fn host() -> HostKind {
     if is_a_jetson() { HostKind::Jetson } else { HostKind::OF_THIS_BUILD }
 }
 
-impl Fetcher<'_> {
+impl<'a> Fetcher<'a> {
+    pub fn after(survey: &Survey<'a>) -> Self {
+        Self { python: survey.packages.python().map(Path::to_owned), environment: survey.environment }
+    }
+
+    /// Takes the Python that `--auto` found for the build.
+    pub fn in_a_build(environment: &'a Environment) -> Self {
+        Self { python: environment.absolute_path(variables::PYTHON), environment }
+    }
+
     /// Gives the path of the fetched nvcc. The toolkit comes with those of the parts that its source has, but for any
     /// that a source of parts alone has a better build of.
     pub fn toolkit(&self, releases: Releases, parts: &[Part]) -> FetchResult<PathBuf> {
@@ -194,7 +205,7 @@ impl Fetcher<'_> {
     }
 
     /// Fails where the source can't be used on this machine.
-    fn client<'a>(&'a self, source: Source, folder: &'a DownloadFolder) -> Result<Box<dyn SourceClient + 'a>> {
+    fn client(&'a self, source: Source, folder: &'a DownloadFolder) -> Result<Box<dyn SourceClient + 'a>> {
         Ok(match source {
             Source::CondaForge => Box::new(conda::CondaForge::open(self, folder)?),
             Source::NvidiasArchives => Box::new(archives::Archives::open(self.environment, folder)?),

@@ -1,12 +1,11 @@
 //! Runs the user's own conda, so that their mirrors and proxies apply; or else `py-rattler`.
 
 use std::ffi::OsString;
-use std::fmt;
-use std::fs;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
+use std::{fmt, fs};
 
 use super::folder::{DownloadFolder, Staged};
 use super::{FetchFailure, Fetcher, wheels};
@@ -71,7 +70,7 @@ impl<'a> PackageManager<'a> {
         let on_path = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| environment.find_program(name));
         // In an activated shell each manager is a shell function, and these variables say where its program is.
         let mut named = ["MAMBA_EXE", "CONDA_EXE"].into_iter().filter_map(|name| environment.absolute_path(name));
-        let program = match (on_path.or_else(|| named.find(|program| program.is_file())), fetcher.python) {
+        let program = match (on_path.or_else(|| named.find(|program| program.is_file())), &fetcher.python) {
             (Some(conda), _) => Program::Conda(conda),
             (None, Some(python)) => {
                 Program::Rattler { python: python.into(), packages: install_rattler(python, folder, environment)? }
@@ -148,7 +147,7 @@ impl fmt::Display for PackageManager<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_named = self.environment.get(variables::CHANNEL).is_some();
         let program = match &self.program {
-            Program::Conda(conda) => text::of(conda.file_name().unwrap_or_default()),
+            Program::Conda(conda) => text::file_name(&conda),
             Program::Rattler { .. } => "py-rattler".to_owned(),
         };
         write!(f, "{} with {program}", if is_named { variables::CHANNEL } else { DEFAULT_CHANNEL })

@@ -23,7 +23,7 @@ impl Fetcher<'_> {
         let fetched = self.once(
             |other| *other == contents(limit),
             |folder| {
-                let python = self.python.ok_or_else(|| cannot("there is no Python"))?;
+                let python = self.python.as_ref().ok_or_else(|| cannot("there is no Python"))?;
                 folder.announce(&requirement, "Python's index", "the MIT licence");
                 let staged = folder.stage()?;
                 wheels::install(&requirement, &staged.root(), python, self.environment)

@@ -19,8 +19,8 @@ pub struct Wheels<'a> {
 }
 
 impl<'a> Wheels<'a> {
-    pub fn open(fetcher: &Fetcher<'a>, folder: &'a DownloadFolder) -> Result<Self> {
-        let python = fetcher.python.ok_or_else(|| Error::new("cannot fetch a wheel: there is no Python"))?;
+    pub fn open(fetcher: &'a Fetcher<'a>, folder: &'a DownloadFolder) -> Result<Self> {
+        let python = fetcher.python.as_ref().ok_or_else(|| Error::new("cannot fetch a wheel: there is no Python"))?;
         Ok(Self { python, environment: fetcher.environment, folder })
     }
 }
@@ -74,7 +74,7 @@ fn join(packages: &Path, root: &Path) -> io::Result<()> {
     }
     // A wheel can't hold the link, such as `libnccl.so`, by which the linker finds a library.
     for file in glob(root, "lib/*.so.*") {
-        let name = text::of(file.file_name().unwrap_or_default());
+        let name = text::file_name(&file);
         let link = file.with_file_name(format!("{}.so", name.split(".so.").next().unwrap_or_default()));
         if !link.exists() {
             platform::link_file(name.as_ref(), &link)?;

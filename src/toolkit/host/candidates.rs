@@ -30,7 +30,7 @@ pub fn installed(nvcc: &Compiler, environment: &Environment) -> Vec<PathBuf> {
     }
 
     compilers.sort_by_key(|compiler| {
-        let name = file_name(compiler);
+        let name = text::file_name(compiler);
         (name.contains("clang"), name == condas, Reverse(version_in_name(compiler)))
     });
     // A masquerade folder's compilers all lead to ccache, and the real ones are on PATH too.
@@ -44,16 +44,12 @@ pub fn installed(nvcc: &Compiler, environment: &Environment) -> Vec<PathBuf> {
 
 /// `gcc-12` for `g++-12`, and `clang` for `clang++`.
 pub fn c_compiler_beside(compiler: &Path) -> PathBuf {
-    compiler.with_file_name(file_name(compiler).replace("clang++", "clang").replace("g++", "gcc"))
-}
-
-fn file_name(compiler: &Path) -> String {
-    text::of(compiler.file_name().unwrap_or_default())
+    compiler.with_file_name(text::file_name(compiler).replace("clang++", "clang").replace("g++", "gcc"))
 }
 
 /// 11 for `g++-11`.
 fn version_in_name(compiler: &Path) -> Option<u32> {
-    file_name(compiler).rsplit('-').next()?.split('.').next()?.parse().ok()
+    text::file_name(compiler).rsplit('-').next()?.split('.').next()?.parse().ok()
 }
 
 pub fn is_for_another_machine(compiler: &OsStr, environment: &Environment) -> bool {
@@ -61,7 +57,7 @@ pub fn is_for_another_machine(compiler: &OsStr, environment: &Environment) -> bo
     // A compiler that isn't installed still shows its machine in a name like `aarch64-linux-gnu-g++`.
     let triple = match answer {
         Ok(output) if output.succeeded => output.text(),
-        _ => file_name(compiler.as_ref()),
+        _ => text::file_name(compiler),
     };
     triple.matches('-').count() >= 2 && !(triple.starts_with(ARCH) && triple.contains("linux"))
 }
@@ -69,7 +65,7 @@ pub fn is_for_another_machine(compiler: &OsStr, environment: &Environment) -> bo
 impl HostCompilers<'_> {
     /// The oldest installed g++ from this major on that nvcc takes, since that is the most like the build's own.
     pub fn gcc_from(&self, major: u32) -> Option<PathBuf> {
-        let all = installed(self.nvcc, self.environment).into_iter();
+        let all = installed(&self.nvcc, self.environment).into_iter();
         let mut newer: Vec<(u32, PathBuf)> =
             all.filter_map(|gcc| Some((self.gcc_major(&gcc).filter(|own| *own >= major)?, gcc))).collect();
         newer.sort_by_key(|(major, _)| *major);
@@ -82,7 +78,7 @@ impl HostCompilers<'_> {
     /// The installed compilers of other majors that are gcc if this one is, the nearest major first.
     pub fn of_the_family_of(&self, compiler: &OsStr) -> Vec<PathBuf> {
         let own = self.gcc_major(compiler.as_ref());
-        let all = installed(self.nvcc, self.environment).into_iter().map(|other| (self.gcc_major(&other), other));
+        let all = installed(&self.nvcc, self.environment).into_iter().map(|other| (self.gcc_major(&other), other));
         let is_another = |(major, other): &(Option<u32>, PathBuf)| match own {
             Some(own) => major.is_some_and(|major| major != own && major <= self.release.newest_gcc()),
             None => major.is_none() && other.file_name() != Path::new(compiler).file_name(),

@@ -15,16 +15,15 @@ use super::Compiler;
 use crate::cuda::Release;
 use crate::rewrite::nvcc::{Command, FLAG_VARIABLES, Invocation, Loaded, Request, Toolkit};
 use crate::rewrite::{HostCompiler, HostFacts};
-use crate::sys::{AnswerCache, Environment};
+use crate::sys::Environment;
 
 /// Builds pass each of these to nvcc as `-ccbin`.
 pub const VARIABLES: [&str; 3] = ["CC", "CXX", "CUDAHOSTCXX"];
 
 /// Tries host compilers with one toolkit, and keeps the answers.
 pub struct HostCompilers<'a> {
-    pub nvcc: &'a Compiler,
+    pub nvcc: Compiler,
     pub release: Release,
-    pub answers: &'a AnswerCache,
     pub environment: &'a Environment,
 }
 
@@ -87,7 +86,7 @@ impl HostCompilers<'_> {
         if rejected.is_some_and(|name| candidates::is_for_another_machine(name, self.environment)) {
             return None;
         }
-        candidates::installed(self.nvcc, self.environment).into_iter().find_map(|candidate| {
+        candidates::installed(&self.nvcc, self.environment).into_iter().find_map(|candidate| {
             let trial = self.trial(Some(candidate.as_os_str()), false).ok()?;
             let works = !matches!(trial, Trial::Rejected(_)) && self.suits_the_systems_library(&candidate);
             works.then_some((candidate, trial))

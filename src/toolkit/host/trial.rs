@@ -1,10 +1,9 @@
 //! The test compiles.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -62,7 +61,7 @@ impl HostCompilers<'_> {
         files.extend([self.nvcc.path.clone(), self.nvcc.identity().with_file_name("nvcc.profile")]);
         let names = [name, default.as_deref()].map(|name| name.map(Packed::new));
         let question = (KERNEL, glibc::CONTENT, self.release, names, is_forced, stamps(&files));
-        self.answers.answer("host-compiler", &question, || Ok((self.try_out(name, is_forced)?, Vec::new())))
+        self.environment.cached("host-compiler", &question, || Ok((self.try_out(name, is_forced)?, Vec::new())))
     }
 
     /// Compiles the test kernel with nvcc's variables as the user has them, and nothing mended.
@@ -166,7 +165,7 @@ impl HostCompilers<'_> {
             fs::write(scratch.path().join("main.cpp"), PROGRAM)?;
             test(scratch.path()).map(|answer| (answer, Vec::new()))
         };
-        self.answers.answer(topic, &(PROGRAM, question), try_it).unwrap_or(false)
+        self.environment.cached(topic, &(PROGRAM, question), try_it).unwrap_or(false)
     }
 
     fn passes(

@@ -10,7 +10,9 @@ use super::place::{self, builds_cope_with_quotes, needs_quotes, noexec};
 use super::{CACHE_KEYS, MARKER, MARKER_HEADING, Prefix, RECORD, Record, VERSION_FILE, links};
 use crate::advice::{Error, Result};
 use crate::report;
+use crate::rewrite::nvcc::Toolkit;
 use crate::sys::{Environment, Stored, folders, platform, quoted, size_and_time, text, write_folder, write_if_changed};
+use crate::toolkit::host::HostCompilers;
 use crate::toolkit::prefix::layout::{Extras, Layout};
 use crate::toolkit::{Compiler, locate_behind_wrapper, probe};
 
@@ -20,9 +22,19 @@ const ELSEWHERE: &str = "set XDG_DATA_HOME, or give setup a --prefix, that you c
 pub struct Ready {
     pub prefix: Prefix,
     pub record: Record,
+    pub toolkit: Toolkit,
 }
 
 impl Ready {
+    fn new(prefix: Prefix, record: Record) -> Result<Self> {
+        let toolkit = record.toolkit().ok_or_else(|| Error::new("the prefix's record can't be read"))?;
+        Ok(Self { prefix, record, toolkit })
+    }
+
+    pub fn host_compilers<'a>(&self, environment: &'a Environment) -> HostCompilers<'a> {
+        HostCompilers { nvcc: self.record.compiler(), release: self.toolkit.release, environment }
+    }
+
     /// A file whose content changes whenever one command could give another object.
     pub fn cache_key(&self, settings: &str, environment: &Environment) -> io::Result<PathBuf> {
         let content = format!("{}\n{}\n{settings}\n", shim_identity()?, self.record.toolkit_identity());
@@ -81,7 +93,7 @@ impl<'a> PrefixSource<'a> {
             prefix.record().filter(|record| !thorough && self.matches(record) && is_current(&prefix, record))
         {
             tracing::debug!(root = ?prefix.root, "the prefix is current");
-            return Ok(Ok(Ready { prefix, record }));
+            return Ready::new(prefix, record).map(Ok);
         }
         tracing::debug!(root = ?prefix.root, "making or refreshing the prefix");
         self.check_place(&prefix.root)?;
@@ -94,7 +106,7 @@ impl<'a> PrefixSource<'a> {
             }
             report::say(&format!("warning: {fault}; using it as it is"));
         }
-        Ok(Ok(Ready { prefix, record }))
+        Ready::new(prefix, record).map(Ok)
     }
 
     fn warn_of_place(&self, root: &Path, fault_elsewhere: Option<String>) {
@@ -117,7 +129,7 @@ impl<'a> PrefixSource<'a> {
         self.check_place(&prefix.root)?;
         let (record, layout) = self.survey()?;
         write(&prefix, &record, &layout).map_err(|cause| cannot_write(&prefix, &cause))?;
-        Ok(Ready { prefix, record })
+        Ready::new(prefix, record)
     }
 
     /// Built programs point into the prefix, so this must never change.

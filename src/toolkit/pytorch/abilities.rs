@@ -12,7 +12,7 @@ use crate::advice::{Error, Installer, Remedy};
 use crate::cuda::history::{is_tegra, known_gpus};
 use crate::cuda::{Fit, Gpu, Kind, PytorchDemands, Release, Target};
 use crate::sys::text::{self, Packed};
-use crate::sys::{AnswerCache, Environment, Stamp, child};
+use crate::sys::{Environment, Stamp, child};
 
 pub const ARCH_LIST: &str = "TORCH_CUDA_ARCH_LIST";
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -37,15 +37,10 @@ pub struct Abilities {
 }
 
 impl Pytorch {
-    pub fn abilities(
-        &self,
-        gpus: &[Gpu],
-        answers: &AnswerCache,
-        environment: &Environment,
-    ) -> Result<Abilities, String> {
+    pub fn abilities(&self, gpus: &[Gpu], environment: &Environment) -> Result<Abilities, String> {
         let list = environment.get(ARCH_LIST).map(Packed);
         let question = (include_str!("probe.py"), Stamp::of(&self.version_file), list, gpus_to_ask_about(gpus));
-        answers.answer("pytorch", &question, || {
+        environment.cached("pytorch", &question, || {
             let abilities = Abilities::ask(&self.python, gpus, environment)?;
             Ok((abilities.ok_or("it was not found")?, Vec::new()))
         })

@@ -1,11 +1,10 @@
 //! The folder in which PyTorch's `load()` builds, and the locks that killed builds have left there.
 
-use std::fs;
 use std::path::PathBuf;
 
 use super::Packages;
 use crate::advice::{Error, Remedy};
-use crate::sys::{Environment, glob, processes, text};
+use crate::sys::{Environment, glob, processes, read_text, text};
 
 const FOLDER_VARIABLE: &str = "TORCH_EXTENSIONS_DIR";
 
@@ -26,9 +25,7 @@ impl Packages {
         let own = format!("py3{}*_{cuda}/*/lock", self.installer.platform.minor?);
         let mut locks = [glob(&root, "*/lock"), glob(&root, &own)].concat();
         // A newer PyTorch has the system lock the file, which is harmless once its build has ended.
-        let waits_for_the_file =
-            || fs::read_to_string(torch.join("utils/cpp_extension.py")).is_ok_and(|code| code.contains("FileBaton("));
-        if locks.is_empty() || !waits_for_the_file() {
+        if locks.is_empty() || !read_text(torch.join("utils/cpp_extension.py")).contains("FileBaton(") {
             return None;
         }
         let open = processes::open_files();

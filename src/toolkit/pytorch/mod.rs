@@ -5,7 +5,6 @@ mod locks;
 mod python;
 mod wheels;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use abilities::{ARCH_LIST, Abilities};
@@ -14,6 +13,7 @@ pub use python::{Packages, named_python, python_of, virtual_environment_of};
 
 use crate::advice::{Installer, Remedy};
 use crate::cuda::{PytorchBuild, Release};
+use crate::sys::read_text;
 
 /// A CUDA build of PyTorch, as far as its files tell. Importing it would take seconds.
 #[derive(Clone, Debug)]
@@ -41,14 +41,14 @@ impl Packages {
 
     pub fn pytorch(&self) -> Option<Pytorch> {
         let version_file = self.torch.as_ref()?.path().join("version.py");
-        let cuda = cuda_release(&fs::read_to_string(&version_file).ok()?)?;
+        let cuda = cuda_release(&read_text(&version_file))?;
         Some(Pytorch { python: self.python()?.to_owned(), installer: self.installer.clone(), cuda, version_file })
     }
 }
 
 /// The version of the PyTorch in this folder, such as `2.7.1+cu126`.
 pub fn version_in(torch_folder: &Path) -> Option<String> {
-    value_of("__version__", &fs::read_to_string(torch_folder.join("version.py")).ok()?).map(str::to_owned)
+    value_of("__version__", &read_text(torch_folder.join("version.py"))).map(str::to_owned)
 }
 
 fn cuda_release(version_file: &str) -> Option<Release> {

@@ -1,6 +1,5 @@
 //! Which Python a build runs under, and where that keeps its packages.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::advice::{Error, InstallTool, Installer, Result};
 use crate::cuda::PythonPlatform;
 use crate::sys::text::{self, Packed};
-use crate::sys::{AnswerCache, Environment, child};
+use crate::sys::{Environment, child, read_start};
 
 /// Each of these variables changes where Python looks for packages.
 const SEARCH_VARIABLES: [&str; 5] = ["PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE", "HOME"];
@@ -58,7 +57,7 @@ pub fn virtual_environment_of(program: &Path) -> Option<&Path> {
 pub fn python_of(path: PathBuf) -> Option<PathBuf> {
     let is_python = |path: &PathBuf| path.file_name().is_some_and(|name| text::of(name).starts_with("python"));
     // pip and torchrun name their Python in their first line. Where that path is too long, Python stands beside them.
-    let first_line = head(&path).lines().next().unwrap_or_default().to_owned();
+    let first_line = read_start(&path, 512).lines().next().unwrap_or_default().to_owned();
     let interpreter = PathBuf::from(first_line.strip_prefix("#!").unwrap_or_default().trim());
     let beside = path.with_file_name("python");
     let is_in_venv = virtual_environment_of(&path).is_some();
@@ -66,12 +65,6 @@ pub fn python_of(path: PathBuf) -> Option<PathBuf> {
         .into_iter()
         .flatten()
         .find(|path| is_python(path) && path.is_file())
-}
-
-fn head(program: &Path) -> String {
-    let mut head = Vec::new();
-    let _ = File::open(program).and_then(|file| file.take(512).read_to_end(&mut head));
-    String::from_utf8_lossy(&head).into_owned()
 }
 
 pub(super) fn script_command(python: &Path, script: &str, environment: &Environment) -> Command {
@@ -82,8 +75,8 @@ pub(super) fn script_command(python: &Path, script: &str, environment: &Environm
 
 impl Packages {
     /// The packages of the Python that the user names, or else of the one on PATH.
-    pub fn find(named: Option<&Path>, answers: &AnswerCache, environment: &Environment) -> Result<Self> {
-        let ask = |python: PathBuf| Self::of(python, answers, environment);
+    pub fn find(named: Option<&Path>, environment: &Environment) -> Result<Self> {
+        let ask = |python: PathBuf| Self::of(python, environment);
         let packages = if let Some(named) = named {
             named_python(named, environment).map(ask).ok_or_else(|| {
                 Error::new(format!("there is no Python at {}", text::of(named)))
@@ -141,7 +134,7 @@ impl Packages {
             .hint("give --python the path of the Python that runs your build"))
     }
 
-    fn of(python: PathBuf, answers: &AnswerCache, environment: &Environment) -> Self {
+    fn of(python: PathBuf, environment: &Environment) -> Self {
         let script = include_str!("locate.py");
         let ask = || {
             let output = child::output(&script_command(&python, script, environment), Duration::from_secs(60));
@@ -153,13 +146,13 @@ impl Packages {
             Ok((packages, rests_on))
         };
         // A script, such as pyenv's, may lead to another Python each time.
-        let packages = if head(&python).starts_with("#!") {
+        let packages = if read_start(&python, 2) == "#!" {
             ask().map(|(packages, _)| packages)
         } else {
             let is_relative = environment.entries("PYTHONPATH").iter().any(|folder| folder.is_relative());
             let here = std::env::current_dir().ok().filter(|_| is_relative).map(Packed::new);
             let variables = SEARCH_VARIABLES.map(|name| environment.get(name).map(Packed));
-            answers.answer("python", &(script, Packed::new(&python), variables, here), ask)
+            environment.cached("python", &(script, Packed::new(&python), variables, here), ask)
         };
         tracing::debug!(?python, ?packages, "looked for PyTorch");
         let packages = packages.unwrap_or_else(|cause| Self { failure: Some(cause), ..Self::default() });

@@ -15,12 +15,11 @@ impl Packages {
 }
 
 fn parts_below(nvidia: &Path) -> Vec<SparePart> {
-    let name_of = |path: &Path| text::of(path.file_name().unwrap_or_default());
     let spare = |mut files: PartFiles, major| {
         // From CUDA 13 the folder may be there for the runtime's libraries alone.
         let part = files.part;
         let has_import_library =
-            |lib: &Packed| glob(lib.path(), "x64/*.lib").iter().any(|file| part.owns(&name_of(file)));
+            |lib: &Packed| glob(lib.path(), "x64/*.lib").iter().any(|file| part.owns(&text::file_name(file)));
         files.lib.retain(|lib| cfg!(unix) || has_import_library(lib));
         SparePart { files, releases: Releases::major(major), is_a_wheel: true }
     };
@@ -30,7 +29,7 @@ fn parts_below(nvidia: &Path) -> Vec<SparePart> {
         let start = format!("nvidia_{wheel}_cu");
         records
             .iter()
-            .filter_map(|record| name_of(record).strip_prefix(&start)?.split('-').next()?.parse().ok())
+            .filter_map(|record| text::file_name(record).strip_prefix(&start)?.split('-').next()?.parse().ok())
             .collect()
     };
 
@@ -45,7 +44,7 @@ fn parts_below(nvidia: &Path) -> Vec<SparePart> {
     }
     // From CUDA 13, most wheels share one folder that names the major.
     for folder in glob(nvidia, "cu*") {
-        if let Ok(major) = name_of(&folder)["cu".len()..].parse() {
+        if let Ok(major) = text::file_name(&folder)["cu".len()..].parse() {
             spares.extend(Part::all().filter_map(|part| Some(spare(PartFiles::below(&folder, part)?, major))));
         }
     }

@@ -1,8 +1,7 @@
 //! The Python code that runs at the start of each Python of one command. Variables tell it what to do.
 
-use std::fs;
-use std::io;
 use std::path::PathBuf;
+use std::{fs, io};
 
 use crate::sys::{Environment, folders, platform, text, write_folder};
 

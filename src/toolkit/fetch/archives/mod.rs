@@ -6,9 +6,8 @@ mod unpack;
 
 use std::env::consts::ARCH;
 use std::fmt::Display;
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use manifest::{Archive, Manifest};
 use mirror::Mirror;

@@ -1,7 +1,7 @@
 //! The Linux layouts: NVIDIA's installer, its HPC SDK, conda, the PyPI wheels, and Debian's packages.
 
 use super::*;
-use crate::sys::glob;
+use crate::sys::{glob, is_same_file};
 use crate::toolkit::contents::{FETCHED_MARKER, debians_usr, hpc_sdks_math_libraries};
 
 /// The names under `targets/` for each kind of host. The first is used where a toolkit has none.
@@ -110,7 +110,7 @@ fn add_linker_names(layout: &mut Layout, lib: &Path) {
 fn distinct_folders<const N: usize>(candidates: [PathBuf; N]) -> Vec<PathBuf> {
     let mut folders: Vec<PathBuf> = Vec::new();
     for folder in candidates.into_iter().filter(|folder| folder.is_dir()) {
-        if !folders.iter().any(|known| same_file::is_same_file(known, &folder).unwrap_or(false)) {
+        if !folders.iter().any(|known| is_same_file(known, &folder)) {
             folders.push(folder);
         }
     }
@@ -120,9 +120,7 @@ fn distinct_folders<const N: usize>(candidates: [PathBuf; N]) -> Vec<PathBuf> {
 /// Which of a toolkit's `targets/` is for this host, since cross-compilers add others.
 fn own_target(root: &Path, targets: &[PathBuf], host: &str) -> PathBuf {
     let for_host = TARGET_NAMES.into_iter().find(|(arch, _)| *arch == host).map_or(&[][..], |(_, names)| names);
-    let linked = targets
-        .iter()
-        .find(|target| same_file::is_same_file(target.join("include"), root.join("include")).unwrap_or(false));
+    let linked = targets.iter().find(|target| is_same_file(target.join("include"), root.join("include")));
     let named = || for_host.iter().find_map(|name| targets.iter().find(|target| target.ends_with(name)));
     match linked.or_else(named).or(targets.first()).and_then(|target| target.file_name()) {
         Some(name) => name.into(),
