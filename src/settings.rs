@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use crate::advice::{Error, Result};
 use crate::cuda::GpuList;
 use crate::rewrite::Mode;
-use crate::sys::Environment;
-use crate::sys::{folders, text};
+use crate::sys::{Environment, folders, text};
 use crate::variables;
 
 #[derive(Debug, Default)]
@@ -29,7 +28,7 @@ impl Settings {
         Ok(Self {
             mode,
             gpus: gpus.map(|list| parse_gpus(&list)).transpose()?,
-            prunes: matches!(mode, Mode::Rewrite | Mode::Force) && is_on(variables::PRUNE, environment),
+            prunes: mode.may_rewrite() && is_on(variables::PRUNE, environment),
             quiet: is_on(variables::QUIET, environment),
         })
     }

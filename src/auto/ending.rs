@@ -1,11 +1,10 @@
 //! The last lines of a run: what the compiles have reported, each thing once, and then the result.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::stale::in_short;
-use super::supervise::{Notes, Reviewed};
+use super::stale::{Results, in_short};
 use super::{Session, loading};
 use crate::advice::{Remedy, Severity};
 use crate::build::{Attempt, Fault, Purpose};
@@ -16,14 +15,40 @@ use crate::resolve::Lesson;
 use crate::shim::events::SourceLines;
 use crate::shim::switched_off::places;
 use crate::sys::text;
+use crate::toolkit::activate::Activation;
 
+const WITHOUT_THE_SHIM: &str = "the project shows no CUDA, so it ran without the shim";
 const MOST_KINDS: usize = 12;
 const MOST_FILES: usize = 8;
 const MOST_STRETCHES: usize = 6;
 /// A shorter build is not worth a word on `--prune`.
 const LONG_BUILD: Duration = Duration::from_secs(60);
-/// These ids say only that something failed, which the user can see.
-const NO_CAUSE: [&str; 2] = ["other-error", "cause-not-in-log"];
+
+/// An attempt, with what it has shown.
+pub struct Reviewed {
+    pub attempt: Attempt,
+    pub activation: Activation,
+    pub results: Results,
+    /// The files that were set aside, and that the attempt did not make again.
+    pub returned: Vec<PathBuf>,
+}
+
+/// A note is printed once in a run, and not at all if the last run had it too.
+pub struct Notes {
+    of_last_run: BTreeSet<u64>,
+    pub of_this_run: BTreeSet<u64>,
+}
+
+impl Notes {
+    pub fn after(of_last_run: BTreeSet<u64>) -> Self {
+        Self { of_last_run, of_this_run: BTreeSet::new() }
+    }
+
+    pub fn is_new(&mut self, note: &str) -> bool {
+        let digest = text::digest(note);
+        self.of_this_run.insert(digest) && !self.of_last_run.contains(&digest)
+    }
+}
 
 /// What the attempts of a run have shown together.
 #[derive(Default)]
@@ -36,14 +61,14 @@ pub struct Outlook {
     pub error_with_named_gpus: Option<String>,
     /// What the last attempt's failure asks for, whether or not it can be had.
     pub asked_for: Vec<Lesson>,
-    /// What the next run will do better, where this one may not repeat the command.
-    pub next_run: Vec<String>,
+    /// What the next run will do, where this one may not repeat the command.
+    pub next_run: Option<String>,
     pub needs_cleaning: bool,
     /// The objects of an earlier build that a setting for all files can't reach, and whether each has CUDA in it.
     pub out_of_reach: Vec<(PathBuf, bool)>,
 }
 
-pub fn tell(last: &Reviewed, outlook: Outlook, notes: &mut Notes, session: &Session<'_>) {
+pub fn tell(last: &Reviewed, outlook: &Outlook, notes: &mut Notes, session: &Session<'_>) {
     let attempt = &last.attempt;
     let mut lines = remarks(attempt, notes);
     lines.extend(switched_off(attempt));
@@ -59,13 +84,25 @@ pub fn tell(last: &Reviewed, outlook: Outlook, notes: &mut Notes, session: &Sess
         let may_have_built = !attempt.calls.is_empty() || session.build.tool.name() == "cargo";
         let loading = may_have_built.then(|| loading::advice(&last.activation, session)).flatten();
         lines.extend(loading.filter(|line| notes.is_new(line)));
-        lines.extend(success(last, &outlook, is_in_doubt, session).filter(|_| session.is_auto()));
+        lines.extend(success(last, outlook, is_in_doubt, session).filter(|_| session.is_auto()));
     } else if attempt.has_failed() {
         let may_have_run = attempt.output.is_empty() && attempt.failures.is_empty();
         lines.extend(may_have_run.then(|| loading::advice(&last.activation, session)).flatten());
-        lines.extend(failure(last, &outlook, session));
+        lines.extend(failure(attempt, outlook, session));
     }
     report::conclude(&lines);
+}
+
+pub fn tell_without_the_shim(attempt: &Attempt, outlook: &Outlook, session: &Session<'_>) {
+    if attempt.has_failed() {
+        report::conclude(&failure(attempt, outlook, session));
+    } else if attempt.ended.has_passed() && !session.settings.quiet {
+        report::conclude(&[format!("{} passed; {WITHOUT_THE_SHIM}", what_was_built(session))]);
+    }
+}
+
+fn what_was_built(session: &Session<'_>) -> &'static str {
+    if session.build.purpose == Purpose::Configures { "the configure step" } else { "the build" }
 }
 
 /// The worst kinds come first, so that what is cut for room is harmless.
@@ -88,12 +125,8 @@ fn remarks(attempt: &Attempt, notes: &mut Notes) -> Vec<String> {
             _ => "",
         };
         let times = if tally.count > 1 { format!(" ({} times)", tally.count) } else { String::new() };
-        kinds.push(
-            [format!("{label}{first}{times}")]
-                .into_iter()
-                .chain(rest.lines().map(|line| format!("  {line}")))
-                .collect::<Vec<_>>(),
-        );
+        let details = rest.lines().map(|line| format!("  {line}"));
+        kinds.push([format!("{label}{first}{times}")].into_iter().chain(details).collect::<Vec<_>>());
     }
     if kinds.len() > MOST_KINDS {
         let more = kinds.split_off(MOST_KINDS).len();
@@ -136,10 +169,10 @@ fn success(last: &Reviewed, outlook: &Outlook, is_in_doubt: bool, session: &Sess
     of_tool
         .extend(left_its_cuda_out(last, outlook, session).or_else(|| session.build.lost_import(attempt, activation)));
     let faults: Vec<&Fault> = results.faults.iter().chain(&of_tool).collect();
-    let mut line = "the build passed".to_owned();
+    let mut line = format!("{} passed", what_was_built(session));
     if !faults.is_empty() {
         line += &format!(", but {}", text::list(faults.iter().map(|fault| &fault.what), "; and "));
-        if faults.iter().any(|fault| fault.is_mended_by_rebuild) && outlook.next_run.is_empty() {
+        if faults.iter().any(|fault| fault.is_mended_by_rebuild) && outlook.next_run.is_none() {
             line += &format!(". To build that again: {}", session.command_to_rebuild());
         }
     } else if !attempt.made.is_empty() || results.has_gpu_code {
@@ -152,11 +185,11 @@ fn success(last: &Reviewed, outlook: &Outlook, is_in_doubt: bool, session: &Sess
             _ if session.prunes() => format!(", and is pruned to run only on {gpus}"),
             _ => format!(", and will run on {gpus}"),
         };
-    } else if session.build.purpose == Purpose::Unknown && outlook.next_run.is_empty() {
+    } else if session.build.purpose == Purpose::Unknown && outlook.next_run.is_none() {
         return None;
     }
     line.extend(next_run(outlook, session).map(|next| format!("; {next}")));
-    (!session.settings.quiet || !faults.is_empty() || !outlook.next_run.is_empty()).then_some(line)
+    (!session.settings.quiet || !faults.is_empty() || outlook.next_run.is_some()).then_some(line)
 }
 
 /// Many a `setup.py` builds for the CPU alone where it sees no GPU, and doesn't say so.
@@ -173,25 +206,24 @@ fn left_its_cuda_out(last: &Reviewed, outlook: &Outlook, session: &Session<'_>) 
 }
 
 fn next_run(outlook: &Outlook, session: &Session<'_>) -> Option<String> {
-    let changes = outlook.next_run.join(", and ");
-    (!changes.is_empty()).then(|| match outlook.needs_cleaning {
-        true => format!("a new build will do better by {changes}: {}", session.command_to_rebuild()),
-        false => format!("run the same command again, which will do better by {changes}"),
+    outlook.next_run.as_ref().map(|change| match outlook.needs_cleaning {
+        true => format!("a new build will {change}: {}", session.command_to_rebuild()),
+        false => format!("run the same command again, which will {change}"),
     })
 }
 
 /// The cause or else the first error, and one fix.
-fn failure(last: &Reviewed, outlook: &Outlook, session: &Session<'_>) -> Vec<String> {
-    let Reviewed { attempt, diagnosis, .. } = last;
-    let mut findings = session.findings(diagnosis).into_iter();
-    let finding = findings.find(|finding| !NO_CAUSE.contains(&finding.id));
-    let (error, is_a_build) =
-        (last.first_error(), session.build.purpose != Purpose::Unknown || !attempt.calls.is_empty());
-    let subject = if session.is_auto() && is_a_build { "the build" } else { "the command" };
+fn failure(attempt: &Attempt, outlook: &Outlook, session: &Session<'_>) -> Vec<String> {
+    let (diagnosis, error) = (attempt.diagnosis(), attempt.first_error());
+    let mut findings = session.findings(diagnosis).into_iter().zip(&diagnosis.causes);
+    let finding = findings.find_map(|(finding, found)| (!found.cause.names_no_cause()).then_some(finding));
+    let is_a_build = session.build.purpose != Purpose::Unknown || !attempt.calls.is_empty();
+    let subject = if session.is_auto() && is_a_build { what_was_built(session) } else { "the command" };
 
     let mut lines = match (&finding, &error) {
         (Some(finding), _) => vec![format!("{subject} failed because {}", finding.message)],
         (None, Some(error)) => vec![format!("{subject} failed: {error}")],
+        (None, None) if !attempt.has_the_shim => vec![format!("{subject} failed; {WITHOUT_THE_SHIM}")],
         (None, None) if attempt.calls.is_empty() => {
             vec![format!(
                 "{subject} failed, and never called the shim: it stopped before any compile, or used another nvcc"
@@ -207,14 +239,10 @@ fn failure(last: &Reviewed, outlook: &Outlook, session: &Session<'_>) -> Vec<Str
     if let Some(first) = outlook.first_error.as_ref().filter(|first| Some(*first) != error.as_ref()) {
         lines.push(format!("  the first attempt had failed with: {first}"));
     }
-    let trials = attempt.failures.iter().map(|failure| &failure.trials);
-    lines.extend(
-        trials
-            .clone()
-            .filter(|it| !it.tried.is_empty())
-            .map(|it| format!("  it fails too with {}", it.tried.join(", "))),
-    );
-    let (ruled_out, way_out) = trials.into_iter().find_map(|it| it.ruled_out.clone()).unzip();
+    let mut trials = attempt.failures.iter().map(|failure| &failure.trials);
+    let in_vain = trials.clone().filter(|it| !it.tried.is_empty());
+    lines.extend(in_vain.map(|it| format!("  it fails too with {}", it.tried.join(", "))));
+    let (ruled_out, way_out) = trials.find_map(|it| it.ruled_out.clone()).unzip();
     lines.extend(ruled_out.map(|toolkit| format!("  {toolkit}")));
     let known_fix = finding.into_iter().flat_map(|finding| finding.fixes).find_map(|fix| fitted(fix, session));
     let fix = next_run(outlook, session)

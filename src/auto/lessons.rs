@@ -1,62 +1,25 @@
-//! Which lessons an attempt has taught, what heeding them takes, and which of them are worth remembering.
+//! Which lessons an attempt has taught, and what heeding them takes.
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use super::project::ProjectRecord;
 use super::{Session, cmake_folders};
 use crate::build::{Attempt, cmake};
 use crate::cuda::Part;
-use crate::diagnose::Diagnosis;
+use crate::diagnose::{Fix, Match};
 use crate::resolve::{Availability, Lesson, Need, Start, resolve, viable};
 use crate::rewrite::Amendment;
 use crate::toolkit::activate::{self, Activation, CompatibilityFiles, tools};
 use crate::toolkit::host::{self};
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Remembered {
-    pub lesson: Lesson,
-    /// The error that the lesson is to get the build past. `None` once an attempt has shown that it does.
-    pub unproven_against: Option<String>,
-}
-
-impl ProjectRecord {
-    pub fn lessons(&self) -> Vec<Lesson> {
-        self.lessons.iter().map(|remembered| remembered.lesson.clone()).collect()
-    }
-
-    pub fn remember(&mut self, lessons: &[Lesson], unproven_against: Option<&str>) {
-        self.forget(lessons);
-        let lasting = lessons.iter().filter(|lesson| lesson.need != Need::Started(Start::WithFreshWheels));
-        let unproven_against = unproven_against.map(str::to_owned);
-        let new =
-            lasting.map(|lesson| Remembered { lesson: lesson.clone(), unproven_against: unproven_against.clone() });
-        self.lessons.splice(..0, new);
-    }
-
-    pub fn forget(&mut self, lessons: &[Lesson]) {
-        self.lessons.retain(|remembered| !remembered.lesson.is_among(lessons));
-    }
-
-    /// Settles each unproven lesson that an attempt has heeded, by whether its error is still among `errors`.
-    pub fn settle(&mut self, heeded: &[Lesson], errors: &[&str]) {
-        self.lessons.retain_mut(|remembered| {
-            let error = remembered.unproven_against.take_if(|_| remembered.lesson.is_among(heeded));
-            error.is_none_or(|error| !errors.contains(&error.as_str()))
-        });
-    }
-}
-
 /// What a failed attempt asks for, less the lessons that it was started with.
-pub fn asked_for(attempt: &Attempt, diagnosis: &Diagnosis, heeded: &[Lesson]) -> Vec<Lesson> {
+pub fn asked_for(attempt: &Attempt, heeded: &[Lesson]) -> Vec<Lesson> {
     // A compile that we saw fail has itself told what it needs. Its error alone doesn't show that it was no probe.
     let is_left_to_the_compile = |lesson: &Lesson| {
         lesson.amendment().is_some_and(|amendment| !matches!(amendment, Amendment::OldLibrary(_)))
             && !lesson.is_for_all_compiles()
             && cfg!(unix)
     };
-    let named = diagnosis.lessons().into_iter().filter(|lesson| !is_left_to_the_compile(lesson));
+    let named = attempt.diagnosis().lessons().into_iter().filter(|lesson| !is_left_to_the_compile(lesson));
     let mut lessons: Vec<Lesson> = Vec::new();
     for lesson in attempt.failures.iter().flat_map(|failure| failure.unmet.clone()).chain(named) {
         if !lesson.is_among(heeded) && !lesson.is_among(&lessons) {
@@ -69,6 +32,17 @@ pub fn asked_for(attempt: &Attempt, diagnosis: &Diagnosis, heeded: &[Lesson]) ->
     let newest = lessons.iter().filter_map(year).max();
     lessons.retain(|lesson| year(lesson).is_none() || year(lesson) == newest);
     lessons
+}
+
+/// The lesson of an attempt without the shim, if that has failed for a cause which `--auto` mends.
+pub fn that_the_shim_is_needed(attempt: &Attempt) -> Option<Lesson> {
+    // An option of nvcc's can't mend a build that has no nvcc.
+    let is_mended = |found: &&Match| {
+        found.cause.fixes.contains(&Fix::RunAuto)
+            && !found.lessons().any(|lesson| matches!(lesson.amendment(), Some(Amendment::NvccOption(_))))
+    };
+    let cause = attempt.has_failed().then(|| attempt.diagnosis().causes.iter().find(is_mended))??;
+    Some(Lesson::new(Need::Started(Start::WithTheShim), cause.meaning()))
 }
 
 /// Those of the new lessons that would change the next attempt.

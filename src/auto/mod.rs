@@ -6,10 +6,10 @@ mod ending;
 mod lessons;
 mod loading;
 mod project;
+mod retry;
 mod session;
 mod stale;
 mod supervise;
-mod without_cuda;
 
 pub use project::remembered;
 pub use session::{Options, Session};

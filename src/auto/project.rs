@@ -8,20 +8,16 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::lessons::Remembered;
 use super::stale::MadeFile;
-use crate::build::Build;
-use crate::resolve::Lesson;
+use crate::build::{Attempt, Build};
+use crate::resolve::{Lesson, Need, Start};
 use crate::sys::text::{self, Packed};
 use crate::sys::{Environment, Stored, folders, glob};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct ProjectRecord {
-    /// The project shows no CUDA, and yet a build without the shim has failed for a cause that `--auto` mends.
-    #[serde(default)]
-    pub needs_the_shim: bool,
     /// The first of two lessons that conflict is the one that counts.
-    pub lessons: Vec<Remembered>,
+    lessons: Vec<Remembered>,
     pub made: BTreeMap<Packed, MadeFile>,
     /// The files that `--rebuild` could not have made again, each with its state at the time.
     pub beyond_rebuild: BTreeMap<Packed, String>,
@@ -31,6 +27,40 @@ pub struct ProjectRecord {
 
 impl Stored for ProjectRecord {
     const FORMAT: u32 = 2;
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Remembered {
+    lesson: Lesson,
+    /// The error that the lesson is to get the build past. `None` once an attempt has shown that it does.
+    unproven_against: Option<String>,
+}
+
+impl ProjectRecord {
+    pub fn lessons(&self) -> Vec<Lesson> {
+        self.lessons.iter().map(|remembered| remembered.lesson.clone()).collect()
+    }
+
+    pub fn remember(&mut self, lessons: &[Lesson], unproven_against: Option<&str>) {
+        self.forget(lessons);
+        let lasting = lessons.iter().filter(|lesson| lesson.need != Need::Started(Start::WithFreshWheels));
+        let unproven_against = unproven_against.map(str::to_owned);
+        let new =
+            lasting.map(|lesson| Remembered { lesson: lesson.clone(), unproven_against: unproven_against.clone() });
+        self.lessons.splice(..0, new);
+    }
+
+    pub fn forget(&mut self, lessons: &[Lesson]) {
+        self.lessons.retain(|remembered| !remembered.lesson.is_among(lessons));
+    }
+
+    /// Settles each unproven lesson that an attempt has heeded, by whether its error is still there.
+    pub fn settle(&mut self, heeded: &[Lesson], attempt: &Attempt) {
+        self.lessons.retain_mut(|remembered| {
+            let error = remembered.unproven_against.take_if(|_| remembered.lesson.is_among(heeded));
+            error.is_none_or(|error| attempt.errors().all(|other| other != error))
+        });
+    }
 }
 
 /// Where a project's record is kept. The default keeps nothing.

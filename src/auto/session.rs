@@ -78,11 +78,6 @@ impl Session<'_> {
         }
     }
 
-    /// `strict` allows no change, and `off` does nothing.
-    fn may_change_the_build(&self) -> bool {
-        matches!(self.settings.mode, Mode::Rewrite | Mode::Force)
-    }
-
     fn ask_driver(&self, patience: Patience) {
         self.gpus.ask(patience);
         if self.gpus.detected().is_some_and(|detected| detected.timed_out) && self.gpus.at_hand().is_empty() {
@@ -96,11 +91,18 @@ impl Session<'_> {
     }
 
     pub(super) fn is_auto(&self) -> bool {
-        self.options.is_auto && self.may_change_the_build()
+        self.options.is_auto && self.settings.mode.may_rewrite()
     }
 
     pub(super) fn prunes(&self) -> bool {
-        self.settings.prunes || (self.options.prunes && self.may_change_the_build())
+        self.settings.prunes || (self.options.prunes && self.settings.mode.may_rewrite())
+    }
+
+    /// Whether neither the project nor our own options give a reason for a toolkit.
+    pub(super) fn needs_no_toolkit(&self) -> bool {
+        let Options { cuda, nvcc, libraries, rebuilds, .. } = self.options;
+        let asks_for_one = cuda.is_some() || nvcc.is_some() || libraries.is_some() || *rebuilds;
+        self.is_auto() && !asks_for_one && self.build.shows_no_cuda()
     }
 
     /// The requirements that `--auto` would go by here.
@@ -383,6 +385,6 @@ fn borrowing(extras: &Extras) -> Option<Preparation> {
     // The deepest folder that holds them all.
     let holds_all = |folder: &&Path| extras.borrowed.iter().all(|files| files.folder.path().starts_with(folder));
     let folder = text::of(first.folder.path().ancestors().find(holds_all)?);
-    let message = format!("the toolkit lacks {libraries}; builds get them from {folder}");
+    let message = format!("the toolkit lacks {libraries}, so builds borrow from {folder}");
     Some(Preparation { reason: "libraries", from: libraries, to: folder, message })
 }

@@ -3,23 +3,25 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
+use std::path::Path;
 
-use super::ending::{self, Outlook};
+use tempfile::TempDir;
+
+use super::ending::{self, Notes, Outlook, Reviewed};
 use super::project::{self, ProjectFile};
-use super::stale::{BuiltFiles, Results, StaleFile};
+use super::retry::Retry;
+use super::stale::{BuiltFiles, StaleFile};
 use super::{Session, cmake_folders, lessons};
 use crate::advice::Result;
 use crate::build::cmake::TakenOver;
 use crate::build::{Attempt, AttemptPlan, Purpose};
 use crate::cuda::images::Destination;
 use crate::cuda::{Gpu, Releases};
-use crate::diagnose::Diagnosis;
 use crate::report::{self, Preparation};
 use crate::resolve::{Lesson, Need, Start};
 use crate::rewrite::Mode;
-use crate::sys::platform::{self, Inputs};
-use crate::sys::{Environment, text};
+use crate::sys::Environment;
+use crate::sys::platform::{self, Ended, Inputs};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::undo::deactivated;
 
@@ -40,63 +42,37 @@ struct Run<'a> {
     /// The stale files stay as they are, since the build failed to make them again.
     keeps_stale_files: bool,
     has_preferred_own_toolkit: bool,
+    /// The attempt before a retry that only tests our own doing, and the lessons that the test has dropped.
+    before_the_test: Option<(Reviewed, Vec<Lesson>)>,
     taken_over: Vec<TakenOver>,
+    inputs: Inputs,
+    outlook: Outlook,
     notes: Notes,
 }
 
-/// An attempt, with what it has shown.
-pub struct Reviewed {
-    pub attempt: Attempt,
-    pub activation: Activation,
-    pub diagnosis: Diagnosis,
-    pub results: Results,
-    /// The files that were set aside, and that the attempt did not make again.
-    returned: Vec<PathBuf>,
-}
-
-/// A note is printed once in a run, and not at all if the last run had it too.
-#[derive(Default)]
-pub struct Notes {
-    of_last_run: BTreeSet<u64>,
-    of_this_run: BTreeSet<u64>,
-}
-
-impl Notes {
-    pub fn is_new(&mut self, note: &str) -> bool {
-        let digest = text::digest(note);
-        self.of_this_run.insert(digest) && !self.of_last_run.contains(&digest)
-    }
-}
+/// An activation, and the stale files that its attempt is to make again.
+type Prepared = (Activation, Vec<StaleFile>);
 
 impl Session<'_> {
     /// Gives the last attempt's exit code. The inner error is that the command couldn't be started.
     pub fn run(&self) -> Result<io::Result<i32>> {
+        project::give_times_back(self.environment);
         // A trial must leave the build's folders and lessons alone.
         let keeps_records = self.is_auto() && self.trial().is_none();
         let project =
             if keeps_records { ProjectFile::of(self.build, self.environment) } else { ProjectFile::default() };
-        project::give_times_back(self.environment);
-        let record = project.read();
-        let is_safe = self.build.purpose.is_safe_to_repeat();
-        let mut run = Run {
-            session: self,
-            project: &project,
-            files: keeps_records.then(|| BuiltFiles::of(self, &project)),
-            destinations: if self.is_auto() { crate::check::destinations(self.gpus, true) } else { Vec::new() },
-            retries: self.options.retries.or(is_safe.then_some(USUAL_RETRIES)).filter(|_| self.is_auto()).unwrap_or(0),
-            lessons: self.trial().unwrap_or_else(|| record.lessons()),
-            tried: Vec::new(),
-            keeps_stale_files: false,
-            has_preferred_own_toolkit: false,
-            taken_over: Vec::new(),
-            notes: Notes {
-                of_last_run: if self.options.reports { BTreeSet::new() } else { record.notes },
-                ..Notes::default()
-            },
-        };
-        let is_new_to_us = keeps_records && !record.needs_the_shim && run.lessons.is_empty();
-        if let Some(ended) = is_new_to_us.then(|| self.run_without_the_shim(&project, run.retries > 0)).flatten() {
-            return Ok(ended);
+        let mut run = Run::new(self, &project, keeps_records);
+        // The toolkit's headers on the search path could change what the sources of a project with no CUDA decide.
+        if keeps_records
+            && run.lessons.is_empty()
+            && self.build.tool.builds_only_its_project()
+            && self.needs_no_toolkit()
+        {
+            match run.without_the_shim() {
+                Ok(None) => {}
+                Ok(Some(ended)) => return Ok(Ok(ended.pass_on())),
+                Err(cause) => return Ok(Err(cause)),
+            }
         }
         let prepared = match run.prepare() {
             Err(error) if self.needs_no_toolkit() => {
@@ -110,22 +86,13 @@ impl Session<'_> {
         };
         activation.changes.extend(run.lessons.iter().filter(|lesson| lesson.is_for_all_compiles()).map(as_logged));
         let has_a_report = (self.options.reports || self.options.is_auto) && self.settings.mode != Mode::Off;
-        let folder = has_a_report.then(|| {
-            let temporary = std::path::absolute(std::env::temp_dir())?;
-            tempfile::Builder::new().prefix("nvcc-shim-report-").tempdir_in(temporary)
-        });
-        match folder {
-            Some(Ok(folder)) => return Ok(run.until_done(activation, stale, folder)),
+        match has_a_report.then(folder_for_events) {
+            Some(Ok(folder)) => return Ok(run.until_done((activation, stale), folder)),
             Some(Err(cause)) => report::say(&format!("warning: there will be no report: {cause}")),
             None => {}
         }
         run.announce(&mut activation);
         Ok(self.become_command(&activation.command, &activation.finished()))
-    }
-
-    /// False where the command can't read all of its input again, and so must not be repeated.
-    pub(super) fn rewind_input(&self, inputs: &Inputs) -> bool {
-        !self.build.names_input_that_is_read_once() && inputs.rewind()
     }
 
     fn become_command(&self, command: &[OsString], environment: &Environment) -> io::Result<i32> {
@@ -135,16 +102,47 @@ impl Session<'_> {
     }
 }
 
-impl Run<'_> {
+fn folder_for_events() -> io::Result<TempDir> {
+    tempfile::Builder::new().prefix("nvcc-shim-report-").tempdir_in(std::path::absolute(std::env::temp_dir())?)
+}
+
+impl<'a> Run<'a> {
+    fn new(session: &'a Session<'a>, project: &'a ProjectFile, keeps_records: bool) -> Self {
+        let (record, is_auto) = (project.read(), session.is_auto());
+        let usual_retries = session.build.purpose.is_safe_to_repeat().then_some(USUAL_RETRIES);
+        Self {
+            session,
+            project,
+            files: keeps_records.then(|| BuiltFiles::of(session, project)),
+            destinations: if is_auto { crate::check::destinations(session.gpus, true) } else { Vec::new() },
+            retries: session.options.retries.or(usual_retries).filter(|_| is_auto).unwrap_or(0),
+            lessons: session.trial().unwrap_or_else(|| record.lessons()),
+            tried: Vec::new(),
+            keeps_stale_files: false,
+            has_preferred_own_toolkit: false,
+            before_the_test: None,
+            taken_over: Vec::new(),
+            inputs: Inputs::inherited(),
+            outlook: Outlook::default(),
+            notes: Notes::after(if session.options.reports { BTreeSet::new() } else { record.notes }),
+        }
+    }
+
     fn plan(&self) -> AttemptPlan<'_> {
         let (lessons, destinations) = (&self.lessons, &self.destinations);
         let (absent_gpus, rebuilds) = (self.session.gpus.named_but_absent(), self.session.options.rebuilds);
-        AttemptPlan { lessons, destinations, absent_gpus, rebuilds, may_run_again: self.retries > 0 }
+        AttemptPlan {
+            build: self.session.build,
+            lessons,
+            destinations,
+            absent_gpus,
+            rebuilds,
+            may_run_again: self.retries > 0,
+        }
     }
 
-    /// Gives the activation for the lessons in force, and the stale files that its attempt is to make again. `None`
-    /// where the command runs without the shim.
-    fn prepare(&mut self) -> Result<Option<(Activation, Vec<StaleFile>)>> {
+    /// Heeds the lessons in force. `None` where the command runs without the shim.
+    fn prepare(&mut self) -> Result<Option<Prepared>> {
         let Some(mut activation) = self.session.activate(&mut self.lessons)? else { return Ok(None) };
         if self.session.settings.mode != Mode::Off {
             self.session.build.prepare(&mut activation, &self.plan());
@@ -176,125 +174,132 @@ impl Run<'_> {
         }
     }
 
-    fn until_done(
-        &mut self,
-        activation: Activation,
-        stale: Vec<StaleFile>,
-        folder: tempfile::TempDir,
-    ) -> io::Result<i32> {
-        let inputs = Inputs::inherited();
-        let mut last = self.attempt(activation, stale, folder.path())?;
-        let mut outlook = Outlook::default();
-        // The attempt under the remembered lessons, and those lessons, while the build is tried without them.
-        let mut doubted: Option<(Reviewed, Vec<Lesson>)> = None;
-        // The user's own command has passed, and only our rebuild of what it installed can still fail.
-        let mut has_passed = false;
-        while self.session.is_auto() && !last.attempt.ended.was_interrupted {
-            let mut new = self.learn_from(&last, &mut outlook);
-            let in_doubt = if new.is_empty() && doubted.is_none() { self.in_doubt(&last) } else { Vec::new() };
-            let spares_stale_files = last.attempt.has_failed()
-                && new.is_empty()
-                && !last.returned.is_empty()
-                && self.may_spare_stale_files();
-            let is_the_last_resort = new.is_empty() && in_doubt.is_empty() && !spares_stale_files;
-            let truth = is_the_last_resort.then(|| self.without_named_gpus(&last)).flatten();
-            new.extend(truth.clone());
-            let is_about_wheels = new.iter().any(|lesson| lesson.need == Need::Started(Start::WithFreshWheels));
-            // Such a tool would keep the objects that were made without the setting.
-            outlook.needs_cleaning = self.session.build.tool.how_to_clean().is_some()
-                && new.iter().any(Lesson::is_a_shared_setting)
-                && last.attempt.failures.is_empty();
-            let may_repeat = self.retries > 0
-                && !outlook.needs_cleaning
-                && (last.attempt.has_failed() || is_about_wheels)
-                && self.session.rewind_input(&inputs);
-            let why = if !new.is_empty() {
-                text::list(new.iter().map(|lesson| format!("{}; {}", lesson.why, lesson.action())), "; and ")
-            } else if !in_doubt.is_empty() {
-                format!("it may no longer need {}", text::list(in_doubt.iter().map(Lesson::action), ", or "))
-            } else if spares_stale_files {
-                "it failed to make the stale files again, so they stay as they are".to_owned()
-            } else {
-                break;
-            };
-            if !may_repeat {
-                self.project.update(|record| record.forget(&in_doubt));
-                outlook.next_run = new.iter().map(Lesson::action).collect();
-                outlook.next_run.extend(in_doubt.iter().map(|lesson| format!("no longer {}", lesson.action())));
-                break;
+    /// The first attempt of a project that shows no CUDA. `None` where the command is to run with the shim after all.
+    fn without_the_shim(&mut self) -> io::Result<Option<Ended>> {
+        let Session { build, environment, .. } = self.session;
+        let Ok(folder) = folder_for_events() else { return Ok(None) };
+        let attempt = Attempt::run(&build.launched(&build.command()), &deactivated(environment), folder.path(), true)?;
+        if let Some(retry) = lessons::that_the_shim_is_needed(&attempt).map(|lesson| Retry::With(vec![lesson])) {
+            self.project.update(|record| record.remember(retry.added(), None));
+            if self.adopt(&retry, &attempt) {
+                report::conclude(&[format!("running the command again: {}", retry.why())]);
+                return Ok(None);
             }
-
-            self.lessons.retain(|lesson| !lesson.is_among(&in_doubt));
-            self.lessons.splice(..0, new.iter().cloned());
-            self.tried.extend(new.iter().chain(&in_doubt).cloned());
-            self.keeps_stale_files |= spares_stale_files && in_doubt.is_empty();
-            self.retries -= 1;
-            let Some((activation, stale)) = self.prepare().inspect_err(report::warn).ok().flatten() else { break };
-            // A download may have failed, or a setting be unable to reach every file.
-            let is_the_same_toolkit = activation.prefix == last.activation.prefix;
-            let changes_nothing = |lesson: &Lesson| match &lesson.need {
-                Need::Parts(parts) => !parts.iter().any(|part| activation.has(*part)),
-                _ => lesson.is_about_the_toolkit() && is_the_same_toolkit,
-            };
-            let is_in_vain = new.iter().all(|lesson| changes_nothing(lesson) || !lesson.is_among(&self.lessons))
-                && in_doubt.iter().all(changes_nothing)
-                && !self.keeps_stale_files;
-            if is_in_vain {
-                outlook.out_of_reach = self.out_of_reach(&new, &last);
-                break;
-            }
-            report::conclude(&[format!("running the command again: {why}")]);
-            // That line has told of the lessons, and of the toolkit if a lesson names its very release.
-            self.notes.of_this_run.extend(new.iter().map(|lesson| text::digest(lesson.in_words())));
-            if new.iter().any(|lesson| lesson.need == Need::Releases(Releases::exactly(activation.toolkit.release))) {
-                let switch = activation.changes.iter().filter(|change| change.reason == "toolkit");
-                self.notes.of_this_run.extend(switch.map(|change| text::digest(&change.message)));
-            }
-            last.activation.log(&new.iter().map(as_logged).collect::<Vec<_>>());
-            has_passed |= last.attempt.ended.has_passed();
-            outlook.first_error = outlook.first_error.or_else(|| last.first_error());
-            outlook.error_with_named_gpus = truth.as_ref().and(last.first_error()).or(outlook.error_with_named_gpus);
-            let before = std::mem::replace(&mut last, self.attempt(activation, stale, folder.path())?);
-            doubted = doubted.or((!in_doubt.is_empty() || truth.is_some()).then_some((before, in_doubt)));
         }
+        ending::tell_without_the_shim(&attempt, &self.outlook, self.session);
+        Ok(Some(attempt.ended))
+    }
 
-        match doubted {
-            Some((_, lessons)) if last.attempt.ended.has_passed() => {
-                self.project.update(|record| record.forget(&lessons))
+    fn until_done(&mut self, first: Prepared, folder: TempDir) -> io::Result<i32> {
+        let mut last = self.attempt(first, folder.path())?;
+        while let Some(retry) = self.next_retry(&last)
+            && self.adopt(&retry, &last.attempt)
+            && let Some(next) = self.prepare_for(&retry, &last)
+        {
+            self.tell_of(&retry, &last, &next.0);
+            let before = std::mem::replace(&mut last, self.attempt(next, folder.path())?);
+            if retry.is_a_test() {
+                self.before_the_test.get_or_insert((before, retry.dropped().to_vec()));
             }
-            // The lessons were not at fault, and the error under them is the one to mend.
-            Some((under_them, _)) if last.attempt.has_failed() => (last, outlook.first_error) = (under_them, None),
+        }
+        let ended = self.conclude(last);
+        // A signal that ended the command ends this process too, so nothing may be left to clean up.
+        drop(folder);
+        Ok(if self.outlook.has_passed && !ended.was_interrupted { 0 } else { ended.pass_on() })
+    }
+
+    fn next_retry(&mut self, last: &Reviewed) -> Option<Retry> {
+        let attempt = &last.attempt;
+        if !self.session.is_auto() || attempt.ended.was_interrupted {
+            return None;
+        }
+        let some = |lessons: Vec<Lesson>| (!lessons.is_empty()).then_some(lessons);
+        (some(self.learn_from(last)).map(Retry::With))
+            .or_else(|| some(self.in_doubt(attempt)).map(Retry::Without))
+            .or_else(|| self.may_spare_stale_files(last).then_some(Retry::SparingStaleFiles))
+            .or_else(|| self.without_named_gpus(attempt).map(Retry::WithoutNamedGpus))
+    }
+
+    /// False where the command may not be repeated. The change is then left for the next run.
+    fn adopt(&mut self, retry: &Retry, attempt: &Attempt) -> bool {
+        let build = self.session.build;
+        // Such a tool would keep the objects that were made without the setting.
+        self.outlook.needs_cleaning = build.tool.how_to_clean().is_some()
+            && retry.added().iter().any(Lesson::is_a_shared_setting)
+            && attempt.failures.is_empty();
+        let may_repeat = self.retries > 0
+            && !self.outlook.needs_cleaning
+            && (attempt.has_failed() || retry.may_follow_a_pass())
+            && !build.names_input_that_is_read_once()
+            && self.inputs.rewind();
+        if may_repeat {
+            self.lessons.retain(|lesson| !lesson.is_among(retry.dropped()));
+            self.lessons.splice(..0, retry.added().iter().cloned());
+            self.tried.extend(retry.added().iter().chain(retry.dropped()).cloned());
+            self.keeps_stale_files |= matches!(retry, Retry::SparingStaleFiles);
+            self.retries -= 1;
+        } else {
+            self.project.update(|record| record.forget(retry.dropped()));
+            self.outlook.next_run = retry.for_the_next_run();
+        }
+        may_repeat
+    }
+
+    /// `None` where the attempt would be in vain: a download may have failed, or a setting be unable to reach every file.
+    fn prepare_for(&mut self, retry: &Retry, last: &Reviewed) -> Option<Prepared> {
+        let (activation, stale) = self.prepare().inspect_err(report::warn).ok()??;
+        let changes_nothing = |lesson: &Lesson| match &lesson.need {
+            Need::Parts(parts) => !parts.iter().any(|part| activation.has(*part)),
+            _ => lesson.is_about_the_toolkit() && activation.prefix == last.activation.prefix,
+        };
+        let is_in_vain = retry.added().iter().all(|lesson| changes_nothing(lesson) || !lesson.is_among(&self.lessons))
+            && retry.dropped().iter().all(changes_nothing)
+            && !self.keeps_stale_files;
+        if let Some(files) = self.files.as_ref().filter(|_| is_in_vain) {
+            let plan = AttemptPlan { lessons: &[retry.added(), &self.lessons].concat(), ..self.plan() };
+            self.outlook.out_of_reach = files.find_stale(&plan, &last.activation).1;
+        }
+        (!is_in_vain).then_some((activation, stale))
+    }
+
+    fn tell_of(&mut self, retry: &Retry, last: &Reviewed, next: &Activation) {
+        report::conclude(&[format!("running the command again: {}", retry.why())]);
+        // That line has told of the lessons, and of the toolkit if a lesson names its very release.
+        let names_it = |lesson: &Lesson| lesson.need == Need::Releases(Releases::exactly(next.toolkit.release));
+        let switch = next.changes.iter().filter(|it| it.reason == "toolkit" && retry.added().iter().any(names_it));
+        for said in retry.added().iter().map(Lesson::in_words).chain(switch.map(|change| change.message.clone())) {
+            self.notes.is_new(&said);
+        }
+        last.activation.log(&retry.added().iter().map(as_logged).collect::<Vec<_>>());
+        self.outlook.has_passed |= last.attempt.ended.has_passed();
+        self.outlook.first_error = self.outlook.first_error.take().or_else(|| last.attempt.first_error());
+        if matches!(retry, Retry::WithoutNamedGpus(_)) {
+            self.outlook.error_with_named_gpus = last.attempt.first_error();
+        }
+    }
+
+    fn conclude(&mut self, mut last: Reviewed) -> Ended {
+        match self.before_the_test.take() {
+            Some((_, dropped)) if last.attempt.ended.has_passed() => self.project.update(|it| it.forget(&dropped)),
+            Some((before, _)) if last.attempt.has_failed() => (last, self.outlook.first_error) = (before, None),
             _ => {}
         }
-        outlook.has_passed = has_passed;
-        ending::tell(&last, outlook, &mut self.notes, self.session);
         // The report comes first, or it would take a folder that has gone back for one that went around us.
-        if last.attempt.has_failed() && !has_passed {
-            for folder in self.taken_over.iter().rev() {
-                let _ = folder
-                    .give_back()
-                    .inspect_err(|cause| report::say(&format!("warning: cannot put CMake's folder back: {cause}")));
+        ending::tell(&last, &self.outlook, &mut self.notes, self.session);
+        if last.attempt.has_failed() && !self.outlook.has_passed {
+            for cause in self.taken_over.iter().rev().filter_map(|folder| folder.give_back().err()) {
+                report::say(&format!("warning: cannot put CMake's folder back: {cause}"));
             }
         }
         self.project.update(|record| record.notes = std::mem::take(&mut self.notes.of_this_run));
-        drop(folder);
-        Ok(if has_passed && !last.attempt.ended.was_interrupted { 0 } else { last.attempt.ended.pass_on() })
+        last.attempt.ended
     }
 
-    fn attempt(
-        &mut self,
-        mut activation: Activation,
-        stale: Vec<StaleFile>,
-        folder: &std::path::Path,
-    ) -> io::Result<Reviewed> {
+    fn attempt(&mut self, (mut activation, stale): Prepared, folder: &Path) -> io::Result<Reviewed> {
         let session = self.session;
         if let Some(files) = &mut self.files {
-            self.taken_over.extend(cmake_folders::take_over(
-                &self.lessons,
-                !stale.is_empty(),
-                &mut activation,
-                session,
-            ));
+            let taken = cmake_folders::take_over(&self.lessons, !stale.is_empty(), &mut activation, session);
+            self.taken_over.extend(taken);
             files.set_aside(stale, &mut activation);
         }
         self.announce(&mut activation);
@@ -312,94 +317,65 @@ impl Run<'_> {
         let mut files = self.files.take();
         let results = files.as_mut().map(|files| files.review(&attempt, &returned, &self.plan(), &activation));
         self.files = files;
-        // An attempt that passes may still print a line that a lesson was wrongly drawn from.
-        let needs_reading = attempt.has_failed() || !self.lessons.is_empty();
-        let mut diagnosis = if needs_reading { attempt.diagnosis() } else { Diagnosis::default() };
-        (diagnosis.ran_under_shim, diagnosis.ran_under_auto) = (true, session.is_auto());
-        Ok(Reviewed { attempt, activation, diagnosis, results: results.unwrap_or_default(), returned })
+        Ok(Reviewed { attempt, activation, results: results.unwrap_or_default(), returned })
     }
 
     /// Gives the lessons that would change the next attempt. They are stored at once, so that a kill loses nothing.
-    fn learn_from(&mut self, last: &Reviewed, outlook: &mut Outlook) -> Vec<Lesson> {
-        let Reviewed { attempt, activation, diagnosis, .. } = last;
+    fn learn_from(&mut self, Reviewed { attempt, activation, .. }: &Reviewed) -> Vec<Lesson> {
         let is_new = |lesson: &Lesson| !lesson.is_among(&self.lessons) && !lesson.is_among(&self.tried);
         // The tool knows the true cause, whatever the output seems to say.
         let mut new = self.session.build.review(attempt, activation, &self.plan());
         new.retain(is_new);
         if new.is_empty() {
-            outlook.asked_for =
-                if attempt.has_failed() { lessons::asked_for(attempt, diagnosis, &self.lessons) } else { Vec::new() };
-            let mut asked =
-                [outlook.asked_for.clone(), cmake_folders::review(attempt, activation, self.session)].concat();
+            let asked_for = if attempt.has_failed() { lessons::asked_for(attempt, &self.lessons) } else { Vec::new() };
+            let mut asked = [asked_for.clone(), cmake_folders::review(attempt, activation, self.session)].concat();
             asked.retain(is_new);
             new = lessons::that_would_help(asked, &self.lessons, attempt, activation, self.session);
+            self.outlook.asked_for = asked_for;
         }
-        let errors: Vec<&str> = diagnosis.causes.iter().map(|found| found.value("line")).collect();
-        let parts: Vec<Lesson> =
-            attempt.mends.iter().filter(|mend| matches!(mend.need, Need::Parts(_))).cloned().collect();
         self.project.update(|record| {
-            record.settle(&self.lessons, &errors);
-            parts.chunks(1).for_each(|part| record.remember(part, None));
-            record.remember(&new, Some(errors.first().unwrap_or(&"")));
+            record.settle(&self.lessons, attempt);
+            let parts = attempt.mends.iter().filter(|mend| matches!(mend.need, Need::Parts(_)));
+            parts.for_each(|part| record.remember(std::slice::from_ref(part), None));
+            if !new.is_empty() {
+                record.remember(&new, attempt.errors().next().or(Some("")));
+            }
         });
         new
     }
 
-    /// The lessons of earlier runs that may themselves be why the attempt has failed.
-    fn in_doubt(&self, Reviewed { attempt, .. }: &Reviewed) -> Vec<Lesson> {
+    fn in_doubt(&self, attempt: &Attempt) -> Vec<Lesson> {
         // A training run or a test that fails once its compiles have passed says nothing of them.
         let has_only_asked_nvcc = !attempt.calls.is_empty() && attempt.made.is_empty();
-        let has_failed_to_build =
-            self.session.build.purpose.is_safe_to_repeat() || !attempt.failures.is_empty() || has_only_asked_nvcc;
+        let has_failed_to_build = attempt.has_failed()
+            && (self.session.build.purpose.is_safe_to_repeat() || !attempt.failures.is_empty() || has_only_asked_nvcc);
+        let may_test = has_failed_to_build && self.files.is_some() && self.before_the_test.is_none();
         let fails_with_any_toolkit = attempt.failures.iter().any(|failure| failure.trials.fails_with_own_toolkit);
         let is_in_doubt = |lesson: &&Lesson| {
-            lesson.may_do_harm()
-                && self.files.is_some()
-                && !lesson.is_among(&self.tried)
-                && !(lesson.is_about_the_toolkit() && fails_with_any_toolkit)
+            let is_cleared = lesson.is_about_the_toolkit() && fails_with_any_toolkit;
+            may_test && lesson.may_do_harm() && !lesson.is_among(&self.tried) && !is_cleared
         };
-        self.lessons
-            .iter()
-            .filter(is_in_doubt)
-            .filter(|_| attempt.has_failed() && has_failed_to_build)
-            .cloned()
-            .collect()
+        self.lessons.iter().filter(is_in_doubt).cloned().collect()
     }
 
-    /// A build that was shown the named GPUs might have passed without them. That may leave its GPU code out, so it is
-    /// remembered only for a command that runs once, and that has asked for a real device.
-    fn without_named_gpus(&self, last: &Reviewed) -> Option<Lesson> {
-        let needs_a_device = last.diagnosis.causes.iter().any(|found| found.cause.id() == "no-gpu");
+    fn may_spare_stale_files(&self, last: &Reviewed) -> bool {
+        let is_our_idea = !self.session.options.rebuilds && !self.lessons.iter().any(Lesson::may_do_harm);
+        last.attempt.has_failed() && !last.returned.is_empty() && !self.keeps_stale_files && is_our_idea
+    }
+
+    /// The truth may leave a build's GPU code out, so this lesson is remembered only for a command that runs once, and
+    /// that has asked for a real device.
+    fn without_named_gpus(&self, attempt: &Attempt) -> Option<Lesson> {
+        (attempt.has_failed() && attempt.python.saw_named_gpus).then_some(())?;
+        let needs_a_device = attempt.diagnosis().causes.iter().any(|found| found.cause.id() == "no-gpu");
         let why =
             if needs_a_device { "the build needs a real device" } else { "it failed with the named GPUs in sight" };
-        let lesson = Lesson::new(Need::Started(Start::WithoutNamedGpus), why);
-        if !last.attempt.has_failed() || !last.attempt.python.saw_named_gpus || lesson.is_among(&self.tried) {
-            return None;
-        }
+        let lesson =
+            Some(Lesson::new(Need::Started(Start::WithoutNamedGpus), why)).filter(|it| !it.is_among(&self.tried));
         if self.retries == 0 && needs_a_device {
-            self.project.update(|record| record.remember(std::slice::from_ref(&lesson), last.first_error().as_deref()));
+            self.project.update(|record| record.remember(lesson.as_slice(), attempt.first_error().as_deref()));
         }
-        (self.retries > 0 || needs_a_device).then_some(lesson)
-    }
-
-    /// Without us the stale files would have stayed, and the command might have passed.
-    fn may_spare_stale_files(&self) -> bool {
-        !self.keeps_stale_files && !self.session.options.rebuilds && self.lessons.is_empty()
-    }
-
-    /// The objects of an earlier build that keep these lessons from being heeded, and whether each has CUDA in it.
-    fn out_of_reach(&self, new: &[Lesson], last: &Reviewed) -> Vec<(PathBuf, bool)> {
-        let lessons = [new, &self.lessons].concat();
-        let plan = AttemptPlan { lessons: &lessons, ..self.plan() };
-        self.files.as_ref().map(|files| files.find_stale(&plan, &last.activation).1).unwrap_or_default()
-    }
-}
-
-impl Reviewed {
-    pub fn first_error(&self) -> Option<String> {
-        let of_diagnosis = self.diagnosis.causes.first().map(|found| found.value("line"));
-        let error = of_diagnosis.or_else(|| self.attempt.failures.first()?.first_error());
-        error.filter(|_| self.attempt.has_failed()).map(|error| error.chars().take(300).collect())
+        lesson.filter(|_| self.retries > 0 || needs_a_device)
     }
 }
 

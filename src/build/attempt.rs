@@ -1,5 +1,6 @@
 //! Runs the user's command once, as its parent, and collects what it and its compiles have said.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, VecDeque};
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -14,7 +15,8 @@ use crate::shim::shares::{MemoryLedger, Progress};
 use crate::sys::platform::{self, Ended};
 use crate::sys::watcher::{Stream, Watcher};
 use crate::sys::{Environment, text};
-use crate::variables;
+use crate::toolkit::undo;
+use crate::{settings, variables};
 
 /// A build can print gigabytes. Its first error is near its start or its end, so this much is kept of each.
 const KEPT_OUTPUT: usize = 4 << 20;
@@ -36,6 +38,9 @@ pub struct Attempt {
     /// of its Python builds.
     pub output: String,
     pub python: PythonBuilds,
+    pub has_the_shim: bool,
+    is_under_auto: bool,
+    diagnosis: OnceCell<Diagnosis>,
 }
 
 /// What the builds of Python packages have reported, where they ran with our hook.
@@ -84,8 +89,22 @@ impl Attempt {
 
         transcript.start.extend(transcript.end.drain(..));
         let output = String::from_utf8_lossy(&transcript.start).into_owned();
-        let (calls, remarks, made, mends, failures, python) = Default::default();
-        let mut attempt = Self { ended, start, calls, remarks, made, mends, failures, output, python };
+        let (has_the_shim, is_under_auto) = (undo::is_active(active), settings::is_under_auto(active));
+        let (calls, remarks, made, mends, failures, python, diagnosis) = Default::default();
+        let mut attempt = Self {
+            ended,
+            start,
+            calls,
+            remarks,
+            made,
+            mends,
+            failures,
+            output,
+            python,
+            has_the_shim,
+            is_under_auto,
+            diagnosis,
+        };
         let all = event_file.read();
         let _ = std::fs::remove_file(&event_file.0);
         // This run may itself be part of another.
@@ -123,7 +142,8 @@ impl Attempt {
     fn has_failed_with(&self, failure: &Failure, was_the_last_compile: bool) -> bool {
         let is_shown = || {
             !failure.is_hidden
-                || failure.first_error().is_some_and(|error| self.has_printed(|line| line.contains(error)))
+                || text::first_error(&failure.last_errors)
+                    .is_some_and(|error| self.has_printed(|line| line.contains(error)))
         };
         let is_a_lasting_source =
             !failure.is_hidden || failure.source.as_ref().is_none_or(|source| source.path().exists());
@@ -147,12 +167,25 @@ impl Attempt {
 
     /// The causes in the compiles' errors and in the command's output. A cause that a compile has already mended is
     /// left out, though the error of its first run is in the output.
-    pub fn diagnosis(&self) -> Diagnosis {
-        let of_compiles = text::list(self.failures.iter().map(|failure| &failure.last_errors), "");
-        let mut diagnosis = diagnose(of_compiles.as_bytes().chain(self.output.as_bytes())).unwrap_or_default();
-        let was_tried = |lesson: Lesson| self.failures.iter().any(|failure| lesson.is_among(&failure.tried));
-        diagnosis.causes.retain(|found| !found.lesson().is_some_and(was_tried));
-        diagnosis
+    pub fn diagnosis(&self) -> &Diagnosis {
+        self.diagnosis.get_or_init(|| {
+            let of_compiles = text::list(self.failures.iter().map(|failure| &failure.last_errors), "");
+            let mut diagnosis = diagnose(of_compiles.as_bytes().chain(self.output.as_bytes())).unwrap_or_default();
+            let was_tried = |lesson: Lesson| self.failures.iter().any(|failure| lesson.is_among(&failure.tried));
+            diagnosis.causes.retain(|found| !found.lesson().is_some_and(was_tried));
+            Diagnosis { ran_under_shim: self.has_the_shim, ran_under_auto: self.is_under_auto, ..diagnosis }
+        })
+    }
+
+    /// The line of each cause. An attempt that passes may still print one.
+    pub fn errors(&self) -> impl Iterator<Item = &str> {
+        self.diagnosis().causes.iter().map(|found| found.value("line"))
+    }
+
+    pub fn first_error(&self) -> Option<String> {
+        let of_a_compile = || text::first_error(&self.failures.first()?.last_errors);
+        let error = self.has_failed().then(|| self.errors().next().or_else(of_a_compile))??;
+        Some(error.chars().take(300).collect())
     }
 
     /// Whether the command failed in a way that we mend, though none of the compiles that we saw has failed.

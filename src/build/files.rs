@@ -43,7 +43,7 @@ impl Kind {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct OwnFile {
     pub path: PathBuf,
     pub kind: Kind,
@@ -60,34 +60,46 @@ pub fn code_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines()).filter(|(_, line)| !line.trim_start().starts_with('#'))
 }
 
-/// Gives the files, and whether those are all. Links to folders are not followed.
-pub fn below(project: &Path) -> (Vec<OwnFile>, bool) {
-    let is_its_own = |entry: &DirEntry| {
-        let name = entry.file_name();
-        let is_foreign = || {
-            ["CMakeFiles", "site-packages", "node_modules"].iter().any(|foreign| name == *foreign)
-                || NOT_THE_PROJECTS.iter().any(|marker| entry.path().join(marker).exists())
-        };
-        entry.depth() == 0
-            || !(name.as_encoded_bytes().starts_with(b".") || (entry.file_type().is_dir() && is_foreign()))
-    };
-    let mut entries = WalkDir::new(project).into_iter().filter_entry(is_its_own);
-    let own = |entry: DirEntry| Some(OwnFile { kind: Kind::of(entry.path())?, path: entry.into_path() });
-    let mut files: Vec<OwnFile> = entries.by_ref().take(MOST_ENTRIES).flatten().filter_map(own).collect();
-    files.sort_by(|one, other| one.path.cmp(&other.path));
-    (files, entries.next().is_none())
+pub struct ProjectFiles {
+    pub all: Vec<OwnFile>,
+    /// False where the walk has reached its limit.
+    pub is_whole: bool,
 }
 
-/// A source alone is no sign unless it is CUDA's, since many ask for a header of CUDA's and do without it.
-pub fn show_no_cuda(project: &Path, command: &str) -> bool {
-    let has_a_sign = |text: &str| {
-        let text = text.to_ascii_lowercase();
-        SIGNS_OF_CUDA.split(' ').any(|sign| text.contains(sign))
-    };
-    let (files, are_all) = below(project);
-    let is_cudas = |file: &OwnFile| match file.kind {
-        Kind::Source => file.path.extension().is_some_and(|ending| ending == "cu" || ending == "cuh"),
-        _ => has_a_sign(&file.text()),
-    };
-    are_all && !has_a_sign(command) && files.iter().any(|file| file.kind != Kind::Source) && !files.iter().any(is_cudas)
+impl ProjectFiles {
+    /// Links to folders are not followed.
+    pub fn below(project: &Path) -> Self {
+        let is_its_own = |entry: &DirEntry| {
+            let name = entry.file_name();
+            let is_foreign = || {
+                ["CMakeFiles", "site-packages", "node_modules"].iter().any(|foreign| name == *foreign)
+                    || NOT_THE_PROJECTS.iter().any(|marker| entry.path().join(marker).exists())
+            };
+            entry.depth() == 0
+                || !(name.as_encoded_bytes().starts_with(b".") || (entry.file_type().is_dir() && is_foreign()))
+        };
+        let mut entries = WalkDir::new(project).into_iter().filter_entry(is_its_own);
+        let own = |entry: DirEntry| Some(OwnFile { kind: Kind::of(entry.path())?, path: entry.into_path() });
+        let mut files: Vec<OwnFile> = entries.by_ref().take(MOST_ENTRIES).flatten().filter_map(own).collect();
+        files.sort_by(|one, other| one.path.cmp(&other.path));
+        Self { all: files, is_whole: entries.next().is_none() }
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &OwnFile> {
+        self.all.iter().filter(move |file| file.kind == kind)
+    }
+
+    /// A source alone is no sign unless it is CUDA's, since many ask for a header of CUDA's and do without it.
+    pub fn show_no_cuda(&self, command: &str) -> bool {
+        let has_a_sign = |text: &str| {
+            let text = text.to_ascii_lowercase();
+            SIGNS_OF_CUDA.split(' ').any(|sign| text.contains(sign))
+        };
+        let is_cudas = |file: &OwnFile| match file.kind {
+            Kind::Source => file.path.extension().is_some_and(|ending| ending == "cu" || ending == "cuh"),
+            _ => has_a_sign(&file.text()),
+        };
+        let has_build_files = self.all.iter().any(|file| file.kind != Kind::Source);
+        self.is_whole && has_build_files && !has_a_sign(command) && !self.all.iter().any(is_cudas)
+    }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use regex::Regex;
 
 use super::Build;
-use super::files::{self, Kind, OwnFile, code_lines};
+use super::files::{Kind, OwnFile, code_lines};
 use crate::sys::{full_path, read_start, text};
 
 const MOST_PLACES: usize = 5;
@@ -27,13 +27,15 @@ impl Build {
         self.named_files(Kind::Shell).collect()
     }
 
+    fn scripts_and(&self, is_wanted: impl Fn(&OwnFile) -> bool) -> Vec<OwnFile> {
+        let scripts = self.scripts();
+        let others = self.files().all.iter().filter(|file| is_wanted(file) && !scripts.contains(file));
+        scripts.iter().chain(others).cloned().collect()
+    }
+
     /// The advice for a build whose error has named this nvcc.
     pub fn how_to_replace(&self, nvcc: &str) -> Option<String> {
-        let mut own = self.scripts();
-        let others = files::below(&self.project).0.into_iter().filter(|file| file.kind != Kind::Source);
-        let others: Vec<_> = others.filter(|file| own.iter().all(|script| script.path != file.path)).collect();
-        own.extend(others);
-        advice(nvcc, &own)
+        advice(nvcc, &self.scripts_and(|file| file.kind != Kind::Source))
     }
 
     /// The same for a shell script, whose errors we don't see. It may leave the work to other scripts of the project.
@@ -41,10 +43,7 @@ impl Build {
         let mut scripts = self.scripts();
         let code = text::list(scripts.iter().map(OwnFile::text), "\n");
         if code.contains(".sh") {
-            let is_called = |file: &OwnFile| file.path.file_name().is_some_and(|name| code.contains(&text::of(name)));
-            let called = files::below(&self.project).0.into_iter().filter(|it| it.kind == Kind::Shell && is_called(it));
-            let called: Vec<_> = called.filter(|file| scripts.iter().all(|script| script.path != file.path)).collect();
-            scripts.extend(called);
+            scripts = self.scripts_and(|file| file.kind == Kind::Shell && code.contains(&text::file_name(&file.path)));
         }
         advice(&missing_nvcc_in(&text::list(scripts.iter().map(OwnFile::text), "\n"))?, &scripts)
     }

@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
-use super::words::program_name;
 use crate::sys::text;
+use crate::sys::text::program_name;
 
 /// Each launcher, with its options that take the next word, and how many operands come before its command.
 const LAUNCHERS: [(&str, &str, usize); 8] = [

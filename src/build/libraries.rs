@@ -2,12 +2,10 @@
 //! for a library and finds none may drop a feature without a word.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
-use std::path::Path;
 
 use regex::Regex;
 
-use super::files::{self, Kind, OwnFile, code_lines};
+use super::files::{Kind, OwnFile, ProjectFiles, code_lines};
 use super::{Build, Purpose};
 use crate::cuda::{Group, Part};
 use crate::shim::sources;
@@ -35,16 +33,17 @@ impl Build {
         let mut search = Search::new();
         search.read(&text::list(self.words.iter().map(text::of), " "), Kind::Rules);
         if self.tool.name() == "compiler" {
-            let sources: Vec<_> = self.named_files(Kind::Source).map(|file| OsString::from(file.path)).collect();
-            let sources: Vec<_> = sources.into_iter().map(OsString::into_encoded_bytes).collect();
+            let sources = self.named_files(Kind::Source).map(|file| file.path.into_os_string().into_encoded_bytes());
+            let sources: Vec<_> = sources.collect();
             sources::with_their_headers(&sources, &[]).iter().for_each(|text| search.read(text, Kind::Source));
             return Some(search.found);
         }
 
+        let outlying = self.folders.iter().filter(|folder| !folder.starts_with(&self.project));
+        let outlying: Vec<_> = outlying.map(|folder| ProjectFiles::below(folder)).collect();
         let mut own: Vec<OwnFile> = self.scripts();
-        for folder in self.source_folders() {
-            let (files, is_whole) = files::below(folder);
-            own.extend(is_whole.then_some(files)?);
+        for files in [self.files()].into_iter().chain(&outlying) {
+            own.extend(files.is_whole.then(|| files.all.clone())?);
         }
         // A script may build something from elsewhere, as PyTorch's `load()` does for an installed package.
         let has_cuda = || own.iter().any(|file| file.path.extension().is_some_and(|ending| ending == "cu"));
@@ -60,11 +59,6 @@ impl Build {
         let is_its_own = |part: &Part| part.header().is_some_and(|it| own.iter().any(|file| file.path.ends_with(it)));
         search.found.named.retain(|part| !is_its_own(part));
         Some(search.found)
-    }
-
-    fn source_folders(&self) -> impl Iterator<Item = &Path> {
-        let others = self.folders.iter().filter(|folder| !folder.starts_with(&self.project));
-        [&self.project].into_iter().chain(others).map(|folder| folder.as_path())
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::files::{self, Kind};
+use super::files::{Kind, ProjectFiles};
 use super::makefile::{Database, Makefile};
 use super::words::Words;
 use super::{Attempt, AttemptPlan, Build, DryRun, Tool, cmake};
@@ -26,7 +26,7 @@ const OTHER_MAKEFILES: [&str; 6] = ["Make*", "*.mk", "*/Make*", "*/*.mk", "*/*/M
 pub struct Make {
     folder: PathBuf,
     /// The file that the command reads first.
-    makefile: Makefile,
+    pub makefile: Makefile,
     words: Words,
 }
 
@@ -81,8 +81,10 @@ impl Make {
     /// and drop the flags that one of them gives its own variable of the same name. `None` where there is none.
     fn overrides(&self, lessons: &[Lesson], activation: &Activation) -> Option<String> {
         let (printed, ours) = (Self::print_databases(activation.tool()), text::of(&activation.prefix.root));
-        let own = files::below(&self.folder).0.into_iter().filter(|file| file.kind == Kind::Makefile);
-        let makefiles: Vec<_> = own.map(|file| (file.path.clone(), Makefile(file.text()))).collect();
+        // The failed attempt may have generated some of the makefiles, so the folder is read anew.
+        let own = ProjectFiles::below(&self.folder);
+        let makefiles: Vec<_> =
+            own.of_kind(Kind::Makefile).map(|file| (file.path.clone(), Makefile(file.text()))).collect();
         let roots = lessons.iter().filter_map(|lesson| lesson.hard_coded_nvcc()?.strip_suffix("/bin/nvcc"));
         let roots = roots.map(|root| root.trim_end_matches('/')).filter(|root| !root.is_empty());
         // The databases know best, so their lines come last.
@@ -111,6 +113,10 @@ fn is_about_a_hard_coded_nvcc(lesson: &Lesson) -> bool {
 impl Tool for Make {
     fn name(&self) -> &'static str {
         "make"
+    }
+
+    fn builds_only_its_project(&self) -> bool {
+        true
     }
 
     /// A line like `CUDA_HOME ?= /opt/cuda-11.8` names a toolkit that our variables would overrule.

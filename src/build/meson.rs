@@ -58,6 +58,10 @@ impl Tool for Meson {
         "meson"
     }
 
+    fn builds_only_its_project(&self) -> bool {
+        true
+    }
+
     /// Meson keeps each target's objects in a folder such as `program.p`.
     fn keeps_options_of(&self, file: &Path) -> bool {
         file.starts_with(&self.folder) && file.parent().and_then(Path::extension).is_some_and(|ending| ending == "p")

@@ -18,17 +18,20 @@ mod python;
 mod tests;
 mod words;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub use attempt::Attempt;
+use files::ProjectFiles;
 pub use ninja::files_in_its_log;
 
 use crate::advice::Result;
 use crate::cuda::Gpu;
 use crate::cuda::images::Destination;
 use crate::resolve::Lesson;
+use crate::sys::text::program_name;
 use crate::sys::{Environment, full_path, quoted, text};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::facts::find::Found;
@@ -63,6 +66,7 @@ pub struct Build {
     variables: Vec<(String, Option<OsString>)>,
     words: Vec<OsString>,
     inner_caches: python::InnerCaches,
+    files: OnceCell<ProjectFiles>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +83,7 @@ pub enum Purpose {
 
 /// What one attempt is to go by.
 pub struct AttemptPlan<'a> {
+    pub build: &'a Build,
     pub lessons: &'a [Lesson],
     /// The GPUs and drivers that the result must run on.
     pub destinations: &'a [Destination],
@@ -100,6 +105,11 @@ pub struct DryRun {
 /// What differs between build tools. Each default is what holds of a tool that we know nothing of.
 pub trait Tool {
     fn name(&self) -> &'static str;
+
+    /// Whether the tool builds only what the project's own files describe. A package manager also builds others.
+    fn builds_only_its_project(&self) -> bool {
+        false
+    }
 
     /// The toolkit that the build's own files name, and that it takes whatever is on PATH.
     fn own_toolkit(&self, _environment: &Environment) -> Option<Found> {
@@ -177,7 +187,7 @@ impl Build {
     /// `command` is empty for a shell.
     pub fn parse(command: &[OsString]) -> Self {
         let launched = launchers::split(command);
-        let name = launched.words.first().map(|program| words::program_name(program)).unwrap_or_default();
+        let name = launched.words.first().map(|program| program_name(program)).unwrap_or_default();
         let of_a_tool = READERS.iter().find_map(|read| read(&name, launched.words));
         let is_known = of_a_tool.is_some() || name == "python";
         let build = of_a_tool.unwrap_or_else(|| others::script(launched.words));
@@ -201,6 +211,7 @@ impl Build {
             variables: Vec::new(),
             words: Vec::new(),
             inner_caches: Default::default(),
+            files: OnceCell::new(),
         }
     }
 
@@ -242,11 +253,13 @@ impl Build {
         [&self.launchers, command].concat()
     }
 
+    fn files(&self) -> &ProjectFiles {
+        self.files.get_or_init(|| ProjectFiles::below(&self.project))
+    }
+
     /// Whether the whole project is in sight, and neither its files nor the command give a sign of CUDA.
     pub fn shows_no_cuda(&self) -> bool {
-        self.packages.is_empty()
-            && self.purpose != Purpose::Unknown
-            && files::show_no_cuda(&self.project, &self.as_typed())
+        self.packages.is_empty() && self.purpose != Purpose::Unknown && self.files().show_no_cuda(&self.as_typed())
     }
 
     pub fn as_typed(&self) -> String {

@@ -36,6 +36,10 @@ impl Tool for Ninja {
         "ninja"
     }
 
+    fn builds_only_its_project(&self) -> bool {
+        true
+    }
+
     fn rules(&self) -> String {
         read_text(self.folder.join("build.ninja"))
     }

@@ -5,8 +5,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::make::Make;
-use super::words::{Words, program_name};
+use super::python::starts_a_build;
+use super::words::Words;
 use super::{Build, DryRun, Purpose, Tool, cmake, files_in_its_log};
+use crate::sys::text::program_name;
 use crate::sys::{full_path, glob, read_start, text};
 use crate::toolkit::activate::Activation;
 
@@ -150,6 +152,12 @@ impl Tool for Script {
 
     fn rules(&self) -> String {
         self.shell_code.clone() + &Make::here().rules()
+    }
+
+    /// This is asked before each run, and a search for makefiles would also list the folders of a data set.
+    fn builds_python_packages(&self) -> bool {
+        let has_a_search = self.shell_code.contains("make");
+        starts_a_build(&if has_a_search { self.rules() } else { self.shell_code.clone() + &Make::here().makefile.0 })
     }
 
     /// A script can't be asked, but the make or the ninja that it calls can.

@@ -74,12 +74,6 @@ impl Words {
     }
 }
 
-/// `pip` for `/usr/bin/pip3.11`, and `msbuild` for `MSBuild.exe`.
-pub fn program_name(program: &OsStr) -> String {
-    let name = text::file_name(program).to_ascii_lowercase();
-    name.trim_end_matches(".exe").trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c)).to_owned()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

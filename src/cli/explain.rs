@@ -9,17 +9,15 @@ use crate::advice::{Error, Result};
 use crate::cuda::history::known_gpus;
 use crate::cuda::{Fit, Gpu};
 use crate::report::{LogRecord, Outcome, wording};
-use crate::rewrite::nvcc::{Copier, Edited, LinkArguments, Toolkit};
-use crate::rewrite::{Action, AllowedAdditions, Facts, LinkReader, Plan};
+use crate::rewrite::nvcc::{Copier, Edited};
+use crate::rewrite::{Action, AllowedAdditions, Plan};
 use crate::settings::Settings;
 use crate::shim::events::SourceLines;
-use crate::shim::switched_off::kernels::kernel_comparison;
 use crate::shim::switched_off::places;
-use crate::shim::{self, Decision, switched_off};
+use crate::shim::{self, Care, Decision, NvccCall, switched_off};
 use crate::sys::platform::Copies;
 use crate::sys::{Environment, quoted, text};
 use crate::toolkit::facts::installed;
-use crate::toolkit::host::HostCompilers;
 use crate::toolkit::prefix::Prefix;
 use crate::toolkit::probe;
 
@@ -60,29 +58,19 @@ struct RunsOn {
 
 impl Explain {
     pub fn run(self, environment: &Environment) -> Result<i32> {
-        let settings = Settings::read(environment)?;
-        let nvcc = self.toolkit.find(environment)?.compiler;
-        let toolkit = probe(&nvcc, environment)?;
-        let gpus = super::gpus::of_a_compile(&settings, environment)?;
-        let invocation = shim::invocation(self.arguments, environment);
-        let read = |link: &LinkArguments| shim::read_link_inputs(link, &toolkit, environment);
-        let link_reader = LinkReader { read: &read, always: true };
-        let hosts =
-            HostCompilers { nvcc: nvcc.clone(), release: toolkit.release, environment: &environment.read_only() };
-        let prefix = Prefix::at_cuda_home(environment).filter(|prefix| prefix.real_nvcc().as_ref() == Some(&nvcc.path));
-        let toolkit_folders = prefix.as_ref().and_then(|prefix| shim::toolkit_folders(prefix, environment));
-        let has_same_kernels = &kernel_comparison(&nvcc, &invocation.arguments, environment);
-        let mut decision = Decision::make(
-            &invocation,
-            Facts {
-                prunes: shim::pruning::is_wanted(&settings, &gpus, environment),
-                link_reader,
-                has_same_kernels,
-                toolkit_folders,
-                ..Facts::new(&toolkit, settings.mode, &gpus)
-            },
-            Some(&hosts),
-        );
+        let environment = &environment.read_only();
+        let settings = &Settings::read(environment)?;
+        let compiler = &self.toolkit.find(environment)?.compiler;
+        let toolkit = probe(compiler, environment)?;
+        let gpus = &super::gpus::of_a_compile(settings, environment)?;
+        let invocation = &shim::invocation(self.arguments.clone(), environment);
+        let prefix = Prefix::at_cuda_home(environment).filter(|it| it.real_nvcc().as_ref() == Some(&compiler.path));
+        let call = NvccCall { compiler, prefix: prefix.as_ref(), invocation, settings, gpus, environment };
+        call.decide(&toolkit, Care::ReadsEverything, |decision| self.explain(&call, decision))
+    }
+
+    fn explain(&self, call: &NvccCall<'_>, mut decision: Decision<'_>) -> Result<i32> {
+        let NvccCall { gpus, environment, .. } = *call;
         if shim::repeatable(&decision, environment).is_some() {
             decision.allow(AllowedAdditions::Any);
         }
@@ -100,7 +88,7 @@ impl Explain {
         // The preprocessor needs real copies of the options files.
         let mut copies = Copies::default();
         let runnable = decision.edited(&mut |_, content| copies.add(content)).ok().filter(|_| refusal.is_none());
-        let switched_off = runnable.map(|edited| switched_off::find(&decision, &edited, &nvcc, environment));
+        let switched_off = runnable.map(|edited| switched_off::find(&decision, &edited, call));
         let explanation = Explanation {
             runs_on: if refusal.is_some() {
                 RunsOn::default()
@@ -109,7 +97,7 @@ impl Explain {
             },
             record,
             switched_off: switched_off.unwrap_or_default(),
-            arguments: edited.arguments.iter().map(|argument| text::of(argument.text(&invocation.arguments))).collect(),
+            arguments: edited.words(&self.arguments).iter().map(text::of).collect(),
             variables: edited.variables.iter().map(|(name, value)| (*name, text::of(value))).collect(),
         };
 
@@ -117,7 +105,7 @@ impl Explain {
         if self.json {
             output.line(text::json(&explanation));
         } else {
-            explanation.print(&decision, &toolkit, &mut output);
+            explanation.print(&decision, &mut output);
         }
         output.finish(i32::from(refusal.is_some()))
     }
@@ -145,7 +133,8 @@ impl RunsOn {
 }
 
 impl Explanation {
-    fn print(&self, decision: &Decision<'_>, toolkit: &Toolkit, output: &mut Printer) {
+    fn print(&self, decision: &Decision<'_>, output: &mut Printer) {
+        let toolkit = decision.facts.toolkit;
         let mut rows = vec![
             ("nvcc:", format!("{} (CUDA {})", text::of(&toolkit.nvcc), toolkit.release.in_full())),
             ("outcome:", self.record.outcome.to_string()),

@@ -123,9 +123,9 @@ impl Cause {
         self.needs.as_ref().is_some_and(NeedTemplate::is_in_a_table)
     }
 
-    /// Whether the entry says only that something failed.
-    pub fn is_a_last_resort(&self) -> bool {
-        super::LAST_RESORTS.contains(&&*self.name)
+    /// Whether the entry says only that something failed, which the user can see.
+    pub fn names_no_cause(&self) -> bool {
+        [super::COMPILERS_ERROR, super::BUILD_STOPPED].contains(&self.id())
     }
 
     pub fn is_clue(&self) -> bool {

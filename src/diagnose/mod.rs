@@ -85,7 +85,7 @@ pub fn diagnose(log: impl Read) -> io::Result<Diagnosis> {
 }
 
 fn is_known(cause: &Cause) -> bool {
-    !cause.is_clue() && !cause.is_a_last_resort()
+    !cause.is_clue() && !LAST_RESORTS.contains(&&*cause.name)
 }
 
 /// The matches of the entries that apply. Where two overlap, the entry that comes first has the text.

@@ -7,7 +7,6 @@ use super::{Activation, Examination};
 use crate::advice::{Error, Remedy, Severity};
 use crate::diagnose::Mends;
 use crate::resolve::FoundBy;
-use crate::rewrite::Mode;
 use crate::variables;
 
 /// The findings about a machine. Scripts read their names, which stay when the wording changes.
@@ -99,7 +98,7 @@ pub fn make_agree(findings: &mut [Finding], exam: &Examination) {
     let with_cuda =
         findings.iter().flat_map(|finding| &finding.fixes).find(|fix| matches!(fix, Remedy::RunWithCuda(_))).cloned();
     let auto_would_fail = exam.resolution().is_none_or(|resolution| resolution.is_a_compromise() && !exam.is_settled());
-    let is_held_back = matches!(exam.settings.mode, Mode::Strict | Mode::Off);
+    let is_held_back = !exam.settings.mode.may_rewrite();
     let unset_mode = Remedy::UnsetVariable(variables::MODE);
 
     for finding in findings {

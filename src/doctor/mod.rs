@@ -19,7 +19,6 @@ pub use crate::advice::Severity;
 use crate::advice::{Remedy, Result};
 use crate::cuda::{Catalogue, Gpu, Part, Patience};
 use crate::resolve::{Installed, Lesson, Machine, Need, Requirement, Resolution, resolve, viable};
-use crate::rewrite::Mode;
 use crate::settings::{self, Settings};
 use crate::sys::Environment;
 use crate::toolkit::driver::{Driver, NoAnswer, named_gpus};
@@ -65,7 +64,7 @@ impl Examination {
 
     /// Whether every build goes through a shim that may rewrite.
     fn is_shielded(&self) -> bool {
-        self.activation == Activation::Active && matches!(self.settings.mode, Mode::Rewrite | Mode::Force)
+        self.activation == Activation::Active && self.settings.mode.may_rewrite()
     }
 
     /// Whether the toolkit has every GPU's own target, and no list of targets is at fault.

@@ -68,10 +68,6 @@ impl Lesson {
         matches!(self.amendment(), Some(Amendment::Standard(_) | Amendment::NvccOption(_)))
     }
 
-    pub fn is_an_option_of_nvcc(&self) -> bool {
-        matches!(self.amendment(), Some(Amendment::NvccOption(_)))
-    }
-
     pub fn is_about_the_toolkit(&self) -> bool {
         matches!(self.need, Need::Releases(_) | Need::BuildsOwn)
     }
@@ -103,6 +99,7 @@ impl Lesson {
             Need::Amended(amendment) => amendment.action(),
             Need::Parts(parts) => format!("supplying {}", text::list(parts, ", ")),
             Need::Releases(releases) => format!("using {}", releases.in_words()),
+            Need::Started(Start::WithTheShim) => "using the shim".to_owned(),
             Need::Started(Start::WithoutIsolation) => "building against the installed PyTorch".to_owned(),
             Need::Started(Start::WithTool(tool)) => format!("supplying {tool}"),
             Need::Started(Start::WithOurNvccFor(path)) => format!("giving the build our nvcc in place of {path}"),

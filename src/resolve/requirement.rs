@@ -52,6 +52,8 @@ pub enum Need {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Start {
+    /// The build gets the shim, though its project shows no CUDA.
+    WithTheShim,
     /// pip or uv builds against the environment's own PyTorch.
     WithoutIsolation,
     /// A build tool, such as ninja, is on PATH.

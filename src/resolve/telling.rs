@@ -131,7 +131,10 @@ impl<'a> Conflict<'a> {
     /// The chain of reasons, and the ways out. `install_pytorch` words the way that replaces the user's PyTorch.
     pub fn error(&self, install_pytorch: impl Fn(PytorchBuild) -> Vec<Remedy>) -> Error {
         let Self { machine, requirements, catalogue } = *self;
-        let mut error = Error::new("no CUDA toolkit meets every demand");
+        let mut error = Error::new(match machine.toolkits[..] {
+            [] => "no CUDA toolkit is installed, and none that would do can be fetched",
+            _ => "no CUDA toolkit meets every demand",
+        });
         error.details.extend(requirements.iter().filter_map(Requirement::reason));
         error.details.extend(machine.toolkits.iter().take(MOST_TOOLKITS_LISTED).filter_map(|other| {
             let unmet = shortfall(other, other.unmet(machine, requirements).first()?);

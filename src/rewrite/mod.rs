@@ -32,6 +32,12 @@ pub enum Mode {
     Off,
 }
 
+impl Mode {
+    pub fn may_rewrite(self) -> bool {
+        matches!(self, Self::Rewrite | Self::Force)
+    }
+}
+
 /// All that a mend may know of the machine.
 #[derive(Clone, Copy)]
 pub struct Facts<'a> {

@@ -1,18 +1,24 @@
 //! Reads a command and plans it. The shim and `explain` share this.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
 use std::io;
+use std::io::Read;
 
-use super::options_files::load;
 use crate::advice::Error;
 use crate::report::{LogRecord, refusal_error};
-use crate::rewrite::nvcc::{Command, Copier, Edited, FLAG_VARIABLES, Invocation, Request, Toolkit, Unreadable};
+use crate::rewrite::nvcc::{Command, Copier, Edited, FLAG_VARIABLES, Invocation, Loaded, Request, Toolkit, Unreadable};
 use crate::rewrite::{self, Action, AllowedAdditions, Facts, HostFacts, LinkReader, Mode, Passed, Plan, Refusal};
 use crate::sys::Environment;
 use crate::toolkit::host::HostCompilers;
 
 pub fn invocation(arguments: Vec<OsString>, environment: &Environment) -> Invocation {
     Invocation { arguments, variables: FLAG_VARIABLES.map(|name| environment.get(name).unwrap_or_default()) }
+}
+
+/// Leaves an options file that is a pipe unread.
+pub fn read<'a>(invocation: &'a Invocation, toolkit: &Toolkit) -> Option<Command<'a>> {
+    Command::read(invocation, &toolkit.grammar, &mut |name, limit| load(name, limit, false)).ok()
 }
 
 pub struct Decision<'a> {
@@ -27,13 +33,8 @@ impl<'a> Decision<'a> {
     /// Without `hosts`, the host compiler is taken to work.
     pub fn make(invocation: &'a Invocation, facts: Facts<'a>, hosts: Option<&HostCompilers<'_>>) -> Self {
         if facts.mode == Mode::Off {
-            return Self {
-                plan: Plan::passing(Passed::Off),
-                facts,
-                host: HostFacts::default(),
-                invocation,
-                command: None,
-            };
+            let (plan, host) = (Plan::passing(Passed::Off), HostFacts::default());
+            return Self { plan, facts, host, invocation, command: None };
         }
         let mut decision = Self::read_and_plan(invocation, facts, hosts, false);
         // A pipe is left alone unless the arguments around it call for a change, which may depend on it.
@@ -121,4 +122,22 @@ impl<'a> Decision<'a> {
         let edits = if let Action::Rewrite(edits) = &self.plan.action { &edits[..] } else { &[] };
         command.edit(edits, &self.facts.toolkit.grammar, copy)
     }
+}
+
+fn load(name: &OsStr, limit: usize, drain_pipes: bool) -> Loaded {
+    tracing::debug!(?name, drain_pipes, "reading an options file");
+    let read = |metadata: fs::Metadata| {
+        // nvcc takes a folder for an empty file.
+        if metadata.is_dir() {
+            return Ok(Loaded::File(Vec::new()));
+        } else if !metadata.is_file() && !drain_pipes {
+            return Ok(Loaded::Unread);
+        } else if metadata.len() > limit as u64 {
+            return Ok(Loaded::TooLarge);
+        }
+        let mut content = Vec::with_capacity(metadata.len() as usize + 1);
+        File::open(name)?.take(limit as u64 + 1).read_to_end(&mut content)?;
+        Ok(if metadata.is_file() { Loaded::File(content) } else { Loaded::Drained(content) })
+    };
+    fs::metadata(name).and_then(read).unwrap_or_else(|cause| Loaded::Failed(cause.to_string()))
 }

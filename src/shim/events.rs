@@ -83,10 +83,6 @@ impl Failure {
         let plain = anstream::adapter::strip_bytes(&output[..output.len().min(LONGEST)]).into_vec();
         Self { last_errors: text::of_bytes(&plain) + "\n", ..Self::default() }
     }
-
-    pub fn first_error(&self) -> Option<&str> {
-        self.last_errors.lines().find(|line| line.contains("error") || line.contains("fatal"))
-    }
 }
 
 /// A file of events. Several processes may append to it at once.

@@ -5,21 +5,21 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::attempts::{self, Compile};
-use super::build_folder;
+use super::attempts::{self, Compile, MendedEnvironment};
 use super::events::Failure;
-use super::forced_headers::{self, Pass};
-use super::mended_environment::MendedEnvironment;
+use super::preprocessor::Pass;
 use super::probes::is_named_as_a_probe;
 use super::trials::{Search, TrialCommand};
+use super::{build_folder, forced_headers};
 use crate::advice::{Error, Result};
 use crate::resolve::Lesson;
+use crate::rewrite::Amendment;
 use crate::rewrite::amendment::gcc_options;
-use crate::rewrite::{Amendment, Mode};
 use crate::settings::{Settings, is_under_auto};
 use crate::sys::platform::Ended;
+use crate::sys::text::Packed;
 use crate::sys::watcher::Watcher;
-use crate::sys::{Environment, child, platform, text};
+use crate::sys::{Environment, Stamp, child, platform, text};
 use crate::toolkit::host::HostCompilers;
 use crate::toolkit::prefix::Prefix;
 use crate::toolkit::prefix::layout::{COMPILER_WRAPPERS, GCCS_CPP_COMPILER};
@@ -40,8 +40,7 @@ pub fn without_the_wrapper(environment: &mut Environment) {
 pub fn run(arguments: &[OsString], environment: &Environment) -> Result<i32> {
     let real = real_compiler(environment)?;
     let environment = &build_folder::with_its_settings(&[], environment);
-    let settings =
-        Settings::read(environment).ok().filter(|settings| matches!(settings.mode, Mode::Rewrite | Mode::Force));
+    let settings = Settings::read(environment).ok().filter(|settings| settings.mode.may_rewrite());
     let prefix = std::env::current_exe().ok().and_then(|shim| Prefix::of_shim(&shim));
     let sources = sources(arguments);
     // gcc names the final output only in this variable, and a probe's is often `/dev/null`.
@@ -53,13 +52,8 @@ pub fn run(arguments: &[OsString], environment: &Environment) -> Result<i32> {
         return platform::become_command(real.as_os_str(), arguments, environment)
             .map_err(|cause| Error::io("run", &real, &cause));
     };
-    let mut compile = GccCompile {
-        real: &real,
-        arguments,
-        sources: &sources,
-        environment,
-        mended: MendedEnvironment::new(&prefix, environment),
-    };
+    let mended = MendedEnvironment::new(&prefix, environment);
+    let mut compile = GccCompile { real: &real, arguments, sources: &sources, environment, mended };
     let compiled = attempts::until_it_passes(&mut compile, environment)?;
     let search = |failure: &mut Failure| {
         let command = TrialCommand::of_gcc(sources.first()?, &prefix, environment).filter(|_| compile.is_for_cuda())?;
@@ -75,13 +69,19 @@ fn real_compiler(environment: &Environment) -> Result<PathBuf> {
     let gcc = environment.get("COLLECT_GCC").unwrap_or_else(|| "g++".into());
     let mut environment = environment.clone();
     without_the_wrapper(&mut environment);
-    let answer = child::output(
-        environment.command(&gcc).arg(format!("-print-prog-name={GCCS_CPP_COMPILER}")),
-        Duration::from_secs(60),
-    );
-    let answer = answer
-        .map_err(|cause| Error::io("run", gcc.as_ref(), &cause).hint("NVCC_SHIM_MODE=off builds without the shim"))?;
-    Ok(text::os_string(answer.stdout.trim_ascii_end()).into())
+    let ask = || {
+        let mut question = environment.command(&gcc);
+        let answer =
+            child::output(question.arg(format!("-print-prog-name={GCCS_CPP_COMPILER}")), Duration::from_secs(60))?;
+        let real = PathBuf::from(text::os_string(answer.stdout.trim_ascii_end()));
+        Ok((Packed::new(&real), vec![real]))
+    };
+    let programs: Vec<_> =
+        environment.programs_named(&gcc).chain([gcc.clone().into()]).map(|it| Stamp::of(&it)).collect();
+    let folders = ["COMPILER_PATH", "GCC_EXEC_PREFIX"].map(|name| environment.get(name).map(Packed));
+    let real = environment.cached("cc1plus", &(programs, folders), ask);
+    real.map(|real| real.0.into())
+        .map_err(|cause| Error::io("run", gcc.as_ref(), &cause).hint("NVCC_SHIM_MODE=off builds without the shim"))
 }
 
 /// A source that is a pipe can be read only once, so it counts as none.
@@ -104,14 +104,12 @@ struct GccCompile<'a> {
 
 impl GccCompile<'_> {
     /// The compile with these arguments, stopped after the preprocessor.
-    fn preprocessing<'a>(&'a self, arguments: &'a [OsString]) -> Pass<'a> {
-        let (before, after) =
-            arguments.split_at(arguments.iter().position(|word| word == "-o").unwrap_or(arguments.len()));
-        Box::new(move |options| {
-            let mut command = self.mended.variables.command(self.real);
-            command.args(before).args(after.iter().skip(2)).args(options);
-            command
-        })
+    fn preprocessing(&self, arguments: &[OsString]) -> Pass {
+        let mut arguments = arguments.to_vec();
+        if let Some(output) = arguments.windows(2).position(|pair| pair[0] == "-o") {
+            arguments.drain(output..output + 2);
+        }
+        Pass { program: self.real.into(), arguments, environment: self.mended.variables.clone() }
     }
 
     /// gcc hands each of its options' values to its compiler as a word of its own.

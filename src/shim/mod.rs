@@ -2,7 +2,6 @@
 
 mod attempts;
 mod build_folder;
-mod cmake;
 mod decision;
 pub mod events;
 #[cfg_attr(unix, path = "exec_unix.rs")]
@@ -10,45 +9,38 @@ pub mod events;
 mod exec;
 mod forced_headers;
 pub mod gcc_attempts;
+mod kernels;
 mod link_inputs;
 pub mod linker;
-mod mended_environment;
 mod nvcc_attempts;
-mod options_files;
+mod nvcc_call;
+mod preprocessor;
 mod probes;
 pub mod pruning;
-mod real_nvcc;
 mod sccache;
 pub mod shares;
 pub mod sources;
 pub mod switched_off;
-mod taking_back;
-mod tell;
 mod trials;
 mod within_memory;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 
 pub use decision::{Decision, invocation};
-use events::{Call, Event, EventFile};
-pub use link_inputs::read_link_inputs;
-use real_nvcc::{probe_or_warn, real_nvcc};
-pub use taking_back::repeatable;
+use events::{Call, Event};
+pub use nvcc_attempts::repeatable;
+pub use nvcc_call::{Care, NvccCall};
 
-use crate::advice::{Error, Result};
-use crate::report::{self, Outcome};
-use crate::rewrite::nvcc::{Edited, LinkArguments};
-use crate::rewrite::{Facts, LinkReader, Mode, ToolkitFolders};
+use crate::advice::{Error, ErrorKind, Result};
+use crate::report;
+use crate::rewrite::Mode;
+use crate::rewrite::nvcc::{Edited, Toolkit};
 use crate::settings::{Settings, is_under_auto};
 use crate::sys::Environment;
 use crate::sys::platform::Copies;
-use crate::sys::text::Packed;
-use crate::toolkit::contents::release_of_folder;
-use crate::toolkit::facts::installed;
-use crate::toolkit::host::{HostCompilers, ensure_glibc_headers};
+use crate::toolkit::facts::find;
 use crate::toolkit::prefix::Prefix;
-use crate::toolkit::{Chain, Compiler, driver};
+use crate::toolkit::{Chain, Compiler, driver, probe};
 
 pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     let environment = &build_folder::with_its_settings(&arguments, environment);
@@ -69,131 +61,66 @@ pub fn run(arguments: Vec<OsString>, environment: &Environment) -> Result<i32> {
     if let Some(toolkit) = &toolkit {
         trials::add_default_arch(&mut invocation, toolkit, environment);
     }
+    let (compiler, prefix, invocation, settings) = (&compiler, prefix.as_ref(), &invocation, &settings);
+    let call = NvccCall { compiler, prefix, invocation, settings, gpus: &gpus, environment };
+    let Some(toolkit) = &toolkit else {
+        tracing::debug!("passing the command on unread");
+        events::tell_the_run([Event::Called(Call::default())], environment);
+        return hand_over(&call, &Edited::untouched(invocation));
+    };
+    let care = if doubts_host { Care::TriesTheHostCompiler } else { Care::Usual };
+    // The copies of the options files must last until nvcc has read them.
     let mut copies = Copies::default();
-    let environment_for = |edited: &Edited| {
-        let mut environment = environment.clone();
-        compiler.guard_against_loops(&mut environment);
-        gcc_attempts::without_the_wrapper(&mut environment);
-        if let Some(prefix) = &prefix {
-            cmake::answer_probe(&invocation.arguments, prefix, &compiler, &mut environment);
-        }
-        edited.variables.iter().for_each(|(name, value)| environment.set(name, value));
-        tracing::debug!(nvcc = ?compiler.path, "starting the real nvcc");
-        environment
-    };
-    let edited = match &toolkit {
-        Some(toolkit) => {
-            let read = |link: &LinkArguments| read_link_inputs(link, toolkit, environment);
-            let link_reader = LinkReader { read: &read, always: false };
-            let toolkit_folders = prefix.as_ref().and_then(|prefix| toolkit_folders(prefix, environment));
-            let prunes = pruning::is_wanted(&settings, &gpus, environment);
-            let has_same_kernels =
-                &switched_off::kernels::kernel_comparison(&compiler, &invocation.arguments, environment);
-            let facts = Facts {
-                prunes,
-                link_reader,
-                has_same_kernels,
-                toolkit_folders,
-                ..Facts::new(toolkit, settings.mode, &gpus)
-            };
-            let hosts =
-                doubts_host.then(|| HostCompilers { nvcc: compiler.clone(), release: toolkit.release, environment });
-            let mut decision = Decision::make(&invocation, facts, hosts.as_ref());
-            if let Some((request, prefix)) = repeatable(&decision, environment).zip(prefix.as_ref()) {
-                let compiled = taking_back::until_additions_pass(&mut decision, |decision| {
-                    let edited = edit(decision, &mut copies)?;
-                    let environment = environment_for(&edited);
-                    let mut compile =
-                        nvcc_attempts::NvccCompile::new(decision, &request, &edited, &compiler, prefix, &environment);
-                    attempts::until_it_passes(&mut compile, &environment)
-                })?;
-                carry_out(&decision, &compiler, &settings, &mut copies, environment)?;
-                let search = |failure: &mut events::Failure| {
-                    let command = trials::TrialCommand::of_nvcc(&invocation.arguments, &request, prefix);
-                    trials::Search { command, hosts: hosts.as_ref()?, gpus: gpus.at_hand(), environment }.run(failure)
-                };
-                return Ok(compiled.conclude(&request.sources, prefix, &settings, environment, search));
-            }
-            carry_out(&decision, &compiler, &settings, &mut copies, environment)?
-        }
-        None => {
-            tracing::debug!("passing the command on unread");
-            events::tell_the_run([Event::Called(Call::default())], environment);
-            Edited::untouched(&invocation)
-        }
-    };
-
-    let environment = environment_for(&edited);
-    let ended = if sccache::needs_help(&invocation.arguments, &edited) {
-        sccache::list_steps(&compiler.path, &invocation.arguments, &edited, &environment)
-    } else {
-        exec::become_compiler(&compiler.path, &edited.arguments, &invocation.arguments, &environment)
-    };
-    ended.map_err(|cause| compiler.cannot_run(&cause))
-}
-
-pub fn toolkit_folders<'a>(prefix: &'a Prefix, environment: &Environment) -> Option<ToolkitFolders<'a>> {
-    (cfg!(unix) && is_under_auto(environment))
-        .then_some(ToolkitFolders { prefix: &prefix.root, release_of: &release_of_folder })
-}
-
-/// Tells of the decision, and gives the command that the real nvcc gets.
-fn carry_out(
-    decision: &Decision<'_>,
-    compiler: &Compiler,
-    settings: &Settings,
-    copies: &mut Copies,
-    environment: &Environment,
-) -> Result<Edited> {
-    let refusal = decision.refusal(|| installed::toolkits(environment));
-    let is_news = match Outcome::of(&decision.plan) {
-        Outcome::Unchanged => false,
-        // The shim in front of a wrapper has warned already.
-        Outcome::Warned => Chain::read(environment).is_empty(),
-        _ => true,
-    };
-    let mut remarks = Vec::new();
-    if is_news {
-        tell::tell(decision, &decision.record(refusal.as_ref()), settings, environment);
-        remarks = report::Remark::all_for(&decision.plan, refusal.as_ref(), decision.facts.toolkit);
-    }
-    let edited = refusal.map_or_else(|| edit(decision, copies), Err);
-    let mut outputs = Vec::new();
-    if edited.is_ok() && (settings.prunes || is_under_auto(environment)) {
-        outputs.extend(
-            decision.request().iter().flat_map(|request| request.outputs()).filter_map(|file| full_path(&file)),
-        );
-        outputs.iter().for_each(|file| pruning::PrunedFiles::note(file, &decision.plan, environment));
-    }
-    if let Some(events) = EventFile::of_this_run(environment) {
-        let switched_off = edited.as_ref().map(|edited| switched_off::find(decision, edited, compiler, environment));
-        // An isolated build's PyTorch is gone by the time that the run reads this.
-        let mut folders = decision.request().into_iter().flat_map(|request| &request.search_folders);
-        let pytorch = folders.find_map(|folder| {
-            crate::toolkit::pytorch::version_in(folder.path.parent().filter(|it| it.ends_with("torch"))?)
-        });
-        let call =
-            Call { switched_off: switched_off.unwrap_or_default(), prunable: pruning::prunable(decision), pytorch };
-        let made = outputs.into_iter().map(|file| Event::Made(Packed::new(file)));
-        events.add([Event::Called(call)].into_iter().chain(remarks.into_iter().map(Event::Remarked)).chain(made));
-    }
-    edited
-}
-
-/// The file need not exist yet.
-fn full_path(file: &Path) -> Option<PathBuf> {
-    let file = std::path::absolute(file).ok()?;
-    Some(dunce::canonicalize(file.parent()?).ok()?.join(file.file_name()?))
-}
-
-fn edit(decision: &Decision<'_>, copies: &mut Copies) -> Result<Edited> {
-    if let Some(folder) = &decision.host.glibc_headers {
-        ensure_glibc_headers(folder).map_err(|cause| {
-            Error::io("write", folder, &cause).hint("set XDG_DATA_HOME to a folder that you can write to")
-        })?;
-    }
-    decision.edited(&mut |_, content| copies.add(content)).map_err(|cause| {
-        Error::new(format!("cannot write the rewritten copy of an options file: {cause}"))
-            .hint("point TMPDIR at a folder with free space")
+    call.decide(toolkit, care, |decision| match repeatable(&decision, environment).zip(prefix) {
+        Some((request, prefix)) => nvcc_attempts::run(&call, decision, &request, prefix),
+        None => hand_over(&call, &call.carry_out(&decision, &mut copies)?),
     })
+}
+
+fn hand_over(call: &NvccCall<'_>, edited: &Edited) -> Result<i32> {
+    let (nvcc, given, environment) = (&call.compiler.path, &call.invocation.arguments, call.environment_for(edited));
+    let ended = if sccache::needs_help(given, edited) {
+        sccache::list_steps(nvcc, &edited.words(given), &environment)
+    } else {
+        exec::become_compiler(nvcc, &edited.arguments, given, &environment)
+    };
+    ended.map_err(|cause| call.compiler.cannot_run(&cause))
+}
+
+/// The compiler to run, and what it supports where the prefix's record still holds.
+fn real_nvcc(prefix: Option<&Prefix>, environment: &Environment) -> Result<(Compiler, Option<Toolkit>)> {
+    let Some(prefix) = prefix else { return Ok((find::for_shim(environment)?.compiler, None)) };
+    let record = prefix.record();
+    if let Some(record) = record.as_ref().filter(|record| record.has_same_compiler()) {
+        let compiler = record.compiler();
+        if compiler.program.is_some() {
+            tracing::debug!(nvcc = ?compiler.path, "the prefix's record holds");
+            return Ok((compiler, record.toolkit()));
+        }
+    }
+
+    let compiler = prefix.compiler()?;
+    let chain = Chain::read(environment);
+    if !chain.contains(&compiler.path) {
+        return Ok((compiler, None));
+    }
+    // A wrapper that runs `$CUDA_HOME/bin/nvcc` comes back to this shim.
+    tracing::debug!(wrapper = ?compiler.path, "the wrapper has called us back");
+    let behind_wrapper = record.and_then(|record| Compiler::inspect(&record.program()).ok());
+    match behind_wrapper.filter(|behind| behind.path.exists() && !chain.contains(&behind.path)) {
+        Some(behind) => Ok((behind, None)),
+        None => Ok((find::for_shim(environment)?.compiler, None)),
+    }
+}
+
+/// An nvcc that can't describe itself may still compile, so that alone fails no build.
+fn probe_or_warn(compiler: &Compiler, environment: &Environment) -> Result<Option<Toolkit>> {
+    match probe(compiler, environment) {
+        Ok(toolkit) => Ok(Some(toolkit)),
+        Err(error) if error.kind == ErrorKind::CannotRun => Err(error),
+        Err(error) => {
+            report::warn(&Error { message: format!("{}; passing the command on unchecked", error.message), ..error });
+            Ok(None)
+        }
+    }
 }

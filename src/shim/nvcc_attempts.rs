@@ -2,90 +2,94 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use super::attempts::Compile;
-use super::forced_headers::{self, Pass};
-use super::mended_environment::MendedEnvironment;
+use super::attempts::{Compile, MendedEnvironment};
+use super::events::Failure;
+use super::nvcc_call::edit;
+use super::preprocessor::Pass;
 use super::probes::is_named_as_a_probe;
-use super::{Decision, exec, invocation, options_files};
+use super::trials::{Search, TrialCommand};
+use super::{Decision, NvccCall, attempts, decision, exec, forced_headers, invocation, sccache};
 use crate::advice::{Error, Result};
 use crate::resolve::{Lesson, Need};
-use crate::rewrite::Amendment;
 use crate::rewrite::amendment::{NvccMeans, newest_standard, nvcc_edits};
-use crate::rewrite::nvcc::{Argument, Command, Edit, Edited, Request, Toolkit};
+use crate::rewrite::nvcc::{Argument, Edit, Edited, Request};
+use crate::rewrite::{Action, AllowedAdditions, Amendment, Warning};
+use crate::settings::is_under_auto;
 use crate::sys::platform::{Copies, Ended};
 use crate::sys::watcher::Watcher;
-use crate::sys::{Environment, child, text};
+use crate::sys::{Environment, text};
 use crate::toolkit::host::HostCompilers;
 use crate::toolkit::prefix::Prefix;
-use crate::toolkit::{Compiler, activate};
+use crate::toolkit::{Chain, Compiler, activate};
 
-/// Whether a command can be run twice, and its output be held back.
-pub fn may_be_mended(request: &Request, arguments: &[OsString], environment: &Environment) -> bool {
-    let reads_a_pipe = request
-        .sources
-        .iter()
-        .any(|source| Path::new(&text::os_string(source)).metadata().is_ok_and(|file| !file.is_file()));
-    !(request.is_query
-        || request.is_partial
-        || request.is_interactive
-        || reads_a_pipe
-        || is_named_as_a_probe(arguments, environment))
+/// The request, if the shim may stay as nvcc's parent, hold its output back and run it more than once.
+pub fn repeatable(decision: &Decision<'_>, environment: &Environment) -> Option<Request> {
+    let request = decision.request().filter(|_| is_under_auto(environment))?;
+    let is_a_pipe = |name: &Vec<u8>| Path::new(&text::os_string(name)).metadata().is_ok_and(|file| !file.is_file());
+    let must_run_once = !decision.facts.mode.may_rewrite()
+        || matches!(decision.plan.action, Action::Refuse(_))
+        || !Chain::read(environment).is_empty()
+        || sccache::is_asking(decision.arguments())
+        || (request.is_query || request.is_partial || request.is_interactive)
+        || request.sources.iter().any(is_a_pipe)
+        || is_named_as_a_probe(decision.arguments(), environment);
+    (!must_run_once).then(|| request.clone())
 }
 
-pub struct NvccCompile<'a> {
+/// The compile gains all that could serve the known GPUs, and what fails it is taken back. What is reported is what
+/// the last attempt built.
+pub fn run(call: &NvccCall<'_>, mut decision: Decision<'_>, request: &Request, prefix: &Prefix) -> Result<i32> {
+    let (environment, mut copies) = (call.environment, Copies::default());
+    decision.allow(AllowedAdditions::Any);
+    let compiled = loop {
+        let edited = &edit(&decision, &mut copies)?;
+        let environment = &call.environment_for(edited);
+        let (compiler, mended) = (call.compiler, MendedEnvironment::new(prefix, environment));
+        let mut compile =
+            NvccCompile { compiler, decision: &decision, request, edited, environment, mended, gcc: None };
+        let compiled = attempts::until_it_passes(&mut compile, environment)?;
+        let Some(errors) = compiled.failure.as_ref().map(|failure| failure.last_errors.as_bytes()) else {
+            break compiled;
+        };
+        let Some(suspect) = decision.plan.addition.filter(|addition| addition.may_have_caused(errors)) else {
+            // The command fails by itself, so the earlier failure proved nothing of a GPU.
+            decision.plan.warnings.retain(|warning| !matches!(warning, Warning::DoesNotCompileFor(_)));
+            break compiled;
+        };
+        tracing::debug!(?suspect, "the compile may have failed on what was added");
+        decision.allow(AllowedAdditions::SaferThan(suspect));
+    };
+    call.carry_out(&decision, &mut copies)?;
+    let search = |failure: &mut Failure| {
+        let command = TrialCommand::of_nvcc(decision.arguments(), request, prefix);
+        let hosts = &call.host_compilers(decision.facts.toolkit);
+        Search { command, hosts, gpus: call.gpus.at_hand(), environment }.run(failure)
+    };
+    Ok(compiled.conclude(&request.sources, prefix, call.settings, environment, search))
+}
+
+struct NvccCompile<'a> {
     compiler: &'a Compiler,
-    toolkit: &'a Toolkit,
+    decision: &'a Decision<'a>,
     request: &'a Request,
-    /// How many images the command builds.
-    images: usize,
-    /// The command with its targets mended, and the arguments that it was given.
-    arguments: &'a [Argument],
-    original: &'a [OsString],
+    /// The command with its targets mended.
+    edited: &'a Edited,
     environment: &'a Environment,
     mended: MendedEnvironment<'a>,
     gcc: Option<PathBuf>,
 }
 
-impl<'a> NvccCompile<'a> {
-    pub fn new(
-        decision: &'a Decision<'_>,
-        request: &'a Request,
-        edited: &'a Edited,
-        compiler: &'a Compiler,
-        prefix: &'a Prefix,
-        environment: &'a Environment,
-    ) -> Self {
-        Self {
-            compiler,
-            toolkit: decision.facts.toolkit,
-            request,
-            images: decision.plan.built.len(),
-            arguments: &edited.arguments,
-            original: decision.arguments(),
-            environment,
-            mended: MendedEnvironment::new(prefix, environment),
-            gcc: None,
-        }
-    }
-
+impl NvccCompile<'_> {
     /// The build links with its own compiler, so what the newer gcc compiles must work with the system's C++ library.
     fn newer_gcc(&self, major: u32) -> Option<PathBuf> {
-        let hosts =
-            HostCompilers { nvcc: self.compiler.clone(), release: self.toolkit.release, environment: self.environment };
+        let (nvcc, release) = (self.compiler.clone(), self.decision.facts.toolkit.release);
+        let hosts = HostCompilers { nvcc, release, environment: self.environment };
         let own = self.request.host_compilers.last().map_or_else(|| "gcc".into(), |(name, _)| name.clone());
         if !hosts.is_a_native_gcc_before(major, &own) {
             return None;
         }
         activate::gcc_from(major, &hosts).filter(|gcc| hosts.suits_the_systems_library(gcc))
-    }
-
-    /// Asks nvcc for the commands by which its host compiler would read the C++ sources.
-    fn host_commands(&self, arguments: &[OsString], environment: &Environment) -> Vec<HostCommand> {
-        let mut dry_run = self.compiler.command(environment);
-        let steps = child::output(dry_run.arg("--dryrun").args(arguments), Duration::from_secs(60));
-        steps.map(|steps| HostCommand::all_in(&steps.text(), environment)).unwrap_or_default()
     }
 
     fn start(
@@ -106,12 +110,8 @@ impl Compile for NvccCompile<'_> {
     }
 
     fn header_folders(&self) -> Vec<PathBuf> {
-        self.request
-            .header_folders
-            .iter()
-            .flat_map(|list| list.split(|byte| *byte == b','))
-            .map(|folder| text::os_string(folder).into())
-            .collect()
+        let folders = self.request.header_folders.iter().flat_map(|list| list.split(|byte| *byte == b','));
+        folders.map(|folder| text::os_string(folder).into()).collect()
     }
 
     fn is_for_cuda(&self) -> bool {
@@ -140,26 +140,25 @@ impl Compile for NvccCompile<'_> {
     fn threads(&self) -> u32 {
         let processors = || std::thread::available_parallelism().map_or(1, |count| count.get() as u32);
         let asked = self.request.threads.last().map_or(1, |(count, _)| if *count == 0 { processors() } else { *count });
-        asked.min(self.images as u32).max(1)
+        asked.min(self.decision.plan.built.len() as u32).max(1)
     }
 
     fn run(&mut self, lessons: &[Lesson], most_threads: Option<u32>, watcher: &mut dyn Watcher) -> Result<Ended> {
+        let (arguments, original, toolkit) =
+            (&self.edited.arguments, self.decision.arguments(), self.decision.facts.toolkit);
         if lessons.is_empty() && most_threads.is_none() {
-            return self.start(self.arguments, self.original, self.environment, watcher);
+            return self.start(arguments, original, self.environment, watcher);
         }
         let mut environment = self.mended.variables.clone();
         super::gcc_attempts::without_the_wrapper(&mut environment);
-        let texts = self.arguments.iter().map(|argument| argument.text(self.original).to_owned());
-        let given = invocation(texts.collect(), &environment);
-        let grammar = &self.toolkit.grammar;
-        let Ok(command) = Command::read(&given, grammar, &mut |name, limit| options_files::load(name, limit, false))
-        else {
-            return self.start(self.arguments, self.original, &environment, watcher);
+        let given = invocation(self.edited.words(original), &environment);
+        let Some(command) = decision::read(&given, toolkit) else {
+            return self.start(arguments, original, &environment, watcher);
         };
         let amendments: Vec<_> = lessons.iter().filter_map(Lesson::amendment).collect();
         let request = &command.request;
         let of_the_host = (request.gives_host_a_standard && newest_standard(&amendments).is_some())
-            .then(|| self.host_commands(&given.arguments, &environment).first()?.standard())
+            .then(|| Pass::all_of(self.compiler, &given.arguments, &environment).first()?.standard())
             .flatten();
         let host_standard = of_the_host.as_ref().or(request.standards.last().map(|(standard, _)| standard));
         let gcc = self.gcc.as_deref().filter(|_| !lessons.is_empty());
@@ -172,52 +171,17 @@ impl Compile for NvccCompile<'_> {
                 let limit = most_threads.map(|count| vec![format!("--threads={count}").into()]);
                 edits.extend(limit.map(|limit| Edit::Replace(site.clone(), limit)));
             }
-            let edited = command.edit(&edits, grammar, &mut |_, content| copies.add(content));
+            let edited = command.edit(&edits, &toolkit.grammar, &mut |_, content| copies.add(content));
             let edited =
                 edited.map_err(|cause| Error::new(format!("cannot write the copy of an options file: {cause}")))?;
             let mut environment = environment.clone();
-            edited.variables.into_iter().for_each(|(name, value)| environment.set(name, value));
-            let texts = edited.arguments.iter().map(|argument| argument.text(&given.arguments).to_owned());
-            Ok::<_, Error>((texts.collect::<Vec<_>>(), environment))
+            edited.variables.iter().for_each(|(name, value)| environment.set(name, value));
+            Ok::<_, Error>((edited.words(&given.arguments), environment))
         };
-        let passes = || {
-            let commands = edited(None).map(|(arguments, environment)| self.host_commands(&arguments, &environment));
-            commands.into_iter().flatten().map(HostCommand::into_pass).collect()
-        };
+        let passes =
+            || edited(None).map_or(Vec::new(), |(words, variables)| Pass::all_of(self.compiler, &words, &variables));
         let forced_header = forced_headers::write(&amendments, self, passes, &environment);
         let (arguments, environment) = edited(forced_header.as_deref())?;
         self.start(&arguments.into_iter().map(Argument::New).collect::<Vec<_>>(), &[], &environment, watcher)
-    }
-}
-
-/// A step in which nvcc has gcc or clang read one of the user's C++ sources: its shell code up to the `-o`.
-struct HostCommand {
-    code: String,
-    environment: Environment,
-}
-
-impl HostCommand {
-    /// MSVC's steps are spelt otherwise, so they give none.
-    fn all_in(dry_run: &str, environment: &Environment) -> Vec<Self> {
-        let steps = || dry_run.lines().filter_map(|line| line.strip_prefix("#$ "));
-        let mut environment = environment.clone();
-        steps().filter_map(|step| step.strip_prefix("PATH=")).for_each(|path| environment.set("PATH", path));
-        let reads_a_source =
-            |step: &&str| step.contains(" -x c++ ") && !step.contains(".cudafe1.cpp") && !step.contains("/link.stub");
-        let up_to_output = |step: &str| step.rsplit_once(" -o ").map_or(step, |(start, _)| start).to_owned();
-        let command = |step| Self { code: up_to_output(step), environment: environment.clone() };
-        steps().filter(reads_a_source).map(command).collect()
-    }
-
-    fn standard(&self) -> Option<Vec<u8>> {
-        self.code.rsplit([' ', '"']).find_map(|word| word.strip_prefix("-std=")).map(Vec::from)
-    }
-
-    fn into_pass(self) -> Pass<'static> {
-        Box::new(move |options| {
-            let mut shell = self.environment.command("/bin/sh");
-            shell.args(["-c", &format!("{} \"$@\"", self.code), "sh"]).args(options);
-            shell
-        })
     }
 }

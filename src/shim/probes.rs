@@ -1,23 +1,22 @@
 //! Tells a build's real compiles from its probes. A probe asks what the compiler can do, and must get the true answer,
 //! since the build chooses its sources by that.
 
-use std::fs;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::sys::{Environment, glob, text};
-use crate::variables;
+use crate::rewrite::nvcc::probes::CMAKES_COMPILER_ID;
+use crate::sys::processes::Process;
+use crate::sys::{Environment, text};
+use crate::toolkit::Compiler;
+use crate::toolkit::contents::{hpc_sdks_math_libraries, root_of};
+use crate::toolkit::prefix::Prefix;
+use crate::{report, variables};
 
+/// `FindCUDAToolkit` runs nvcc on this name.
+const TOOLKIT_PROBE: &str = "__cmake_determine_cuda";
 /// The names in the path of a compile by which CMake, Meson, autoconf or the `cc` crate ask what a compiler can do.
-const PROBE_NAMES: [&str; 8] = [
-    "CMakeScratch",
-    "CMakeTmp",
-    "CompilerId",
-    super::cmake::TOOLKIT_PROBE,
-    "meson-private",
-    "conftest.",
-    "flag_check.",
-    "/dev/null",
-];
+const PROBE_NAMES: [&str; 8] =
+    ["CMakeScratch", "CMakeTmp", "CompilerId", TOOLKIT_PROBE, "meson-private", "conftest.", "flag_check.", "/dev/null"];
 /// These programs read a compile's errors from a pipe only to show them.
 const SHOW_ERRORS: [&str; 8] =
     ["ninja", "ninja-build", "samu", "pip", "__pip-runner__.py", "uv", "build-script-build", "sccache"];
@@ -33,21 +32,23 @@ pub fn is_named_as_a_probe(files: impl IntoIterator<Item = impl AsRef<Path>>, en
 /// Follows our standard error up through the processes of the user's command. Any other probe shows itself by where
 /// its errors go: to a log, or to a program that only wants the exit code. Without `/proc` there is no telling.
 pub fn errors_reach_the_user(environment: &Environment) -> bool {
-    let mut process = Process("/proc/self".into());
+    let mut process = Process::this();
     let Some(mut errors) = process.stream(2) else { return true };
     while errors != Path::new("/dev/null") {
         let Some(parent) = process.parent().filter(|_| !is_a_terminal(&errors)) else { return true };
-        if !parent.is_under_auto() {
+        if !is_under_auto(&parent) {
             // This is `run`, or the user's own shell, where any redirection is the user's. But dash changes its own
             // streams for a child, so a script's streams may already be a probe's.
             let is_as_typed = environment.get(variables::EVENTS).is_none() && !process.is(&SHELLS);
-            return is_as_typed || parent.writes_to(&errors) || (is_a_pipe(&errors) && parent.has_open(&errors));
+            return is_as_typed
+                || parent.writes_to(&errors)
+                || (is_a_pipe(&errors) && parent.open_files().contains(&errors));
         }
         if !parent.writes_to(&errors) {
             if is_a_pipe(&errors) && parent.is(&SHOW_ERRORS) {
                 return true;
             }
-            let Some(next) = parent.passes_on(&errors) else { return false };
+            let Some(next) = passed_on_by(&parent, &errors) else { return false };
             errors = next;
         }
         process = parent;
@@ -63,58 +64,42 @@ fn is_a_terminal(stream: &Path) -> bool {
     ["/dev/pts/", "/dev/tty"].iter().any(|start| text::of(stream).starts_with(start))
 }
 
-/// A folder in `/proc`.
-struct Process(PathBuf);
+fn is_under_auto(process: &Process) -> bool {
+    process.words("environ").iter().any(|entry| text::of(entry).split('=').next() == Some(variables::AUTO))
+}
 
-impl Process {
-    fn with_id(id: &str) -> Self {
-        Self(Path::new("/proc").join(id.trim()))
+/// The stream that a process, or a `tee` that it started, copies a child's errors to.
+fn passed_on_by(process: &Process, errors: &Path) -> Option<PathBuf> {
+    let is_generated = |word: &OsString| text::of(word).contains("_generated_");
+    let is_findcudas_script = process.is(&["cmake"]) && process.words("cmdline").iter().any(is_generated);
+    // `make -O` holds each recipe's output back in a file that has no name.
+    let holds_output_back = process.is(&["make", "gmake"]) && text::of(errors).ends_with("(deleted)");
+    if process.is(&["ccache"]) || is_findcudas_script || holds_output_back {
+        return process.stream(2);
     }
+    let mut children = process.children().into_iter();
+    children.find(|child| child.is(&["tee"]) && child.stream(0).as_deref() == Some(errors))?.stream(1)
+}
 
-    fn read(&self, name: &str) -> String {
-        text::of_bytes(&fs::read(self.0.join(name)).unwrap_or_default())
+/// CMake learns where a toolkit keeps its files from what `nvcc -v` prints, and that must fit the prefix.
+/// `environment` is what the real nvcc will get.
+pub fn answer_cmake(arguments: &[OsString], prefix: &Prefix, compiler: &Compiler, environment: &mut Environment) {
+    let has = |name: &str| arguments.iter().any(|argument| argument == name);
+    if has(TOOLKIT_PROBE) {
+        // CMake takes the first such line, and would go around us with nvcc's own.
+        report::write_stderr(&[b"#$ TOP=", prefix.root.as_os_str().as_encoded_bytes(), b"\n"].concat());
     }
+    if (has(TOOLKIT_PROBE) || has(CMAKES_COMPILER_ID))
+        && let Some(math) = hpc_sdks_math_libraries(root_of(compiler.identity()))
+        && math.join("include").is_dir()
+    {
+        // Unless nvcc names these headers, CMake looks for them beside the prefix.
+        add_include_folder(&math.join("include"), environment);
+    }
+}
 
-    fn parent(&self) -> Option<Self> {
-        let parent = Self::with_id(self.read("status").lines().find_map(|line| line.strip_prefix("PPid:"))?);
-        parent.0.exists().then_some(parent)
-    }
-
-    fn is_under_auto(&self) -> bool {
-        self.read("environ").split('\0').any(|entry| entry.split('=').next() == Some(variables::AUTO))
-    }
-
-    /// Whether the process is one of these programs, or a Python that runs one.
-    fn is(&self, programs: &[&str]) -> bool {
-        let line = self.read("cmdline");
-        let names = line.split('\0').filter(|word| !word.starts_with('-')).filter_map(|word| word.rsplit('/').next());
-        let mut names = names.map(|name| name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
-        names.find(|name| *name != "python").is_some_and(|name| programs.contains(&name))
-    }
-
-    /// A path, or a name such as `pipe:[123]`.
-    fn stream(&self, number: u8) -> Option<PathBuf> {
-        fs::read_link(self.0.join(format!("fd/{number}"))).ok()
-    }
-
-    fn writes_to(&self, stream: &Path) -> bool {
-        [1, 2].into_iter().filter_map(|number| self.stream(number)).any(|own| own == stream)
-    }
-
-    fn has_open(&self, stream: &Path) -> bool {
-        glob(&self.0, "fd/*").iter().flat_map(fs::read_link).any(|open| open == stream)
-    }
-
-    /// The stream that this process, or a `tee` that it started, copies a child's errors to.
-    fn passes_on(&self, errors: &Path) -> Option<PathBuf> {
-        let is_findcudas_script = self.is(&["cmake"]) && self.read("cmdline").contains("_generated_");
-        // `make -O` holds each recipe's output back in a file that has no name.
-        let holds_output_back = self.is(&["make", "gmake"]) && text::of(errors).ends_with("(deleted)");
-        if self.is(&["ccache"]) || is_findcudas_script || holds_output_back {
-            return self.stream(2);
-        }
-        let children = text::list(glob(&self.0, "task/*/children").into_iter().flat_map(fs::read_to_string), " ");
-        let mut children = children.split_whitespace().map(Self::with_id);
-        children.find(|child| child.is(&["tee"]) && child.stream(0).as_deref() == Some(errors))?.stream(1)
-    }
+/// `nvcc.profile` adds the toolkit's own folders to this variable.
+fn add_include_folder(folder: &Path, environment: &mut Environment) {
+    let given = environment.get("INCLUDES").unwrap_or_default();
+    environment.set("INCLUDES", format!("{} \"-I{}\"", text::of(&given), text::of(folder)));
 }

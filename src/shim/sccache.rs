@@ -22,8 +22,7 @@ pub fn needs_help(original: &[OsString], edited: &Edited) -> bool {
 }
 
 /// Gives nvcc's exit code.
-pub fn list_steps(nvcc: &Path, original: &[OsString], edited: &Edited, environment: &Environment) -> io::Result<i32> {
-    let arguments = edited.arguments.iter().map(|argument| argument.text(original));
+pub fn list_steps(nvcc: &Path, arguments: &[OsString], environment: &Environment) -> io::Result<i32> {
     let output = environment.command(nvcc).args(arguments).output()?;
     io::stdout().write_all(&with_cicc_before_each_ptxas(&output.stdout))?;
     io::stdout().flush()?;

@@ -8,7 +8,7 @@ use crate::advice::{Result, Severity};
 use crate::diagnose::diagnose;
 use crate::report::{self, Remark};
 use crate::resolve::Lesson;
-use crate::shim::shares::{Share, Wish, usage};
+use crate::shim::shares::{Share, Wish};
 use crate::sys::Environment;
 use crate::sys::watcher::{Recording, Stream, Watcher};
 
@@ -35,7 +35,8 @@ pub fn run(compile: &mut dyn Compile, lessons: &[Lesson], environment: &Environm
     loop {
         // A link takes little memory, and the whole build may be waiting for it, so it needs no share.
         let mut share = if compile.sources().is_empty() { None } else { Share::take(wish, environment) };
-        let fewer_threads = share.as_ref().map(|share| share.threads).filter(|threads| *threads < compile.threads());
+        let fewer_threads =
+            share.as_ref().map(|share| share.claim.threads).filter(|threads| *threads < compile.threads());
         let mut supervisor = Supervisor { output: Recording::default(), share: share.as_mut() };
         let ended = compile.run(lessons, fewer_threads, &mut supervisor)?;
         let run = CompilerRun { ended, output: supervisor.output };
@@ -47,16 +48,14 @@ pub fn run(compile: &mut dyn Compile, lessons: &[Lesson], environment: &Environm
         if share.has_waited {
             tell(Severity::Note, "a compile waited for memory".to_owned());
         }
-        let Share { has_given_way, most_beside, threads, .. } = share;
+        let Share { has_given_way, most_beside, claim, .. } = share;
         let peak = share.finish(run.ended.has_passed());
         if run.ended.has_passed() || run.ended.was_interrupted || !(has_given_way || was_killed(&run)) {
             return Ok(run);
         }
-        if !has_given_way && threads == 1 && wish.most_beside.unwrap_or(most_beside) == 0 {
-            let warning = format!(
-                "warning: a compile was killed though it ran alone; it needs more than {}",
-                usage::in_words(peak)
-            );
+        if !has_given_way && claim.threads == 1 && wish.most_beside.unwrap_or(most_beside) == 0 {
+            let warning =
+                format!("warning: a compile was killed though it ran alone; it needs more than {} MiB", peak >> 20);
             if EventFile::of_this_run(environment).is_none() {
                 report::say(&warning);
             }

@@ -26,12 +26,8 @@ impl Finished {
         self.stdout.split(|byte| *byte == b'\n').rev().find_map(|line| serde_json::from_slice(line).ok())
     }
 
-    /// The line that most likely says what went wrong.
     pub fn complaint(&self) -> String {
-        self.text()
-            .lines()
-            .find(|line| line.contains("error") || line.contains("fatal"))
-            .map_or_else(|| self.last_line(), shortened)
+        super::text::first_error(&self.text()).map_or_else(|| self.last_line(), shortened)
     }
 
     pub fn last_line(&self) -> String {

@@ -5,33 +5,84 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, Signal, System, UpdateKind};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, Signal, System, UpdateKind};
 
-use super::{glob, text};
+use super::{glob, read_text, text};
 
-fn folder_of(id: u32) -> PathBuf {
-    Path::new("/proc").join(id.to_string())
+#[derive(Clone, Copy)]
+pub struct Process(pub u32);
+
+impl Process {
+    /// In a container, `/proc` may number the processes otherwise than they number themselves.
+    pub fn this() -> Self {
+        Self(fs::read_link("/proc/self").ok().and_then(|id| id.to_str()?.parse().ok()).unwrap_or_default())
+    }
+
+    fn folder(self) -> PathBuf {
+        Path::new("/proc").join(self.0.to_string())
+    }
+
+    pub fn parent(self) -> Option<Self> {
+        let status = read_text(self.folder().join("status"));
+        let parent = Self(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()?);
+        parent.folder().exists().then_some(parent)
+    }
+
+    /// Every compile asks this twice a second, and `sysinfo` would read all the machine's processes to answer.
+    pub fn children(self) -> Vec<Self> {
+        let lists = text::list(glob(&self.folder(), "task/*/children").iter().map(read_text), " ");
+        lists.split_whitespace().flat_map(str::parse).map(Self).collect()
+    }
+
+    /// The process, then its children and theirs.
+    pub fn family(self) -> Vec<Self> {
+        let descendants = self.children().into_iter().flat_map(Self::family);
+        self.folder().exists().then_some(self).into_iter().chain(descendants).collect()
+    }
+
+    pub fn program(self) -> Option<PathBuf> {
+        fs::read_link(self.folder().join("exe")).ok()
+    }
+
+    /// Reads its `cmdline` or its `environ`.
+    pub fn words(self, list: &str) -> Vec<OsString> {
+        let list = fs::read(self.folder().join(list)).unwrap_or_default();
+        list.strip_suffix(b"\0").unwrap_or(&list).split(|byte| *byte == 0).map(text::os_string).collect()
+    }
+
+    /// Whether the process is one of these programs, or a Python that runs one.
+    pub fn is(self, programs: &[&str]) -> bool {
+        let words = self.words("cmdline").into_iter().filter(|word| !word.as_encoded_bytes().starts_with(b"-"));
+        let mut names = words.map(|word| text::program_name(&word));
+        names.find(|name| name != "python").is_some_and(|name| programs.contains(&&*name))
+    }
+
+    /// A path, or a name such as `pipe:[123]`.
+    pub fn stream(self, number: u8) -> Option<PathBuf> {
+        fs::read_link(self.folder().join(format!("fd/{number}"))).ok()
+    }
+
+    pub fn writes_to(self, stream: &Path) -> bool {
+        [1, 2].into_iter().filter_map(|number| self.stream(number)).any(|own| own == stream)
+    }
+
+    pub fn open_files(self) -> Vec<PathBuf> {
+        glob(&self.folder(), "fd/*").iter().flat_map(fs::read_link).collect()
+    }
 }
 
 /// Asks each of these processes a question, or every process.
-fn ask<T>(ids: Option<&[u32]>, facts: ProcessRefreshKind, question: impl FnMut(&Process) -> T) -> Vec<T> {
+fn ask<T>(
+    processes: Option<&[Process]>,
+    facts: ProcessRefreshKind,
+    question: impl FnMut(&sysinfo::Process) -> T,
+) -> Vec<T> {
     let Ok(mut system) = System::new() else { return Vec::new() };
-    let ids: Option<Vec<Pid>> = ids.map(|ids| ids.iter().copied().map(Pid::from_u32).collect());
-    let which = ids.as_deref().map_or(ProcessesToUpdate::All, ProcessesToUpdate::Some);
+    let processes: Option<Vec<Pid>> =
+        processes.map(|processes| processes.iter().map(|process| Pid::from_u32(process.0)).collect());
+    let which = processes.as_deref().map_or(ProcessesToUpdate::All, ProcessesToUpdate::Some);
     system.refresh_processes_specifics(which, false, facts.without_tasks());
     system.processes().values().map(question).collect()
-}
-
-/// A process, then its children and theirs. Every compile asks this twice a second, and `sysinfo` would read all the
-/// machine's processes to answer.
-pub fn family(id: u32) -> Vec<u32> {
-    let lists = text::list(glob(&folder_of(id), "task/*/children").into_iter().flat_map(fs::read_to_string), " ");
-    let descendants = lists.split_whitespace().flat_map(str::parse).flat_map(family);
-    folder_of(id).exists().then_some(id).into_iter().chain(descendants).collect()
-}
-
-pub fn descendants() -> Vec<u32> {
-    family(std::process::id()).into_iter().skip(1).collect()
 }
 
 /// The files that any of this user's processes has open.
@@ -40,12 +91,16 @@ pub fn open_files() -> Vec<PathBuf> {
 }
 
 /// Sends SIGTERM, on which a compiler removes its temporary files.
-pub fn terminate(ids: &[u32]) {
-    ask(Some(ids), ProcessRefreshKind::nothing(), |process| process.kill_with(Signal::Term));
+pub fn terminate(processes: &[Process]) {
+    ask(Some(processes), ProcessRefreshKind::nothing(), |process| process.kill_with(Signal::Term));
 }
 
-pub fn kill(ids: &[u32]) {
-    ask(Some(ids), ProcessRefreshKind::nothing(), Process::kill);
+pub fn kill(processes: &[Process]) {
+    ask(Some(processes), ProcessRefreshKind::nothing(), sysinfo::Process::kill);
+}
+
+pub fn memory_of(processes: &[Process]) -> u64 {
+    ask(Some(processes), ProcessRefreshKind::nothing().with_memory(), sysinfo::Process::memory).into_iter().sum()
 }
 
 /// What some processes have done so far.
@@ -57,9 +112,10 @@ pub struct Work {
 }
 
 impl Work {
-    pub fn of(ids: &[u32]) -> Self {
-        let times = ask(Some(ids), ProcessRefreshKind::nothing().with_cpu(), Process::accumulated_cpu_time);
-        let files = ids.iter().flat_map(|id| glob(&folder_of(*id), "fd/*")).flat_map(fs::metadata);
+    pub fn of(processes: &[Process]) -> Self {
+        let times =
+            ask(Some(processes), ProcessRefreshKind::nothing().with_cpu(), sysinfo::Process::accumulated_cpu_time);
+        let files = processes.iter().flat_map(|process| glob(&process.folder(), "fd/*")).flat_map(fs::metadata);
         let open_bytes = files.filter(fs::Metadata::is_file).map(|file| file.len()).sum();
         Self { time: Duration::from_millis(times.into_iter().sum()), open_bytes }
     }
@@ -69,7 +125,7 @@ impl Work {
 /// `leads_there`. Another user's processes show neither.
 pub fn users_of(folder: &Path, leads_there: impl Fn(&OsString) -> bool) -> Vec<String> {
     let has_loaded_from_it = |id: u32| {
-        let maps = fs::read(folder_of(id).join("maps")).unwrap_or_default();
+        let maps = fs::read(Process(id).folder().join("maps")).unwrap_or_default();
         let file = |line: &[u8]| Some(text::os_string(&line[line.iter().position(|byte| *byte == b'/')?..]));
         maps.split(|byte| *byte == b'\n').filter_map(file).any(|file| Path::new(&file).starts_with(folder))
     };

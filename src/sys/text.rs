@@ -37,6 +37,17 @@ pub fn file_name(path: impl AsRef<Path>) -> String {
     of(path.as_ref().file_name().unwrap_or_default())
 }
 
+/// `pip` for `/usr/bin/pip3.11`, and `msbuild` for `MSBuild.exe`.
+pub fn program_name(program: &OsStr) -> String {
+    let name = file_name(program).to_ascii_lowercase();
+    name.trim_end_matches(".exe").trim_end_matches(|c: char| c.is_ascii_digit() || ".-".contains(c)).to_owned()
+}
+
+/// The line of a program's output that most likely says what went wrong.
+pub fn first_error(output: &str) -> Option<&str> {
+    output.lines().find(|line| line.contains("error") || line.contains("fatal"))
+}
+
 /// Compiles one of our own patterns, all of which are ASCII.
 pub fn regex(pattern: &str) -> regex::Regex {
     regex::Regex::new(&format!("(?-u){pattern}")).expect("the tests compile every pattern")

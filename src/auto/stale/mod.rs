@@ -315,7 +315,7 @@ fn faults(
         let (why, excuse) = match verdict::staleness(file, now) {
             None if file.cannot_run => (Staleness::WontRun, ", and building it again would not change that"),
             Some(why @ (Staleness::WontRun | Staleness::Pruned | Staleness::OtherMajor)) if file.has_cuda => {
-                (why, if is_beyond_rebuild { ", and this command has no rule that makes it" } else { "" })
+                (why, if is_beyond_rebuild { ", and this command does not make it again" } else { "" })
             }
             _ => continue,
         };

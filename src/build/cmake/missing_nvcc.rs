@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::cache::NVCCS;
-use crate::build::files::{self, Kind, code_lines};
+use crate::build::AttemptPlan;
+use crate::build::files::{Kind, code_lines};
 use crate::build::hard_coded::missing_nvcc_in;
 use crate::report::Preparation;
 use crate::resolve::Lesson;
@@ -14,7 +15,7 @@ use crate::toolkit::activate::Activation;
 /// Has `shims/cmake/initial_cache.cmake` install the hook that overrules a project's own `set()`.
 pub const WANTS_THE_HOOK: &str = "-D_nvcc_shim_replaces_nvcc:INTERNAL=1";
 
-pub fn replace(project: &Path, lessons: &[Lesson], activation: &mut Activation) {
+pub fn replace(plan: &AttemptPlan<'_>, activation: &mut Activation) {
     let (ours, mut changes) = (activation.prefix.shim(), Vec::new());
     for word in &mut activation.command {
         let Some((name, nvcc)) = word.to_str().and_then(|setting| setting.split_once('=')) else { continue };
@@ -24,9 +25,8 @@ pub fn replace(project: &Path, lessons: &[Lesson], activation: &mut Activation) 
             *word = OsString::from_iter([name.as_ref(), "=".as_ref(), ours.as_os_str()]);
         }
     }
-    let own = files::below(project).0.into_iter().filter(|file| file.kind == Kind::Cmake);
-    let setting = own.filter_map(|file| doubtful_setting_in(&file.text())).next();
-    if setting.is_some() || lessons.iter().any(can_heed) {
+    let setting = plan.build.files().of_kind(Kind::Cmake).find_map(|file| doubtful_setting_in(&file.text()));
+    if setting.is_some() || plan.lessons.iter().any(can_heed) {
         activation.command.push(WANTS_THE_HOOK.into());
     }
     let told = |line: &str| format!("the project has `{line}`; where that nvcc doesn't exist, CMake gets ours");

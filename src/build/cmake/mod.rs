@@ -34,8 +34,8 @@ const OTHER_JOBS: [&str; 10] = [
 
 struct Cmake {
     folder: PathBuf,
-    /// The arguments and the folder of the sources, where the command configures the folder.
-    configure: Option<(Words, PathBuf)>,
+    /// The arguments, where the command configures the folder.
+    configure: Option<Words>,
 }
 
 pub fn read(name: &str, command: &[OsString]) -> Option<Build> {
@@ -63,7 +63,7 @@ pub fn read(name: &str, command: &[OsString]) -> Option<Build> {
     let folder = full_path(named(&["-B"]).or_else(|| holding(CACHE)).unwrap_or(".".as_ref()));
     let project = named(&["-S"]).or_else(|| holding("CMakeLists.txt")).map(Path::to_owned);
     let project = project.or_else(|| sources_of(&folder)).unwrap_or_else(|| ".".into());
-    let cmake = Cmake { folder: folder.clone(), configure: Some((words.clone(), full_path(&project))) };
+    let cmake = Cmake { folder: folder.clone(), configure: Some(words.clone()) };
     Some(Build { purpose: Purpose::Configures, ..Build::in_folder(cmake, &project, &folder, Vec::new()) })
 }
 
@@ -99,8 +99,12 @@ impl Tool for Cmake {
         "cmake"
     }
 
+    fn builds_only_its_project(&self) -> bool {
+        true
+    }
+
     fn cmake_folders(&self) -> Vec<PathBuf> {
-        let starts_afresh = self.configure.as_ref().is_some_and(|(words, _)| words.has(&["--fresh"]));
+        let starts_afresh = self.configure.as_ref().is_some_and(|words| words.has(&["--fresh"]));
         if starts_afresh { Vec::new() } else { vec![self.folder.clone()] }
     }
 
@@ -109,7 +113,7 @@ impl Tool for Cmake {
     }
 
     fn prepare(&self, activation: &mut Activation, plan: &AttemptPlan<'_>) {
-        let Some((words, project)) = &self.configure else { return };
+        let Some(words) = &self.configure else { return };
         let toolset = self.toolset_argument(words, activation);
         activation.command.extend(toolset);
         // A later build has none of our variables, so the folder gets the hook in `shims/cmake`. The hook comes last,
@@ -118,7 +122,7 @@ impl Tool for Cmake {
             && let Ok(files) = CompatibilityFiles::write(&activation.environment)
         {
             if activation.is_auto() {
-                missing_nvcc::replace(project, plan.lessons, activation);
+                missing_nvcc::replace(plan, activation);
             }
             activation.command.push(OsString::from_iter(["-C".as_ref(), files.cmakes_initial_cache().as_os_str()]));
         }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::command::Frontend;
 use super::frontend_command;
 use crate::advice::Result;
-use crate::build::words::{Words, program_name};
+use crate::build::words::Words;
+use crate::sys::text::program_name;
 use crate::sys::{Environment, child, read_text, text};
 use crate::toolkit::pytorch::{Packages, named_python, python_of, virtual_environment_of};
 

@@ -27,10 +27,11 @@ use setup_script::Backend;
 use unfit::{Judge, Unfit};
 
 use super::others::project_around_here;
-use super::words::{Words, program_name};
+use super::words::Words;
 use super::{Attempt, AttemptPlan, Build, Fault, Tool};
 use crate::report::Preparation;
 use crate::resolve::{Lesson, Need, Start};
+use crate::sys::text::program_name;
 use crate::sys::{Stamp, text};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::pytorch::Packages;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::command::{Frontend, PythonCommand};
 use super::{PackageTool, what_runs};
-use crate::build::words::{Words, program_name};
+use crate::build::words::Words;
 use crate::build::{Attempt, Build, Purpose, Tool, cmake};
+use crate::sys::text::program_name;
 use crate::sys::{full_path, glob, read_text, text};
 
 const WITH_A_VALUE: &str = "--prefix --root --home -b --build-base -d --dist-dir --install-dir --index-url";

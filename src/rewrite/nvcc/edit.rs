@@ -45,6 +45,10 @@ pub struct Edited {
 }
 
 impl Edited {
+    pub fn words(&self, original: &[OsString]) -> Vec<OsString> {
+        self.arguments.iter().map(|argument| argument.text(original).to_owned()).collect()
+    }
+
     pub fn untouched(invocation: &Invocation) -> Self {
         Self { arguments: (0..invocation.arguments.len()).map(Argument::Kept).collect(), variables: Vec::new() }
     }

@@ -13,14 +13,15 @@ mod spelling;
 
 use std::collections::BTreeSet;
 
+use asked::Asked;
+use draft::Draft;
+
 use super::{
     Action, AllowedAdditions, Change, Facts, Mode, Passed, Plan, Reason, Refusal, Subject, TargetChange, Warning,
     fit_once_linked,
 };
 use crate::cuda::{Fit, Gpu, Target};
 use crate::rewrite::nvcc::{Flag, Output, Request};
-use asked::Asked;
-use draft::Draft;
 
 /// Planning ends early with an action that is no rewrite.
 type Stop = Action;

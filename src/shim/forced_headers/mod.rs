@@ -9,33 +9,27 @@ mod settings;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Duration;
 
 use self::settings::{Directives, Preprocessed, words};
 use super::attempts::Compile;
 use super::events::{self, Event};
+use super::preprocessor::Pass;
 use super::sources;
 use crate::advice::Severity;
 use crate::report::Remark;
 use crate::rewrite::Amendment;
-use crate::sys::{Environment, child, text};
+use crate::sys::{Environment, text};
 use crate::toolkit::activate::CompatibilityFiles;
 
 /// How the macros start that are known to steer headers. They count only where no preprocessor can be asked.
 const KNOWN_SETTINGS: [&str; 9] =
     ["NDEBUG", "_USE_MATH_", "_HAS_", "_ITERATOR_", "_GLIBCXX_", "_FILE_OFFSET_", "THRUST_", "CUB_", "CCCL_"];
 
-const DEADLINE: Duration = Duration::from_secs(120);
-
-/// Gives the command by which the host compiler reads one source for one target, with these options and no other `-o`.
-pub type Pass<'a> = Box<dyn Fn(&[&OsStr]) -> Command + 'a>;
-
 /// `None` where the amendments force no header, or can't without changing what the source means.
-pub fn write<'a>(
+pub fn write(
     amendments: &[&Amendment],
     compile: &dyn Compile,
-    passes: impl FnOnce() -> Vec<Pass<'a>>,
+    passes: impl FnOnce() -> Vec<Pass>,
     environment: &Environment,
 ) -> Option<PathBuf> {
     let includes: String = amendments.iter().flat_map(|amendment| amendment.include_lines()).collect();
@@ -44,7 +38,7 @@ pub fn write<'a>(
     }
     let files = CompatibilityFiles::write(environment).ok()?;
     let plain = files.add_header(&content(&includes, &Directives::new())).ok()?;
-    let asked = |pass: &Pass<'_>| settings_in(pass, &plain, compile.sources().len() == 1);
+    let asked = |pass: &Pass| settings_in(pass, &plain, compile.sources().len() == 1);
     let answers = passes().iter().map(asked).collect::<Option<Vec<_>>>().filter(|answers| !answers.is_empty());
     match answers.map_or_else(|| settings_by_text(compile), agreed) {
         Ok(settings) => files.add_header(&content(&includes, &settings)).ok(),
@@ -67,13 +61,11 @@ fn content(includes: &str, settings: &Directives) -> String {
 }
 
 /// `None` where the preprocessor gives no answer.
-fn settings_in(pass: &Pass<'_>, header: &Path, is_the_only_source: bool) -> Option<Result<Directives, String>> {
+fn settings_in(pass: &Pass, header: &Path, is_the_only_source: bool) -> Option<Result<Directives, String>> {
     let text_of = |file: &Path| fs::read(file).ok().map(|bytes| text::of_bytes(&bytes));
     let preprocessed = |more: &[&OsStr]| {
-        let output = tempfile::NamedTempFile::new().ok()?;
-        let options = ["-E", "-dD", "-w", "-o"].map(OsStr::new);
-        child::output(&pass(&[&options[..], &[output.path().as_ref()], more].concat()), DEADLINE).ok()?;
-        Preprocessed::read(&text_of(output.path())?, &text::of(header), |file| sources::is_in_a_library(file.as_ref()))
+        let output = text::of_bytes(&pass.start([&["-dD".as_ref()], more].concat())?.finish()?.text);
+        Preprocessed::read(&output, &text::of(header), |file| sources::is_in_a_library(file.as_ref()))
     };
     let as_given = preprocessed(&[])?;
     if !as_given.has_macros() {

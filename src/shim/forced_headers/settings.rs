@@ -2,6 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::shim::preprocessor::Marker;
+use crate::sys::text;
+
 /// The libraries of C and C++ include nothing from these folders.
 const LIBRARIES_OF_CUDA: [&str; 5] = ["/thrust/", "/cub/", "/cuda/std/", "/ATen/", "/c10/"];
 
@@ -26,22 +29,23 @@ impl Preprocessed {
         // The files that are open, the innermost last, and whether each is the project's.
         let mut open: Vec<(String, bool)> = Vec::new();
         for line in output.lines().filter(|line| line.starts_with('#')) {
-            let Some((file, flags)) = marker(line) else {
+            let Some(Marker { file, flags, .. }) = Marker::read(line.as_bytes()) else {
                 if let (["define" | "undef", name, ..], Some((_, true))) = (&words(line)[..], open.last()) {
                     found.directives.push(((*name).to_owned(), line.to_owned()));
                 }
                 continue;
             };
-            if flags.contains('1') {
+            let file = text::of(file);
+            if flags.contains(&b'1') {
                 let is_forced = file == forced_header || open.iter().any(|(name, _)| name == forced_header);
-                let is_the_projects = !(is_forced || flags.contains('3') || is_of_a_library(&file));
+                let is_the_projects = !(is_forced || flags.contains(&b'3') || is_of_a_library(&file));
                 if is_forced {
                     found.forced.insert(file.clone());
                 } else if !is_the_projects && open.iter().any(|(_, is_the_projects)| *is_the_projects) {
                     found.readings.entry(file.clone()).or_default().insert(found.directives.len());
                 }
                 open.push((file, is_the_projects));
-            } else if flags.contains('2') {
+            } else if flags.contains(&b'2') {
                 open.pop();
             } else if open.len() <= 1 {
                 // The source takes turns with `<built-in>` and `<command-line>`.
@@ -100,12 +104,6 @@ impl Preprocessed {
         }
         Ok(settings.into_iter().filter_map(|(name, line)| Some((name.to_owned(), line?.clone()))).collect())
     }
-}
-
-/// Reads `# 1 "/usr/include/math.h" 1 3`, where 1 opens the file, 2 returns to it, and 3 marks a system header.
-fn marker(line: &str) -> Option<(String, &str)> {
-    let (file, flags) = line.strip_prefix("# ")?.split_once(" \"")?.1.rsplit_once('"')?;
-    Some((file.replace("\\\"", "\"").replace("\\\\", "\\"), flags))
 }
 
 /// The words of a line for the preprocessor, such as `define` and `NAME`. Any other line has none.

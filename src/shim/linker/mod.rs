@@ -20,7 +20,8 @@ use crate::advice::{Error, Result};
 use crate::cuda::GpuList;
 use crate::rewrite::Mode;
 use crate::settings::Settings;
-use crate::sys::{Environment, child, platform, text};
+use crate::sys::processes::Process;
+use crate::sys::{Environment, child, platform};
 use crate::toolkit::driver;
 use crate::toolkit::prefix::Prefix;
 use crate::toolkit::prefix::layout::{CLANGS_PREFIX, GCCS_LINKER, SEARCH_LIBRARIES, WRAPPERS};
@@ -141,12 +142,11 @@ fn cross_prefix(environment: &Environment) -> Option<String> {
 /// Asks the calling clang for its linker. The choice rests on clang's folder, target and `-B`, which it doesn't pass
 /// on.
 fn ask_clang(name: &str, environment: &Environment) -> Option<PathBuf> {
-    let parent = platform::parent_process()?;
-    let clang = fs::read_link(parent.join("exe")).ok()?;
+    let parent = Process::this().parent()?;
+    let clang = parent.program()?;
     // libtool asks clang for the linker's path, and then runs it from a shell.
     clang.file_name()?.to_str().filter(|program| program.contains("clang"))?;
-    let line = fs::read(parent.join("cmdline")).ok()?;
-    let mut words = line.strip_suffix(b"\0")?.split(|byte| *byte == 0).map(text::os_string);
+    let mut words = parent.words("cmdline").into_iter();
     // A name like `aarch64-linux-gnu-clang` sets the target.
     let called_as = words.next().filter(|called_as| environment.has_program(called_as));
 

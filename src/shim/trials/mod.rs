@@ -10,13 +10,13 @@ pub use command::TrialCommand;
 use serde::{Deserialize, Serialize};
 
 use super::attempts::lessons_of_the_run;
+use super::decision;
 use super::events::{Event, EventFile, Failure};
-use super::options_files;
 use crate::cuda::{Gpu, Releases};
 use crate::diagnose::{CompilerError, Side};
 use crate::resolve::{CandidateToolkit, Lesson, Need};
 use crate::rewrite::Amendment;
-use crate::rewrite::nvcc::{Command, Invocation, Toolkit};
+use crate::rewrite::nvcc::{Invocation, Toolkit};
 use crate::sys::text::{self, Packed};
 use crate::sys::{Environment, Stamp, lock};
 use crate::toolkit::activate;
@@ -34,9 +34,8 @@ const PATIENCE: Duration = Duration::from_secs(6 * 3600);
 pub fn add_default_arch(invocation: &mut Invocation, toolkit: &Toolkit, environment: &Environment) {
     for lesson in lessons_of_the_run(environment) {
         let Need::DefaultArch(number) = lesson.need else { continue };
-        let command =
-            Command::read(invocation, &toolkit.grammar, &mut |name, limit| options_files::load(name, limit, false));
-        if command.is_ok_and(|command| command.request.flags.is_empty() && !command.request.is_partial) {
+        let request = decision::read(invocation, toolkit).map(|command| command.request);
+        if request.is_some_and(|request| request.flags.is_empty() && !request.is_partial) {
             invocation.arguments.push(format!("-arch=sm_{number}").into());
         }
     }

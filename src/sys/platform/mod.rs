@@ -1,8 +1,6 @@
 //! The little that differs between Unix and Windows. Both folders offer the same names, but for how
 //! a program is started.
 
-pub use super::processes::{descendants, terminate};
-
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]

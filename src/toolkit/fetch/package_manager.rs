@@ -202,7 +202,7 @@ fn wait_unless_stalled(child: &mut Child) -> io::Result<ExitStatus> {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
         }
-        let family = processes::family(child.id());
+        let family = processes::Process(child.id()).family();
         let work = processes::Work::of(&family);
         if family.is_empty()
             || work.open_bytes.abs_diff(last.open_bytes) >= REAL_BYTES

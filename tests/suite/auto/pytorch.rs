@@ -27,7 +27,7 @@ fn a_machine_with_only_python_pytorch_and_gcc() {
         told,
         "fetching CUDA 12.6 (",
         "with py-rattler",
-        "builds get them from",
+        "so builds borrow from",
         "TORCH_CUDA_ARCH_LIST=8.6+PTX"
     );
     machine.assert_holds("scale.so", "sm_86 compute_86");

@@ -112,7 +112,7 @@ fn a_prebuilt_file_is_never_touched_and_one_that_comes_out_no_better_is_made_onc
     run(&machine, &format!("{FOR_75} -fatbin k.cu -o vendor.fatbin"));
     for command in [REBUILD, AUTO] {
         let told = assert_settled(&machine, &format!("{command} make"), "vendor.fatbin");
-        assert_has!(told, "vendor.fatbin won't run on GPU 8.6, and this command has no rule that makes it");
+        assert_has!(told, "vendor.fatbin won't run on GPU 8.6, and this command does not make it again");
     }
     machine.sandbox.write("p/Makefile", "copy.fatbin: k.cu\n\tcp vendor.fatbin $@\n");
     run(&machine, &format!("{AUTO} make"));

@@ -31,11 +31,6 @@ pub fn own_executable() -> std::io::Result<PathBuf> {
     if link.exists() { Ok(link) } else { std::env::current_exe() }
 }
 
-/// The folder that describes the process which started this one.
-pub fn parent_process() -> Option<PathBuf> {
-    Some(format!("/proc/{}", nix::unistd::getppid()).into())
-}
-
 /// The most memory, in bytes, that any one process below us has used and then ended.
 pub fn peak_of_children() -> u64 {
     getrusage(UsageWho::RUSAGE_CHILDREN).map_or(0, |usage| usage.max_rss() as u64 * 1024)

@@ -27,11 +27,6 @@ pub fn own_executable() -> std::io::Result<PathBuf> {
     std::env::current_exe()
 }
 
-/// Windows has no folder that describes a process.
-pub fn parent_process() -> Option<std::path::PathBuf> {
-    None
-}
-
 pub fn host_name(environment: &Environment) -> OsString {
     environment.get("COMPUTERNAME").unwrap_or_default()
 }

@@ -1,6 +1,9 @@
-//! How much memory the cgroups of this process leave it. A batch job's limit is on a cgroup above that of each task.
+//! How much memory the machine and the cgroups of this process leave it. A batch job's limit is on a cgroup above that
+//! of each task.
 
 use std::path::{Path, PathBuf};
+
+use sysinfo::{MemoryRefreshKind, System};
 
 use crate::sys::read_text;
 
@@ -24,11 +27,17 @@ const SECOND: Version = Version {
     cached: ["active_file", "inactive_file"],
 };
 
-/// `None` where no cgroup has a limit.
-pub fn available() -> Option<u64> {
-    available_by(&read_text("/proc/self/cgroup"), &read_text("/proc/self/mountinfo"))
+/// The least of what the machine and our cgroup have free. Both count cached files as free.
+pub fn available() -> u64 {
+    let Ok(mut system) = System::new() else { return u64::MAX };
+    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
+    // A machine that doesn't tell has no limit that we could keep.
+    let of_machine = Some(system.available_memory()).filter(|_| system.total_memory() > 0);
+    let of_cgroups = available_by(&read_text("/proc/self/cgroup"), &read_text("/proc/self/mountinfo"));
+    of_machine.into_iter().chain(of_cgroups).min().unwrap_or(u64::MAX)
 }
 
+/// `None` where no cgroup has a limit.
 fn available_by(groups: &str, mounts: &str) -> Option<u64> {
     let (version, top, own) = locate(groups, mounts)?;
     own.ancestors().take_while(|group| group.starts_with(&top)).filter_map(|group| version.room_in(group)).min()

@@ -5,18 +5,15 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs;
-use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::{DEADLINE, Steps, macros_for, users_file};
+use super::preprocessor::{Marker, Pass, macros_for, users_file};
 use crate::cuda::Arch;
 use crate::rewrite::nvcc::Request;
-use crate::sys::{Environment, child, quoted, text};
+use crate::sys::{Environment, text};
 use crate::toolkit::Compiler;
-use crate::toolkit::contents::root_of;
 
 static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?-u)"(\\.|[^"\\\n])*"|'(\\.|[^'\\\n])*'|\w+|\S"#).expect("the pattern is fixed"));
@@ -24,47 +21,34 @@ static TOKEN: LazyLock<Regex> =
 const KERNEL_MARK: &str = "((global))";
 
 /// Gives the function for `Facts::has_same_kernels`. A command may be planned several times, so it keeps its answers.
-pub fn kernel_comparison<'a>(
+pub fn comparison<'a>(
     nvcc: &'a Compiler,
     arguments: &'a [OsString],
     environment: &'a Environment,
 ) -> impl Fn(&Request, Arch, Arch) -> bool + 'a {
     let answers = RefCell::new(BTreeMap::new());
     move |request, asked, other| {
-        let compare =
-            || request.can_be_read_again() && compare(nvcc, arguments, asked, other, environment) == Some(true);
+        let compare = || {
+            let passes = request.can_be_read_again().then(|| Pass::all_of(nvcc, arguments, environment));
+            passes.and_then(|passes| compare(&passes, nvcc, asked, other)) == Some(true)
+        };
         // A source that is a pipe can be read only once.
         let has_plain_sources = request.inputs.iter().all(|input| input.is_file());
         cfg!(unix) && has_plain_sources && *answers.borrow_mut().entry((asked, other)).or_insert_with(compare)
     }
 }
 
-fn compare(
-    nvcc: &Compiler,
-    arguments: &[OsString],
-    asked: Arch,
-    other: Arch,
-    environment: &Environment,
-) -> Option<bool> {
-    let dry_run = child::output(nvcc.command(environment).arg("--dryrun").args(arguments), DEADLINE).ok()?;
-    let steps = Steps::read(&dry_run.stderr);
-    let mut environment = environment.clone();
-    steps.variables.iter().for_each(|(name, value)| environment.set(name, text::os_string(value)));
-    let scratch = tempfile::tempdir().ok()?;
-    let output = scratch.path().join("source.ii");
-    let outline = |command: &[u8], macros: &str| {
-        let code = text::os_string(&[command, format!(" -w {macros} -o {}", quoted(&output)).as_bytes()].concat());
-        child::output(environment.command("/bin/sh").arg("-c").arg(code), DEADLINE).ok().filter(|run| run.succeeded)?;
-        Outline::of(&text::of_bytes(&fs::read(&output).ok()?), root_of(nvcc.identity()))
+fn compare(passes: &[Pass], nvcc: &Compiler, asked: Arch, other: Arch) -> Option<bool> {
+    let outline = |pass: &Pass, macros: &[String]| {
+        Outline::of(&pass.start(macros)?.finish().filter(|output| output.succeeded)?.text, nvcc)
     };
-
-    // Each source has a command for each arch. `sm_90` and `sm_90a` share a number, so both are compared.
-    let of_arch = |arch: Arch| steps.preprocessing.iter().filter(move |(number, _)| *number == arch.number);
-    of_arch(asked).next()?;
-    for (_, command) in of_arch(asked) {
-        let specific = format!("-U__CUDA_ARCH_FEAT_SM{}_ALL -U__CUDA_ARCH_SPECIFIC__", asked.number);
-        let as_other = format!("{specific} -U__CUDA_ARCH_FAMILY_SPECIFIC__ {}", macros_for(&other));
-        if outline(command, "")? != outline(command, &as_other)? {
+    let specific = [format!("FEAT_SM{}_ALL", asked.number), "SPECIFIC__".into(), "FAMILY_SPECIFIC__".into()];
+    let as_other = [specific.map(|name| format!("-U__CUDA_ARCH_{name}")).to_vec(), macros_for(&other)].concat();
+    // Each source has a pass for each arch. `sm_90` and `sm_90a` share a number, so both are compared.
+    let mut of_asked = passes.iter().filter(|pass| pass.arch() == Some(asked.number)).peekable();
+    of_asked.peek()?;
+    for pass in of_asked {
+        if outline(pass, &[])? != outline(pass, &as_other)? {
             return Some(false);
         }
     }
@@ -81,21 +65,20 @@ struct Outline {
 }
 
 impl Outline {
-    fn of(preprocessed: &str, toolkit: &Path) -> Option<Self> {
+    fn of(preprocessed: &[u8], nvcc: &Compiler) -> Option<Self> {
         let (mut own_lines, mut library_kernels) = (Vec::new(), 0);
         let (mut owners, mut is_the_users) = (BTreeMap::new(), true);
-        for line in preprocessed.lines() {
-            match line.strip_prefix("# ").and_then(|marker| marker.split('"').nth(1)) {
-                Some(file) => {
-                    is_the_users =
-                        *owners.entry(file).or_insert_with(|| users_file(file.as_bytes(), toolkit).is_some());
+        for line in preprocessed.split(|byte| *byte == b'\n') {
+            match Marker::read(line) {
+                Some(Marker { file, .. }) => {
+                    is_the_users = *owners.entry(file).or_insert_with_key(|file| users_file(file, nvcc).is_some());
                 }
                 None if is_the_users => own_lines.push(line),
-                None => library_kernels += line.matches(KERNEL_MARK).count(),
+                None => library_kernels += text::of_bytes(line).matches(KERNEL_MARK).count(),
             }
         }
         // With no line of the user's, the source itself lies among a library's headers.
-        let tokens = without_device_bodies(own_lines.join("\n").as_bytes()).filter(|tokens| !tokens.is_empty())?;
+        let tokens = without_device_bodies(&own_lines.join(&b'\n')).filter(|tokens| !tokens.is_empty())?;
         Some(Self { tokens, library_kernels })
     }
 }
