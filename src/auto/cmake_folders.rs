@@ -10,7 +10,8 @@ use crate::report;
 use crate::resolve::{FoundBy, Lesson, Need, Start};
 use crate::sys::text::{self, Packed};
 use crate::toolkit::activate::Activation;
-use crate::toolkit::facts::find::{Candidate, Found};
+use crate::toolkit::facts::candidate::Candidate;
+use crate::toolkit::facts::find::Found;
 
 /// The folders that the command names, and those that earlier attempts have shown it to build in.
 pub fn of(lessons: &[Lesson], session: &Session<'_>) -> Vec<PathBuf> {

@@ -4,7 +4,7 @@ use crate::resolve::FoundBy;
 use crate::sys::{Environment, quoted, text};
 use crate::toolkit::Compiler;
 use crate::toolkit::build_variables::{self, CommandValue};
-use crate::toolkit::facts::find::{Candidate, named_by, on_path};
+use crate::toolkit::facts::candidate::{Candidate, named_by, on_path};
 
 /// A sentence for each value of the user's that activation replaces without honouring, or can't replace.
 /// `found_by` is `None` for a toolkit that `--auto` or `--cuda` took in place of the build's own.

@@ -8,7 +8,7 @@ use crate::cuda::Part;
 use crate::diagnose::{Fix, Match};
 use crate::resolve::{Availability, Lesson, Need, Start, resolve, viable};
 use crate::rewrite::Amendment;
-use crate::toolkit::activate::{self, Activation, CompatibilityFiles, tools};
+use crate::toolkit::activate::{self, Activation, CompatibilityFiles};
 use crate::toolkit::host::{self};
 
 /// What a failed attempt asks for, less the lessons that it was started with.
@@ -83,7 +83,7 @@ pub fn that_would_help(
         | Need::MendingOf(_)
         | Need::MendingWithoutCuda => true,
         Need::Started(Start::WithOldCmakePolicies) => activation.environment.get(cmake::OLDEST_POLICIES).is_none(),
-        Need::Started(Start::WithTool(tool)) => tools::can_supply(tool, &activation.environment),
+        Need::Started(Start::WithTool(tool)) => activate::can_supply_tool(tool, &activation.environment),
         Need::Started(Start::WithOurNvccIn(folder)) => cmake_folders::can_take_over(folder.path(), activation, session),
         _ => session.build.can_heed(lesson, activation),
     });
@@ -111,7 +111,7 @@ pub fn heed(lessons: &[Lesson], activation: &mut Activation) {
                 }
             }
             Need::Started(Start::WithOldCmakePolicies) => cmake::accept_old_projects(&mut activation.environment),
-            Need::Started(Start::WithTool(tool)) => tools::supply(tool, &mut activation.environment),
+            Need::Started(Start::WithTool(tool)) => activate::supply_tool(tool, &mut activation.environment),
             _ => {}
         }
     }

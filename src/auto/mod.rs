@@ -1,5 +1,6 @@
 //! `run` and `env`: from their options to an activation, and the loop around a build.
 
+mod activating;
 mod cmake_folders;
 mod conflicts;
 mod ending;

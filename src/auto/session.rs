@@ -1,30 +1,22 @@
-//! From the options of `run` and `env` to an activation.
+//! The options of `run` and `env`, and the facts that they lead to.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::conflicts::conflicts;
-use super::project::remembered;
-use super::{cmake_folders, lessons};
-use crate::advice::{Error, Result};
-use crate::build::{Build, Purpose};
+use super::cmake_folders;
+use crate::advice::Result;
+use crate::build::Build;
 use crate::cuda::{Catalogue, KnownGpus, Part, Patience, Releases};
 use crate::diagnose::Diagnosis;
 use crate::doctor::{self, Finding};
 use crate::report::wording::DRIVER_SILENT;
-use crate::report::{self, Preparation};
-use crate::resolve::{FoundBy, Installed, Lesson, Machine, Need, Requirement, candidates, resolve, viable};
-use crate::rewrite::Mode;
+use crate::report::{self};
+use crate::resolve::{Installed, Lesson, Machine, Requirement, viable};
 use crate::settings::{self, Settings};
 use crate::sys::{Environment, quoted, text};
-use crate::toolkit::activate::{self, Activation, Adjustments, Faults, Obtained, VARIABLES, tools};
-use crate::toolkit::contents::system_has;
+use crate::toolkit::facts::Survey;
 use crate::toolkit::facts::find::{Found, builds_own};
-use crate::toolkit::facts::{Survey, search_path};
-use crate::toolkit::prefix::layout::Extras;
-use crate::toolkit::prefix::{Prefix, PrefixSource, Ready};
-use crate::toolkit::undo::{self, deactivated, without_our_values};
-use crate::toolkit::{Compiler, driver};
+use crate::toolkit::undo::deactivated;
 use crate::variables;
 
 #[derive(Clone, Default)]
@@ -62,7 +54,7 @@ impl Options {
 }
 
 impl Session<'_> {
-    fn has_a_command(&self) -> bool {
+    pub(super) fn has_a_command(&self) -> bool {
         !self.options.as_typed.is_empty()
     }
 
@@ -78,7 +70,7 @@ impl Session<'_> {
         }
     }
 
-    fn ask_driver(&self, patience: Patience) {
+    pub(super) fn ask_driver(&self, patience: Patience) {
         self.gpus.ask(patience);
         if self.gpus.detected().is_some_and(|detected| detected.timed_out) && self.gpus.at_hand().is_empty() {
             report::say(&format!("warning: {DRIVER_SILENT}"));
@@ -87,7 +79,7 @@ impl Session<'_> {
 
     /// The lessons to try, where this run is the trial of one compile inside another run's build.
     pub(super) fn trial(&self) -> Option<Vec<Lesson>> {
-        serde_json::from_slice(self.environment.get(variables::TRIAL)?.as_encoded_bytes()).ok()
+        self.environment.json(variables::TRIAL)
     }
 
     pub(super) fn is_auto(&self) -> bool {
@@ -112,82 +104,7 @@ impl Session<'_> {
         machine.requirements(flags.into_iter().chain(lessons.iter().map(Lesson::requirement)))
     }
 
-    /// The variables that `env` gives a shell.
-    pub fn activate_a_shell(&self, is_a_notebook: bool) -> Result<Environment> {
-        let Some(mut activation) = self.activate(&mut remembered(self.build, self.environment))? else {
-            return Ok(deactivated(self.environment));
-        };
-        if is_a_notebook && self.is_auto() {
-            // PyTorch's `load()` needs ninja, and a kernel's environment is often not on PATH.
-            let mut with_ninja = activation.environment.clone();
-            tools::supply("ninja", &mut with_ninja);
-            if let Some(folder) = with_ninja.entries("PATH").get(activation.environment.entries("PATH").len()) {
-                activation.insert("PATH", usize::MAX, folder)?;
-            }
-        }
-        activation.log(&activation.changes);
-        report::say_all(activation.changes.iter().filter(|_| !self.settings.quiet).map(|change| &change.message));
-        Ok(activation.finished())
-    }
-
-    /// Leaves in `lessons` only those that can be heeded. `None` where the command is to run without the shim.
-    pub(super) fn activate(&self, lessons: &mut Vec<Lesson>) -> Result<Option<Activation>> {
-        undo::expect_our_format(self.environment)?;
-        let base = deactivated(self.environment);
-        let is_auto = self.is_auto();
-        let offered = if is_auto { std::mem::take(lessons) } else { Vec::new() };
-        lessons.clear();
-        if self.options.is_auto && !is_auto {
-            report::say("warning: --auto changes nothing while NVCC_SHIM_MODE is strict or off");
-        }
-        if self.options.prunes && !self.prunes() {
-            report::say("warning: --prune changes nothing while NVCC_SHIM_MODE is strict or off");
-        }
-        if self.prunes() && self.gpus.after_a_long_wait().is_empty() {
-            return Err(report::nothing_to_prune_for());
-        }
-        if is_auto || (self.options.cuda.is_some() && self.settings.mode != Mode::Off) {
-            let activated = self.survey(&offered, &base).and_then(|survey| {
-                let flags: Vec<_> = self.options.requirements().collect();
-                *lessons = viable(&offered, &survey.machine, &flags, &self.catalogue());
-                self.activate_with_choice(survey, lessons)
-            });
-            match activated {
-                // `--auto` never refuses where plain `run` would start.
-                Err(error)
-                    if self.options.cuda.is_none() && self.options.python.is_none() && self.builds_own(&[]).is_ok() =>
-                {
-                    report::warn(&error.detail("the command runs as it would without --auto"));
-                }
-                activated => return activated.map(Some),
-            }
-        }
-
-        let found = match self.builds_own(&[]) {
-            // `off` is the way out of any trouble.
-            Err(_) if self.settings.mode == Mode::Off => return Ok(None),
-            found => found?,
-        };
-        let (extras, inherited) = inherited_by(&found.compiler, self.environment, &base);
-        let ready = match PrefixSource::new(&found.compiler, extras, &base).prepare(false) {
-            // An nvcc that can't describe itself may still compile.
-            Err(_) if self.settings.mode == Mode::Off => return Ok(None),
-            Err(error) if self.has_a_command() && self.settings.mode != Mode::Strict => {
-                report::warn(&error.detail("the command runs without the shim"));
-                return Ok(None);
-            }
-            ready => ready?,
-        };
-        // A shell may outlive the GPUs that it was started with, so `env` leaves the asking to each compile.
-        if self.has_a_command() && self.settings.mode != Mode::Off {
-            self.ask_driver(Patience::Brief);
-        }
-        let faults = if self.settings.mode == Mode::Off { Faults(Vec::new()) } else { Faults::find(&ready, &base) };
-        faults.hand_to_shim(&ready, true);
-        self.finish(Some(found.found_by), ready, &faults, inherited, &base).map(Some)
-    }
-
-    fn builds_own(&self, lessons: &[Lesson]) -> Result<Found> {
+    pub(super) fn builds_own(&self, lessons: &[Lesson]) -> Result<Found> {
         let found = builds_own(self.options.nvcc.as_deref(), self.environment);
         let is_named =
             self.options.nvcc.is_some() || found.as_ref().is_ok_and(|found| found.found_by.is_users_choice());
@@ -197,7 +114,7 @@ impl Session<'_> {
     }
 
     pub fn catalogue(&self) -> Catalogue {
-        Catalogue::for_this_platform(self.options.is_offline || settings::is_offline(self.environment))
+        Catalogue::new(self.options.is_offline || settings::is_offline(self.environment))
     }
 
     /// Gathers the facts that the choice of a toolkit rests on. `base` has no activation in it.
@@ -230,161 +147,4 @@ impl Session<'_> {
         let installer = || packages().unwrap_or_default().installer;
         doctor::log::findings(diagnosis, || self.machine(&[]).unwrap_or_default(), installer)
     }
-
-    /// The project's files are read only for a toolkit of ours, and only where a library that they fail to show can
-    /// still come on demand.
-    fn projects_libraries(&self, survey: &Survey<'_>, requirements: &[Requirement]) -> Option<Requirement> {
-        let is_ours = || resolve(&survey.machine, requirements, &self.catalogue()).is_ok_and(|it| it.toolkit.is_ours());
-        let counts = self.is_auto() && self.has_a_command() && self.options.libraries.is_none() && is_ours();
-        let named = counts.then(|| self.build.libraries())??.named.into_iter();
-        let is_lacking = |part: &Part| !system_has(*part) && !search_path::has_own_copy(*part, survey.environment);
-        Some(Requirement::projects_libraries(named.filter(is_lacking).collect()))
-    }
-
-    fn activate_with_choice(&self, mut survey: Survey<'_>, lessons: &[Lesson]) -> Result<Activation> {
-        let (is_auto, catalogue) = (self.is_auto(), self.catalogue());
-        let mut requirements = self.requirements(&survey.machine, lessons);
-        requirements.extend(self.projects_libraries(&survey, &requirements));
-        let may_fetch = catalogue.closed.is_none();
-        let obtained = activate::obtain(&mut survey, &requirements, catalogue.clone())?;
-        let (installed, compiler) = (&obtained.installed, obtained.installed.compiler());
-        // A user who named the toolkit gets only the short warning in the reason.
-        let is_settled = self.options.cuda.is_some() || installed.found_by.is_some_and(FoundBy::is_users_choice);
-        if let Some(compromise) = obtained.compromise.as_ref().filter(|_| !is_settled) {
-            report::warn(&Error {
-                message: format!("{}, so some builds will fail", compromise.message),
-                ..compromise.clone()
-            });
-        }
-        // A run that keeps the build's own toolkit names it in its last line.
-        let goes_without_saying = is_auto && self.has_a_command() && obtained.compromise.is_none();
-        if installed.found_by.is_some() && !goes_without_saying && !self.settings.quiet {
-            report::say(&obtained.reason);
-        }
-        let borrowed = activate::to_borrow(installed, &obtained.parts, &survey);
-        let extras = Extras { has_search_folders: !borrowed.is_empty() || (is_auto && cfg!(unix)), borrowed };
-        let mut adjustments = Adjustments::default();
-        adjustments.told.extend(borrowing(&extras));
-        let ready = PrefixSource::new(&compiler, extras, survey.environment).prepare(false)?;
-        let faults = if is_auto {
-            if let Some(pytorch) = survey.packages.pytorch() {
-                adjustments.for_pytorch(&pytorch, &survey);
-            }
-            // A compile that fails may fetch a part, and must then obey these options.
-            let flags = [
-                (variables::AUTO, true),
-                (variables::OFFLINE, self.options.is_offline),
-                (variables::NO_LIBRARIES, self.options.libraries.as_ref().is_some_and(Vec::is_empty)),
-            ];
-            adjustments
-                .variables
-                .extend(flags.into_iter().filter(|(_, is_on)| *is_on).map(|(name, _)| (name, "1".into())));
-            adjustments.variables.extend(survey.packages.python().map(|python| (variables::PYTHON, python.into())));
-            adjustments
-                .variables
-                .extend(self.options.memory.map(|bytes| (variables::MEMORY, bytes.to_string().into())));
-            let is_for_compiles = |lesson: &&Lesson| {
-                lesson.is_for_all_compiles() || matches!(lesson.need, Need::MendingOf(_) | Need::MendingWithoutCuda)
-            };
-            let for_compiles: Vec<_> = lessons.iter().filter(is_for_compiles).collect();
-            // A shell goes on to other projects, whose compiles a lesson must not change.
-            if self.has_a_command() && !for_compiles.is_empty() {
-                adjustments.variables.push((variables::LESSONS, text::json(&for_compiles).into()));
-            }
-            adjustments.for_host_compiler(&ready, may_fetch, &survey)
-        } else {
-            Faults::find(&ready, survey.environment)
-        };
-        faults.hand_to_shim(&ready, !is_auto);
-
-        let mut activation =
-            self.finish(installed.found_by, ready, &faults, adjustments.variables, survey.environment)?;
-        activation.is_switched = installed.found_by.is_none();
-        activation.passed_over = survey.machine.builds_own().filter(|_| activation.is_switched).map(Installed::release);
-        activation.changes.extend(switch(&obtained, survey.machine.builds_own()).into_iter().chain(adjustments.told));
-        // Only a command that may call PyTorch's `load()` can hang on its lock.
-        if is_auto && !self.build.purpose.is_safe_to_repeat() {
-            survey.packages.abandoned_locks(survey.environment).iter().for_each(report::warn);
-        }
-        if is_auto && self.has_a_command() {
-            // A script that calls PyTorch's `load()` runs only once, so it can't wait for a lesson.
-            let wants_ninja =
-                self.build.purpose == Purpose::Unknown || tools::at_hand("ninja", &activation.environment).is_some();
-            if wants_ninja && survey.packages.torch_folder().is_some() {
-                tools::supply("ninja", &mut activation.environment);
-            }
-            let others = candidates(installed, &survey.machine, &requirements, &catalogue);
-            activation.replace(variables::CANDIDATES, text::json(&others));
-            lessons::heed(lessons, &mut activation);
-        }
-        Ok(activation)
-    }
-
-    fn finish(
-        &self,
-        found_by: Option<FoundBy>,
-        ready: Ready,
-        faults: &Faults,
-        mut variables: Vec<(&str, OsString)>,
-        base: &Environment,
-    ) -> Result<Activation> {
-        if self.prunes() {
-            variables.extend(activate::variables_for_pruning(self.gpus.at_hand(), base));
-        }
-        let mut warnings = conflicts(&ready.record.compiler(), found_by, &without_our_values(self.environment));
-        let Settings { mode, gpus, .. } = self.settings;
-        let key = ready
-            .cache_key(&format!("{mode:?} {gpus:?} {:?} {:?} {variables:?}", self.gpus.detected(), faults.0), base);
-        if let Err(cause) = &key {
-            warnings
-                .push(format!("cannot tell ccache about the shim's settings ({cause}), so it may serve stale objects"));
-        }
-        report::say_all(warnings.iter().map(|warning| format!("warning: {warning}")));
-
-        tracing::debug!(prefix = ?ready.prefix.root, ?variables, "activating");
-        let mut activation = Activation::new(ready, key.ok().as_deref(), base)?;
-        for (name, value) in variables {
-            activation.replace(name, value);
-        }
-        if let Some((name, value)) = self.gpus.detected().map(|detected| driver::hand_down(detected, base)) {
-            activation.replace(name, value);
-        }
-        if *mode != Mode::Off {
-            activate::activate_visual_studio(&mut activation)?;
-        }
-        activation.command = self.build.command();
-        Ok(activation)
-    }
-}
-
-/// What `--auto` or `--cuda` added to an activation that we are inside. Without it, a build that passes in an active
-/// shell would fail under `run`. `base` is `active` with the activation taken back.
-fn inherited_by(
-    compiler: &Compiler,
-    active: &Environment,
-    base: &Environment,
-) -> (Extras, Vec<(&'static str, OsString)>) {
-    let record = undo::is_active(active).then(|| Prefix::at_cuda_home(active)?.record()).flatten();
-    let Some(record) = record.filter(|record| record.compiler() == *compiler) else { return Default::default() };
-    let values = VARIABLES.into_iter().filter_map(|name| Some((name, active.get(name)?)));
-    (record.extras, values.filter(|(name, value)| base.get(name).as_ref() != Some(value)).collect())
-}
-
-fn switch(obtained: &Obtained, builds_own: Option<&Installed>) -> Option<Preparation> {
-    obtained.installed.found_by.is_none().then(|| Preparation {
-        reason: "toolkit",
-        from: builds_own.map_or_else(|| "no nvcc".to_owned(), |own| text::of(&own.toolkit.nvcc)),
-        to: text::of(&obtained.installed.toolkit.nvcc),
-        message: obtained.reason.clone(),
-    })
-}
-
-fn borrowing(extras: &Extras) -> Option<Preparation> {
-    let first = extras.borrowed.first()?;
-    let libraries = text::list(extras.borrowed.iter().map(|files| files.part), ", ");
-    // The deepest folder that holds them all.
-    let holds_all = |folder: &&Path| extras.borrowed.iter().all(|files| files.folder.path().starts_with(folder));
-    let folder = text::of(first.folder.path().ancestors().find(holds_all)?);
-    let message = format!("the toolkit lacks {libraries}, so builds borrow from {folder}");
-    Some(Preparation { reason: "libraries", from: libraries, to: folder, message })
 }

@@ -11,7 +11,7 @@ use crate::sys::platform::NVCC;
 use crate::sys::{quoted, text};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::build_variables;
-use crate::toolkit::facts::find::Candidate;
+use crate::toolkit::facts::candidate::Candidate;
 
 /// setuptools builds in `build/temp.linux-x86_64/<name>`.
 const DEEPEST: usize = 3;

@@ -1,6 +1,5 @@
 //! Finds the lines of a project that name an nvcc which isn't there, for the user to change.
 
-use std::io::Read;
 use std::path::Path;
 
 use regex::Regex;

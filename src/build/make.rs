@@ -13,7 +13,8 @@ use crate::resolve::{FoundBy, Lesson, Need, Start};
 use crate::sys::{Environment, folders, full_path, glob, platform, read_text, text, write_whole};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::build_variables::MAKEFILE_HOMES;
-use crate::toolkit::facts::find::{Candidate, Found};
+use crate::toolkit::facts::candidate::Candidate;
+use crate::toolkit::facts::find::Found;
 use crate::toolkit::prefix::needs_quotes;
 use crate::toolkit::undo::without_our_values;
 use crate::variables;
@@ -74,7 +75,7 @@ impl Make {
         let printed = Self::print_databases(make);
         let (databases, recipes) = Database::all_in(&printed);
         let targets = databases.iter().flat_map(Database::targets).flat_map(dunce::canonicalize).collect();
-        DryRun { targets, calls_nvcc: recipes.contains("nvcc") || recipes.contains("cudart") }
+        DryRun { targets, calls_no_nvcc: !recipes.contains("nvcc") && !recipes.contains("cudart") }
     }
 
     /// A makefile that leads each hard-coded variable to our toolkit. An argument would do that in every sub-make,

@@ -62,13 +62,17 @@ impl Tool for Meson {
         true
     }
 
+    fn keeps_options(&self) -> bool {
+        true
+    }
+
     /// Meson keeps each target's objects in a folder such as `program.p`.
     fn keeps_options_of(&self, file: &Path) -> bool {
         file.starts_with(&self.folder) && file.parent().and_then(Path::extension).is_some_and(|ending| ending == "p")
     }
 
     fn dry_run(&self, _: &Activation) -> DryRun {
-        DryRun { targets: files_in_its_log(&self.folder), calls_nvcc: false }
+        DryRun { targets: files_in_its_log(&self.folder), ..DryRun::default() }
     }
 
     fn prepare(&self, activation: &mut Activation, _: &AttemptPlan<'_>) {

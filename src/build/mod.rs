@@ -99,7 +99,8 @@ pub struct AttemptPlan<'a> {
 pub struct DryRun {
     /// The files that the command has a rule for.
     pub targets: BTreeSet<PathBuf>,
-    pub calls_nvcc: bool,
+    /// The tool has shown that it would neither compile nor link anything of CUDA's.
+    pub calls_no_nvcc: bool,
 }
 
 /// What differs between build tools. Each default is what holds of a tool that we know nothing of.
@@ -119,6 +120,11 @@ pub trait Tool {
     /// The folders that CMake has configured, and that the command builds in.
     fn cmake_folders(&self) -> Vec<PathBuf> {
         Vec::new()
+    }
+
+    /// Whether `keeps_options_of` holds of any file, so that the build's folders are worth a search.
+    fn keeps_options(&self) -> bool {
+        false
     }
 
     /// Whether the tool would make this file again with the options that it was made with, whatever the command.

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::words::Words;
 use super::{Build, DryRun, Purpose, Tool, cmake, meson};
-use crate::sys::{child, full_path, read_text, text};
+use crate::sys::{full_path, read_text, text};
 use crate::toolkit::activate::Activation;
 
 struct Ninja {
@@ -44,9 +43,7 @@ impl Tool for Ninja {
         read_text(self.folder.join("build.ninja"))
     }
 
-    fn dry_run(&self, activation: &Activation) -> DryRun {
-        let output = child::output(activation.tool().args(["-n", "-v"]), Duration::from_secs(60));
-        let calls_nvcc = output.is_ok_and(|output| output.text().contains("nvcc"));
-        DryRun { targets: files_in_its_log(&self.folder), calls_nvcc }
+    fn dry_run(&self, _: &Activation) -> DryRun {
+        DryRun { targets: files_in_its_log(&self.folder), ..DryRun::default() }
     }
 }

@@ -164,7 +164,7 @@ impl Tool for Script {
     fn dry_run(&self, activation: &Activation) -> DryRun {
         let mut dry_run = DryRun::default();
         if self.shell_code.contains("make") {
-            dry_run = Make::ask(activation.finished().command("make"));
+            dry_run.targets = Make::ask(activation.finished().command("make")).targets;
         }
         let folders = ["", "*"].into_iter().flat_map(|pattern| glob(&full_path("."), pattern));
         dry_run.targets.extend(folders.flat_map(|folder| files_in_its_log(&folder)));

@@ -195,7 +195,7 @@ fn has_ending(path: &Path, endings: &[&str]) -> bool {
 
 /// A shared library's version may follow its ending, as in `libops.so.1`.
 fn has_host_ending(path: &Path) -> bool {
-    let name = text::file_name(&path);
+    let name = text::file_name(path);
     has_ending(name.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()).as_ref(), &HOST_ENDINGS)
 }
 

@@ -34,8 +34,8 @@ fn parse_gpus(list: &str) -> std::result::Result<GpuList, String> {
 impl Check {
     pub fn run(self, environment: &Environment) -> Result<i32> {
         let gpus = match &self.gpus {
-            Some(list) => super::gpus::from_list(Some(list), "--gpus", environment)?,
-            None => super::gpus::from_settings(&Settings::read(environment)?, environment)?,
+            Some(list) => super::options::gpus_from_list(Some(list), "--gpus", environment)?,
+            None => super::options::gpus_from_settings(&Settings::read(environment)?, environment)?,
         };
         // A list of numbers may be meant for other machines, whose drivers are not known.
         let is_for_this_machine = self.gpus.as_ref().is_none_or(|list| list.has_native);

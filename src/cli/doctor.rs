@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use super::options::ToolkitChoice;
 use super::output::{BAD, GOOD, Printer, WARY};
-use super::toolkit_choice::ToolkitChoice;
 use crate::advice::{Error, Result};
 use crate::auto::{Options, Session, remembered};
 use crate::build::Build;
@@ -16,8 +16,7 @@ use crate::doctor::{self, Activation, Checkup, Finding, Severity};
 use crate::resolve::Machine;
 use crate::rewrite::nvcc::Toolkit;
 use crate::settings::Settings;
-use crate::sys::Environment;
-use crate::sys::{quoted, text};
+use crate::sys::{Environment, quoted, text};
 use crate::toolkit::driver::Driver;
 
 /// Name the cause of failing CUDA builds, and the fix. Changes nothing

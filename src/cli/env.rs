@@ -1,7 +1,7 @@
 use std::io::IsTerminal;
 
+use super::options::ActivationOptions;
 use super::output::print_raw;
-use super::toolkit_choice::ActivationOptions;
 use crate::advice::{Error, Remedy, Result};
 use crate::report;
 use crate::sys::Environment;

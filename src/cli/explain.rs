@@ -3,8 +3,8 @@ use std::ffi::OsString;
 
 use serde::Serialize;
 
+use super::options::ToolkitChoice;
 use super::output::Printer;
-use super::toolkit_choice::ToolkitChoice;
 use crate::advice::{Error, Result};
 use crate::cuda::history::known_gpus;
 use crate::cuda::{Fit, Gpu};
@@ -62,7 +62,7 @@ impl Explain {
         let settings = &Settings::read(environment)?;
         let compiler = &self.toolkit.find(environment)?.compiler;
         let toolkit = probe(compiler, environment)?;
-        let gpus = &super::gpus::of_a_compile(settings, environment)?;
+        let gpus = &super::options::gpus_of_a_compile(settings, environment)?;
         let invocation = &shim::invocation(self.arguments.clone(), environment);
         let prefix = Prefix::at_cuda_home(environment).filter(|it| it.real_nvcc().as_ref() == Some(&compiler.path));
         let call = NvccCall { compiler, prefix: prefix.as_ref(), invocation, settings, gpus, environment };

@@ -2,8 +2,7 @@ use super::output::Printer;
 use crate::advice::{Error, Result};
 use crate::report::{self, LogRecord, log, summary};
 use crate::settings;
-use crate::sys::Environment;
-use crate::sys::text;
+use crate::sys::{Environment, text};
 
 /// Show what the shim has rewritten, refused or warned of, oldest first
 #[derive(clap::Args)]

@@ -5,14 +5,13 @@ mod completions;
 mod doctor;
 mod env;
 mod explain;
-mod gpus;
 mod log;
+mod options;
 mod output;
 mod remove;
 mod run;
 mod setup;
 mod toolkit;
-mod toolkit_choice;
 
 use std::ffi::OsString;
 
@@ -75,7 +74,7 @@ fn in_a_session<T>(
     act: impl FnOnce(&Session<'_>) -> Result<T>,
 ) -> Result<T> {
     let settings = Settings::read(environment)?;
-    let gpus = gpus::from_settings(&settings, environment)?;
+    let gpus = options::gpus_from_settings(&settings, environment)?;
     act(&Session { options, build: &Build::parse(&[]), settings: &settings, gpus: &gpus, environment })
 }
 

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use super::toolkit_choice::ToolkitChoice;
+use super::options::ToolkitChoice;
 use crate::advice::{Error, Result};
 use crate::report;
 use crate::sys::{Environment, text};

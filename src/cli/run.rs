@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-use super::toolkit_choice::ActivationOptions;
+use super::options::ActivationOptions;
 use crate::advice::{Error, ErrorKind, Result};
 use crate::auto::{Options, Session};
 use crate::build::Build;
@@ -50,7 +50,7 @@ impl Run {
         let build = Build::parse(&self.command);
         let environment = &build.with_its_variables(environment);
         let settings = Settings::read(environment)?;
-        let gpus = super::gpus::from_settings(&settings, environment)?;
+        let gpus = super::options::gpus_from_settings(&settings, environment)?;
         let options = Options {
             memory: self.memory,
             retries: self.retries,

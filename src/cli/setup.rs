@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
+use super::options::ToolkitChoice;
 use super::output::print_path;
-use super::toolkit_choice::ToolkitChoice;
 use crate::advice::Result;
 use crate::sys::Environment;
 use crate::toolkit::activate::Faults;

@@ -1,17 +1,17 @@
 use serde_json::json;
 
+use super::options::{Choices, parse_range};
 use super::output::{Printer, print_path};
-use super::toolkit_choice::{Choices, parse_range};
 use crate::advice::{Error, Result};
 use crate::auto::{Options, Session, remembered};
 use crate::cuda::Releases;
-use crate::report;
 use crate::resolve::{Choice, Installed, resolve, shortfall};
 use crate::sys::{Environment, text};
 use crate::toolkit::activate::{self, Obtained, removal};
 use crate::toolkit::facts::Survey;
 use crate::toolkit::fetch::Fetcher;
 use crate::toolkit::undo::deactivated;
+use crate::{report, settings};
 
 /// List CUDA toolkits, fetch one, or remove and restore one that was fetched
 #[derive(clap::Subcommand)]
@@ -50,20 +50,17 @@ pub enum ToolkitCommand {
 
 impl ToolkitCommand {
     pub fn run(self, environment: &Environment) -> Result<i32> {
+        let usual = &Options::default();
         match self {
-            Self::List { json } => with_survey(&Options::default(), &environment.read_only(), |session, survey| {
-                list(session, &survey, json)
-            }),
+            Self::List { json } => with_survey(usual, &environment.read_only(), |session, it| list(session, &it, json)),
             Self::Install { version, choices } => {
                 with_survey(&Options { cuda: Some(version), ..choices.options() }, environment, install)
             }
             Self::Remove { version } => removal::remove(version, environment).map(|()| 0),
-            Self::Restore { version } => with_survey(&Options::default(), environment, |session, survey| {
-                if let Some(closed) = session.catalogue().closed {
-                    return Err(
-                        Error::new(format!("cannot restore: {closed}")).hint("run this where there is a network")
-                    );
-                }
+            Self::Restore { .. } if settings::is_offline(environment) => {
+                Err(Error::new("cannot restore: downloads are off").hint("run this where there is a network"))
+            }
+            Self::Restore { version } => with_survey(usual, environment, |_, survey| {
                 removal::restore(version, &Fetcher::after(&survey)).map(|()| 0)
             }),
         }

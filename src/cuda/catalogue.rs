@@ -1,7 +1,5 @@
 //! What can be fetched: the releases, and where each can be had. `parts.rs` has their parts.
 
-use std::fmt;
-
 use super::{Part, Release, Releases};
 
 /// Each major, with the minors that NVIDIA has published.
@@ -62,15 +60,9 @@ impl HostKind {
     pub const OF_THIS_BUILD: Self = if cfg!(windows) { Self::Windows } else { Self::Linux };
 }
 
-/// Why a catalogue offers nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Closed {
-    Offline,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Catalogue {
-    pub closed: Option<Closed>,
+    pub is_offline: bool,
     /// The releases whose toolkits have been asked for already, so that no download is tried twice.
     withdrawn: Vec<Releases>,
     /// Parts have been asked for already, and are not tried again.
@@ -78,8 +70,8 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    pub fn for_this_platform(is_offline: bool) -> Self {
-        Self { closed: is_offline.then_some(Closed::Offline), ..Self::default() }
+    pub fn new(is_offline: bool) -> Self {
+        Self { is_offline, ..Self::default() }
     }
 
     /// Oldest first.
@@ -112,18 +104,17 @@ impl Catalogue {
     }
 
     /// A release that is later than all we know is taken to exist, since a user or a PyTorch has named it.
-    pub fn source_of(&self, release: Release) -> Option<Source> {
+    pub fn has(&self, release: Release) -> bool {
         let exists = release > Self::newest_known() || Self::published().any(|published| published == release);
-        let source = Self::sources(release, HostKind::OF_THIS_BUILD).find(|source| source.has_toolkits())?;
-        (exists && self.closed.is_none()).then_some(source)
+        exists && !self.is_offline && Self::sources(release, HostKind::OF_THIS_BUILD).any(Source::has_toolkits)
     }
 
-    pub fn source_of_toolkit(&self, release: Release) -> Option<Source> {
-        self.source_of(release).filter(|_| !self.withdrawn.iter().any(|range| range.contains(release)))
+    pub fn offers_toolkit(&self, release: Release) -> bool {
+        self.has(release) && !self.withdrawn.iter().any(|range| range.contains(release))
     }
 
-    pub fn source_of_parts(&self, release: Release) -> Option<Source> {
-        self.source_of(release).filter(|_| !self.has_withdrawn_parts)
+    pub fn offers_parts(&self, release: Release) -> bool {
+        self.has(release) && !self.has_withdrawn_parts
     }
 
     pub fn withdraw_toolkits(&mut self, releases: Releases) {
@@ -136,14 +127,6 @@ impl Catalogue {
 
     /// The catalogue as it would be with downloads on.
     pub fn opened(&self) -> Self {
-        Self { closed: None, ..self.clone() }
-    }
-}
-
-impl fmt::Display for Closed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Offline => "downloads are off",
-        })
+        Self { is_offline: false, ..self.clone() }
     }
 }

@@ -11,7 +11,7 @@ mod pytorch_builds;
 mod release;
 mod target;
 
-pub use catalogue::{Catalogue, Closed, HostKind, ONE_BUILD_FOR_ARM, Source};
+pub use catalogue::{Catalogue, HostKind, ONE_BUILD_FOR_ARM, Source};
 pub use gpu::{Fit, Gpu, GpuList, parse_number};
 pub use known_gpus::{Detected, KnownGpus, Patience};
 pub use msvc::Msvc;

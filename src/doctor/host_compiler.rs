@@ -66,7 +66,7 @@ fn fault_of(choice: &HostChoice, compilers: &HostCompilers<'_>, exam: &Examinati
                 let message =
                     format!("CUDA {cuda} fails with {compiler} ({why}), and with every other that is installed");
                 let mut finding = Finding::error(Id::HostCompiler, message);
-                finding.fixes.extend(exam.catalogue.closed.is_none().then_some(Remedy::RunAuto));
+                finding.fixes.extend((!exam.catalogue.is_offline).then_some(Remedy::RunAuto));
                 return Some(finding.fix(format!("{}, and then: {}", Remedy::install_gcc(cuda), Remedy::RunAuto)));
             }
         },

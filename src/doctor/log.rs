@@ -122,7 +122,7 @@ fn way_to_meet(requirements: &[Requirement], machine: impl FnOnce() -> Machine) 
     }
     // The command overrules the build's own toolkit, as `--cuda` does.
     let order = Requirement::new(Need::Releases(releases), Origin::AnyBuild, Firmness::Ordered);
-    let (all, catalogue) = (machine.requirements([order]), Catalogue::for_this_platform(false));
+    let (all, catalogue) = (machine.requirements([order]), Catalogue::new(false));
     match resolve(&machine, &all, &catalogue) {
         Ok(resolution) if resolution.is_a_compromise() => {
             Err(format!("no one toolkit will do on this machine: {}. {otherwise}", reasons(&all)))

@@ -110,7 +110,7 @@ pub fn examine(
         |part: &Part| part.header().is_some_and(|header| search_path::folder_with(header, environment).is_some());
     let mut exam = Examination {
         requirements: Vec::new(),
-        catalogue: Catalogue::for_this_platform(settings::is_offline(environment)),
+        catalogue: Catalogue::new(settings::is_offline(environment)),
         parts_on_search_path: Part::all().filter(is_on_search_path).collect(),
         pytorch_checks_major: None,
         new_pytorch: None,

@@ -11,7 +11,7 @@ use crate::resolve::{FoundBy, Installed};
 use crate::sys::platform::NVCC;
 use crate::sys::{Environment, text};
 use crate::toolkit::contents::{RUNTIME_HEADER, root_of};
-use crate::toolkit::facts::find::{Candidate, named_by, on_path};
+use crate::toolkit::facts::candidate::{Candidate, named_by, on_path};
 use crate::toolkit::facts::search_path;
 use crate::toolkit::{build_variables, undo};
 

@@ -9,7 +9,7 @@ use crate::resolve::{
 };
 use crate::rewrite::nvcc::Toolkit;
 use crate::sys::{Environment, text};
-use crate::toolkit::facts::find::{Candidate, on_path};
+use crate::toolkit::facts::candidate::{Candidate, on_path};
 
 /// Gives an error exactly where `--auto` would have to change something, or to give a requirement up.
 pub fn shortfalls(exam: &Examination) -> Vec<Finding> {
@@ -147,7 +147,7 @@ fn with_other_toolkit(mut finding: Finding, exam: &Examination) -> Finding {
     let Some(resolution) = resolve(machine, &requirements, catalogue).ok().filter(|found| !found.is_a_compromise())
     else {
         let conflict = Conflict::new(machine, &requirements, catalogue);
-        finding.fixes.extend(conflict.ways_out(|build| exam.packages.install_pytorch(build)));
+        finding.fixes.extend(conflict.ways_out(&exam.packages.installer));
         return finding;
     };
     // The shim's rewrite is the best that can be had.

@@ -8,7 +8,7 @@ mod trace;
 pub mod wording;
 
 use std::collections::BTreeSet;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -19,8 +19,7 @@ pub use trace::start_tracing;
 use crate::advice::Error;
 use crate::rewrite::nvcc::Toolkit;
 use crate::settings;
-use crate::sys::Environment;
-use crate::sys::{platform, text};
+use crate::sys::{Environment, platform, text};
 
 pub fn log_preparations(preparations: &[Preparation], toolkit: &Toolkit, environment: &Environment) {
     if let Some(path) = settings::log_path(environment).filter(|_| !preparations.is_empty())
@@ -80,5 +79,36 @@ pub fn write_stderr(bytes: &[u8]) {
 fn write_within(bytes: &[u8], patience: Option<Duration>) {
     if !bytes.is_empty() && platform::stderr_takes_writes(patience) {
         let _ = std::io::stderr().write_all(bytes);
+    }
+}
+
+const ERASE_LINE: &str = "\r\x1b[K";
+
+/// A line on the terminal that is written over, and that leaves no trace.
+pub struct StatusLine {
+    is_shown: bool,
+}
+
+impl StatusLine {
+    /// `None` where standard error is no terminal.
+    pub fn new() -> Option<Self> {
+        std::io::stderr().is_terminal().then_some(Self { is_shown: false })
+    }
+
+    pub fn show(&mut self, status: &str) {
+        write_stderr(format!("{ERASE_LINE}nvcc-shim: {status}").as_bytes());
+        self.is_shown = true;
+    }
+
+    pub fn erase(&mut self) {
+        if std::mem::take(&mut self.is_shown) {
+            write_stderr(ERASE_LINE.as_bytes());
+        }
+    }
+}
+
+impl Drop for StatusLine {
+    fn drop(&mut self) {
+        self.erase();
     }
 }

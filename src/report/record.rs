@@ -104,7 +104,7 @@ impl LoggedChange {
     fn of(change: &Change) -> Self {
         match change {
             Change::Target(change) => {
-                Self { from: change.from.to_string(), to: names(&change.to), reason: name_of(change.reason).to_owned() }
+                Self { from: change.from.to_string(), to: names(&change.to), reason: change.reason.to_string() }
             }
             Change::HostCompiler { from, to } => Self::new(
                 from.as_ref().map_or_else(|| "default host compiler".to_owned(), text::of),
@@ -125,29 +125,13 @@ impl LoggedChange {
     /// A few words that are the same each time that this change is made.
     pub fn topic(&self) -> String {
         let Self { from, to, reason } = self;
-        if reason == name_of(Reason::PtxAdded) {
+        if *reason == Reason::PtxAdded.to_string() {
             format!("{} added", to.join(", "))
-        } else if reason == name_of(Reason::KnownGpu) {
+        } else if *reason == Reason::KnownGpu.to_string() {
             format!("{} added for GPU {from}", to.join(", "))
         } else {
             format!("{from} -> {}", wording::images(to))
         }
-    }
-}
-
-fn name_of(reason: Reason) -> &'static str {
-    match reason {
-        Reason::TooNew => "too-new",
-        Reason::TooOld => "too-old",
-        Reason::Renamed => "renamed",
-        Reason::Repaired => "repaired",
-        Reason::Portable => "portable",
-        Reason::LeftOut => "left-out",
-        Reason::Expanded => "expanded",
-        Reason::Native => "native",
-        Reason::Overridden => "overridden",
-        Reason::PtxAdded => "ptx-added",
-        Reason::KnownGpu => "known-gpu",
     }
 }
 

@@ -9,8 +9,7 @@ use std::ffi::OsStr;
 use crate::advice::Remedy;
 use crate::cuda::history::{first_with, last_with};
 use crate::cuda::{Fit, Gpu, Releases, Suffix, Target};
-use crate::rewrite::nvcc::Toolkit;
-use crate::rewrite::nvcc::{OPTIONS_FILE_LIMIT, Unreadable};
+use crate::rewrite::nvcc::{OPTIONS_FILE_LIMIT, Toolkit, Unreadable};
 use crate::rewrite::{BlockingInputs, Change, Obstacle, Passed, Plan, Reason, TargetChange, Warning, fit_once_linked};
 use crate::sys::text;
 

@@ -44,15 +44,11 @@ pub fn candidates(
     });
     // A user who named the toolkit wants no other fetched.
     let may_fetch = !requirements.iter().any(|required| required.need == Need::BuildsOwn && required.is_an_order());
-    let downloads = nearby(current).into_iter().filter(|_| may_fetch).filter_map(|release| {
-        let unmet = choice::unmet_by_a_download(release, catalogue.source_of_toolkit(release)?, machine, requirements);
-        let is_ordered_out = unmet.iter().any(|unmet| unmet.is_an_order());
-        (!is_ordered_out).then(|| CandidateToolkit {
-            release,
-            nvcc: None,
-            is_builds_own: false,
-            objection: objection(unmet),
-        })
+    let on_offer = nearby(current).into_iter().filter(|release| may_fetch && catalogue.offers_toolkit(*release));
+    let downloads = on_offer.filter_map(|release| {
+        let unmet = choice::unmet_by_a_download(release, machine, requirements);
+        let is_allowed = !unmet.iter().any(|unmet| unmet.is_an_order());
+        is_allowed.then(|| CandidateToolkit { release, nvcc: None, is_builds_own: false, objection: objection(unmet) })
     });
     for candidate in installed.chain(downloads) {
         if all.iter().all(|other| other.release != candidate.release) {

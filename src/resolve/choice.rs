@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::{Firmness, Installed, Machine, Need, Origin, Requirement};
-use crate::cuda::{Catalogue, Fit, Kind, Release, Releases, Source, Supported, history};
+use crate::cuda::{Catalogue, Fit, Kind, Release, Releases, Supported, history};
 
 /// CUDA 13 fails much existing code, so a machine with no toolkit of its own gets CUDA 12 where that will do.
 const USUAL_MAJOR: u64 = 12;
@@ -14,7 +14,7 @@ const USUAL_MAJOR: u64 = 12;
 pub enum Choice<'a> {
     Installed(&'a Installed),
     /// Any of these releases would do, and they share a major. The newest that the source has is fetched.
-    Download(Releases, Source),
+    Download(Releases),
 }
 
 impl<'a> Choice<'a> {
@@ -41,9 +41,9 @@ impl<'a> Contender<'a> {
     }
 
     /// A toolkit that isn't here yet can't be asked, so the history of releases answers for it.
-    fn download(release: Release, source: Source) -> Self {
+    fn download(release: Release) -> Self {
         let supported = Cow::Owned(history::supported_by(release));
-        Self { choice: Choice::Download(Releases::exactly(release), source), release, supported }
+        Self { choice: Choice::Download(Releases::exactly(release)), release, supported }
     }
 
     fn is_builds_own(&self) -> bool {
@@ -129,11 +129,10 @@ impl Installed {
 
 pub(super) fn unmet_by_a_download<'a>(
     release: Release,
-    source: Source,
     machine: &Machine,
     requirements: &'a [Requirement],
 ) -> Vec<&'a Requirement> {
-    Contender::download(release, source).unmet(machine, requirements)
+    Contender::download(release).unmet(machine, requirements)
 }
 
 /// The best toolkit, with the requirements that it doesn't meet. `None` where none is installed or on offer.
@@ -147,23 +146,21 @@ pub(super) fn best<'a>(
         _ => None,
     });
     let releases: BTreeSet<Release> = Catalogue::published().chain(named).chain(machine.pytorch).collect();
-    let downloads = releases
-        .into_iter()
-        .filter_map(|release| Some(Contender::download(release, catalogue.source_of_toolkit(release)?)));
+    let downloads = releases.into_iter().filter(|release| catalogue.offers_toolkit(*release)).map(Contender::download);
     let contenders = machine.toolkits.iter().map(Contender::installed).chain(downloads);
     let ranked: Vec<_> = contenders.map(|contender| (contender.rank(machine, requirements), contender)).collect();
 
     let (best_rank, best) =
         ranked.iter().min_by_key(|(rank, contender)| (rank, Reverse(contender.release.in_full())))?;
-    let Choice::Download(_, source) = best.choice else {
+    if best.choice.installed().is_some() {
         return Some((best.choice, best.unmet(machine, requirements)));
-    };
+    }
     let oldest_as_good = ranked.iter().find(|(rank, _)| rank == best_rank).map(|(_, contender)| contender.release);
     let mut releases = Releases::between(oldest_as_good, Some(best.release));
     // The source may have a later minor than we know of.
-    let next = Contender::download(releases.end, source);
+    let next = Contender::download(releases.end);
     if best.release >= Catalogue::newest_known() && next.rank(machine, requirements) == *best_rank {
         releases.end = Releases::major(best.release.major).end;
     }
-    Some((Choice::Download(releases, source), best.unmet(machine, requirements)))
+    Some((Choice::Download(releases), best.unmet(machine, requirements)))
 }

@@ -37,9 +37,9 @@ pub(super) fn supply<'a>(
 
     let (release, present) = match toolkit {
         Choice::Installed(installed) => (installed.release(), &installed.parts[..]),
-        Choice::Download(releases, _) => (releases.oldest, &[][..]),
+        Choice::Download(releases) => (releases.oldest, &[][..]),
     };
-    let can_fetch = may_fetch && catalogue.source_of_parts(release).is_some();
+    let can_fetch = may_fetch && catalogue.offers_parts(release);
     // Most builds need only a wheel's headers, so its part is fetched only once a build has missed it.
     let was_missed =
         |part| parts_from(|origin| matches!(origin, Origin::Build(_))).flatten().any(|other| other == part);

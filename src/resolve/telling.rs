@@ -2,9 +2,9 @@
 
 use super::toolset::{add_toolset, limits_in_words};
 use super::{Choice, Conflict, Firmness, Installed, Machine, Need, Origin, Requirement, Resolution, resolve};
-use crate::advice::{Error, Remedy};
+use crate::advice::{Error, Installer, Remedy};
 use crate::cuda::history::{first_with, last_with};
-use crate::cuda::{Catalogue, Closed, Gpu, Msvc, PytorchBuild, Release, Releases};
+use crate::cuda::{Catalogue, Gpu, Msvc, PytorchBuild, Release, Releases};
 use crate::sys::{quoted, text};
 
 /// This many toolkits are enough to show what was tried.
@@ -72,14 +72,14 @@ impl Choice<'_> {
     pub fn action(self) -> String {
         match self {
             Self::Installed(other) => format!("take CUDA {} at {}", other.release(), text::of(&other.toolkit.nvcc)),
-            Self::Download(releases, _) => format!("fetch {}", releases.as_download()),
+            Self::Download(releases) => format!("fetch {}", releases.as_download()),
         }
     }
 
     pub fn releases(self) -> Releases {
         match self {
             Self::Installed(installed) => Releases::exactly(installed.release()),
-            Self::Download(releases, _) => releases,
+            Self::Download(releases) => releases,
         }
     }
 }
@@ -128,8 +128,8 @@ impl<'a> Conflict<'a> {
         Self { machine, requirements, catalogue }
     }
 
-    /// The chain of reasons, and the ways out. `install_pytorch` words the way that replaces the user's PyTorch.
-    pub fn error(&self, install_pytorch: impl Fn(PytorchBuild) -> Vec<Remedy>) -> Error {
+    /// The chain of reasons, and the ways out.
+    pub fn error(&self, installer: &Installer) -> Error {
         let Self { machine, requirements, catalogue } = *self;
         let mut error = Error::new(match machine.toolkits[..] {
             [] => "no CUDA toolkit is installed, and none that would do can be fetched",
@@ -140,9 +140,9 @@ impl<'a> Conflict<'a> {
             let unmet = shortfall(other, other.unmet(machine, requirements).first()?);
             Some(format!("CUDA {} ({}) {unmet}", other.release(), text::of(&other.toolkit.nvcc)))
         }));
-        error.hints = self.ways_out(install_pytorch);
-        error.detail(match catalogue.closed.zip(self.download_that_would_do()) {
-            Some((closed, releases)) => format!("{} would do, but {closed}", releases.as_download()),
+        error.hints = self.ways_out(installer);
+        error.detail(match self.download_that_would_do().filter(|_| catalogue.is_offline) {
+            Some(releases) => format!("{} would do, but downloads are off", releases.as_download()),
             None => {
                 format!("no download would do; only CUDA {} and newer can be fetched", Catalogue::oldest_to_fetch())
             }
@@ -157,34 +157,24 @@ impl<'a> Conflict<'a> {
     }
 
     /// Each way is tried against the requirements, so that it works when it is typed.
-    pub fn ways_out(&self, install_pytorch: impl Fn(PytorchBuild) -> Vec<Remedy>) -> Vec<Remedy> {
+    pub fn ways_out(&self, installer: &Installer) -> Vec<Remedy> {
         if let Some(cuda) = self.release_that_lacks_only_a_toolset() {
             return vec![add_toolset(cuda)];
         }
-        match (self.catalogue.closed, self.download_that_would_do()) {
-            (Some(Closed::Offline), Some(releases)) => {
-                let install = format!("nvcc-shim toolkit install {}", quoted(releases.to_string()));
-                vec![format!("where there is a network, run `{install}`, and then: {}", Remedy::RunAuto).into()]
-            }
-            // Replacing the user's PyTorch is the last resort.
-            _ => {
-                let from_nvidia = |toolkit| {
-                    format!(
-                        "install {toolkit} from NVIDIA's archive or your cluster's modules, and name it with --nvcc"
-                    )
-                    .into()
-                };
-                let ways = self
-                    .toolkit_to_install()
-                    .filter(|_| !self.pytorch_predates_a_gpu())
-                    .map(from_nvidia)
-                    .into_iter()
-                    .chain(self.other_pytorch().into_iter().flat_map(install_pytorch));
-                let ways: Vec<Remedy> = ways.collect();
-                let change_one = "no release meets all of these; leave out a flag, or update the driver or the project";
-                if ways.is_empty() { vec![change_one.into()] } else { ways }
-            }
+        if let Some(releases) = self.download_that_would_do().filter(|_| self.catalogue.is_offline) {
+            let install = format!("nvcc-shim toolkit install {}", quoted(releases.to_string()));
+            return vec![format!("where there is a network, run `{install}`, and then: {}", Remedy::RunAuto).into()];
         }
+        let toolkit = self.toolkit_to_install().filter(|_| !self.pytorch_predates_a_gpu());
+        let from_nvidia = toolkit.map(|toolkit| {
+            format!("install {toolkit} from NVIDIA's archive or your cluster's modules, and name it with --nvcc").into()
+        });
+        // Replacing the user's PyTorch is the last resort.
+        let with_pytorch =
+            self.other_pytorch().into_iter().flat_map(|build| Remedy::other_pytorch(installer, Some(build), &[]));
+        let ways: Vec<Remedy> = from_nvidia.into_iter().chain(with_pytorch).collect();
+        let change_one = "no release meets all of these; leave out a flag, or update the driver or the project";
+        if ways.is_empty() { vec![change_one.into()] } else { ways }
     }
 
     /// Such a PyTorch has no kernels for the GPU, so a toolkit of its major would be of no use.

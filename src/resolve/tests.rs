@@ -108,13 +108,13 @@ fn the_choice() {
         };
         let mut catalogue = Catalogue::default();
         if flag == "offline" {
-            catalogue = Catalogue::for_this_platform(true);
+            catalogue = Catalogue::new(true);
         } else if let Some(release) = flag.strip_prefix("lacks ") {
             catalogue.withdraw_toolkits(Releases::parse(release).unwrap());
         }
         let requirements = machine.requirements(Releases::parse(flag).map(Requirement::cuda_flag));
         let told = resolve(&machine, &requirements, &catalogue).map(|resolution| match resolution.toolkit {
-            Choice::Download(releases, _) => format!("fetch {releases}"),
+            Choice::Download(releases) => format!("fetch {releases}"),
             Choice::Installed(chosen) if resolution.is_a_compromise() => format!("warn on {}", chosen.release()),
             Choice::Installed(chosen) if resolution.given_up.is_empty() => chosen.release().to_string(),
             Choice::Installed(chosen) => format!("rewrite on {}", chosen.release()),
@@ -163,7 +163,8 @@ fn the_choice_of_a_toolset() {
                 format!("{verb}{releases} with {}", machine.toolset_for(releases.oldest).unwrap().version)
             }
             None => {
-                let way = Conflict::new(&machine, &requirements, &catalogue).ways_out(|_| Vec::new())[0].to_string();
+                let way =
+                    Conflict::new(&machine, &requirements, &catalogue).ways_out(&Default::default())[0].to_string();
                 way.replace("in the Visual Studio Installer, add the component", "add")
             }
         };

@@ -5,12 +5,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::attempts::{self, Compile, MendedEnvironment};
+use super::compile::{Compile, MendedEnvironment};
 use super::events::Failure;
 use super::preprocessor::Pass;
 use super::probes::is_named_as_a_probe;
 use super::trials::{Search, TrialCommand};
-use super::{build_folder, forced_headers};
+use super::{attempts, build_folder, forced_headers};
 use crate::advice::{Error, Result};
 use crate::resolve::Lesson;
 use crate::rewrite::Amendment;

@@ -49,7 +49,7 @@ fn find_archive(name: &OsStr, folders: &[PathBuf]) -> Option<PathBuf> {
 }
 
 fn input(path: &Path) -> Option<LinkInput> {
-    let file_name = text::file_name(&path);
+    let file_name = text::file_name(path);
     // The device runtime is on most links, but only programs that launch kernels from kernels get any of it.
     if file_name.contains("cudadevrt") {
         return None;

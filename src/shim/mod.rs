@@ -2,6 +2,7 @@
 
 mod attempts;
 mod build_folder;
+mod compile;
 mod decision;
 pub mod events;
 #[cfg_attr(unix, path = "exec_unix.rs")]

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::attempts::{Compile, MendedEnvironment};
+use super::compile::{Compile, MendedEnvironment};
 use super::events::Failure;
 use super::nvcc_call::edit;
 use super::preprocessor::Pass;

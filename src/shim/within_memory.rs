@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::attempts::{Compile, CompilerRun};
+use super::compile::{Compile, CompilerRun};
 use super::events::{self, Event, EventFile};
 use crate::advice::{Result, Severity};
 use crate::diagnose::diagnose;

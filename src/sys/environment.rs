@@ -40,6 +40,11 @@ impl Environment {
         self.get_even_if_empty(name).filter(|value| !value.is_empty())
     }
 
+    /// A value that another of our processes has left in a variable.
+    pub fn json<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(self.get(name)?.as_encoded_bytes()).ok()
+    }
+
     /// A variable that names a folder, unless that depends on the working folder.
     pub fn absolute_path(&self, name: &str) -> Option<PathBuf> {
         self.get(name).map(PathBuf::from).filter(|path| path.is_absolute())

@@ -21,3 +21,8 @@ pub fn acquire(try_lock: impl Fn() -> Result<(), TryLockError>, patience: Durati
 pub fn open(path: &std::path::Path) -> std::io::Result<File> {
     File::options().append(true).read(true).create(true).open(path)
 }
+
+/// Waits for a turn, which lasts until the file is dropped.
+pub fn take(path: &std::path::Path, patience: Duration) -> Option<File> {
+    open(path).ok().filter(|file| acquire(|| file.try_lock(), patience))
+}

@@ -55,8 +55,7 @@ struct Versioned<T> {
 /// Waits for the right to write this file, which lasts until the result is dropped.
 pub fn take_turn(path: &Path, patience: Duration) -> Option<fs::File> {
     platform::create_private_folder(path.parent()?).ok()?;
-    let file = lock::open(&path.with_extension("lock")).ok()?;
-    lock::acquire(|| file.try_lock(), patience).then_some(file)
+    lock::take(&path.with_extension("lock"), patience)
 }
 
 /// Replaces a file in one step, so that no reader sees a part of it. The file keeps its permissions, and a new one gets

@@ -36,6 +36,7 @@ mod prune;
 mod reference;
 mod remedies;
 mod report;
+mod saved_files;
 mod support;
 mod surroundings;
 mod whole_builds;

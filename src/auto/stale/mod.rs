@@ -157,8 +157,7 @@ impl<'a> BuiltFiles<'a> {
         // With nothing but our records to go by, no folder need be searched.
         let is_about_any_file =
             plan.rebuilds || now.is_switched || now.standard.is_some() || now.nvcc_options.is_some();
-        let searches =
-            is_about_any_file || !["make", "ninja", "script"].contains(&build.tool.name()) || !cmakes.is_empty();
+        let searches = is_about_any_file || build.tool.keeps_options() || !cmakes.is_empty();
         let recorded =
             record.made.iter().filter(|(_, made)| made.conditions != now).map(|(path, _)| path.path().to_owned());
         let mut paths: BTreeSet<PathBuf> =
@@ -182,7 +181,7 @@ impl<'a> BuiltFiles<'a> {
                     || (extensions.contains(&path) && (why == Staleness::WontRun || plan.rebuilds)),
             };
             let has_a_rule = || dry_run.targets.contains(&path);
-            let will_compile = || !allowed.is_empty() || build.tool.name() != "make" || dry_run.calls_nvcc;
+            let will_compile = || !allowed.is_empty() || !dry_run.calls_no_nvcc;
             if verdict::may_be_made_again(&file, why, standing, has_a_rule, will_compile) {
                 let is_known = standing.was_made_by_this_command || standing.is_the_tools_own || file.is_of_this_run;
                 allowed.push(StaleFile { path, why, may_lose_options: !is_known && !plan.rebuilds });

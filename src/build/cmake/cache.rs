@@ -11,7 +11,7 @@ use crate::cuda::{Gpu, GpuList};
 use crate::report::Preparation;
 use crate::sys::{Environment, glob, is_same_file, text, write_whole};
 use crate::toolkit::activate::Activation;
-use crate::toolkit::facts::find::Candidate;
+use crate::toolkit::facts::candidate::Candidate;
 use crate::toolkit::prefix::Prefix;
 
 pub const CACHE: &str = "CMakeCache.txt";

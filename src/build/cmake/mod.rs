@@ -109,7 +109,7 @@ impl Tool for Cmake {
     }
 
     fn dry_run(&self, _: &Activation) -> DryRun {
-        DryRun { targets: files_in_its_log(&self.folder), calls_nvcc: false }
+        DryRun { targets: files_in_its_log(&self.folder), ..DryRun::default() }
     }
 
     fn prepare(&self, activation: &mut Activation, plan: &AttemptPlan<'_>) {

@@ -7,16 +7,20 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::command::{Frontend, PythonCommand};
+use super::command::PythonCommand;
+use super::frontend::Frontend;
 use super::loan::{Loan, Terms, WheelCache};
+use super::requirements::imports;
 use super::{heeds, hook, installed_packages, products};
-use crate::build::{Attempt, AttemptPlan, Build, Purpose};
+use crate::build::{Attempt, AttemptPlan, Build, Fault, Purpose};
 use crate::resolve::{Lesson, Need, Start};
-use crate::sys::text;
+use crate::sys::{glob, read_text, text};
 use crate::toolkit::activate::Activation;
 use crate::toolkit::fetch::{self, Fetcher};
 use crate::{report, settings, variables};
 
+/// These files run whenever their package is imported.
+const FIRST_MODULES: &str = "*/__init__.py";
 static STARTS_A_BUILD: LazyLock<Regex> =
     LazyLock::new(|| text::regex(r"\bpip[\d.]*\b|\bPIP\b|\buv (sync|build|add)|setup\w*\.py|-m build\b"));
 static CHOOSES_AN_ENVIRONMENT: LazyLock<Regex> =
@@ -106,6 +110,29 @@ impl Build {
             let source = products::files_in(&project).filter(|file| file.extension() == Some("cu".as_ref())).min()?;
             source.strip_prefix(&project).ok().map(Path::to_owned)
         })
+    }
+
+    /// A package that was built may import a module which today's tools no longer bring. The user's environment is not
+    /// ours to change, so this is only told.
+    pub fn lost_import(&self, attempt: &Attempt, activation: &Activation) -> Option<Fault> {
+        let has_built_a_package = !attempt.made.is_empty() && self.tool.builds_python_packages();
+        let packages = has_built_a_package.then(|| installed_packages(&self.words, activation))?;
+        let installed = packages.searched().flat_map(|folder| glob(folder, FIRST_MODULES));
+        let in_place = self.folders.iter().flat_map(|folder| glob(folder, FIRST_MODULES));
+        let files: Vec<_> = installed.filter(|file| attempt.has_written(file)).chain(in_place).collect();
+
+        let fault = |module: &str, place: &str, outlook: String| {
+            // An import that is indented may well be optional.
+            let needs_it = |file: &Path| {
+                read_text(file).lines().any(|line| !line.starts_with([' ', '\t']) && imports(line, module))
+            };
+            let is_lost = packages.python().is_some() && !packages.searched().any(|folder| folder.join(place).exists());
+            let package = text::of(files.iter().find(|file| is_lost && needs_it(file))?.parent()?.file_name()?);
+            Some(Fault { what: format!("{package} imports {module}, {outlook}"), is_mended_by_rebuild: false })
+        };
+        let install = packages.installer.install("\"setuptools<82\"");
+        fault("pkg_resources", "pkg_resources", format!("which this Python lacks. To get it: {install}"))
+            .or_else(|| fault("torch._six", "torch/_six.py", "which no PyTorch after 1.13 has".to_owned()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::command::Frontend;
+use super::frontend::Frontend;
 use super::frontend_command;
 use crate::advice::Result;
 use crate::build::words::Words;

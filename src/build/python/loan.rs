@@ -14,7 +14,8 @@ use serde::Serialize;
 use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
 
-use super::command::{Frontend, PythonCommand};
+use super::command::PythonCommand;
+use super::frontend::Frontend;
 use super::hook;
 use super::products::Product;
 use crate::sys::text::{self, Packed};

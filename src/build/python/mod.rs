@@ -2,10 +2,10 @@
 
 mod any_command;
 mod command;
+mod frontend;
 mod hook;
 mod interpreter;
 mod loan;
-mod lost_imports;
 mod products;
 mod rebuild;
 mod requirements;
@@ -17,7 +17,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub use any_command::{InnerCaches, starts_a_build};
-use command::{Frontend, Goal, PythonCommand};
+use command::PythonCommand;
+use frontend::{Frontend, Goal};
 pub use interpreter::packages;
 use loan::{Loan, Terms, WheelCache};
 use products::Product;
@@ -110,6 +111,10 @@ impl Tool for PackageTool {
 
     fn cmake_folders(&self) -> Vec<PathBuf> {
         self.backend.cmake_folders()
+    }
+
+    fn keeps_options(&self) -> bool {
+        true
     }
 
     fn keeps_options_of(&self, file: &Path) -> bool {

@@ -9,7 +9,8 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::command::{Goal, PythonCommand};
+use super::command::PythonCommand;
+use super::frontend::Goal;
 use super::requirements::{Limit, Package, package_name};
 use crate::sys::{Stamp, glob, read_text, text};
 use crate::toolkit::pytorch::Packages;
@@ -153,7 +154,7 @@ impl Product {
         let listed = record.lines().filter_map(|line| line.rsplitn(3, ',').nth(2));
         let mut files: Vec<PathBuf> = listed.map(|name| site.join(name.trim_matches('"'))).collect();
         files.extend(self.local_source().filter(|_| self.is_editable()).iter().flat_map(|source| files_in(source)));
-        files.retain(|file| is_a_binary(&text::file_name(&file)));
+        files.retain(|file| is_a_binary(&text::file_name(file)));
         files
     }
 }

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 
 use tempfile::NamedTempFile;
 
-use super::command::{Frontend, Goal, PythonCommand};
+use super::command::PythonCommand;
+use super::frontend::{Frontend, Goal};
 use super::products::Product;
 use super::requirements::{EDITABLE, Package, REQUIREMENT_FILES};
 use crate::sys::Environment;

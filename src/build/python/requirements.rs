@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use pep440_rs::{Version, VersionSpecifiers};
 
-use super::command::Frontend;
+use super::frontend::Frontend;
 use crate::build::words::{CommandOption, Words};
 use crate::sys::{read_text, text};
 

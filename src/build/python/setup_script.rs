@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::command::{Frontend, PythonCommand};
+use super::command::PythonCommand;
+use super::frontend::Frontend;
 use super::{PackageTool, what_runs};
 use crate::build::words::Words;
 use crate::build::{Attempt, Build, Purpose, Tool, cmake};
@@ -21,7 +22,7 @@ pub struct Backend {
 
 pub fn read(command: &[OsString]) -> Option<Build> {
     let (script, end) = what_runs(command).filter(|(script, _)| is_a_setup_script(script.as_ref()))?;
-    let project = full_path(&Path::new(".").join(&script).with_file_name("."));
+    let project = full_path(Path::new(".").join(&script).with_file_name("."));
     let words = Words::with_values(&command[end..], WITH_A_VALUE);
     let goals = words.goals();
     if goals.is_empty() && program_name(&script) != "setup.py" {
@@ -75,6 +76,10 @@ impl Tool for Backend {
         let patterns = ["build", "build/*", "build/temp*/*", "_skbuild/*/cmake-build"];
         let folders = self.projects.iter().flat_map(|project| patterns.map(|pattern| glob(project, pattern))).flatten();
         folders.filter(|folder| folder.join(cmake::CACHE).is_file()).collect()
+    }
+
+    fn keeps_options(&self) -> bool {
+        true
     }
 
     fn keeps_options_of(&self, file: &Path) -> bool {

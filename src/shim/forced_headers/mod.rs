@@ -11,7 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use self::settings::{Directives, Preprocessed, words};
-use super::attempts::Compile;
+use super::compile::Compile;
 use super::events::{self, Event};
 use super::preprocessor::Pass;
 use super::sources;

@@ -56,7 +56,7 @@ impl MemoryLedger {
 
     /// A holder that was stopped in its turn must not stop the others.
     pub(super) fn take_turn(&self) -> Option<File> {
-        lock::open(&self.0.join("turn")).ok().filter(|file| lock::acquire(|| file.try_lock(), Duration::from_secs(2)))
+        lock::take(&self.0.join("turn"), Duration::from_secs(2))
     }
 
     pub(super) fn join(&self) -> io::Result<Holding> {

@@ -40,7 +40,7 @@ impl Share {
     /// Waits until the compile fits. `None` where no ledger can be kept, and then nothing waits.
     pub fn take(wish: Wish, environment: &Environment) -> Option<Self> {
         let ledger = MemoryLedger::of(environment)?;
-        let limit = environment.get(variables::MEMORY).and_then(|bytes| bytes.to_str()?.parse().ok());
+        let limit = environment.json(variables::MEMORY);
         let mut holding = ledger.join().ok()?;
         let mut has_waited = false;
         loop {

@@ -88,10 +88,8 @@ impl Search<'_> {
             && self.environment.get(variables::TRIAL).is_none();
         let events = EventFile::of_this_run(self.environment).filter(|_| is_worth_it)?;
         let (source, error) = (failure.source.clone()?, CompilerError::first_in(&failure.last_errors)?);
-        let turn = lock::open(&events.0.with_extension("trials"))
-            .ok()
-            .filter(|_| error.side.is_some() || self.own_toolkit().is_some())?;
-        lock::acquire(|| turn.try_lock(), PATIENCE);
+        (error.side.is_some() || self.own_toolkit().is_some()).then_some(())?;
+        let _turn = lock::take(&events.0.with_extension("trials"), PATIENCE);
         if events.read().iter().any(|event| matches!(event, Event::BeganTrials)) {
             return None;
         }
@@ -158,8 +156,7 @@ impl Search<'_> {
     }
 
     fn toolkits(&self) -> Vec<CandidateToolkit> {
-        let json = self.environment.get(variables::CANDIDATES).unwrap_or_default();
-        serde_json::from_slice(json.as_encoded_bytes()).unwrap_or_default()
+        self.environment.json(variables::CANDIDATES).unwrap_or_default()
     }
 
     fn own_toolkit(&self) -> Option<CandidateToolkit> {

@@ -14,7 +14,7 @@ use crate::sys::platform::NVCC;
 use crate::sys::text::{self, Packed};
 use crate::toolkit::build_variables::{self, CommandValue};
 use crate::toolkit::contents::parts_of;
-use crate::toolkit::facts::find::Candidate;
+use crate::toolkit::facts::candidate::Candidate;
 use crate::toolkit::host::HostCompilers;
 use crate::toolkit::is_compiler_cache;
 use crate::toolkit::prefix::layout::{

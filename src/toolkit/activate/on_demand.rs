@@ -1,4 +1,4 @@
-//! Gets a part or a gcc while a build is running, because a compile has failed for lack of it.
+//! Gets a part, a gcc or a build tool once a build has failed for lack of it.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,7 @@ use crate::cuda::{Catalogue, Part};
 use crate::resolve::{FoundBy, Installed, Lesson, Machine, Need, Requirement};
 use crate::sys::Environment;
 use crate::toolkit::facts::{Survey, downloads};
-use crate::toolkit::fetch::Fetcher;
+use crate::toolkit::fetch::{self, Fetcher};
 use crate::toolkit::host::HostCompilers;
 use crate::toolkit::prefix::layout::Extras;
 use crate::toolkit::prefix::{Prefix, PrefixSource};
@@ -40,9 +40,9 @@ fn with_parts(parts: &[Part], why: &str, prefix: &Prefix, active: &Environment) 
     let spare_parts = [packages.wheels(), downloads::spare_parts(&base)].concat();
     let machine = Machine { toolkits: vec![installed], spare_parts, ..Machine::default() };
 
-    let catalogue = Catalogue::for_this_platform(settings::is_offline(active));
+    let catalogue = Catalogue::new(settings::is_offline(active));
     // Naming the parts keeps the default ones from being fetched too. An empty list forbids any download.
-    let may_fetch = catalogue.closed.is_none() && active.get(variables::NO_LIBRARIES).is_none();
+    let may_fetch = !catalogue.is_offline && active.get(variables::NO_LIBRARIES).is_none();
     let named = Requirement::libraries_flag(if may_fetch { parts.to_vec() } else { Vec::new() });
     let requirements = machine.requirements([named, Lesson::new(Need::Parts(parts.to_vec()), why).requirement()]);
     let mut survey = Survey { machine, packages, environment: &base };
@@ -84,4 +84,30 @@ pub fn fetch_gcc(hosts: &HostCompilers<'_>) -> Option<PathBuf> {
     let environment = hosts.environment;
     let fetcher = Fetcher::in_a_build(environment);
     (!settings::is_offline(environment)).then(|| fetcher.gcc(hosts.release))?.inspect_err(report::warn).ok()
+}
+
+pub fn can_supply_tool(tool: &str, active: &Environment) -> bool {
+    active.find_program(tool).is_none() && (tool_at_hand(tool, active).is_some() || may_fetch_tool(tool, active))
+}
+
+/// Puts a build tool that is missing at the end of PATH.
+pub fn supply_tool(tool: &str, active: &mut Environment) {
+    let fetcher = Fetcher::in_a_build(active);
+    let fetch = || may_fetch_tool(tool, active).then(|| fetcher.tool(tool))?.inspect_err(report::warn).ok();
+    if let Some(folder) =
+        active.find_program(tool).is_none().then(|| tool_at_hand(tool, active).or_else(fetch)).flatten()
+    {
+        active.append("PATH", &folder);
+    }
+}
+
+/// The folder of a copy of the tool that needs no download. An environment that is not activated is off PATH.
+pub fn tool_at_hand(tool: &str, active: &Environment) -> Option<PathBuf> {
+    let beside_python = active.absolute_path(variables::PYTHON).and_then(|python| Some(python.parent()?.to_owned()));
+    let has_it = |folder: &PathBuf| folder.join(format!("{tool}{}", std::env::consts::EXE_SUFFIX)).is_file();
+    beside_python.filter(has_it).or_else(|| fetch::fetched_tool(tool, active))
+}
+
+fn may_fetch_tool(tool: &str, active: &Environment) -> bool {
+    fetch::can_fetch_tool(tool) && !settings::is_offline(active)
 }

@@ -2,7 +2,7 @@
 //! of ours takes in the parts that it lacks, and any other borrows them.
 
 use crate::advice::{Error, Result};
-use crate::cuda::{Catalogue, Closed, Group, Part, Releases};
+use crate::cuda::{Catalogue, Group, Part, Releases};
 use crate::report;
 use crate::resolve::{
     Availability, Choice, Conflict, Installed, Need, Origin, PartFiles, Requirement, Resolution, resolve,
@@ -30,8 +30,7 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
         let Survey { machine, packages, environment, .. } = &*survey;
         let fetcher = Fetcher::after(survey);
         let conflict = |failure: Option<Error>| {
-            let mut error =
-                Conflict::new(machine, requirements, &offered).error(|build| packages.install_pytorch(build));
+            let mut error = Conflict::new(machine, requirements, &offered).error(&packages.installer);
             if let Some(failure) = failure {
                 error.details.pop();
                 error.details.extend([failure.message].into_iter().chain(failure.details));
@@ -44,7 +43,7 @@ pub fn obtain(survey: &mut Survey<'_>, requirements: &[Requirement], mut catalog
         let to_fetch = resolution.parts_to_fetch();
 
         match resolution.toolkit {
-            Choice::Download(releases, _) => match fetcher.toolkit(releases, &to_fetch) {
+            Choice::Download(releases) => match fetcher.toolkit(releases, &to_fetch) {
                 Ok(nvcc) => {
                     failure = None;
                     let installed = Installed::inspect(Compiler::at(&nvcc)?, None, environment)?;
@@ -108,16 +107,16 @@ fn warn_of_missing(resolution: &Resolution<'_>, requirements: &[Requirement], ca
     let nowhere = resolution.parts.iter().filter(|(_, supply)| *supply == Availability::Nowhere);
     let missing: Vec<Part> = nowhere.map(|(part, _)| *part).filter(is_named).collect();
     let release = resolution.toolkit.releases().oldest;
-    if missing.is_empty() || catalogue.source_of(release).is_some() {
+    if missing.is_empty() || catalogue.has(release) {
         return;
     }
     let cannot = |why: String| Error::new(format!("cannot fetch {}: {why}", text::list(&missing, ", ")));
-    report::warn(&match catalogue.closed {
-        Some(closed @ Closed::Offline) => {
-            cannot(closed.to_string()).hint("run this where there is a network, without --offline or NVCC_SHIM_OFFLINE")
-        }
-        None => cannot(format!("only CUDA {} and newer can be fetched", Catalogue::oldest_to_fetch()))
-            .hint(format!("install NVIDIA's wheels for CUDA {} with pip; builds then get those", release.major)),
+    report::warn(&if catalogue.is_offline {
+        cannot("downloads are off".into())
+            .hint("run this where there is a network, without --offline or NVCC_SHIM_OFFLINE")
+    } else {
+        cannot(format!("only CUDA {} and newer can be fetched", Catalogue::oldest_to_fetch()))
+            .hint(format!("install NVIDIA's wheels for CUDA {} with pip; builds then get those", release.major))
     });
 }
 

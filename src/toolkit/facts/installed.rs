@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::find::{Candidate, named_by, on_path};
+use super::candidate::{Candidate, named_by, on_path};
 use super::{downloads, search_path};
 use crate::advice::Result;
 use crate::resolve::{FoundBy, Installed};

@@ -1,6 +1,7 @@
 //! Asks the machine what it has: toolkits, earlier downloads and Python's packages. The answers are gathered once,
 //! into the plain data that the resolver takes.
 
+pub mod candidate;
 pub mod downloads;
 pub mod find;
 pub mod installed;

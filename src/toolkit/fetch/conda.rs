@@ -1,7 +1,8 @@
 //! Fetches from conda-forge, and knows which of its packages make a toolkit and its parts.
 
 use super::folder::{DownloadFolder, Staged};
-use super::package_manager::{ManagerOutput, PackageManager};
+use super::installer::ManagerOutput;
+use super::package_manager::PackageManager;
 use super::{FetchResult, Fetcher, NVIDIAS_LICENCE, SourceClient, is_a_jetson};
 use crate::advice::Result;
 use crate::cuda::{ONE_BUILD_FOR_ARM, Part, Release, Releases};

@@ -3,9 +3,9 @@
 mod archives;
 mod conda;
 mod folder;
+mod installer;
 mod package_manager;
 mod programs;
-mod setuptools;
 mod wheels;
 
 use std::collections::VecDeque;
@@ -13,8 +13,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use folder::{DownloadFolder, Staged};
-pub use programs::{can_fetch_tool, fetched_tool};
-pub use setuptools::has_setuptools_before;
+pub use programs::{can_fetch_tool, fetched_tool, has_setuptools_before};
 
 use crate::advice::{Error, Result};
 use crate::cuda::{Catalogue, HostKind, Part, Release, Releases, Source};

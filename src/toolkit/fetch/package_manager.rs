@@ -1,16 +1,14 @@
 //! Runs the user's own conda, so that their mirrors and proxies apply; or else `py-rattler`.
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
 use std::{fmt, fs};
 
 use super::folder::{DownloadFolder, Staged};
-use super::{FetchFailure, Fetcher, wheels};
+use super::installer::{ManagerOutput, install_wheel, run};
+use super::{FetchFailure, Fetcher};
 use crate::advice::{Error, Result};
-use crate::sys::{Environment, folders, processes, text};
+use crate::sys::{Environment, folders, text};
 use crate::variables;
 
 const DEFAULT_CHANNEL: &str = "conda-forge";
@@ -18,11 +16,6 @@ const DEFAULT_CHANNEL: &str = "conda-forge";
 const RATTLER: &str = "py-rattler>=0.22,<0.31";
 const RATTLER_FOLDER: &str = ".py-rattler-0.30";
 const LINES_OF_A_FAILURE: usize = 8;
-/// By themselves, micromamba and py-rattler wait for many minutes on a silent server.
-const STALL: Duration = Duration::from_secs(45);
-const REAL_WORK: Duration = Duration::from_secs(2);
-/// A server that sends less than this in the time of a stall would take weeks over a toolkit.
-const REAL_BYTES: u64 = 16 << 10;
 /// A user who sets one of these variables has chosen where packages are kept.
 const CACHE_VARIABLES: [&str; 2] = ["CONDA_PKGS_DIRS", "MAMBA_PKGS_DIRS"];
 
@@ -36,31 +29,6 @@ pub struct PackageManager<'a> {
 enum Program {
     Conda(PathBuf),
     Rattler { python: PathBuf, packages: PathBuf },
-}
-
-/// What a package manager printed when it failed.
-pub struct ManagerOutput(String);
-
-impl ManagerOutput {
-    fn mentions(&self, signs: &[&str]) -> bool {
-        signs.iter().any(|sign| self.0.contains(sign))
-    }
-
-    pub fn first_line(&self) -> &str {
-        self.0.lines().find(|line| !line.trim().is_empty()).unwrap_or_default()
-    }
-
-    /// Whether the solver read the channel and found no solution. A solver also fails when an index didn't load.
-    pub fn lacks_package(&self) -> bool {
-        let unsolved =
-            ["Could not solve", "Cannot solve", "PackagesNotFound", "ResolvePackageNotFound", "Unsatisfiable"];
-        self.mentions(&unsolved) && !self.mentions(&["Download error", "not loaded"])
-    }
-
-    /// Whether pip or uv read the index and found no such wheel.
-    pub fn lacks_wheel(&self) -> bool {
-        self.mentions(&["No matching distribution", "No solution found"]) && !self.mentions(&["Retrying"])
-    }
 }
 
 impl<'a> PackageManager<'a> {
@@ -147,7 +115,7 @@ impl fmt::Display for PackageManager<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_named = self.environment.get(variables::CHANNEL).is_some();
         let program = match &self.program {
-            Program::Conda(conda) => text::file_name(&conda),
+            Program::Conda(conda) => text::file_name(conda),
             Program::Rattler { .. } => "py-rattler".to_owned(),
         };
         write!(f, "{} with {program}", if is_named { variables::CHANNEL } else { DEFAULT_CHANNEL })
@@ -162,58 +130,12 @@ fn install_rattler(python: &Path, folder: &DownloadFolder, environment: &Environ
     }
     crate::report::say(&format!("installing py-rattler, a package manager, into {}", text::of(&packages)));
     let staged = folder.stage()?;
-    wheels::install(RATTLER, &staged.root(), python, environment).map_err(|output| {
+    install_wheel(RATTLER, &staged.root(), python, environment).map_err(|output| {
         Error::new(format!("there is no conda, and py-rattler can't be installed with {}", text::of(python)))
             .detail(output.first_line())
     })?;
     match fs::rename(staged.root(), &packages) {
         Err(cause) if !packages.is_dir() => Err(folder.cannot_write(&cause)),
         _ => Ok(packages),
-    }
-}
-
-/// Progress shows on a terminal, and never on our standard output.
-pub fn run(command: &mut Command) -> Result<(), ManagerOutput> {
-    #[cfg(unix)]
-    crate::sys::platform::end_with_us(command);
-    tracing::debug!(program = ?command.get_program(), "starting a package manager");
-    let progress = if io::stderr().is_terminal() { io::stderr().into() } else { Stdio::null() };
-    let child = command.stdin(Stdio::null()).stdout(progress).stderr(Stdio::piped()).spawn();
-    let failed = |cause| ManagerOutput(format!("{}: {cause}", text::of(command.get_program())));
-    let mut child = child.map_err(failed)?;
-    let pipe = child.stderr.take();
-    let reader = std::thread::spawn(|| {
-        let mut printed = Vec::new();
-        pipe.map(|mut pipe| pipe.read_to_end(&mut printed));
-        printed
-    });
-    let status = wait_unless_stalled(&mut child).map_err(failed)?;
-    if status.success() {
-        return Ok(());
-    }
-    let printed = anstream::adapter::strip_bytes(&reader.join().unwrap_or_default()).into_vec();
-    Err(ManagerOutput(format!("{}\n({status})", text::of_bytes(&printed))))
-}
-
-/// A download makes an open file grow, and a solver keeps a processor busy. A progress bar does neither.
-fn wait_unless_stalled(child: &mut Child) -> io::Result<ExitStatus> {
-    let (mut last_progress, mut last) = (Instant::now(), processes::Work::default());
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status);
-        }
-        let family = processes::Process(child.id()).family();
-        let work = processes::Work::of(&family);
-        if family.is_empty()
-            || work.open_bytes.abs_diff(last.open_bytes) >= REAL_BYTES
-            || work.time.abs_diff(last.time) >= REAL_WORK
-        {
-            (last_progress, last) = (Instant::now(), work);
-        } else if last_progress.elapsed() > STALL {
-            processes::kill(&family);
-            child.wait()?;
-            return Err(io::Error::new(io::ErrorKind::TimedOut, format!("no progress for {} s", STALL.as_secs())));
-        }
-        std::thread::sleep(Duration::from_millis(100));
     }
 }

@@ -1,4 +1,4 @@
-//! Fetches a gcc or a build tool that the machine lacks.
+//! Fetches a gcc, a build tool or an older setuptools that the machine lacks.
 //!
 //! A download's own `bin` also holds the programs of its libraries, which must stay off PATH. So each download gets a
 //! folder of launchers.
@@ -9,8 +9,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::Fetcher;
+use super::folder::DownloadFolder;
+use super::installer::install_wheel;
 use super::package_manager::PackageManager;
-use crate::advice::Result;
+use crate::advice::{Error, Result};
 use crate::cuda::Release;
 use crate::sys::{Environment, platform};
 use crate::toolkit::facts::downloads::{Contents, list};
@@ -35,7 +37,30 @@ pub fn fetched_tool(name: &str, environment: &Environment) -> Option<PathBuf> {
     list(environment).into_iter().find(|item| item.contents == contents).map(|item| item.folder.join(TOOL_LAUNCHERS))
 }
 
+fn setuptools_before(limit: u32) -> Contents {
+    Contents::Tool { name: format!("setuptools-before-{limit}") }
+}
+
+pub fn has_setuptools_before(limit: u32, environment: &Environment) -> bool {
+    list(environment).iter().any(|item| item.contents == setuptools_before(limit))
+}
+
 impl Fetcher<'_> {
+    /// Gives the folder to import from, for a `setup.py` that uses what today's setuptools has dropped.
+    pub fn setuptools_before(&self, limit: u32) -> Result<PathBuf> {
+        let requirement = format!("setuptools<{limit}");
+        let cannot = |why: &str| Error::new(format!("cannot fetch {requirement}")).detail(why);
+        let fetch = |folder: &DownloadFolder| {
+            let python = self.python.as_ref().ok_or_else(|| cannot("there is no Python"))?;
+            folder.announce(&requirement, "Python's index", "the MIT licence");
+            let staged = folder.stage()?;
+            install_wheel(&requirement, &staged.root(), python, self.environment)
+                .map_err(|output| cannot(output.first_line()))?;
+            Ok(folder.publish(&staged, setuptools_before(limit))?)
+        };
+        Ok(self.once(|other| *other == setuptools_before(limit), fetch)?)
+    }
+
     /// Gives the folder to put on PATH.
     pub fn tool(&self, name: &str) -> Result<PathBuf> {
         let (_, package, licence) =
@@ -67,18 +92,15 @@ impl Fetcher<'_> {
         packages: &[String],
         write_launchers: impl FnOnce(&Path) -> io::Result<()>,
     ) -> Result<PathBuf> {
-        let fetched = self.once(
-            |other| *other == contents,
-            |folder| {
-                let manager = PackageManager::find(self, folder)?;
-                folder.announce(what, &manager, licence);
-                let staged = folder.stage()?;
-                manager.install(&staged, packages).map_err(|output| manager.failure(what, &output))?;
-                write_launchers(&staged.root()).map_err(|cause| folder.cannot_write(&cause))?;
-                Ok(folder.publish(&staged, contents.clone())?)
-            },
-        );
-        Ok(fetched?)
+        let fetch = |folder: &DownloadFolder| {
+            let manager = PackageManager::find(self, folder)?;
+            folder.announce(what, &manager, licence);
+            let staged = folder.stage()?;
+            manager.install(&staged, packages).map_err(|output| manager.failure(what, &output))?;
+            write_launchers(&staged.root()).map_err(|cause| folder.cannot_write(&cause))?;
+            Ok(folder.publish(&staged, contents.clone())?)
+        };
+        Ok(self.once(|other| *other == contents, fetch)?)
     }
 }
 

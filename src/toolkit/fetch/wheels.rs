@@ -1,11 +1,10 @@
 //! Fetches NVIDIA's wheels, from the index that the user's pip or uv is set to.
 
 use std::path::Path;
-use std::process::Command;
 use std::{fs, io};
 
 use super::folder::{DownloadFolder, Staged};
-use super::package_manager::{ManagerOutput, run};
+use super::installer::install_wheel;
 use super::{FetchFailure, FetchResult, Fetcher, NVIDIAS_LICENCE, SourceClient};
 use crate::advice::{Error, Result};
 use crate::cuda::{Part, Release, Releases};
@@ -36,7 +35,7 @@ impl SourceClient for Wheels<'_> {
         let staged = self.folder.stage()?;
         for part in parts {
             let (wheel, packages) = (requirement(*part, cuda), staged.root().with_file_name(part.to_string()));
-            match install(&wheel, &packages, self.python, self.environment) {
+            match install_wheel(&wheel, &packages, self.python, self.environment) {
                 Ok(()) => join(&packages, &staged.root()).map_err(|cause| self.folder.cannot_write(&cause))?,
                 Err(output) if output.lacks_wheel() => {}
                 Err(output) => {
@@ -81,23 +80,4 @@ fn join(packages: &Path, root: &Path) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// Installs into a folder of ours, so that no Python environment changes, and no cache keeps a second copy.
-pub fn install(
-    requirement: &str,
-    folder: &Path,
-    python: &Path,
-    environment: &Environment,
-) -> Result<(), ManagerOutput> {
-    let install = |command: &mut Command| {
-        // pip refuses `--target` while either setting is on.
-        command.env("PIP_USER", "0").env("PIP_REQUIRE_VIRTUALENV", "0");
-        run(command.args(["--quiet", "--no-cache-dir", "--only-binary", ":all:", requirement, "--target"]).arg(folder))
-    };
-    // An environment that uv made has no pip.
-    install(environment.command(python).args(["-m", "pip", "install"])).or_else(|failure| {
-        let Some(uv) = environment.find_program("uv") else { return Err(failure) };
-        install(environment.command(uv).args(["pip", "install", "--python"]).arg(python))
-    })
 }

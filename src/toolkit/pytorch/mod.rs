@@ -11,8 +11,8 @@ pub use abilities::{ARCH_LIST, Abilities};
 pub use locks::extensions_folder;
 pub use python::{Packages, named_python, python_of, virtual_environment_of};
 
-use crate::advice::{Installer, Remedy};
-use crate::cuda::{PytorchBuild, Release};
+use crate::advice::Installer;
+use crate::cuda::Release;
 use crate::sys::read_text;
 
 /// A CUDA build of PyTorch, as far as its files tell. Importing it would take seconds.
@@ -25,11 +25,6 @@ pub struct Pytorch {
 }
 
 impl Packages {
-    /// The ways out that end with this build in place of the user's PyTorch.
-    pub fn install_pytorch(&self, build: PytorchBuild) -> Vec<Remedy> {
-        Remedy::other_pytorch(&self.installer, Some(build), &[])
-    }
-
     /// The folder of the installed PyTorch, whether or not that is a CUDA build.
     pub fn torch_folder(&self) -> Option<&Path> {
         self.torch.as_ref().map(|folder| folder.path()).filter(|folder| folder.join("version.py").is_file())

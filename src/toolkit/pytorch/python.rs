@@ -1,6 +1,5 @@
 //! Which Python a build runs under, and where that keeps its packages.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;

@@ -107,6 +107,25 @@ fn a_project_whose_sources_alone_need_the_toolkit_gets_it_after_one_failure() {
 }
 
 #[test]
+fn a_build_with_no_cuda_that_may_not_be_repeated_ends_with_its_error_and_advice_that_works() {
+    let work = Workspace::new(&["12.4"], &[("Makefile", "main:\n"), ("main.cpp", "int main() { mistake; }\n")]);
+    let build = |code| work.shell("rm -f k.cu; nvcc-shim run --auto --retries 0 -- make -s").exits(code).stderr;
+    assert!(build(2).lines().last().unwrap().starts_with("nvcc-shim: the build failed: main.cpp:1"));
+    work.write("main.cpp", "#include <cuda.h>\nint main() {}\n");
+    assert_has!(build(2), "fix: run the same command again, which will do better by using the shim");
+    build(0);
+}
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_configure_step_is_not_called_a_build() {
+    tools::system("cmake");
+    let project = "cmake_minimum_required(VERSION 3.18)\nproject(plain NONE)\n";
+    let told = Workspace::new(&["12.4"], &[("CMakeLists.txt", project)]).run(&format!("{AUTO} cmake -B out"));
+    assert_has!(told, "nvcc-shim: the configure step passed");
+}
+
+#[test]
 fn with_no_gpu_a_probe_finds_no_driver_among_the_stubs() {
     let rules =
         "FOUND := $(shell gcc main.c -lcuda -o /dev/null 2>/dev/null && echo yes)\nall:\n\t@echo found=$(FOUND).\n";

@@ -50,7 +50,7 @@ fn examination(seed: u64) -> Examination {
     };
     Examination {
         requirements: machine.requirements([]),
-        catalogue: Catalogue::for_this_platform(random.u8(..3) == 0),
+        catalogue: Catalogue::new(random.u8(..3) == 0),
         machine,
         packages: Default::default(),
         driver: Err(NoAnswer::NoGpu(String::new())),

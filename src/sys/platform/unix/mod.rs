@@ -1,8 +1,6 @@
 mod copies;
-mod exec;
 mod files;
 mod inputs;
-pub use inputs::Inputs;
 mod parent;
 mod start;
 mod watch;
@@ -13,12 +11,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use copies::Copies;
-pub use exec::{become_command, end_with_us};
 pub use files::*;
+pub use inputs::Inputs;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::resource::{UsageWho, getrusage};
-pub use parent::{Ended, run_as_parent};
-pub use start::start;
+pub use parent::run_as_parent;
+pub use start::{become_command, end_with_us, start};
 
 use crate::sys::Environment;
 

@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::ExitStatus;
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::resource::{Resource, setrlimit};
@@ -12,10 +11,10 @@ use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
 
-use super::exec::end_with_us;
-use super::start::restore_sigpipe;
+use super::start::{end_with_us, restore_sigpipe};
 use super::watch;
 use crate::sys::Environment;
+use crate::sys::platform::Ended;
 use crate::sys::watcher::Watcher;
 
 const SILENCE_IN_MILLISECONDS: u16 = 1000;
@@ -34,12 +33,6 @@ const FORWARDED: [Signal; 10] = [
     Signal::SIGWINCH,
     Signal::SIGCONT,
 ];
-
-pub struct Ended {
-    status: ExitStatus,
-    /// Someone asked us to stop. A command may answer that with an exit code like any other.
-    pub was_interrupted: bool,
-}
 
 /// Without a watcher, the child has our own streams.
 pub fn run_as_parent(
@@ -111,17 +104,9 @@ pub fn run_as_parent(
 }
 
 impl Ended {
-    pub fn has_failed(&self) -> bool {
-        self.status.code().is_some_and(|code| code != 0)
-    }
-
     /// Whether SIGKILL ended the command, which is how the kernel ends a process when memory runs out.
     pub fn was_killed(&self) -> bool {
         self.status.signal() == Some(Signal::SIGKILL as i32)
-    }
-
-    pub fn has_passed(&self) -> bool {
-        self.status.success()
     }
 
     /// Gives the exit code. After a signal this process ends by the same one, so that a shell's loop stops on Ctrl-C.

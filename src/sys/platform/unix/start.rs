@@ -1,16 +1,23 @@
-//! What the program's entry does. Rust's own start-up reads `/proc/self/maps` on every compile, and changes
-//! SIGPIPE and closed streams with no way back for the compiler to inherit them.
+//! How this program starts, and hands its signals and descriptors on to another.
+//!
+//! Rust's own start-up reads `/proc/self/maps` on every compile, and changes SIGPIPE and closed streams with no way back
+//! for the compiler to inherit them.
 
-use std::ffi::{CStr, OsString, c_char, c_int};
+use std::ffi::{CStr, OsStr, OsString, c_char, c_int};
 use std::io;
 use std::os::fd::IntoRawFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::fcntl::{OFlag, open};
 use nix::libc;
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::Signal;
 use nix::sys::stat::Mode;
+use nix::unistd::Pid;
 
-use crate::sys::text;
+use crate::sys::{Environment, text};
 
 // Loading libgcc_s would take longer than all that the shim does.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -49,4 +56,23 @@ pub fn restore_sigpipe() -> io::Result<()> {
         unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
     }
     Ok(())
+}
+
+/// Returns only on failure.
+pub fn become_command(program: &OsStr, arguments: &[impl AsRef<OsStr>], environment: &Environment) -> io::Result<i32> {
+    let mut command = environment.successor(program);
+    // SAFETY: `exec` doesn't fork, and the hook makes one async-signal-safe call.
+    Err(unsafe { command.args(arguments).pre_exec(restore_sigpipe) }.exec())
+}
+
+/// Has the child killed when we end, however that comes about.
+pub fn end_with_us(command: &mut Command) {
+    let parent = Pid::this();
+    let hook = move || {
+        set_pdeathsig(Signal::SIGKILL)?;
+        // We may have ended before that call.
+        if Pid::parent() == parent { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
+    };
+    // SAFETY: the hook makes only async-signal-safe calls.
+    unsafe { command.pre_exec(hook) };
 }

@@ -21,6 +21,7 @@ use windows_sys::core::BOOL;
 
 use super::command_line;
 use crate::sys::Environment;
+use crate::sys::platform::Ended;
 use crate::sys::watcher::{Stream, Watcher};
 
 static WAS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -69,28 +70,14 @@ pub fn run_as_parent(
     run_to_end(command, watcher)
 }
 
-pub struct Ended {
-    code: i32,
-    /// Someone asked us to stop. A command may answer that with an exit code like any other.
-    pub was_interrupted: bool,
-}
-
 impl Ended {
-    pub fn has_failed(&self) -> bool {
-        self.code != 0
-    }
-
     /// Windows refuses an allocation rather than end a process.
     pub fn was_killed(&self) -> bool {
         false
     }
 
-    pub fn has_passed(&self) -> bool {
-        self.code == 0
-    }
-
     pub fn pass_on(self) -> i32 {
-        self.code
+        self.status.code().unwrap_or(1)
     }
 }
 
@@ -118,7 +105,7 @@ fn run_to_end(mut command: Command, watcher: Option<&mut dyn Watcher>) -> io::Re
     if let Some(watcher) = watcher {
         watch(&mut child, watcher)?;
     }
-    Ok(Ended { code: child.wait()?.code().unwrap_or(1), was_interrupted: WAS_INTERRUPTED.load(Ordering::Relaxed) })
+    Ok(Ended { status: child.wait()?, was_interrupted: WAS_INTERRUPTED.load(Ordering::Relaxed) })
 }
 
 /// Pipes can't be polled here, so each has a thread that reads it.

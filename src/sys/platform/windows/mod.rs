@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::ptr::null;
 
 pub use copies::Copies;
-pub use exec::{Ended, become_command, run_as_parent, run_with_spelled_arguments};
+pub use exec::{become_command, run_as_parent, run_with_spelled_arguments};
 pub use files::*;
 use windows_sys::Win32::Globalization::{CP_UTF8, GetOEMCP, WC_NO_BEST_FIT_CHARS, WideCharToMultiByte};
 use windows_sys::Win32::System::Console::GetConsoleOutputCP;

@@ -6,13 +6,13 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use indicatif::{ProgressBar, ProgressStyle};
 use sha2::{Digest, Sha256};
 use ureq::http::{HeaderMap, StatusCode, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
 use super::manifest::Archive;
+use crate::report::StatusLine;
 use crate::sys::{Environment, text};
 use crate::{report, variables};
 
@@ -59,7 +59,7 @@ impl Mirror {
             Self::Folder(folder) => File::open(folder.join(name))?,
             Self::Remote(server) => {
                 let mut file = tempfile::tempfile_in(scratch)?;
-                server.download(name, &mut file, LARGEST_MANIFEST, &ProgressBar::hidden())?;
+                server.download(name, &mut file, LARGEST_MANIFEST, &mut |_| {})?;
                 file.rewind()?;
                 file
             }
@@ -79,12 +79,16 @@ impl Mirror {
             Self::Remote(server) => server,
         };
         let is_resumed = partial.metadata().is_ok_and(|left| left.len() > 0);
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec}");
-        let progress = ProgressBar::new(archive.size).with_style(style.map_err(io::Error::other)?);
-        progress.set_message(archive.name().to_owned());
+        let (mut status, mut shown) = (StatusLine::new(), None);
+        let mut progress = move |bytes: u64| {
+            if let Some(status) = status.as_mut().filter(|_| shown.replace(bytes >> 20) != Some(bytes >> 20)) {
+                let component = archive.name().split('-').next().unwrap_or_default();
+                status.show(&format!("{component}: {} of {} MiB", bytes >> 20, archive.size >> 20));
+            }
+        };
         let mut file = File::options().write(true).create(true).truncate(false).open(partial)?;
         // One byte more than is due shows a file that is too long.
-        server.download(&archive.path, &mut file, archive.size.saturating_add(1), &progress)?;
+        server.download(&archive.path, &mut file, archive.size.saturating_add(1), &mut progress)?;
         drop((file, progress));
 
         let Err(mismatch) = verify(partial, archive) else { return Ok(partial.to_owned()) };
@@ -134,7 +138,7 @@ impl Server {
     }
 
     /// Continues from what `file` holds, and takes no more than `limit` bytes in all. A 404 is `NotFound`.
-    fn download(&self, path: &str, file: &mut File, limit: u64, progress: &ProgressBar) -> io::Result<()> {
+    fn download(&self, path: &str, file: &mut File, limit: u64, progress: &mut dyn FnMut(u64)) -> io::Result<()> {
         let (mut furthest, mut failures) = (file.metadata()?.len(), 0);
         loop {
             let Err(cause) = self.try_once(path, file, limit, progress) else { return Ok(()) };
@@ -156,7 +160,7 @@ impl Server {
         }
     }
 
-    fn try_once(&self, path: &str, file: &mut File, limit: u64, progress: &ProgressBar) -> io::Result<()> {
+    fn try_once(&self, path: &str, file: &mut File, limit: u64, progress: &mut dyn FnMut(u64)) -> io::Result<()> {
         let mut start = file.metadata()?.len();
         let mut request = self.agent.get(format!("{}/{path}", self.base));
         if start > 0 {
@@ -175,29 +179,32 @@ impl Server {
             file.set_len(0)?;
         }
         file.seek(SeekFrom::Start(start))?;
-        progress.set_position(start);
-        let body = progress.wrap_read(response.into_body().into_reader().take(limit.saturating_sub(start)));
-        let mut body = Paced { body, since: Instant::now(), bytes: 0 };
+        let body = response.into_body().into_reader().take(limit.saturating_sub(start));
+        let mut body = Paced { body, position: start, last_pace: (Instant::now(), start), progress };
         io::copy(&mut body, file).map(drop).map_err(|cause| in_words(cause.into()))
     }
 }
 
-/// Fails a body that only drips.
-struct Paced<R> {
+/// Tells how far a body has come, and fails one that only drips.
+struct Paced<'a, R> {
     body: R,
-    since: Instant,
-    bytes: u64,
+    position: u64,
+    /// When and where the body last showed that it does more than drip.
+    last_pace: (Instant, u64),
+    progress: &'a mut dyn FnMut(u64),
 }
 
-impl<R: Read> Read for Paced<R> {
+impl<R: Read> Read for Paced<'_, R> {
     fn read(&mut self, block: &mut [u8]) -> io::Result<usize> {
-        if self.bytes > DRIP {
-            (self.since, self.bytes) = (Instant::now(), 0);
-        } else if self.since.elapsed() > SILENCE {
-            let words = format!("the server sent only {} bytes in {} s", self.bytes, SILENCE.as_secs());
+        let (time, bytes) = (self.last_pace.0.elapsed(), self.position - self.last_pace.1);
+        if bytes > DRIP {
+            self.last_pace = (Instant::now(), self.position);
+        } else if time > SILENCE {
+            let words = format!("the server sent only {bytes} bytes in {} s", SILENCE.as_secs());
             return Err(io::Error::new(io::ErrorKind::TimedOut, words));
         }
-        self.body.read(block).inspect(|length| self.bytes += *length as u64)
+        (self.progress)(self.position);
+        self.body.read(block).inspect(|length| self.position += *length as u64)
     }
 }
 

@@ -1,12 +1,16 @@
-//! The options that say which toolkit to use, and what may be done to get it.
+//! The options that several commands share: which toolkit to use, what may be done to get it, and for which GPUs.
 
 use std::path::PathBuf;
 
 use crate::advice::Result;
 use crate::auto::Options;
-use crate::cuda::{Part, Releases};
+use crate::cuda::{GpuList, KnownGpus, Part, Releases};
+use crate::settings::Settings;
 use crate::sys::{Environment, text};
-use crate::toolkit::facts::find::{self, Found};
+use crate::toolkit::driver;
+use crate::toolkit::facts::find;
+use crate::toolkit::facts::find::Found;
+use crate::{report, variables};
 
 #[derive(clap::Args)]
 pub struct ToolkitChoice {
@@ -92,4 +96,25 @@ fn parse_libraries(list: &str) -> std::result::Result<Libraries, String> {
     Part::parse_list(list).map(Libraries).map_err(|name| {
         format!("'{}' is not all, none, or one of {}", text::printable(&name), text::list(Part::all(), ", "))
     })
+}
+
+pub fn gpus_from_settings<'a>(settings: &Settings, environment: &'a Environment) -> Result<KnownGpus<'a>> {
+    gpus_from_list(settings.gpus.as_ref(), variables::GPUS, environment)
+}
+
+/// The GPUs that a compile would go by, which may be what the driver said when the shell was activated.
+pub fn gpus_of_a_compile<'a>(settings: &Settings, environment: &'a Environment) -> Result<KnownGpus<'a>> {
+    warn_of_doubts(settings.gpus.as_ref(), variables::GPUS);
+    driver::known_gpus(settings.gpus.as_ref(), environment)
+}
+
+/// `source` is where the list was typed.
+pub fn gpus_from_list<'a>(list: Option<&GpuList>, source: &str, environment: &'a Environment) -> Result<KnownGpus<'a>> {
+    warn_of_doubts(list, source);
+    driver::current_gpus(list, environment)
+}
+
+fn warn_of_doubts(list: Option<&GpuList>, source: &str) {
+    let doubts = list.map(|list| list.doubts(source)).unwrap_or_default();
+    report::say_all(doubts.iter().map(|doubt| format!("warning: {doubt}")));
 }
