@@ -153,9 +153,13 @@ torch() {
   python_env "$1" --no-compile --no-warn-conflicts einops filelock fsspec hjson jinja2 msgpack networkx ninja numpy \
     packaging psutil py-cpuinfo pydantic sympy tqdm typing-extensions wheel
   python_env "$1" --no-compile --no-deps deepspeed==0.20.3
-  # Many tests import PyTorch, and a fifth of an import's time goes to collecting garbage.
-  local packages=("$1"/lib/*/site-packages)
-  echo 'import gc; gc.set_threshold(1_000_000)' >"${packages[0]}/collect_less.pth"
+  # Many tests import PyTorch. Most of an import's time would go to what no build needs: collecting garbage, idle
+  # threads of NumPy's, the rules for tracing shapes, and two huge patterns for ROCm.
+  local package=("$1"/lib/*/site-packages/torch)
+  sed -i -e '1i import atexit, gc; gc.disable(); atexit.register(gc.freeze)' \
+    -e '1i import os; os.environ["OPENBLAS_NUM_THREADS"] = "1"' \
+    -e 's/from torch import _meta_registrations$/pass/' "${package[0]}/__init__.py"
+  sed -Ei '/^RE_(CAFFE2|PYTORCH)_PREPROCESSOR = /d' "${package[0]}/utils/hipify/hipify_python.py"
   # Only the modules that are used get bytecode, where pip would have compiled them all.
   env -u PYTHONDONTWRITEBYTECODE "$1/bin/python" -c 'import torch.utils.cpp_extension'
 }
@@ -173,6 +177,8 @@ wheel.extractall(sys.argv[1], [name for name in wheel.namelist() if name.startsw
 # Ubuntu 22.04's pip and the newest, to link into environments, and the wheels that a build of a setup.py asks for.
 pips() {
   python_env "$1" --target "$1/old" pip==22.0.2
+  # For each isolated build this pip runs a zip of itself, in which Python finds bytecode only beside the source.
+  python3 -m compileall -q -b --invalidation-mode unchecked-hash "$1/old/pip"
   python_env "$1" --target "$1/new" pip build
   "$cache/pip/bin/pip" download --quiet --no-cache-dir --dest "$1/wheels" setuptools wheel
 }
