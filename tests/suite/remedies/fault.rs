@@ -204,7 +204,8 @@ impl Fault {
         }
         tools::system("unshare");
         let mut command = self.patient.shell("exec unshare -Urm bash -c \"$0\"");
-        command.arg(code);
+        // A mount may change the headers that the preloaded library leaves out.
+        command.arg(code).env_remove("LD_PRELOAD");
         command
     }
 }
