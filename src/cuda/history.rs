@@ -2,7 +2,9 @@
 //!
 //! The history feeds hints, and the choice of a download. What an installed toolkit supports always comes from its own nvcc.
 
-use super::{Arch, Gpu, Release, Releases, Suffix, Supported};
+use std::collections::BTreeSet;
+
+use super::{Arch, Gpu, Kind, Release, Releases, Suffix, Supported};
 
 /// Cubins neither come to these chips from others of their major, nor go the other way.
 const TEGRA: [u16; 8] = [32, 53, 62, 72, 87, 88, 101, 110];
@@ -76,16 +78,14 @@ pub fn known_gpus() -> impl Iterator<Item = Gpu> {
 /// The plain targets that a release has.
 pub fn supported_by(release: Release) -> Supported {
     let rows = HISTORY.into_iter().filter(|(_, first, last)| Releases::between(*first, *last).contains(release));
-    let kinds = [super::Kind::Cubin, super::Kind::Ptx];
+    let kinds = [Kind::Cubin, Kind::Ptx];
     Supported::from_targets(rows.flat_map(|(number, ..)| kinds.map(|kind| Arch::plain(number).target(kind))))
 }
 
 /// Whether neither release has a major of GPUs that the other lacks.
 pub fn have_the_same_generations(one: Release, other: Release) -> bool {
-    let generations = |release| {
-        let rows = HISTORY.into_iter().filter(|(_, first, last)| Releases::between(*first, *last).contains(release));
-        rows.map(|(number, ..)| number / 10).collect::<std::collections::BTreeSet<_>>()
-    };
+    let generations =
+        |release| BTreeSet::from_iter(supported_by(release).numbers(Kind::Cubin).map(|number| number / 10));
     generations(one) == generations(other)
 }
 

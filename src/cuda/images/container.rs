@@ -7,8 +7,7 @@ use object::read::archive::ArchiveFile;
 use object::{File, FileKind, Object, ObjectKind, ObjectSection, ObjectSymbol, ReadRef, RelocationTarget};
 
 use super::bytes::{Stretch, u32_at, u64_at};
-use super::fatbin::{self, BadHeader, Fatbin};
-use super::{GpuCode, Module, Role, cubin};
+use super::{GpuCode, Module, Role, cubin, fatbin};
 use crate::sys::text;
 
 /// Each section's name, then what is left of it in a Windows program.
@@ -61,15 +60,8 @@ pub fn read<'a>(data: impl ReadRef<'a>) -> Result<GpuCode, UnreadableBinary> {
     }
 }
 
-fn read_fatbins<'a, R: ReadRef<'a>>(stretch: Stretch<R>) -> Result<Vec<Fatbin<R>>, UnreadableBinary> {
-    fatbin::read_all(stretch).map_err(|BadHeader(offset)| {
-        let place = stretch.start + offset;
-        UnreadableBinary::Damaged(format!("the fatbin header at byte {place} is cut short or makes no sense"))
-    })
-}
-
 fn read_bare_fatbins<'a>(file: Stretch<impl ReadRef<'a>>) -> Result<GpuCode, UnreadableBinary> {
-    let modules = read_fatbins(file)?.into_iter().map(|fatbin| fatbin.module);
+    let modules = fatbin::read_all(file)?.into_iter().map(|fatbin| fatbin.module);
     Ok(GpuCode { modules: modules.collect(), is_finished: true, ..GpuCode::default() })
 }
 
@@ -139,7 +131,7 @@ fn read_object<'a>(stretch: Stretch<impl ReadRef<'a>>) -> Result<GpuCode, Unread
         let Some(fatbins) = stretch.part(offset, size) else {
             return Err(UnreadableBinary::Damaged(format!("its section {name} is cut short")));
         };
-        for fatbin in read_fatbins(fatbins)? {
+        for fatbin in fatbin::read_all(fatbins)? {
             let address = section.address().wrapping_add(fatbin.offset);
             let role = if is_relocatable {
                 Role::Relocatable

@@ -3,60 +3,42 @@
 use object::{File, Object, ObjectKind, ObjectSection, ReadRef, SectionKind};
 
 use super::bytes::{Stretch, u16_at, u32_at};
-use super::{BuiltBy, Image, Module, Role, UnreadableBinary};
+use super::{BuiltBy, Image, MAGIC_SIZE, Module, Role, UnreadableBinary};
 use crate::cuda::{Arch, Kind, Release, Suffix};
 
-/// The fields of the ELF header that say what the cubin is for.
-struct Header {
-    abi: u8,
-    version: u32,
-    flags: u32,
-}
-
-impl Header {
-    const SIZE: u64 = 64;
-    const MACHINE_CUDA: u16 = 190;
-    const CLASS_32_BIT: u8 = 1;
-    /// CUDA 13.0 and later write this ABI for every target. Earlier releases write it for `sm_100` and later.
-    const NEW_ABI: u8 = 8;
-
-    fn parse(bytes: &[u8]) -> Option<Self> {
-        let flags_offset = if *bytes.get(4)? == Self::CLASS_32_BIT { 36 } else { 48 };
-        Some(Self { abi: *bytes.get(8)?, version: u32_at(bytes, 20)?, flags: u32_at(bytes, flags_offset)? })
-    }
-
-    fn number(&self) -> u16 {
-        let [lowest, second, ..] = self.flags.to_le_bytes();
-        if self.abi < Self::NEW_ABI { lowest.into() } else { second.into() }
-    }
-
-    /// Releases up to CUDA 12.9 mark an `a` target with this flag.
-    fn has_chip_flag(&self) -> bool {
-        let flag = if self.abi < Self::NEW_ABI { 0x800 } else { 0x8 };
-        self.flags & flag != 0
-    }
-}
+const MACHINE_CUDA: u16 = 190;
+const CLASS_32_BIT: u8 = 1;
+/// CUDA 13.0 and later write this ABI for every target. Earlier releases write it for `sm_100` and later.
+const NEW_ABI: u8 = 8;
 
 pub fn is_cubin(start: &[u8]) -> bool {
-    start.starts_with(b"\x7fELF") && u16_at(start, 18) == Some(Header::MACHINE_CUDA)
+    start.starts_with(b"\x7fELF") && u16_at(start, 18) == Some(MACHINE_CUDA)
 }
 
 /// An `f` cubin reads as plain: nothing in it differs, and it runs on the same GPUs.
 pub fn read<'a>(cubin: Stretch<impl ReadRef<'a>>) -> Result<Module, UnreadableBinary> {
-    let header = Header::parse(cubin.bytes_up_to(0, Header::SIZE));
-    let header = header.ok_or_else(|| UnreadableBinary::Damaged("its header is cut short".to_owned()))?;
-    if header.abi > Header::NEW_ABI {
+    let header = cubin.bytes_up_to(0, MAGIC_SIZE);
+    let flags_offset = if header.get(4) == Some(&CLASS_32_BIT) { 36 } else { 48 };
+    let (Some(&abi), Some(flags)) = (header.get(8), u32_at(header, flags_offset)) else {
+        return Err(UnreadableBinary::Damaged("its header is cut short".to_owned()));
+    };
+    if abi > NEW_ABI {
         return Err(UnreadableBinary::UnknownFormat);
     }
     let file = File::parse(cubin)?;
     let section = |name| file.section_by_name(name).map_or(Ok(&[][..]), |section| section.data());
 
-    let is_for_one_chip = header.has_chip_flag() || has_chip_attribute(section(".nv.compat")?);
+    let (number, chip_flag, release) = match flags.to_le_bytes() {
+        [_, number, ..] if abi == NEW_ABI => (number, 0x8, noted_release(section(NOTE)?)),
+        // The old ABI has the release in the header's `e_version`.
+        [number, ..] => (number, 0x800, u32_at(header, 20)),
+    };
+    // Releases up to CUDA 12.9 mark an `a` target with a flag.
+    let is_for_one_chip = flags & chip_flag != 0 || has_chip_attribute(section(".nv.compat")?);
     let suffix = if is_for_one_chip { Suffix::Chip } else { Suffix::Plain };
-    let release = if header.abi < Header::NEW_ABI { Some(header.version) } else { noted_release(section(NOTE)?) };
     Ok(Module {
         role: if file.kind() == ObjectKind::Relocatable { Role::Relocatable } else { Role::Whole },
-        images: vec![Image { target: Arch { number: header.number(), suffix }.target(Kind::Cubin), need: None }],
+        images: vec![Image { target: Arch { number: number.into(), suffix }.target(Kind::Cubin), need: None }],
         built_by: release.map_or(BuiltBy::Unknown, built_by),
         ..Module::default()
     })

@@ -6,7 +6,7 @@ use object::ReadRef;
 
 use super::bytes::{Stretch, u16_at, u32_at, u64_at};
 use super::coverage::first_with_ptx;
-use super::{BuiltBy, DriverNeed, Image, MAGIC_SIZE, Module, cubin};
+use super::{BuiltBy, DriverNeed, Image, MAGIC_SIZE, Module, UnreadableBinary, cubin};
 use crate::cuda::{Arch, Kind, Suffix};
 
 pub const MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
@@ -34,9 +34,6 @@ impl<'a, R: ReadRef<'a>> Fatbin<R> {
         split_entries(self.entries).is_ok_and(|entries| entries.iter().all(is_empty))
     }
 }
-
-/// The offset in the stretch of a header that is cut short or makes no sense.
-pub struct BadHeader(pub u64);
 
 struct EntryHeader {
     kind: u16,
@@ -135,18 +132,21 @@ impl EntryHeader {
     }
 }
 
-pub fn read_all<'a, R: ReadRef<'a>>(stretch: Stretch<R>) -> Result<Vec<Fatbin<R>>, BadHeader> {
+pub fn read_all<'a, R: ReadRef<'a>>(stretch: Stretch<R>) -> Result<Vec<Fatbin<R>>, UnreadableBinary> {
     let mut fatbins = Vec::new();
     let mut offset = stretch.skip_zeros(0);
     while offset < stretch.size {
-        let entries = entries_of(stretch, offset).ok_or(BadHeader(offset))?;
-        let entries_offset = entries.start - stretch.start;
-        let module = read_entries(entries).map_err(|BadHeader(inner)| BadHeader(entries_offset + inner))?;
-        fatbins.push(Fatbin { offset, module, entries });
+        let entries = entries_of(stretch, offset).ok_or_else(|| bad_header(stretch, offset))?;
+        fatbins.push(Fatbin { offset, module: read_entries(entries)?, entries });
         // Linkers pad between fatbins.
-        offset = stretch.skip_zeros(entries_offset + entries.size);
+        offset = stretch.skip_zeros(entries.start - stretch.start + entries.size);
     }
     Ok(fatbins)
+}
+
+fn bad_header<R>(stretch: Stretch<R>, offset: u64) -> UnreadableBinary {
+    let place = stretch.start + offset;
+    UnreadableBinary::Damaged(format!("the fatbin header at byte {place} is cut short or makes no sense"))
 }
 
 /// The entries of the fatbin at this offset. Its header holds its own size, and then theirs.
@@ -158,20 +158,21 @@ fn entries_of<'a, R: ReadRef<'a>>(stretch: Stretch<R>, offset: u64) -> Option<St
 }
 
 /// Gives each entry's header and image.
-fn split_entries<'a, R: ReadRef<'a>>(entries: Stretch<R>) -> Result<Vec<(EntryHeader, Stretch<R>)>, BadHeader> {
+fn split_entries<'a, R: ReadRef<'a>>(entries: Stretch<R>) -> Result<Vec<(EntryHeader, Stretch<R>)>, UnreadableBinary> {
     let mut split = Vec::new();
     let mut offset = 0;
     while offset < entries.size {
         let header = EntryHeader::parse(entries.bytes_up_to(offset, EntryHeader::FULL as u64));
-        let header = header.filter(|header| header.size >= EntryHeader::SMALLEST).ok_or(BadHeader(offset))?;
-        let image = entries.part(offset + header.size, header.image_size).ok_or(BadHeader(offset))?;
+        let header = header.filter(|header| header.size >= EntryHeader::SMALLEST);
+        let image = header.as_ref().and_then(|header| entries.part(offset + header.size, header.image_size));
+        let (header, image) = header.zip(image).ok_or_else(|| bad_header(entries, offset))?;
         offset += header.size + image.size;
         split.push((header, image));
     }
     Ok(split)
 }
 
-fn read_entries<'a>(entries: Stretch<impl ReadRef<'a>>) -> Result<Module, BadHeader> {
+fn read_entries<'a>(entries: Stretch<impl ReadRef<'a>>) -> Result<Module, UnreadableBinary> {
     let mut module = Module::default();
     let mut first_cubin = None;
     for (header, image) in split_entries(entries)? {
@@ -179,7 +180,7 @@ fn read_entries<'a>(entries: Stretch<impl ReadRef<'a>>) -> Result<Module, BadHea
         if header.kind == EntryHeader::CONCATENATED {
             let whole_header = entries.bytes(offset, header.size.min(EntryHeader::LARGEST));
             let inner = whole_header.and_then(|bytes| inner_headers(bytes, header.version));
-            inner.ok_or(BadHeader(offset))?.iter().for_each(|header| header.add_to(&mut module));
+            inner.ok_or_else(|| bad_header(entries, offset))?.iter().for_each(|header| header.add_to(&mut module));
         } else {
             header.add_to(&mut module);
         }
