@@ -35,14 +35,10 @@ impl Settings {
 }
 
 fn parse_mode(name: &str) -> Result<Mode> {
-    match name.trim().to_ascii_lowercase().as_str() {
-        "rewrite" => Ok(Mode::Rewrite),
-        "strict" => Ok(Mode::Strict),
-        "force" => Ok(Mode::Force),
-        "off" => Ok(Mode::Off),
-        _ => Err(Error::new(format!("unknown NVCC_SHIM_MODE '{name}'"))
-            .hint("set it to rewrite (the default), strict, force or off")),
-    }
+    name.trim().parse().map_err(|_| {
+        Error::new(format!("unknown NVCC_SHIM_MODE '{name}'"))
+            .hint("set it to rewrite (the default), strict, force or off")
+    })
 }
 
 fn parse_gpus(list: &str) -> Result<GpuList> {

@@ -23,7 +23,8 @@ use crate::sys::text;
 /// The tools that work on each image after the source has compiled.
 const BACK_END: [&str; 3] = ["ptxas", "nvlink", "fatbinary"];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString)]
+#[strum(ascii_case_insensitive)]
 pub enum Mode {
     #[default]
     Rewrite,

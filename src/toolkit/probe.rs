@@ -35,8 +35,9 @@ impl Description {
     fn toolkit(&self, nvcc: &Path) -> Toolkit {
         let supported = Supported::from_names(self.targets.split(' '));
         let output_modes = self.output_modes.iter().flat_map(|modes| modes.split_whitespace()).map(str::to_owned);
-        Toolkit::new(nvcc.to_owned(), self.cuda, supported, &self.value_options)
-            .with_output_modes(output_modes.collect())
+        let mut toolkit = Toolkit::new(nvcc.to_owned(), self.cuda, supported, &self.value_options);
+        toolkit.grammar.output_modes = output_modes.collect();
+        toolkit
     }
 }
 

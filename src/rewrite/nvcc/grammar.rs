@@ -19,11 +19,6 @@ impl Toolkit {
         Self { nvcc, release, supported, grammar: Grammar::new(value_options, release) }
     }
 
-    pub fn with_output_modes(mut self, output_modes: Vec<String>) -> Self {
-        self.grammar.output_modes = output_modes;
-        self
-    }
-
     /// The command that builds with this toolkit.
     pub fn run_remedy(&self) -> Remedy {
         Remedy::RunWithNvcc { release: self.release, nvcc: self.nvcc.clone() }
@@ -36,7 +31,6 @@ const UNLISTED_VALUE_OPTIONS: &str = "-MF --dependency-output -qpp-config --qpp-
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grammar {
-    listed_value_options: String,
     value_options: BTreeSet<Vec<u8>>,
     /// The options that `--help` lists as choosing the kind of output, whether we know them or not.
     pub output_modes: Vec<String>,
@@ -50,16 +44,11 @@ impl Grammar {
     pub fn new(value_options: &str, release: Release) -> Self {
         let names = value_options.split(' ').chain(UNLISTED_VALUE_OPTIONS.split(' '));
         Self {
-            listed_value_options: value_options.to_owned(),
             value_options: names.map(Vec::from).collect(),
             output_modes: Vec::new(),
             release,
             windows: cfg!(windows),
         }
-    }
-
-    pub fn value_options(&self) -> &str {
-        &self.listed_value_options
     }
 
     pub fn takes_value(&self, option: &[u8]) -> bool {

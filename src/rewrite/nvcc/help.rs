@@ -10,53 +10,40 @@ const OUTPUT_MODES_HEADING: &str = "compilation phase";
 pub struct Help {
     pub supported: Supported,
     pub value_options: Vec<String>,
+    /// Both names of each option in the section that chooses what kind of file nvcc writes.
     pub output_modes: Vec<String>,
 }
 
 /// `None` when the text lists no cubin, and so is not nvcc's.
 pub fn parse_help(text: &str) -> Option<Help> {
-    let mut value_options = Vec::new();
-    let mut target_prose = String::new();
-    let mut is_about_targets = false;
+    let (mut value_options, mut output_modes) = (Vec::new(), Vec::new());
+    let (mut target_prose, mut is_about_targets) = (String::new(), false);
+    let (mut heading, mut previous_line) = ("", "");
     for line in text.lines() {
-        if line.starts_with("--") {
+        if line.starts_with("====") {
+            heading = previous_line;
+        } else if line.starts_with("--") {
             let (long, rest) = line.split_once(' ').unwrap_or((line, ""));
             is_about_targets = TARGET_OPTIONS.contains(&long);
             // `--std {c++11|c++14}    (-std)`: a value's description stands between the two names.
-            if let Some((value, short)) = rest.trim_end().strip_suffix(')').and_then(|rest| rest.rsplit_once('('))
-                && !value.trim().is_empty()
-            {
-                value_options.extend([long.to_owned(), short.to_owned()]);
+            let (value, short) = rest.trim_end().strip_suffix(')').and_then(|rest| rest.rsplit_once('(')).unzip();
+            let names = [long].into_iter().chain(short).map(str::to_owned);
+            if value.is_some_and(|value| !value.trim().is_empty()) {
+                value_options.extend(names.clone());
+            }
+            if heading.contains(OUTPUT_MODES_HEADING) {
+                output_modes.extend(names);
             }
         } else if is_about_targets {
             target_prose.extend(line.split_whitespace());
         }
+        previous_line = line;
     }
-
     // The prose around the lists names targets that are not supported.
     let lists = target_prose.split("Allowedvaluesforthisoption:").skip(1);
     let names = lists.flat_map(|rest| rest.split("'.").next().unwrap_or(rest).split(','));
     let supported = Supported::from_names(names.map(|name| name.trim_matches('\'')).filter(|name| !name.is_empty()));
-    (supported.floor() > 0).then_some(Help { supported, value_options, output_modes: output_modes(text) })
-}
-
-/// Both names of each option in the section that chooses what kind of file nvcc writes.
-fn output_modes(text: &str) -> Vec<String> {
-    let mut modes = Vec::new();
-    let mut heading = "";
-    let mut previous_line = "";
-    for line in text.lines() {
-        if line.starts_with("====") {
-            heading = previous_line;
-        } else if line.starts_with("--") && heading.contains(OUTPUT_MODES_HEADING) {
-            let mut parts = line.split_whitespace();
-            let long = parts.next();
-            let short = parts.next_back().and_then(|last| last.strip_prefix('(')?.strip_suffix(')'));
-            modes.extend(long.into_iter().chain(short).map(str::to_owned));
-        }
-        previous_line = line;
-    }
-    modes
+    (supported.floor() > 0).then_some(Help { supported, value_options, output_modes })
 }
 
 /// Reads `Cuda compilation tools, release 12.4, V12.4.131`.

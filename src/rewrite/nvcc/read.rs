@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::flag::split_list;
 use super::grammar::{Steering, split_option, steering};
 use super::{
-    ArgumentPlace, Command, FLAG_VARIABLES, Flag, Grammar, Invocation, Name, OptionsFile, Request, Route, Site,
+    ArgumentPlace, Command, FLAG_VARIABLES, Flag, Grammar, Invocation, Name, OptionsFile, Output, Request, Route, Site,
 };
 use crate::cuda::Kind;
 use crate::sys::text::os_string;
@@ -108,7 +108,7 @@ impl Reader<'_, '_, '_> {
         }
         let (option, value) = split_option(argument);
         if option.starts_with(b"-") {
-            self.command.request.note_output_mode(option, self.grammar);
+            self.command.request.limit_output(Output::of_option(option, self.grammar), option);
         }
         if !option.starts_with(b"-") || !self.grammar.takes_value(option) {
             self.command.request.note_argument(argument, Site { option: place, value: None });

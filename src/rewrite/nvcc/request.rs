@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::flag::split_list;
 use super::probes::is_probe;
-use super::{ArchMacro, CompressMode, Flag, Grammar, LinkArguments, Output, SearchFolder, Searched, Site};
+use super::{ArchMacro, CompressMode, Flag, LinkArguments, Output, SearchFolder, Searched, Site};
 use crate::sys::text::{self, os_string};
 
 /// This many sources are enough to tell which compile a log record is about.
@@ -189,11 +189,7 @@ impl Request {
         names.into_iter().map(|name| self.output_folder.join(name)).collect()
     }
 
-    pub(super) fn note_output_mode(&mut self, option: &[u8], grammar: &Grammar) {
-        self.limit_output(Output::of_option(option, grammar), option);
-    }
-
-    fn limit_output(&mut self, output: Output, cause: &[u8]) {
+    pub(super) fn limit_output(&mut self, output: Output, cause: &[u8]) {
         if output > self.output {
             self.output = output;
             self.limited_by = Some(text::of_bytes(cause));

@@ -53,7 +53,6 @@ pub struct Asked {
     /// Each `-arch` but the last, and whether nvcc would fail on it.
     pub overridden: Vec<(usize, bool)>,
     pub changes: Vec<TargetChange>,
-    pub used_native: bool,
 }
 
 impl Asked {
@@ -258,7 +257,6 @@ impl TargetReader<'_> {
             gpus = vec![gpus[reachable.unwrap_or(0)]];
         }
         self.misspelled = true;
-        self.asked.used_native = true;
         self.note(name, gpus.iter().map(|gpu| gpu.cubin()).collect(), Reason::Native);
         Ok(gpus)
     }

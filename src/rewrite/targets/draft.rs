@@ -248,9 +248,9 @@ impl<'a> Draft<'a> {
         archs.max().map(|arch| Pair::of(arch, Kind::Ptx))
     }
 
-    /// Whether a GPU that the command was for may have been left behind.
-    pub fn drops_or_raises(&self) -> bool {
-        self.changes.iter().any(|change| matches!(change.reason, Reason::TooOld | Reason::LeftOut))
+    /// Whether the command was for the known GPUs, or may have left one behind.
+    pub fn depends_on_the_gpus(&self) -> bool {
+        self.changes.iter().any(|change| matches!(change.reason, Reason::Native | Reason::TooOld | Reason::LeftOut))
     }
 
     /// False where every release of nvcc would reject these pairs together.

@@ -66,7 +66,7 @@ fn decide(request: &Request, facts: Facts<'_>, plan: &mut Plan) -> Result<(), St
     if !is_accepted {
         tracing::debug!("nvcc would reject them");
         draft = mapping::map(&asked, request, facts)?;
-        if asked.used_native || draft.drops_or_raises() {
+        if draft.depends_on_the_gpus() {
             gpus = facts.gpus.after_a_brief_wait();
         }
         draft.ensure_ptx();
