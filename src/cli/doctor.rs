@@ -11,7 +11,6 @@ use crate::auto::{Options, Session, remembered};
 use crate::build::Build;
 use crate::cuda::{Fit, Gpu};
 use crate::diagnose::{Diagnosis, Mends, diagnose};
-use crate::doctor::compression::{Compression, MAGIC_LENGTH};
 use crate::doctor::{self, Activation, Checkup, Finding, Severity};
 use crate::resolve::Machine;
 use crate::rewrite::nvcc::Toolkit;
@@ -72,7 +71,23 @@ impl Doctor {
     }
 }
 
+/// Names a compressed log, which would otherwise pass for one with no failure in it, and the command that prints its text.
+fn compression_of(start: &[u8]) -> Option<(&'static str, &'static str)> {
+    use infer::archive::{is_7z, is_bz2, is_gz, is_lz4, is_xz, is_zip, is_zst};
+    Some(match start {
+        _ if is_gz(start) => ("gzip", "gzip -dc"),
+        _ if is_zst(start) => ("zstd", "zstd -dc"),
+        _ if is_xz(start) => ("xz", "xz -dc"),
+        _ if is_bz2(start) => ("bzip2", "bzip2 -dc"),
+        _ if is_lz4(start) => ("lz4", "lz4 -dc"),
+        _ if is_zip(start) => ("zip", "unzip -p"),
+        _ if is_7z(start) => ("7-Zip", "7z x -so"),
+        _ => return None,
+    })
+}
+
 fn read_log(path: &Path) -> Result<Diagnosis> {
+    const MAGIC_LENGTH: u64 = 64;
     let cannot_read = |cause: io::Error| {
         Error::io("read", path, &cause).hint("save the build's output with: <your build> >build.log 2>&1")
     };
@@ -80,13 +95,13 @@ fn read_log(path: &Path) -> Result<Diagnosis> {
         if path == "-" { Box::new(io::stdin().lock()) } else { Box::new(File::open(path).map_err(cannot_read)?) };
     let mut start = Vec::new();
     log.by_ref().take(MAGIC_LENGTH).read_to_end(&mut start).map_err(cannot_read)?;
-    match Compression::of(&start) {
+    match compression_of(&start) {
         None => diagnose(start.chain(log)).map_err(cannot_read),
-        Some(Compression { name, unpack }) if path == "-" => {
+        Some((name, unpack)) if path == "-" => {
             Err(Error::new(format!("the log is compressed with {name}"))
                 .hint(format!("unpack it first, with {unpack}")))
         }
-        Some(Compression { name, unpack }) => {
+        Some((name, unpack)) => {
             // `./` keeps a name that starts with a dash from being read as an option.
             let file = quoted(Path::new(".").join(path));
             let error = Error::new(format!("{} is compressed with {name}", text::of(path)));

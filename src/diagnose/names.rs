@@ -23,9 +23,9 @@ static SUCCESSORS: LazyLock<Successors> =
 #[derive(Deserialize)]
 struct Successors {
     renamed: Vec<Renamed>,
-    header: Vec<RemovedFile>,
-    library: Vec<RemovedFile>,
-    forced: Vec<Forced>,
+    header: Vec<OurFile>,
+    library: Vec<OurFile>,
+    forced: Vec<OurFile>,
 }
 
 #[derive(Deserialize)]
@@ -36,25 +36,20 @@ struct Renamed {
     removed_by: String,
 }
 
+/// A file of `shims` that takes the place of a removed one, or that declares the removed `names`.
 #[derive(Deserialize)]
-struct RemovedFile {
+struct OurFile {
+    #[serde(alias = "file")]
     name: String,
-    removed_by: String,
-    fix: String,
-}
-
-#[derive(Deserialize)]
-struct Forced {
-    file: String,
+    #[serde(default)]
     names: Vec<String>,
     removed_by: String,
     fix: String,
 }
 
-impl Forced {
-    fn listing(&'static self) -> Listing {
-        let amendment = Amendment::OldNames(self.file.clone());
-        Listing { amendment, removed_by: &self.removed_by, for_good: self.fix.clone() }
+impl OurFile {
+    fn listing(&'static self, amendment: fn(String) -> Amendment) -> Listing {
+        Listing { amendment: amendment(self.name.clone()), removed_by: &self.removed_by, for_good: self.fix.clone() }
     }
 }
 
@@ -77,18 +72,17 @@ pub fn successor_of(name: &str) -> Option<Listing> {
         let amendment = Amendment::Rename { old: old.clone(), new: new.clone(), include: include.clone() };
         return Some(Listing { amendment, removed_by, for_good: format!("write {new} for {old}") });
     }
-    SUCCESSORS.forced.iter().find(|entry| entry.names.iter().any(|old| old == name)).map(Forced::listing)
+    Some(SUCCESSORS.forced.iter().find(|file| file.names.iter().any(|old| old == name))?.listing(Amendment::OldNames))
 }
 
 /// Looks up a file of `shims/names` directly, for an error that names nothing.
 pub fn forced_file(file: &str) -> Option<Listing> {
-    SUCCESSORS.forced.iter().find(|entry| entry.file == file).map(Forced::listing)
+    Some(SUCCESSORS.forced.iter().find(|entry| entry.name == file)?.listing(Amendment::OldNames))
 }
 
 pub fn successor_of_file(name: &str) -> Option<Listing> {
-    let among = |files: &'static [RemovedFile], amendment: fn(String) -> Amendment| {
-        let RemovedFile { name, removed_by, fix } = files.iter().find(|file| file.name.eq_ignore_ascii_case(name))?;
-        Some(Listing { amendment: amendment(name.clone()), removed_by, for_good: fix.clone() })
+    let among = |files: &'static [OurFile], amendment| {
+        Some(files.iter().find(|file| file.name.eq_ignore_ascii_case(name))?.listing(amendment))
     };
     among(&SUCCESSORS.header, Amendment::OldHeader).or_else(|| among(&SUCCESSORS.library, Amendment::OldLibrary))
 }

@@ -28,13 +28,8 @@ pub enum NeedTemplate {
     Header(String),
     /// A file of `shims/names`.
     OldNames(String),
-    /// The environment's own PyTorch, in a build that pip or uv has isolated.
-    InstalledPytorch,
-    /// A setuptools from before this major.
-    SetuptoolsBefore(u32),
-    OldCmakePolicies,
-    /// A build tool, such as ninja.
-    Tool(String),
+    /// A change to how the build is started. It takes no placeholder.
+    Started(Start),
     /// Our nvcc, in place of the one at this path.
     OurNvccFor(String),
     /// The header that `names/headers.toml` has for `{name}`.
@@ -133,10 +128,7 @@ impl Match {
             NeedTemplate::Gcc(major) => Need::Amended(Amendment::Gcc(self.filled(major).parse().ok()?)),
             NeedTemplate::NvccOption(option) => Need::Amended(Amendment::NvccOption(option.clone())),
             NeedTemplate::Header(header) => Need::Amended(Amendment::Include(self.filled(header))),
-            NeedTemplate::InstalledPytorch => Need::Started(Start::WithoutIsolation),
-            NeedTemplate::SetuptoolsBefore(major) => Need::Started(Start::WithSetuptoolsBefore(*major)),
-            NeedTemplate::OldCmakePolicies => Need::Started(Start::WithOldCmakePolicies),
-            NeedTemplate::Tool(tool) => Need::Started(Start::WithTool(self.filled(tool))),
+            NeedTemplate::Started(start) => Need::Started(start.clone()),
             NeedTemplate::OurNvccFor(path) => Need::Started(Start::WithOurNvccFor(self.filled(path))),
             NeedTemplate::OldNames(_)
             | NeedTemplate::HeaderOfName
@@ -152,7 +144,8 @@ impl Match {
             return release.map(Requirement::pytorchs_major).into_iter().collect();
         }
         // A fix must not name the toolkit of a PyTorch that the build is to stop using.
-        let count = if matches!(self.cause.needs, Some(NeedTemplate::InstalledPytorch)) { 1 } else { usize::MAX };
+        let lends_pytorch = matches!(self.cause.needs, Some(NeedTemplate::Started(Start::WithoutIsolation)));
+        let count = if lends_pytorch { 1 } else { usize::MAX };
         self.lessons().take(count).map(|lesson| lesson.requirement()).collect()
     }
 

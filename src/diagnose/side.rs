@@ -1,17 +1,19 @@
 //! Whose code a compiler's error is about. Only an error that isn't the project's own is worth a trial of other
 //! settings.
 
-use std::fmt;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
 use super::wording::ascii_regex;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Side {
+    #[strum(to_string = "PyTorch")]
     Pytorch,
+    #[strum(to_string = "the toolkit")]
     Toolkit,
+    #[strum(to_string = "the C++ library")]
     StandardLibrary,
 }
 
@@ -97,16 +99,6 @@ fn subjects<'a>(message: &'a str, following: impl Iterator<Item = &'a str>) -> V
 fn side_named_in(subjects: &[&str]) -> Option<Side> {
     let is_named = |names: &Regex| subjects.iter().any(|subject| names.is_match(subject.as_bytes()));
     PATTERNS.iter().filter(|(.., names)| is_named(names)).map(|(side, ..)| *side).min()
-}
-
-impl fmt::Display for Side {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Pytorch => "PyTorch",
-            Self::Toolkit => "the toolkit",
-            Self::StandardLibrary => "the C++ library",
-        })
-    }
 }
 
 #[cfg(test)]

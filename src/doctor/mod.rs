@@ -1,7 +1,6 @@
 //! Finds out why CUDA builds fail here. No check changes the machine.
 
 mod arch_lists;
-pub mod compression;
 mod driver;
 mod finding;
 mod host_compiler;
