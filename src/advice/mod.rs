@@ -6,11 +6,11 @@ mod remedy;
 use std::io;
 use std::path::Path;
 
+pub use installer::{InstallTool, Installer};
+pub use remedy::Remedy;
 use serde::{Deserialize, Serialize};
 
 use crate::sys::text;
-pub use installer::{InstallTool, Installer};
-pub use remedy::Remedy;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -62,6 +62,12 @@ impl Error {
     pub fn hint(mut self, hint: impl Into<Remedy>) -> Self {
         self.hints.push(hint.into());
         self
+    }
+
+    /// The error with the user's own command in its hints.
+    pub fn for_command(&self, command: &str) -> Self {
+        let hints = self.hints.iter().map(|hint| Remedy::from(hint.as_hint()).for_command(command).into());
+        Self { hints: hints.collect(), ..self.clone() }
     }
 
     /// The lines that follow the message.

@@ -9,6 +9,7 @@ use super::{Session, loading};
 use crate::advice::{Remedy, Severity};
 use crate::build::{Attempt, Fault, Purpose};
 use crate::cuda::Gpu;
+use crate::diagnose::Match;
 use crate::report::summary::tally;
 use crate::report::{self, Remark};
 use crate::resolve::Lesson;
@@ -16,8 +17,8 @@ use crate::shim::events::SourceLines;
 use crate::shim::switched_off::places;
 use crate::sys::text;
 use crate::toolkit::activate::Activation;
+use crate::{settings, variables};
 
-const WITHOUT_THE_SHIM: &str = "the project shows no CUDA, so it ran without the shim";
 const MOST_KINDS: usize = 12;
 const MOST_FILES: usize = 8;
 const MOST_STRETCHES: usize = 6;
@@ -27,7 +28,8 @@ const LONG_BUILD: Duration = Duration::from_secs(60);
 /// An attempt, with what it has shown.
 pub struct Reviewed {
     pub attempt: Attempt,
-    pub activation: Activation,
+    /// `None` for an attempt without the shim.
+    pub activation: Option<Activation>,
     pub results: Results,
     /// The files that were set aside, and that the attempt did not make again.
     pub returned: Vec<PathBuf>,
@@ -64,45 +66,75 @@ pub struct Outlook {
     /// What the next run will do, where this one may not repeat the command.
     pub next_run: Option<String>,
     pub needs_cleaning: bool,
+    /// It is set where no toolkit could be had.
+    pub way_to_a_toolkit: Option<Remedy>,
     /// The objects of an earlier build that a setting for all files can't reach, and whether each has CUDA in it.
     pub out_of_reach: Vec<(PathBuf, bool)>,
 }
 
 pub fn tell(last: &Reviewed, outlook: &Outlook, notes: &mut Notes, session: &Session<'_>) {
-    let attempt = &last.attempt;
+    let Reviewed { attempt, activation: Some(activation), .. } = last else {
+        return report::conclude(&without_the_shim(&last.attempt, outlook, session));
+    };
     let mut lines = remarks(attempt, notes);
     lines.extend(switched_off(attempt));
-    let ways_around = session.build.ways_around(attempt, &last.activation);
+    let ways_around = session.build.ways_around(attempt, activation);
     let is_in_doubt = !ways_around.is_empty() || attempt.remarks.iter().any(|remark| remark.severity != Severity::Note);
     lines.extend(ways_around);
-    if attempt.ended.has_passed() || outlook.has_passed {
+    if session.build.purpose == Purpose::Asks {
+        // Its exit code is its answer, and no result of a build.
+    } else if attempt.ended.has_passed() || outlook.has_passed {
         let saving = what_pruning_would_save(attempt, session.gpus.at_hand());
         lines.extend(saving.filter(|_| notes.is_new("--prune")));
         // A script without `set -e` goes on after an nvcc that isn't there.
         let unreached = attempt.calls.is_empty().then(|| session.build.how_to_replace_a_scripts_nvcc()).flatten();
         lines.extend(unreached.map(|advice| format!("warning: the script never called the shim: {advice}")));
         let may_have_built = !attempt.calls.is_empty() || session.build.tool.name() == "cargo";
-        let loading = may_have_built.then(|| loading::advice(&last.activation, session)).flatten();
+        let loading = may_have_built.then(|| loading::advice(activation, session)).flatten();
         lines.extend(loading.filter(|line| notes.is_new(line)));
-        lines.extend(success(last, outlook, is_in_doubt, session).filter(|_| session.is_auto()));
+        lines.extend(success(last, activation, outlook, is_in_doubt, session).filter(|_| session.is_auto()));
     } else if attempt.has_failed() {
         let may_have_run = attempt.output.is_empty() && attempt.failures.is_empty();
-        lines.extend(may_have_run.then(|| loading::advice(&last.activation, session)).flatten());
+        lines.extend(may_have_run.then(|| loading::advice(activation, session)).flatten());
         lines.extend(failure(attempt, outlook, session));
     }
     report::conclude(&lines);
 }
 
-pub fn tell_without_the_shim(attempt: &Attempt, outlook: &Outlook, session: &Session<'_>) {
-    if attempt.has_failed() {
-        report::conclude(&failure(attempt, outlook, session));
-    } else if attempt.ended.has_passed() && !session.settings.quiet {
-        report::conclude(&[format!("{} passed; {WITHOUT_THE_SHIM}", what_was_built(session))]);
+fn without_the_shim(attempt: &Attempt, outlook: &Outlook, session: &Session<'_>) -> Vec<String> {
+    let subject = subject(attempt, session);
+    if !session.is_auto() || session.build.purpose == Purpose::Asks {
+        Vec::new()
+    } else if attempt.has_failed() {
+        failure(attempt, outlook, session)
+    } else if attempt.ended.has_passed() && attempt.has_called_nvcc() {
+        let rebuild = session.command_to_rebuild();
+        vec![format!("{subject} passed, but it called nvcc without the shim. To be sure that it runs here: {rebuild}")]
+    } else if attempt.ended.has_passed() && session.build.purpose != Purpose::Unknown && !session.settings.quiet {
+        vec![format!("{subject} passed; {}", why_without_the_shim(session))]
+    } else {
+        Vec::new()
     }
 }
 
-fn what_was_built(session: &Session<'_>) -> &'static str {
-    if session.build.purpose == Purpose::Configures { "the configure step" } else { "the build" }
+fn why_without_the_shim(session: &Session<'_>) -> &'static str {
+    match session.needs_no_toolkit() {
+        true => "the project shows no CUDA, so it ran without the shim",
+        false => "no CUDA toolkit could be had, so it ran without the shim",
+    }
+}
+
+/// A command that cleans or tests is called a build only where we have seen it compile.
+fn subject(attempt: &Attempt, session: &Session<'_>) -> &'static str {
+    let has_compiled = if attempt.has_failed() { !attempt.failures.is_empty() } else { !attempt.made.is_empty() };
+    match session.build.purpose {
+        _ if !session.is_auto() => "the command",
+        Purpose::Configures => "the configure step",
+        Purpose::Builds => "the build",
+        Purpose::Unknown if !attempt.calls.is_empty() => "the build",
+        _ if has_compiled => "the build",
+        _ => "the command",
+    }
 }
 
 /// The worst kinds come first, so that what is cut for room is harmless.
@@ -163,13 +195,19 @@ fn what_pruning_would_save(attempt: &Attempt, gpus: &[Gpu]) -> Option<String> {
 }
 
 /// `None` for a command that built nothing, as far as we know.
-fn success(last: &Reviewed, outlook: &Outlook, is_in_doubt: bool, session: &Session<'_>) -> Option<String> {
-    let Reviewed { attempt, activation, results, .. } = last;
+fn success(
+    last: &Reviewed,
+    activation: &Activation,
+    outlook: &Outlook,
+    is_in_doubt: bool,
+    session: &Session<'_>,
+) -> Option<String> {
+    let Reviewed { attempt, results, .. } = last;
     let mut of_tool = session.build.tool.faults();
     of_tool
         .extend(left_its_cuda_out(last, outlook, session).or_else(|| session.build.lost_import(attempt, activation)));
     let faults: Vec<&Fault> = results.faults.iter().chain(&of_tool).collect();
-    let mut line = format!("{} passed", what_was_built(session));
+    let mut line = format!("{} passed", subject(attempt, session));
     if !faults.is_empty() {
         line += &format!(", but {}", text::list(faults.iter().map(|fault| &fault.what), "; and "));
         if faults.iter().any(|fault| fault.is_mended_by_rebuild) && outlook.next_run.is_none() {
@@ -216,14 +254,15 @@ fn next_run(outlook: &Outlook, session: &Session<'_>) -> Option<String> {
 fn failure(attempt: &Attempt, outlook: &Outlook, session: &Session<'_>) -> Vec<String> {
     let (diagnosis, error) = (attempt.diagnosis(), attempt.first_error());
     let mut findings = session.findings(diagnosis).into_iter().zip(&diagnosis.causes);
-    let finding = findings.find_map(|(finding, found)| (!found.cause.names_no_cause()).then_some(finding));
-    let is_a_build = session.build.purpose != Purpose::Unknown || !attempt.calls.is_empty();
-    let subject = if session.is_auto() && is_a_build { what_was_built(session) } else { "the command" };
+    // An option of nvcc's can't mend a build that has no nvcc.
+    let is_of_use = |found: &Match| attempt.has_the_shim || !found.lessons().any(|it| it.is_an_option_of_nvcc());
+    let finding = findings.find(|(_, found)| !found.cause.names_no_cause() && is_of_use(found)).map(|(it, _)| it);
+    let subject = subject(attempt, session);
 
     let mut lines = match (&finding, &error) {
         (Some(finding), _) => vec![format!("{subject} failed because {}", finding.message)],
         (None, Some(error)) => vec![format!("{subject} failed: {error}")],
-        (None, None) if !attempt.has_the_shim => vec![format!("{subject} failed; {WITHOUT_THE_SHIM}")],
+        (None, None) if !attempt.has_the_shim => vec![format!("{subject} failed; {}", why_without_the_shim(session))],
         (None, None) if attempt.calls.is_empty() => {
             vec![format!(
                 "{subject} failed, and never called the shim: it stopped before any compile, or used another nvcc"
@@ -249,24 +288,31 @@ fn failure(attempt: &Attempt, outlook: &Outlook, session: &Session<'_>) -> Vec<S
         .or(way_out)
         .or_else(|| make_way_for_a_setting(outlook, session))
         .or_else(|| change_a_hard_coded_nvcc(attempt, outlook, session))
-        .or(known_fix.map(|fix| fix.for_command(&session.build.as_typed())));
+        .or(known_fix
+            .or_else(|| outlook.way_to_a_toolkit.clone().filter(|_| !session.needs_no_toolkit()))
+            .map(|fix| fix.for_command(&session.build.as_typed())));
     lines.extend(fix.map(|fix| format!("  fix: {fix}")));
     lines
 }
 
 /// `None` for a fix that is of no use after this very command.
 fn fitted(fix: Remedy, session: &Session<'_>) -> Option<Remedy> {
+    let is_offline = session.is_auto() && session.catalogue().is_offline;
     match fix {
         Remedy::Run => None,
         Remedy::RunAuto if session.is_auto() => None,
+        Remedy::RunWithCuda(_) | Remedy::RunWithLibraries { .. } if is_offline => {
+            let allowed = [Remedy::UnsetVariable(variables::OFFLINE), fix.clone()];
+            let fix = if settings::is_offline(session.environment) { Remedy::Both(Box::new(allowed)) } else { fix };
+            Some(format!("where there is a network: {fix}").into())
+        }
         // `--auto` has already asked every source for the library, unless an option kept it from that.
         Remedy::RunWithLibraries { cuda: None, .. }
-            if session.is_auto()
-                && !session.options.is_offline
-                && session.options.libraries.as_deref() != Some(&[]) =>
+            if session.is_auto() && session.options.libraries.as_deref() != Some(&[]) =>
         {
             None
         }
+        Remedy::SetVariable { name, .. } if name == "MAX_JOBS" && session.build.tool.builds_only_its_project() => None,
         // Only variables reach a pip or a uv that the command starts. pip reads its own the wrong way round.
         Remedy::WithoutBuildIsolation if !["pip", "uv"].contains(&session.build.tool.name()) => {
             let variables = [Remedy::set("PIP_NO_BUILD_ISOLATION", "0"), Remedy::set("UV_NO_BUILD_ISOLATION", "1")];

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Session, cmake_folders};
-use crate::build::{Attempt, cmake};
-use crate::cuda::Part;
+use crate::build::{Attempt, cmake, has_a_sign_of_cuda};
+use crate::cuda::{Catalogue, Part};
 use crate::diagnose::{Fix, Match};
 use crate::resolve::{Availability, Lesson, Need, Start, resolve, viable};
 use crate::rewrite::Amendment;
@@ -34,15 +34,33 @@ pub fn asked_for(attempt: &Attempt, heeded: &[Lesson]) -> Vec<Lesson> {
     lessons
 }
 
-/// The lesson of an attempt without the shim, if that has failed for a cause which `--auto` mends.
-pub fn that_the_shim_is_needed(attempt: &Attempt) -> Option<Lesson> {
-    // An option of nvcc's can't mend a build that has no nvcc.
-    let is_mended = |found: &&Match| {
-        found.cause.fixes.contains(&Fix::RunAuto)
-            && !found.lessons().any(|lesson| matches!(lesson.amendment(), Some(Amendment::NvccOption(_))))
+/// The lesson of an attempt without the shim, if that has shown that the project uses CUDA after all.
+pub fn that_cuda_is_needed(attempt: &Attempt, session: &Session<'_>) -> Option<Lesson> {
+    let is_about_cuda = |found: &&Match| {
+        has_a_sign_of_cuda(found.value("line")) || found.lessons().any(|lesson| matches!(lesson.need, Need::Parts(_)))
     };
-    let cause = attempt.has_failed().then(|| attempt.diagnosis().causes.iter().find(is_mended))??;
-    Some(Lesson::new(Need::Started(Start::WithTheShim), cause.meaning()))
+    let why = match mended_by_auto(attempt).find(is_about_cuda) {
+        Some(found) => found.meaning(),
+        None => attempt.has_called_nvcc().then(|| "the build calls nvcc".to_owned())?,
+    };
+    toolkit_can_be_had(session, session.catalogue()).then(|| Lesson::new(Need::Started(Start::WithTheShim), why))
+}
+
+/// A fault that has nothing to do with CUDA is worth no download, and gets the project the shim for this run only.
+pub fn that_a_mend_is_needed(attempt: &Attempt, session: &Session<'_>) -> Vec<Lesson> {
+    let mut causes = mended_by_auto(attempt).filter(|found| !found.lessons().any(|it| it.is_an_option_of_nvcc()));
+    let why = causes.next().filter(|_| toolkit_can_be_had(session, Catalogue::new(true))).map(Match::meaning);
+    let needs = [Need::Started(Start::WithTheShim), Need::MendingWithoutCuda];
+    why.map(|why| needs.map(|need| Lesson::new(need, &why)).to_vec()).unwrap_or_default()
+}
+
+fn mended_by_auto(attempt: &Attempt) -> impl Iterator<Item = &Match> {
+    let causes = attempt.has_failed().then(|| &attempt.diagnosis().causes).into_iter().flatten();
+    causes.filter(|found| found.cause.fixes.contains(&Fix::RunAuto))
+}
+
+fn toolkit_can_be_had(session: &Session<'_>, catalogue: Catalogue) -> bool {
+    session.machine(&[]).is_ok_and(|machine| resolve(&machine, &machine.requirements([]), &catalogue).is_ok())
 }
 
 /// Those of the new lessons that would change the next attempt.

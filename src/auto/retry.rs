@@ -42,7 +42,13 @@ impl Retry {
         match self {
             Self::Without(lessons) => format!("it may no longer need {}", actions(lessons, ", or ")),
             Self::SparingStaleFiles => "it failed to make the stale files again, so they stay as they are".to_owned(),
-            _ => text::list(self.added().iter().map(|it| format!("{}; {}", it.why, it.action())), "; and "),
+            _ => {
+                let with_one_reason = self.added().chunk_by(|one, other| one.why == other.why);
+                text::list(
+                    with_one_reason.map(|alike| format!("{}; {}", alike[0].why, actions(alike, ", and "))),
+                    "; and ",
+                )
+            }
         }
     }
 

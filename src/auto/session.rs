@@ -90,11 +90,20 @@ impl Session<'_> {
         self.settings.prunes || (self.options.prunes && self.settings.mode.may_rewrite())
     }
 
+    fn asks_for_a_toolkit(&self) -> bool {
+        let Options { cuda, nvcc, libraries, rebuilds, .. } = self.options;
+        !self.is_auto() || cuda.is_some() || nvcc.is_some() || libraries.is_some() || *rebuilds
+    }
+
     /// Whether neither the project nor our own options give a reason for a toolkit.
     pub(super) fn needs_no_toolkit(&self) -> bool {
-        let Options { cuda, nvcc, libraries, rebuilds, .. } = self.options;
-        let asks_for_one = cuda.is_some() || nvcc.is_some() || libraries.is_some() || *rebuilds;
-        self.is_auto() && !asks_for_one && self.build.shows_no_cuda()
+        !self.asks_for_a_toolkit() && self.build.shows_no_cuda(self.environment)
+    }
+
+    /// Whether the build has no toolkit of its own, and the user has asked for nothing that takes one.
+    pub(super) fn may_run_without_a_toolkit(&self) -> bool {
+        let names_a_path = self.options.python.is_some() || self.environment.get(variables::NVCC).is_some();
+        !self.asks_for_a_toolkit() && !names_a_path && !self.prunes() && self.builds_own(&[]).is_err()
     }
 
     /// The requirements that `--auto` would go by here.

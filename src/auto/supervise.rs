@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::ending::{self, Notes, Outlook, Reviewed};
 use super::project::{self, ProjectFile};
 use super::retry::Retry;
-use super::stale::{BuiltFiles, StaleFile};
+use super::stale::{BuiltFiles, Results, StaleFile};
 use super::{Session, cmake_folders, lessons};
 use crate::advice::Result;
 use crate::build::cmake::TakenOver;
@@ -50,8 +50,8 @@ struct Run<'a> {
     notes: Notes,
 }
 
-/// An activation, and the stale files that its attempt is to make again.
-type Prepared = (Activation, Vec<StaleFile>);
+/// An activation, and the stale files that its attempt is to make again. `None` where the command runs without the shim.
+type Prepared = Option<(Activation, Vec<StaleFile>)>;
 
 impl Session<'_> {
     /// Gives the last attempt's exit code. The inner error is that the command couldn't be started.
@@ -62,35 +62,19 @@ impl Session<'_> {
         let project =
             if keeps_records { ProjectFile::of(self.build, self.environment) } else { ProjectFile::default() };
         let mut run = Run::new(self, &project, keeps_records);
-        // The toolkit's headers on the search path could change what the sources of a project with no CUDA decide.
-        if keeps_records
-            && run.lessons.is_empty()
-            && self.build.tool.builds_only_its_project()
-            && self.needs_no_toolkit()
-        {
-            match run.without_the_shim() {
-                Ok(None) => {}
-                Ok(Some(ended)) => return Ok(Ok(ended.pass_on())),
-                Err(cause) => return Ok(Err(cause)),
-            }
+        let mut prepared = run.prepare().map_err(|error| error.for_command(&self.build.as_typed()))?;
+        if let Some((activation, _)) = &mut prepared {
+            activation.changes.extend(run.lessons.iter().filter(|lesson| lesson.is_for_all_compiles()).map(as_logged));
         }
-        let prepared = match run.prepare() {
-            Err(error) if self.needs_no_toolkit() => {
-                report::warn(&error.detail("the project shows no CUDA, so the command runs without the shim"));
-                None
-            }
-            prepared => prepared?,
-        };
-        let Some((mut activation, stale)) = prepared else {
-            return Ok(self.become_command(&self.build.command(), &deactivated(self.environment)));
-        };
-        activation.changes.extend(run.lessons.iter().filter(|lesson| lesson.is_for_all_compiles()).map(as_logged));
         let has_a_report = (self.options.reports || self.options.is_auto) && self.settings.mode != Mode::Off;
         match has_a_report.then(folder_for_events) {
-            Some(Ok(folder)) => return Ok(run.until_done((activation, stale), folder)),
+            Some(Ok(folder)) => return Ok(run.until_done(prepared, folder)),
             Some(Err(cause)) => report::say(&format!("warning: there will be no report: {cause}")),
             None => {}
         }
+        let Some((mut activation, _)) = prepared else {
+            return Ok(self.become_command(&self.build.command(), &deactivated(self.environment)));
+        };
         run.announce(&mut activation);
         Ok(self.become_command(&activation.command, &activation.finished()))
     }
@@ -141,9 +125,27 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Heeds the lessons in force. `None` where the command runs without the shim.
-    fn prepare(&mut self) -> Result<Option<Prepared>> {
-        let Some(mut activation) = self.session.activate(&mut self.lessons)? else { return Ok(None) };
+    fn prepare(&mut self) -> Result<Prepared> {
+        let session = self.session;
+        // The toolkit's headers on the search path could change what the sources of a project with no CUDA decide.
+        let may_do_without = self.files.is_some() && !self.lessons.iter().any(Lesson::asks_for_the_shim);
+        if may_do_without && session.build.tool.builds_only_its_project() && session.needs_no_toolkit() {
+            return Ok(None);
+        }
+        let activation = match session.activate(&mut self.lessons) {
+            // Many a project builds without CUDA where it finds none.
+            Err(error) if session.may_run_without_a_toolkit() => {
+                if !session.needs_no_toolkit() {
+                    report::warn(
+                        &error.for_command(&session.build.as_typed()).detail("the command runs without the shim"),
+                    );
+                }
+                self.outlook.way_to_a_toolkit = error.hints.into_iter().next();
+                None
+            }
+            activation => activation?,
+        };
+        let Some(mut activation) = activation else { return Ok(None) };
         if self.session.settings.mode != Mode::Off {
             self.session.build.prepare(&mut activation, &self.plan());
         }
@@ -168,26 +170,16 @@ impl<'a> Run<'a> {
         activation.log(&changes);
         // What is done to a build folder is news each time.
         let is_news = |change: &&Preparation| self.notes.is_new(&change.message) || change.reason == "stale";
-        let news: Vec<_> = changes.iter().filter(is_news).map(|change| change.message.clone()).collect();
+        // A lesson of this run has just given its reason.
+        let in_short = |change: &Preparation| {
+            self.tried
+                .iter()
+                .fold(change.message.clone(), |line, lesson| line.replace(&format!(" ({})", lesson.why), ""))
+        };
+        let news: Vec<_> = changes.iter().filter(is_news).map(in_short).collect();
         if !self.session.settings.quiet {
             report::conclude(&news);
         }
-    }
-
-    /// The first attempt of a project that shows no CUDA. `None` where the command is to run with the shim after all.
-    fn without_the_shim(&mut self) -> io::Result<Option<Ended>> {
-        let Session { build, environment, .. } = self.session;
-        let Ok(folder) = folder_for_events() else { return Ok(None) };
-        let attempt = Attempt::run(&build.launched(&build.command()), &deactivated(environment), folder.path(), true)?;
-        if let Some(retry) = lessons::that_the_shim_is_needed(&attempt).map(|lesson| Retry::With(vec![lesson])) {
-            self.project.update(|record| record.remember(retry.added(), None));
-            if self.adopt(&retry, &attempt) {
-                report::conclude(&[format!("running the command again: {}", retry.why())]);
-                return Ok(None);
-            }
-        }
-        ending::tell_without_the_shim(&attempt, &self.outlook, self.session);
-        Ok(Some(attempt.ended))
     }
 
     fn until_done(&mut self, first: Prepared, folder: TempDir) -> io::Result<i32> {
@@ -196,7 +188,7 @@ impl<'a> Run<'a> {
             && self.adopt(&retry, &last.attempt)
             && let Some(next) = self.prepare_for(&retry, &last)
         {
-            self.tell_of(&retry, &last, &next.0);
+            self.tell_of(&retry, &last, next.as_ref().map(|(activation, _)| activation));
             let before = std::mem::replace(&mut last, self.attempt(next, folder.path())?);
             if retry.is_a_test() {
                 self.before_the_test.get_or_insert((before, retry.dropped().to_vec()));
@@ -247,30 +239,39 @@ impl<'a> Run<'a> {
 
     /// `None` where the attempt would be in vain: a download may have failed, or a setting be unable to reach every file.
     fn prepare_for(&mut self, retry: &Retry, last: &Reviewed) -> Option<Prepared> {
-        let (activation, stale) = self.prepare().inspect_err(report::warn).ok()??;
+        let (activation, stale, before) = match (self.prepare().inspect_err(report::warn).ok()?, &last.activation) {
+            (None, _) => return retry.dropped().iter().any(Lesson::asks_for_the_shim).then_some(None),
+            (next, None) => return Some(next),
+            (Some((activation, stale)), Some(before)) => (activation, stale, before),
+        };
         let changes_nothing = |lesson: &Lesson| match &lesson.need {
             Need::Parts(parts) => !parts.iter().any(|part| activation.has(*part)),
-            _ => lesson.is_about_the_toolkit() && activation.prefix == last.activation.prefix,
+            _ => lesson.is_about_the_toolkit() && activation.prefix == before.prefix,
         };
         let is_in_vain = retry.added().iter().all(|lesson| changes_nothing(lesson) || !lesson.is_among(&self.lessons))
             && retry.dropped().iter().all(changes_nothing)
             && !self.keeps_stale_files;
         if let Some(files) = self.files.as_ref().filter(|_| is_in_vain) {
             let plan = AttemptPlan { lessons: &[retry.added(), &self.lessons].concat(), ..self.plan() };
-            self.outlook.out_of_reach = files.find_stale(&plan, &last.activation).1;
+            self.outlook.out_of_reach = files.find_stale(&plan, before).1;
         }
-        (!is_in_vain).then_some((activation, stale))
+        (!is_in_vain).then_some(Some((activation, stale)))
     }
 
-    fn tell_of(&mut self, retry: &Retry, last: &Reviewed, next: &Activation) {
+    fn tell_of(&mut self, retry: &Retry, last: &Reviewed, next: Option<&Activation>) {
         report::conclude(&[format!("running the command again: {}", retry.why())]);
         // That line has told of the lessons, and of the toolkit if a lesson names its very release.
-        let names_it = |lesson: &Lesson| lesson.need == Need::Releases(Releases::exactly(next.toolkit.release));
-        let switch = next.changes.iter().filter(|it| it.reason == "toolkit" && retry.added().iter().any(names_it));
+        let is_named = |next: &&Activation| {
+            retry.added().iter().any(|lesson| lesson.need == Need::Releases(Releases::exactly(next.toolkit.release)))
+        };
+        let switch =
+            next.filter(is_named).into_iter().flat_map(|next| &next.changes).filter(|it| it.reason == "toolkit");
         for said in retry.added().iter().map(Lesson::in_words).chain(switch.map(|change| change.message.clone())) {
             self.notes.is_new(&said);
         }
-        last.activation.log(&retry.added().iter().map(as_logged).collect::<Vec<_>>());
+        if let Some(activation) = last.activation.as_ref().or(next) {
+            activation.log(&retry.added().iter().map(as_logged).collect::<Vec<_>>());
+        }
         self.outlook.has_passed |= last.attempt.ended.has_passed();
         self.outlook.first_error = self.outlook.first_error.take().or_else(|| last.attempt.first_error());
         if matches!(retry, Retry::WithoutNamedGpus(_)) {
@@ -295,17 +296,22 @@ impl<'a> Run<'a> {
         last.attempt.ended
     }
 
-    fn attempt(&mut self, (mut activation, stale): Prepared, folder: &Path) -> io::Result<Reviewed> {
+    fn attempt(&mut self, prepared: Prepared, folder: &Path) -> io::Result<Reviewed> {
         let session = self.session;
+        // A script keeps its own streams, unless the user has said that it is a build.
+        let is_watched =
+            session.is_auto() && (session.build.purpose != Purpose::Unknown || session.options.retries.is_some());
+        let Some((mut activation, stale)) = prepared else {
+            let command = session.build.launched(&session.build.command());
+            let attempt = Attempt::run(&command, &deactivated(session.environment), folder, is_watched)?;
+            return Ok(Reviewed { attempt, activation: None, results: Results::default(), returned: Vec::new() });
+        };
         if let Some(files) = &mut self.files {
             let taken = cmake_folders::take_over(&self.lessons, !stale.is_empty(), &mut activation, session);
             self.taken_over.extend(taken);
             files.set_aside(stale, &mut activation);
         }
         self.announce(&mut activation);
-        // A script keeps its own streams, unless the user has said that it is a build.
-        let is_watched =
-            session.is_auto() && (session.build.purpose != Purpose::Unknown || session.options.retries.is_some());
         let command = session.build.launched(&activation.command);
         let attempt = Attempt::run(&command, &activation.finished(), folder, is_watched);
         let has_passed = attempt.as_ref().is_ok_and(|attempt| attempt.ended.has_passed());
@@ -317,11 +323,12 @@ impl<'a> Run<'a> {
         let mut files = self.files.take();
         let results = files.as_mut().map(|files| files.review(&attempt, &returned, &self.plan(), &activation));
         self.files = files;
-        Ok(Reviewed { attempt, activation, results: results.unwrap_or_default(), returned })
+        Ok(Reviewed { attempt, activation: Some(activation), results: results.unwrap_or_default(), returned })
     }
 
     /// Gives the lessons that would change the next attempt. They are stored at once, so that a kill loses nothing.
     fn learn_from(&mut self, Reviewed { attempt, activation, .. }: &Reviewed) -> Vec<Lesson> {
+        let Some(activation) = activation else { return self.learn_without_the_shim(attempt) };
         let is_new = |lesson: &Lesson| !lesson.is_among(&self.lessons) && !lesson.is_among(&self.tried);
         // The tool knows the true cause, whatever the output seems to say.
         let mut new = self.session.build.review(attempt, activation, &self.plan());
@@ -344,12 +351,29 @@ impl<'a> Run<'a> {
         new
     }
 
+    fn learn_without_the_shim(&self, attempt: &Attempt) -> Vec<Lesson> {
+        let has_had_its_turn =
+            self.outlook.way_to_a_toolkit.is_some() || self.tried.iter().any(Lesson::asks_for_the_shim);
+        if has_had_its_turn || !self.session.needs_no_toolkit() {
+            return Vec::new();
+        }
+        match lessons::that_cuda_is_needed(attempt, self.session) {
+            Some(lesson) => {
+                self.project.update(|record| record.remember(std::slice::from_ref(&lesson), None));
+                vec![lesson]
+            }
+            None if self.retries > 0 => lessons::that_a_mend_is_needed(attempt, self.session),
+            None => Vec::new(),
+        }
+    }
+
     fn in_doubt(&self, attempt: &Attempt) -> Vec<Lesson> {
         // A training run or a test that fails once its compiles have passed says nothing of them.
         let has_only_asked_nvcc = !attempt.calls.is_empty() && attempt.made.is_empty();
         let has_failed_to_build = attempt.has_failed()
             && (self.session.build.purpose.is_safe_to_repeat() || !attempt.failures.is_empty() || has_only_asked_nvcc);
-        let may_test = has_failed_to_build && self.files.is_some() && self.before_the_test.is_none();
+        let may_test =
+            has_failed_to_build && attempt.has_the_shim && self.files.is_some() && self.before_the_test.is_none();
         let fails_with_any_toolkit = attempt.failures.iter().any(|failure| failure.trials.fails_with_own_toolkit);
         let is_in_doubt = |lesson: &&Lesson| {
             let is_cleared = lesson.is_about_the_toolkit() && fails_with_any_toolkit;

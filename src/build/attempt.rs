@@ -159,6 +159,13 @@ impl Attempt {
         self.output.lines().any(|line| is_it(&anstream::adapter::strip_str(line).to_string()))
     }
 
+    /// Only the output can tell this of an attempt without the shim.
+    pub fn has_called_nvcc(&self) -> bool {
+        let is_a_call =
+            |line: &str| line.split_whitespace().next().is_some_and(|first| text::file_name(first) == "nvcc");
+        self.output.contains("nvcc") && self.has_printed(is_a_call)
+    }
+
     /// A file that was unpacked or copied may have an old time, but it was created anew.
     pub fn has_written(&self, path: &Path) -> bool {
         let time = path.metadata().ok().and_then(|file| file.modified().ok().max(file.created().ok()));
@@ -185,7 +192,7 @@ impl Attempt {
     pub fn first_error(&self) -> Option<String> {
         let of_a_compile = || text::first_error(&self.failures.first()?.last_errors);
         let error = self.has_failed().then(|| self.errors().next().or_else(of_a_compile))??;
-        Some(error.chars().take(300).collect())
+        Some(error.trim_start_matches("nvcc-shim: error: ").chars().take(300).collect())
     }
 
     /// Whether the command failed in a way that we mend, though none of the compiles that we saw has failed.

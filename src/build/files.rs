@@ -4,15 +4,14 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::sys::read_start;
+use super::python::starts_a_build;
+use crate::sys::{full_path, read_start, text};
 
 const MOST_ENTRIES: usize = 100_000;
 /// A longer file is generated, or is an installer with its payload.
 const LONGEST_FILE: u64 = 2 << 20;
 const SOURCE_ENDINGS: &str = "c cc cpp cxx c++ cu cuh h hh hpp hxx inl pyx py rs go";
-/// Words of a build file that may lead to CUDA, if only through a parent folder or a project that it fetches.
-const SIGNS_OF_CUDA: &str = "cuda nvcc nvidia gpu cublas cudnn cufft curand nccl torch kokkos python fetchcontent \
-    externalproject ../";
+const SIGNS_OF_CUDA: &str = "cuda nvcc nvidia gpu cublas cudnn cufft curand nccl thrust torch kokkos";
 /// A folder with one of these entries is an environment, a toolkit, or a cache such as Cargo's `target`.
 const NOT_THE_PROJECTS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "nvvm", "CACHEDIR.TAG"];
 
@@ -53,6 +52,19 @@ impl OwnFile {
     pub fn text(&self) -> String {
         read_start(&self.path, LONGEST_FILE)
     }
+
+    /// Whether the file's text takes in rules from outside the project, where we don't look.
+    fn reaches_out_of(&self, project: &Path, text: &str) -> bool {
+        let depth = self.path.strip_prefix(project).map_or(1, |below| below.iter().count());
+        let (climb, inclusion) = ("../".repeat(depth), ["include", "-include", "add_subdirectory", "subninja"]);
+        code_lines(text).any(|(_, line)| {
+            let (word, rest) = line.trim().split_once([' ', '(']).unwrap_or_default();
+            (inclusion.contains(&word)
+                && (rest.starts_with('/') || rest.contains(&climb))
+                && !rest.starts_with(&text::of(project)))
+                || (line.contains("-C") && line.contains(&climb))
+        })
+    }
 }
 
 /// The lines of a build file that are no comments, each after its number.
@@ -64,6 +76,7 @@ pub struct ProjectFiles {
     pub all: Vec<OwnFile>,
     /// False where the walk has reached its limit.
     pub is_whole: bool,
+    has_a_linked_folder: bool,
 }
 
 impl ProjectFiles {
@@ -79,10 +92,14 @@ impl ProjectFiles {
                 || !(name.as_encoded_bytes().starts_with(b".") || (entry.file_type().is_dir() && is_foreign()))
         };
         let mut entries = WalkDir::new(project).into_iter().filter_entry(is_its_own);
-        let own = |entry: DirEntry| Some(OwnFile { kind: Kind::of(entry.path())?, path: entry.into_path() });
-        let mut files: Vec<OwnFile> = entries.by_ref().take(MOST_ENTRIES).flatten().filter_map(own).collect();
+        let (mut files, mut has_a_linked_folder) = (Vec::new(), false);
+        for entry in entries.by_ref().take(MOST_ENTRIES).flatten() {
+            let leads_out = || entry.path().is_dir() && !full_path(entry.path()).starts_with(project);
+            has_a_linked_folder |= entry.path_is_symlink() && leads_out();
+            files.extend(Kind::of(entry.path()).map(|kind| OwnFile { kind, path: entry.into_path() }));
+        }
         files.sort_by(|one, other| one.path.cmp(&other.path));
-        Self { all: files, is_whole: entries.next().is_none() }
+        Self { all: files, is_whole: entries.next().is_none(), has_a_linked_folder }
     }
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &OwnFile> {
@@ -90,16 +107,22 @@ impl ProjectFiles {
     }
 
     /// A source alone is no sign unless it is CUDA's, since many ask for a header of CUDA's and do without it.
-    pub fn show_no_cuda(&self, command: &str) -> bool {
-        let has_a_sign = |text: &str| {
-            let text = text.to_ascii_lowercase();
-            SIGNS_OF_CUDA.split(' ').any(|sign| text.contains(sign))
-        };
-        let is_cudas = |file: &OwnFile| match file.kind {
-            Kind::Source => file.path.extension().is_some_and(|ending| ending == "cu" || ending == "cuh"),
-            _ => has_a_sign(&file.text()),
+    pub fn show_no_cuda(&self, project: &Path) -> bool {
+        let may_lead_to_cuda = |file: &OwnFile| {
+            if file.kind == Kind::Source {
+                return file.path.extension().is_some_and(|ending| ending == "cu" || ending == "cuh");
+            }
+            let (text, is_read_by_the_tool) = (file.text(), file.kind != Kind::Shell);
+            let leads_elsewhere =
+                || (file.kind == Kind::Makefile && starts_a_build(&text)) || file.reaches_out_of(project, &text);
+            has_a_sign_of_cuda(&text) || (is_read_by_the_tool && leads_elsewhere())
         };
         let has_build_files = self.all.iter().any(|file| file.kind != Kind::Source);
-        self.is_whole && has_build_files && !has_a_sign(command) && !self.all.iter().any(is_cudas)
+        self.is_whole && !self.has_a_linked_folder && has_build_files && !self.all.iter().any(may_lead_to_cuda)
     }
+}
+
+pub fn has_a_sign_of_cuda(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    SIGNS_OF_CUDA.split(' ').any(|sign| text.contains(sign))
 }

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use super::files::{Kind, ProjectFiles};
 use super::makefile::{Database, Makefile};
 use super::words::Words;
-use super::{Attempt, AttemptPlan, Build, DryRun, Tool, cmake};
+use super::{Attempt, AttemptPlan, Build, DryRun, Purpose, Tool, cmake};
 use crate::resolve::{FoundBy, Lesson, Need, Start};
 use crate::sys::{Environment, folders, full_path, glob, platform, read_text, text, write_whole};
 use crate::toolkit::activate::Activation;
@@ -21,6 +21,8 @@ use crate::variables;
 
 const WITH_A_VALUE: &str = "-C -E -I -W -f -o --directory --eval --file --makefile --include-dir --what-if \
     --new-file --assume-new --old-file --assume-old";
+const QUESTIONS: [&str; 10] =
+    ["-n", "--dry-run", "--just-print", "--recon", "-q", "--question", "-v", "--version", "-h", "--help"];
 /// Where the files are that a Makefile includes, or that its sub-makes read.
 const OTHER_MAKEFILES: [&str; 6] = ["Make*", "*.mk", "*/Make*", "*/*.mk", "*/*/Make*", "*/*/*.mk"];
 
@@ -35,13 +37,15 @@ pub fn read(name: &str, command: &[OsString]) -> Option<Build> {
     let arguments = command.get(1..).filter(|_| ["make", "gmake", "mingw32-make"].contains(&name))?;
     let make = Make::new(Words::with_values(arguments, WITH_A_VALUE));
     let (folder, goals) = (make.folder.clone(), make.words.goals());
-    cmake::build_in(&folder, goals.clone()).or_else(|| {
+    let only_asks = make.words.has(&QUESTIONS);
+    let build = cmake::build_in(&folder, goals.clone()).or_else(|| {
         let outlying = make.makefile.outlying_build_folders().into_iter().map(|name| folder.join(name));
         let outlying: Vec<PathBuf> = outlying.flat_map(dunce::canonicalize).collect();
         let mut build = Build::in_folder(make, &folder, &folder, goals);
         build.folders.extend(outlying);
         Some(build)
-    })
+    })?;
+    Some(if only_asks { Build { purpose: Purpose::Asks, ..build } } else { build })
 }
 
 impl Make {

@@ -25,6 +25,7 @@ use std::path::{Path, PathBuf};
 
 pub use attempt::Attempt;
 use files::ProjectFiles;
+pub use files::has_a_sign_of_cuda;
 pub use ninja::files_in_its_log;
 
 use crate::advice::Result;
@@ -73,6 +74,8 @@ pub struct Build {
 pub enum Purpose {
     Configures,
     Builds,
+    /// The command only asks the tool what it would do, as `make -n` does.
+    Asks,
     /// The command installs, packs or cleans what an earlier command built, with options that it doesn't know.
     UsesResults,
     /// The command builds, and then runs tests or the like.
@@ -263,9 +266,13 @@ impl Build {
         self.files.get_or_init(|| ProjectFiles::below(&self.project))
     }
 
-    /// Whether the whole project is in sight, and neither its files nor the command give a sign of CUDA.
-    pub fn shows_no_cuda(&self) -> bool {
-        self.packages.is_empty() && self.purpose != Purpose::Unknown && self.files().show_no_cuda(&self.as_typed())
+    /// Whether the whole project is in sight, and no sign of CUDA is in its files, the command or its compilers.
+    pub fn shows_no_cuda(&self, environment: &Environment) -> bool {
+        let compilers = ["CC", "CXX"].into_iter().filter_map(|name| environment.get(name)).map(text::file_name);
+        self.packages.is_empty()
+            && self.purpose != Purpose::Unknown
+            && !compilers.chain([self.as_typed()]).any(|words| has_a_sign_of_cuda(&words))
+            && self.files().show_no_cuda(&self.project)
     }
 
     pub fn as_typed(&self) -> String {
@@ -336,6 +343,10 @@ impl Purpose {
         } else {
             Self::Builds
         }
+    }
+
+    pub fn makes_nothing(self) -> bool {
+        matches!(self, Self::Configures | Self::Asks)
     }
 
     pub fn is_safe_to_repeat(self) -> bool {

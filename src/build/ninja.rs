@@ -20,6 +20,9 @@ pub fn read(name: &str, command: &[OsString]) -> Option<Build> {
     let generated = cmake::build_in(folder, words.goals()).or_else(|| meson::build_in(folder, words.goals()));
     let build = generated
         .unwrap_or_else(|| Build::in_folder(Ninja { folder: full_path(folder) }, folder, folder, words.goals()));
+    if words.has(&["-n", "-h", "--version"]) {
+        return Some(Build { purpose: Purpose::Asks, ..build });
+    }
     Some(if words.has(&["-t"]) { Build { purpose: Purpose::UsesResults, ..build } } else { build })
 }
 

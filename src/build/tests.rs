@@ -95,6 +95,8 @@ fn only_a_build_is_safe_to_repeat() {
         ("make train_net runtime", Builds),
         ("make -C tests runtime.o test.o", Builds),
         ("make install", UsesResults),
+        ("make -sq all", Asks),
+        ("ninja -n", Asks),
         ("make test", DoesMore),
         ("make train", DoesMore),
         ("make sub/unittest", DoesMore),

@@ -254,7 +254,7 @@ fn remedy(fix: &'_ Fix, found: &Match, agreement: &Agreement, installer: &dyn Fn
         Fix::Amend => {
             let lesson = found.lesson()?;
             let options = lesson.amendment().map(Amendment::options).unwrap_or_default().join(" ");
-            let is_nvccs = matches!(lesson.amendment(), Some(Amendment::NvccOption(_)));
+            let is_nvccs = lesson.is_an_option_of_nvcc();
             let flags = format!("add `{options}` to {} flags, or ", if is_nvccs { "nvcc's" } else { "the compiler's" });
             Some(format!("{}{}", if options.is_empty() { "" } else { &flags }, lesson.for_good).into())
         }

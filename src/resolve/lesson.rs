@@ -68,6 +68,14 @@ impl Lesson {
         matches!(self.amendment(), Some(Amendment::Standard(_) | Amendment::NvccOption(_)))
     }
 
+    pub fn is_an_option_of_nvcc(&self) -> bool {
+        matches!(self.amendment(), Some(Amendment::NvccOption(_)))
+    }
+
+    pub fn asks_for_the_shim(&self) -> bool {
+        self.need == Need::Started(Start::WithTheShim)
+    }
+
     pub fn is_about_the_toolkit(&self) -> bool {
         matches!(self.need, Need::Releases(_) | Need::BuildsOwn)
     }
@@ -79,7 +87,8 @@ impl Lesson {
             || matches!(
                 self.need,
                 Need::Started(
-                    Start::WithoutIsolation
+                    Start::WithTheShim
+                        | Start::WithoutIsolation
                         | Start::WithItsOwnPytorch
                         | Start::WithOurNvccFor(_)
                         | Start::WithSetuptoolsBefore(_)

@@ -2,6 +2,7 @@
 //! so under `--auto` it gets the same loop.
 
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -13,7 +14,6 @@ use super::trials::{Search, TrialCommand};
 use super::{attempts, build_folder, forced_headers};
 use crate::advice::{Error, Result};
 use crate::resolve::Lesson;
-use crate::rewrite::Amendment;
 use crate::rewrite::amendment::gcc_options;
 use crate::settings::{Settings, is_under_auto};
 use crate::sys::platform::Ended;
@@ -74,6 +74,10 @@ fn real_compiler(environment: &Environment) -> Result<PathBuf> {
         let answer =
             child::output(question.arg(format!("-print-prog-name={GCCS_CPP_COMPILER}")), Duration::from_secs(60))?;
         let real = PathBuf::from(text::os_string(answer.stdout.trim_ascii_end()));
+        // A gcc that lacks its C++ compiler gives the bare name.
+        if !real.is_file() && !environment.has_program(real.as_ref()) {
+            return Err(io::Error::other("it has no C++ compiler; install g++"));
+        }
         Ok((Packed::new(&real), vec![real]))
     };
     let programs: Vec<_> =
@@ -128,7 +132,7 @@ impl Compile for GccCompile<'_> {
     }
 
     fn learn(&mut self, lesson: &Lesson) -> bool {
-        !matches!(lesson.amendment(), Some(Amendment::NvccOption(_))) && self.mended.provide(lesson)
+        !lesson.is_an_option_of_nvcc() && self.mended.provide(lesson)
     }
 
     fn run(&mut self, lessons: &[Lesson], _: Option<u32>, watcher: &mut dyn Watcher) -> Result<Ended> {

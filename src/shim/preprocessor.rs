@@ -44,8 +44,12 @@ impl Pass {
     /// Asks `nvcc --dryrun` how it would have the user's C++ sources read. MSVC's steps are spelt otherwise, so they
     /// give none.
     pub fn all_of(nvcc: &Compiler, arguments: &[OsString], environment: &Environment) -> Vec<Self> {
-        let dry_run = child::output(nvcc.command(environment).arg("--dryrun").args(arguments), DEADLINE);
-        let printed = dry_run.map(|output| output.stderr).unwrap_or_default();
+        let dry_run = |more: &[&str]| {
+            let output = child::output(nvcc.command(environment).arg("--dryrun").args(arguments).args(more), DEADLINE);
+            output.ok().filter(|output| output.succeeded).map(|output| output.stderr)
+        };
+        // With several threads, a dry run often stops halfway. An nvcc before 11.2 has no such option.
+        let printed = dry_run(&["--threads=1"]).or_else(|| dry_run(&[])).unwrap_or_default();
         let (mut passes, mut environment) = (Vec::new(), environment.clone());
         for step in printed.split(|byte| *byte == b'\n').filter_map(|line| line.strip_prefix(b"#$ ")) {
             let words = text::of_bytes(step);

@@ -66,6 +66,12 @@ impl Process {
         [1, 2].into_iter().filter_map(|number| self.stream(number)).any(|own| own == stream)
     }
 
+    /// A link in `fd` has the permissions that its file was opened with.
+    pub fn has_opened_to_read(self, file: &Path) -> bool {
+        let is_read_only = |link: &PathBuf| link.symlink_metadata().is_ok_and(|link| link.permissions().readonly());
+        glob(&self.folder(), "fd/*").into_iter().filter(is_read_only).flat_map(fs::read_link).any(|open| open == file)
+    }
+
     pub fn open_files(self) -> Vec<PathBuf> {
         glob(&self.folder(), "fd/*").iter().flat_map(fs::read_link).collect()
     }

@@ -147,7 +147,7 @@ impl<'a> BuiltFiles<'a> {
         activation: &Activation,
     ) -> (Vec<StaleFile>, Vec<(PathBuf, bool)>) {
         let (build, now) = (self.session.build, self.conditions(plan, activation));
-        if build.purpose == Purpose::Configures || build.tool.how_to_clean().is_some() {
+        if build.purpose.makes_nothing() || build.tool.how_to_clean().is_some() {
             return Default::default();
         }
         let record = self.project.read();
@@ -240,7 +240,7 @@ impl<'a> BuiltFiles<'a> {
             }
         };
         let files = in_short(&stale.iter().map(|file| file.path.as_path()).collect::<Vec<_>>());
-        let message = format!("having the build make {files} again, as built {why}");
+        let message = format!("having the build make again what was built {why}: {files}");
         activation.changes.push(Preparation { reason: "stale", from: format!("built {why}"), to: files, message });
     }
 
@@ -262,12 +262,13 @@ impl<'a> BuiltFiles<'a> {
         activation: &Activation,
     ) -> Results {
         let purpose = self.session.build.purpose;
-        if purpose == Purpose::Configures || (purpose == Purpose::Unknown && attempt.calls.is_empty() && !plan.rebuilds)
-        {
+        if purpose.makes_nothing() || (purpose == Purpose::Unknown && attempt.calls.is_empty() && !plan.rebuilds) {
             return Results::default();
         }
         let (now, mut record) = (self.conditions(plan, activation), self.project.read());
-        let recorded = record.made.keys().map(|path| path.path().to_owned());
+        // A compiler's command has no folder, and what other commands have made beside it is none of its results.
+        let has_earlier_results = purpose == Purpose::Unknown || !self.session.build.folders.is_empty();
+        let recorded = record.made.keys().filter(|_| has_earlier_results).map(|path| path.path().to_owned());
         let paths = self.search().into_iter().chain(attempt.made.iter().cloned()).chain(recorded).collect();
         let mut files = self.examine(paths, &record, plan, activation);
 

@@ -27,6 +27,7 @@ mod streams;
 mod trials;
 mod users_files;
 mod whole_toolkit;
+mod without_cuda;
 mod working_builds;
 mod workspace;
 

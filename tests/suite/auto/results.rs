@@ -148,3 +148,28 @@ fn the_last_line_says_how_the_build_ended_and_a_run_with_no_news_says_little() {
     work.write("k.cu", "int n = mistake;");
     assert_ends(build(2), "nvcc-shim: the build failed");
 }
+
+#[test]
+fn a_compilers_command_answers_only_for_its_own_files() {
+    let work = Workspace::new(&["12.4"], &[]);
+    work.run(&format!("NVCC_SHIM_GPUS=7.5 {AUTO} nvcc {ONLY_FOR_75} -fatbin k.cu -o other.fatbin"));
+    assert_has!(work.run(&format!("{AUTO} nvcc -arch=sm_86 -fatbin k.cu")), "and will run on GPU 8.6");
+}
+
+#[test]
+fn lines_that_are_switched_off_are_found_in_a_compile_with_threads() {
+    let work = Workspace::new(&["12.4"], &[]);
+    work.write("k.cu", "__global__ void k(float *p) {\n#if __CUDA_ARCH__ >= 1000\n*p = 1;\n#endif\n}\n");
+    let told = work.run(&format!("NVCC_SHIM_GPUS=12.0 {AUTO} nvcc -arch=sm_120 --threads 4 -c k.cu"));
+    assert_has!(told, "switched off these lines", "k.cu:3");
+}
+
+#[test]
+fn a_gcc_that_gains_its_cpp_compiler_is_asked_again() {
+    let gcc = "#!/bin/sh\ntest -e installed && exec g++ \"$@\"\necho cc1plus\n";
+    let work = Workspace::new(&["12.4"], &[("gcc", gcc)]);
+    let compile =
+        format!("{AUTO} sh -c 'COLLECT_GCC=$PWD/gcc $CUDA_HOME/search/compilers/cc1plus --version </dev/null'");
+    assert_has!(work.shell(&format!("chmod +x gcc; {compile}")).exits(1).stderr, "install g++");
+    work.run(&format!("touch installed; {compile}"));
+}

@@ -88,7 +88,7 @@ fn a_whole_build_keeps_no_pruned_object() {
     let machine = project(&["12.4"], "86", &[("Makefile", rules)]);
     run(&machine, "nvcc-shim run --auto --prune -- make");
     machine.shell("nvcc-shim check --gpus 7.5 p").exits(1);
-    assert_has!(run(&machine, &format!("{AUTO} make; nvcc-shim check --gpus 7.5 .")), "as built with --prune");
+    assert_has!(run(&machine, &format!("{AUTO} make; nvcc-shim check --gpus 7.5 .")), "what was built with --prune");
     assert_settled(&machine, "nvcc-shim run --auto --prune -- make", "k.fatbin");
 }
 

@@ -55,6 +55,23 @@ fn curses_gets_a_key() {
     }
 }
 
+/// Reads its key as `less` does.
+const PAGER: &str = "import os, tty
+keys = os.open(os.ttyname(2), os.O_RDONLY)
+tty.setcbreak(keys)
+print('MENU', flush=True)
+open('key', 'wb').write(os.read(keys, 1))
+";
+
+#[test]
+#[ignore = "tests/run.sh auto"]
+fn a_pager_gets_a_key() {
+    let rules = "help:\n\t@echo text | python3 pager.py\n";
+    let work = Workspace::new(&["12.4"], &[("Makefile", rules), ("typist.py", TYPIST), ("pager.py", PAGER)]);
+    work.run(&format!("python3 typist.py {AUTO} make"));
+    assert_eq!(work.read("key"), "y");
+}
+
 const THIRTY_MEGABYTES: &str = "yes $$(seq -s '' 50) | head -c 30000000";
 
 #[test]

@@ -90,33 +90,6 @@ fn a_line_that_only_looks_like_an_error_teaches_nothing_for_good() {
 }
 
 #[test]
-fn a_project_with_no_cuda_needs_no_toolkit_and_sees_none() {
-    let source = "#if __has_include(<cuda_runtime.h>)\n#error the shim is in sight\n#endif\nint main() {}\n";
-    for toolkits in [&[][..], &["12.4"]] {
-        let work = Workspace::new(toolkits, &[("Makefile", "main:\n"), ("main.cpp", source)]);
-        assert_has!(work.run(&format!("rm k.cu; {AUTO} make; ./main")), "it ran without the shim");
-    }
-}
-
-#[test]
-fn a_project_whose_sources_alone_need_the_toolkit_gets_it_after_one_failure() {
-    let work =
-        Workspace::new(&["12.4"], &[("Makefile", "main:\n"), ("main.cpp", "#include <cuda.h>\nint main() {}\n")]);
-    assert_has!(work.run(&format!("rm k.cu; {AUTO} make; ./main")), "running the command again");
-    assert!(!work.run(&format!("rm main; {AUTO} make; ./main")).contains("again"));
-}
-
-#[test]
-fn a_build_with_no_cuda_that_may_not_be_repeated_ends_with_its_error_and_advice_that_works() {
-    let work = Workspace::new(&["12.4"], &[("Makefile", "main:\n"), ("main.cpp", "int main() { mistake; }\n")]);
-    let build = |code| work.shell("rm -f k.cu; nvcc-shim run --auto --retries 0 -- make -s").exits(code).stderr;
-    assert!(build(2).lines().last().unwrap().starts_with("nvcc-shim: the build failed: main.cpp:1"));
-    work.write("main.cpp", "#include <cuda.h>\nint main() {}\n");
-    assert_has!(build(2), "fix: run the same command again, which will do better by using the shim");
-    build(0);
-}
-
-#[test]
 #[ignore = "tests/run.sh auto"]
 fn a_configure_step_is_not_called_a_build() {
     tools::system("cmake");

@@ -2,17 +2,21 @@
 //! replaced by a terminal, and two streams that led to one place still do.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::libc;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::pty::openpty;
 use nix::sys::stat::fstat;
-use nix::sys::termios::{OutputFlags, SetArg, Termios, tcgetattr, tcsetattr};
+use nix::sys::termios::{LocalFlags, OutputFlags, SetArg, Termios, tcgetattr, tcsetattr};
+use nix::unistd::ttyname;
 
+use crate::sys::processes::Process;
 use crate::sys::watcher::{Stream, Watcher};
 
 /// This many reads empty any pipe. The limit keeps a daemon that goes on writing from holding us for ever.
@@ -23,6 +27,8 @@ pub(super) struct Channel {
     pub reader: File,
     /// The modes of the child's terminal, as we last saw them. A pipe has none.
     modes: Option<Termios>,
+    /// The path of the child's terminal.
+    terminal: Option<PathBuf>,
 }
 
 /// Points the command's output at new channels.
@@ -65,7 +71,8 @@ impl Channel {
             _ => io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))?,
         };
         fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        let channel = Self { stream, modes: tcgetattr(&reader).ok(), reader: reader.into() };
+        let (modes, terminal) = (tcgetattr(&reader).ok(), ttyname(&writer).ok());
+        let channel = Self { stream, modes, terminal, reader: reader.into() };
         channel.follow_window_size();
         Ok((channel, writer))
     }
@@ -94,6 +101,19 @@ impl Channel {
         tcsetattr(&own, SetArg::TCSADRAIN, &modes).ok()
     }
 
+    /// A pager takes its keys from the terminal that its errors go to, which is ours. Any other program reads the real
+    /// one, and must not lose a key to us.
+    fn pass_keys_to_a_pager(&mut self) -> Option<()> {
+        self.modes.as_ref().filter(|modes| !modes.local_flags.contains(LocalFlags::ICANON))?;
+        let (mut own, terminal) = (File::from(own(self.stream).ok()?), self.terminal.as_deref()?);
+        let has_keys = poll(&mut [PollFd::new(own.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1);
+        let is_a_pager = |process: Process| process.is(&["more"]) || process.has_opened_to_read(terminal);
+        (has_keys && Process::this().family().into_iter().any(is_a_pager)).then_some(())?;
+        let mut keys = [0; 256];
+        let length = own.read(&mut keys).ok()?;
+        self.reader.write_all(&keys[..length]).ok()
+    }
+
     /// A job that the child has left in the background would die at its next write, so `cat` takes our place.
     pub fn hand_over(self) -> io::Result<()> {
         fcntl(&self.reader, FcntlArg::F_SETFL(OFlag::empty()))?;
@@ -106,6 +126,7 @@ impl Channel {
     /// closes, so that the child learns of a reader that has gone.
     pub fn pump(&mut self, watcher: &mut dyn Watcher) -> bool {
         self.follow_modes();
+        self.pass_keys_to_a_pager();
         let mut buffer = [0; 16 << 10];
         for _ in 0..MOST_READS_AT_THE_END {
             match self.reader.read(&mut buffer) {
