@@ -87,8 +87,7 @@ impl Machine {
     pub fn with_own_mounts(&self, code: &str) -> Command {
         tools::system("unshare");
         let mut command = self.shell("exec unshare -Urm bash -ec \"$0\"");
-        // A mount may change the headers that the preloaded library leaves out.
-        command.arg(code).env_remove("LD_PRELOAD");
+        command.arg(code);
         command
     }
 

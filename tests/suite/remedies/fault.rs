@@ -204,8 +204,7 @@ impl Fault {
         }
         tools::system("unshare");
         let mut command = self.patient.shell("exec unshare -Urm bash -c \"$0\"");
-        // A mount may change the headers that the preloaded library leaves out.
-        command.arg(code).env_remove("LD_PRELOAD");
+        command.arg(code);
         command
     }
 }

@@ -4,7 +4,6 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
 
 use serde_json::Value;
 
@@ -23,17 +22,6 @@ fn shared_folder(name: &str) -> PathBuf {
     fs::create_dir_all(&folder).unwrap();
     folder
 }
-
-/// The library of `tests/data/lean_headers.c`, unless `LD_PRELOAD` would split its path.
-static LEAN_HEADERS: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-    let folder = shared_folder("lean-headers");
-    // Another suite may be using the library, so it is replaced in one step.
-    let (new, library) = (folder.join(std::process::id().to_string()), folder.join("lean_headers.so"));
-    let source = checkout().join("tests/data/lean_headers.c");
-    Command::new("gcc").line("-shared -fPIC -Wall -Werror -o").arg(&new).arg(source).ok();
-    fs::rename(new, &library).unwrap();
-    Some(library).filter(|library| !library.to_string_lossy().contains([' ', ':']))
-});
 
 impl Sandbox {
     pub fn new() -> Self {
@@ -99,7 +87,6 @@ impl Sandbox {
         command.current_dir(&self.root).stdin(Stdio::null()).env_clear();
         command.env("PATH", self.path_with(&[])).env("HOME", &self.root).env("TMPDIR", self.path("tmp"));
         command.env("LANG", "C.UTF-8").env("CUDA_VISIBLE_DEVICES", "");
-        command.envs(LEAN_HEADERS.iter().map(|library| ("LD_PRELOAD", library)));
         // No test may try NVIDIA's server.
         command.env("NVCC_SHIM_REDIST", shared_folder("empty-mirror"));
         command

@@ -63,7 +63,6 @@ impl Wine {
     fn host(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = self.sandbox.command(program);
         command
-            .env_remove("LD_PRELOAD")
             .env("WINEPREFIX", self.sandbox.path("wine"))
             .env("WINEDEBUG", "-all")
             .env("WINEDLLOVERRIDES", "mscoree,mshtml=");
