@@ -13,7 +13,7 @@ pub fn read_text(path: impl AsRef<Path>) -> String {
 }
 
 pub fn read_start(path: impl AsRef<Path>, bytes: u64) -> String {
-    let mut content = Vec::new();
+    let mut content = Vec::with_capacity(4096);
     if path.as_ref().is_file() {
         let _ = File::open(path).and_then(|file| file.take(bytes).read_to_end(&mut content));
     }

@@ -16,6 +16,8 @@ struct Version {
     cached: [&'static str; 2],
 }
 
+/// The first version writes a huge number for no limit.
+const NO_LIMIT: u64 = 1 << 62;
 const FIRST: Version = Version {
     limits: &["memory.limit_in_bytes"],
     used: "memory.usage_in_bytes",
@@ -70,7 +72,8 @@ impl Version {
     fn room_in(&self, group: &Path) -> Option<u64> {
         let read = |name: &str| read_text(group.join(name));
         let number = |text: &str| text.trim().parse::<u64>().ok();
-        let limit = self.limits.iter().filter_map(|name| number(&read(name))).min()?;
+        let limit =
+            self.limits.iter().filter_map(|name| number(&read(name))).min().filter(|limit| *limit < NO_LIMIT)?;
         let statistics = read("memory.stat");
         let lines = statistics.lines().filter_map(|line| line.split_once(' '));
         let cached: u64 = lines.filter(|(name, _)| self.cached.contains(name)).filter_map(|(_, it)| number(it)).sum();

@@ -1,7 +1,7 @@
 //! The folder in which compiles keep their shares. A share's file is locked for as long as its holder lives.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -23,6 +23,7 @@ pub struct MemoryLedger(PathBuf);
 pub(super) struct Holding {
     pub ticket: u64,
     path: PathBuf,
+    claim: File,
     _lock: File,
 }
 
@@ -66,7 +67,7 @@ impl MemoryLedger {
         // Windows lets nobody read a file that is locked, so the lock has a file of its own.
         let file = lock::open(&path.with_extension("lock"))?;
         file.try_lock()?;
-        let mut holding = Holding { ticket, path, _lock: file };
+        let mut holding = Holding { ticket, claim: File::create(&path)?, path, _lock: file };
         holding.write(&MemoryClaim { ticket, ..MemoryClaim::default() }).map(|()| holding)
     }
 
@@ -114,8 +115,10 @@ impl MemoryLedger {
 }
 
 impl Holding {
+    /// Each claim covers the last one whole. Emptying the file first would have ext4 send it to the disk.
     pub fn write(&mut self, claim: &MemoryClaim) -> io::Result<()> {
-        fs::write(&self.path, text::json(claim))
+        self.claim.rewind()?;
+        self.claim.write_all(format!("{:200}", text::json(claim)).as_bytes())
     }
 }
 
