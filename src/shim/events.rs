@@ -103,17 +103,22 @@ impl EventFile {
     }
 
     pub fn read(&self) -> Vec<Event> {
-        self.read_last(u64::MAX)
+        self.last_bytes(u64::MAX).split(|byte| *byte == b'\n').flat_map(serde_json::from_slice).collect()
     }
 
-    /// The events in the file's last bytes. Reading all would cost each compile of a long build more than the last.
-    pub fn read_last(&self, bytes: u64) -> Vec<Event> {
+    /// The latest answers that `pick` gives. Reading all would cost each compile of a long build more than the last.
+    pub fn latest<T>(&self, count: usize, pick: impl Fn(Event) -> Option<T>) -> Vec<T> {
+        let content = self.last_bytes(64 << 10);
+        content.rsplit(|byte| *byte == b'\n').flat_map(serde_json::from_slice).filter_map(pick).take(count).collect()
+    }
+
+    fn last_bytes(&self, bytes: u64) -> Vec<u8> {
         let mut content = Vec::new();
         let _ = File::open(&self.0).and_then(|mut file| {
             file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
             file.read_to_end(&mut content)
         });
-        content.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice).collect()
+        content
     }
 }
 

@@ -10,8 +10,8 @@ use crate::shim::events::{Event, EventFile};
 use crate::sys::{Environment, folders, glob, lock, platform, text};
 
 const EVENTS: &str = "events";
-/// The events in this many bytes hold the peaks of the latest compiles.
-const LATEST_EVENTS: u64 = 64 << 10;
+/// The latest compiles say the most about the next one.
+const PEAKS_HEEDED: usize = 8;
 /// The events of `env --auto` outlive any run, and would otherwise grow for ever.
 const LONGEST_EVENTS_OF_SHELLS: u64 = 1 << 20;
 
@@ -98,7 +98,7 @@ impl MemoryLedger {
 
     pub(super) fn peaks(&self) -> Vec<u64> {
         let peak = |event| if let Event::Finished { peak: peak @ 1.., .. } = event { Some(peak) } else { None };
-        self.events().read_last(LATEST_EVENTS).into_iter().filter_map(peak).collect()
+        self.events().latest(PEAKS_HEEDED, peak)
     }
 
     pub fn headcount(&self) -> Headcount {

@@ -4,8 +4,6 @@ use serde::{Deserialize, Serialize};
 
 /// What one thread of a compile is taken to need, until a compile of this run has finished.
 const FIRST_GUESS: u64 = 512 << 20;
-/// The latest compiles say the most about the next one.
-const PEAKS_HEEDED: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Wish {
@@ -49,11 +47,11 @@ pub fn budget(limit: Option<u64>, available: u64, claims: &[MemoryClaim]) -> u64
     limit.unwrap_or_else(|| available.saturating_add(claims.iter().map(|claim| claim.used).sum()) / 10 * 9)
 }
 
-/// `peaks` are those of one thread of each finished compile, oldest first. `None` where the compile must wait.
+/// `peaks` are those of one thread of each of the latest compiles. `None` where the compile must wait.
 pub fn admit(wish: Wish, ticket: u64, others: &[MemoryClaim], peaks: &[u64], budget: u64) -> Option<MemoryClaim> {
     let (running, waiting): (Vec<&MemoryClaim>, Vec<&MemoryClaim>) =
         others.iter().partition(|claim| claim.is_running());
-    let finished = peaks.iter().rev().take(PEAKS_HEEDED).copied().max().unwrap_or(FIRST_GUESS);
+    let finished = peaks.iter().copied().max().unwrap_or(FIRST_GUESS);
     let of_one_thread =
         running.iter().map(|claim| claim.peak / u64::from(claim.threads)).fold(finished, u64::max).max(1);
     // Room is kept for those that asked earlier, or a stream of small compiles could keep a large one waiting for ever.
