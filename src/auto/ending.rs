@@ -13,7 +13,7 @@ use crate::diagnose::Match;
 use crate::report::summary::tally;
 use crate::report::{self, Remark};
 use crate::resolve::Lesson;
-use crate::shim::events::SourceLines;
+use crate::shim::events::{Call, SourceLines};
 use crate::shim::switched_off::places;
 use crate::sys::text;
 use crate::toolkit::activate::Activation;
@@ -84,7 +84,11 @@ pub fn tell(last: &Reviewed, outlook: &Outlook, notes: &mut Notes, session: &Ses
     if session.build.purpose == Purpose::Asks {
         // Its exit code is its answer, and no result of a build.
     } else if attempt.ended.has_passed() || outlook.has_passed {
-        let saving = what_pruning_would_save(attempt, session.gpus.at_hand());
+        let saving = what_pruning_would_save(
+            &attempt.calls,
+            attempt.start.elapsed().unwrap_or_default(),
+            session.gpus.at_hand(),
+        );
         lines.extend(saving.filter(|_| notes.is_new("--prune")));
         // A script without `set -e` goes on after an nvcc that isn't there.
         let unreached = attempt.calls.is_empty().then(|| session.build.how_to_replace_a_scripts_nvcc()).flatten();
@@ -131,7 +135,7 @@ fn subject(attempt: &Attempt, session: &Session<'_>) -> &'static str {
         _ if !session.is_auto() => "the command",
         Purpose::Configures => "the configure step",
         Purpose::Builds => "the build",
-        Purpose::Unknown if !attempt.calls.is_empty() => "the build",
+        Purpose::Unknown if !attempt.calls.is_empty() || !attempt.python.folders.is_empty() => "the build",
         _ if has_compiled => "the build",
         _ => "the command",
     }
@@ -183,10 +187,10 @@ fn switched_off(attempt: &Attempt) -> Vec<String> {
     lines
 }
 
-fn what_pruning_would_save(attempt: &Attempt, gpus: &[Gpu]) -> Option<String> {
-    let compiles = attempt.calls.iter().filter_map(|call| call.prunable);
+fn what_pruning_would_save(calls: &[Call], time: Duration, gpus: &[Gpu]) -> Option<String> {
+    let compiles = calls.iter().filter_map(|call| call.prunable);
     let (built, left_out) = compiles.fold((0, 0), |sums, compile| (sums.0 + compile.built, sums.1 + compile.left_out));
-    (attempt.start.elapsed().is_ok_and(|time| time >= LONG_BUILD) && left_out > 0).then(|| {
+    (time >= LONG_BUILD && left_out > 0).then(|| {
         let gpus = Gpu::in_words(gpus);
         format!(
             "{left_out} of the {built} targets that were compiled are of no use to {gpus}; --prune leaves those out"
@@ -301,6 +305,7 @@ fn fitted(fix: Remedy, session: &Session<'_>) -> Option<Remedy> {
     match fix {
         Remedy::Run => None,
         Remedy::RunAuto if session.is_auto() => None,
+        Remedy::RunWithCuda(releases) if is_offline && session.has_installed(releases) => Some(fix),
         Remedy::RunWithCuda(_) | Remedy::RunWithLibraries { .. } if is_offline => {
             let allowed = [Remedy::UnsetVariable(variables::OFFLINE), fix.clone()];
             let fix = if settings::is_offline(session.environment) { Remedy::Both(Box::new(allowed)) } else { fix };
@@ -340,5 +345,21 @@ fn change_a_hard_coded_nvcc(attempt: &Attempt, outlook: &Outlook, session: &Sess
         // A script keeps its own streams, so its error is not known.
         None if attempt.output.is_empty() && attempt.made.is_empty() => session.build.how_to_replace_a_scripts_nvcc(),
         None => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shim::events::Prunable;
+
+    #[test]
+    fn only_a_long_build_is_told_what_pruning_would_save() {
+        let calls = [Call { prunable: Some(Prunable { built: 3, left_out: 2 }), ..Call::default() }];
+        let told = |seconds| what_pruning_would_save(&calls, Duration::from_secs(seconds), &[Gpu(86)]);
+        assert!(
+            told(60).unwrap().starts_with("2 of the 3 targets that were compiled are of no use to GPU 8.6; --prune")
+        );
+        assert_eq!(told(59), None);
     }
 }

@@ -9,7 +9,7 @@ use crate::diagnose::{Fix, Match};
 use crate::resolve::{Availability, Lesson, Need, Start, resolve, viable};
 use crate::rewrite::Amendment;
 use crate::toolkit::activate::{self, Activation, CompatibilityFiles};
-use crate::toolkit::host::{self};
+use crate::toolkit::host;
 
 /// What a failed attempt asks for, less the lessons that it was started with.
 pub fn asked_for(attempt: &Attempt, heeded: &[Lesson]) -> Vec<Lesson> {

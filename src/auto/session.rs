@@ -9,8 +9,8 @@ use crate::build::Build;
 use crate::cuda::{Catalogue, KnownGpus, Part, Patience, Releases};
 use crate::diagnose::Diagnosis;
 use crate::doctor::{self, Finding};
+use crate::report;
 use crate::report::wording::DRIVER_SILENT;
-use crate::report::{self};
 use crate::resolve::{Installed, Lesson, Machine, Requirement, viable};
 use crate::settings::{self, Settings};
 use crate::sys::{Environment, quoted, text};
@@ -103,7 +103,9 @@ impl Session<'_> {
     /// Whether the build has no toolkit of its own, and the user has asked for nothing that takes one.
     pub(super) fn may_run_without_a_toolkit(&self) -> bool {
         let names_a_path = self.options.python.is_some() || self.environment.get(variables::NVCC).is_some();
-        !self.asks_for_a_toolkit() && !names_a_path && !self.prunes() && self.builds_own(&[]).is_err()
+        // The command may be nvcc itself.
+        let can_start = self.build.command().first().is_some_and(|program| self.environment.has_program(program));
+        can_start && !self.asks_for_a_toolkit() && !names_a_path && !self.prunes() && self.builds_own(&[]).is_err()
     }
 
     /// The requirements that `--auto` would go by here.
@@ -148,6 +150,10 @@ impl Session<'_> {
     /// The facts as they are now, with nothing written.
     pub(super) fn machine(&self, lessons: &[Lesson]) -> Result<Machine> {
         Ok(self.survey(lessons, &deactivated(self.environment).read_only())?.machine)
+    }
+
+    pub(super) fn has_installed(&self, releases: Releases) -> bool {
+        self.machine(&[]).is_ok_and(|machine| machine.toolkits.iter().any(|it| releases.contains(it.release())))
     }
 
     /// A log's causes, with the fixes that suit this machine.

@@ -45,7 +45,6 @@ struct Run<'a> {
     /// The attempt before a retry that only tests our own doing, and the lessons that the test has dropped.
     before_the_test: Option<(Reviewed, Vec<Lesson>)>,
     taken_over: Vec<TakenOver>,
-    inputs: Inputs,
     outlook: Outlook,
     notes: Notes,
 }
@@ -106,7 +105,6 @@ impl<'a> Run<'a> {
             has_preferred_own_toolkit: false,
             before_the_test: None,
             taken_over: Vec::new(),
-            inputs: Inputs::inherited(),
             outlook: Outlook::default(),
             notes: Notes::after(if session.options.reports { BTreeSet::new() } else { record.notes }),
         }
@@ -183,9 +181,10 @@ impl<'a> Run<'a> {
     }
 
     fn until_done(&mut self, first: Prepared, folder: TempDir) -> io::Result<i32> {
+        let inputs = Inputs::inherited();
         let mut last = self.attempt(first, folder.path())?;
         while let Some(retry) = self.next_retry(&last)
-            && self.adopt(&retry, &last.attempt)
+            && self.adopt(&retry, &last.attempt, &inputs)
             && let Some(next) = self.prepare_for(&retry, &last)
         {
             self.tell_of(&retry, &last, next.as_ref().map(|(activation, _)| activation));
@@ -213,7 +212,7 @@ impl<'a> Run<'a> {
     }
 
     /// False where the command may not be repeated. The change is then left for the next run.
-    fn adopt(&mut self, retry: &Retry, attempt: &Attempt) -> bool {
+    fn adopt(&mut self, retry: &Retry, attempt: &Attempt, inputs: &Inputs) -> bool {
         let build = self.session.build;
         // Such a tool would keep the objects that were made without the setting.
         self.outlook.needs_cleaning = build.tool.how_to_clean().is_some()
@@ -223,7 +222,7 @@ impl<'a> Run<'a> {
             && !self.outlook.needs_cleaning
             && (attempt.has_failed() || retry.may_follow_a_pass())
             && !build.names_input_that_is_read_once()
-            && self.inputs.rewind();
+            && inputs.rewind();
         if may_repeat {
             self.lessons.retain(|lesson| !lesson.is_among(retry.dropped()));
             self.lessons.splice(..0, retry.added().iter().cloned());
@@ -246,6 +245,7 @@ impl<'a> Run<'a> {
         };
         let changes_nothing = |lesson: &Lesson| match &lesson.need {
             Need::Parts(parts) => !parts.iter().any(|part| activation.has(*part)),
+            Need::Started(Start::WithTheShim) => true,
             _ => lesson.is_about_the_toolkit() && activation.prefix == before.prefix,
         };
         let is_in_vain = retry.added().iter().all(|lesson| changes_nothing(lesson) || !lesson.is_among(&self.lessons))

@@ -1,6 +1,6 @@
 //! What a file named nvcc is: the toolkit's own program, or something in front of it.
 
-use std::fs::{self};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;

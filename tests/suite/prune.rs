@@ -202,9 +202,10 @@ fn a_pruned_wheel_is_cached_only_for_its_own_gpus() {
 
 #[test]
 #[ignore = "tests/run.sh matrix"]
-fn a_long_build_is_told_what_it_would_save() {
+fn a_compile_tells_the_run_what_pruning_would_save() {
     let machine = Machine::new(&["12.4"], "86");
     let compile = format!("nvcc -c k.cu {}", flags("sm_75 sm_80 sm_90 compute_90"));
-    let told = machine.shell(&format!("nvcc-shim run --report -- sh -c '{compile}; sleep 60'")).ok().stderr;
-    assert_has!(told, "2 of the 3 targets that were compiled are of no use to GPU 8.6; --prune");
+    let told =
+        machine.shell(&format!("nvcc-shim run --report -- sh -c '{compile}; cat $_NVCC_SHIM_EVENTS'")).ok().stdout;
+    assert_has!(told, r#""prunable":{"built":3,"left_out":2}"#);
 }

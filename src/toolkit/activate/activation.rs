@@ -8,7 +8,7 @@ use crate::advice::{Error, Result};
 use crate::cuda::{Part, Release};
 use crate::report::{self, Preparation};
 use crate::rewrite::nvcc::Toolkit;
-use crate::settings::{self};
+use crate::settings;
 use crate::sys::Environment;
 use crate::sys::platform::NVCC;
 use crate::sys::text::{self, Packed};

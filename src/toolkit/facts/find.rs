@@ -8,7 +8,7 @@ use crate::advice::{Error, ErrorKind, Remedy, Result};
 use crate::resolve::FoundBy;
 use crate::rewrite::nvcc::Toolkit;
 use crate::sys::{Environment, text};
-use crate::toolkit::build_variables::{self};
+use crate::toolkit::build_variables;
 use crate::toolkit::undo::{is_active, without_our_values};
 use crate::toolkit::{Chain, Compiler};
 use crate::variables;

@@ -22,7 +22,7 @@ pub fn stored(machine: &Machine) -> Vec<String> {
 
 pub fn assert_none_is_usable(machine: &Machine) {
     assert_eq!(machine.shell("nvcc-shim toolkit list --json").ok().json()["toolkits"], serde_json::json!([]));
-    machine.shell("nvcc-shim run --auto --offline -- true").exits(1);
+    machine.shell("nvcc-shim run --auto --offline -- nvcc --version").exits(1);
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn a_channel_that_is_not_there_on_either_route() {
     for (machine, route) in [(Machine::new(&[], "120").with_micromamba(), "micromamba"), (with_uv, "py-rattler")] {
         let nowhere = format!("file://{}", machine.sandbox.path("no-channel").display());
         let mut machine = machine.with("NVCC_SHIM_CHANNEL", nowhere);
-        let told = machine.shell("nvcc-shim run --auto -- true").exits(1).stderr;
+        let told = machine.shell("nvcc-shim run --auto -- nvcc --version").exits(1).stderr;
         assert_has!(
             told,
             format!("from NVCC_SHIM_CHANNEL with {route}"),

@@ -51,7 +51,11 @@ fn files_of_another_command_are_built_again_by_the_advice_and_no_others() {
     let told = assert_settled(&machine, &format!("cd ..; {AUTO} make -C p"), "k.o");
     assert_has!(told, "the build passed, but p/lib.a and 1 more file won't run on GPU 8.6");
     let advice = told.trim().split_once("To build that again: ").expect(&told).1;
-    assert_has!(run(&machine, &format!("cd ..; {advice}")), "make p/k.o again", "will run on GPU 8.6");
+    assert_has!(
+        run(&machine, &format!("cd ..; {advice}")),
+        "make again what was built for another GPU or driver: p/k.o",
+        "will run on GPU 8.6"
+    );
     run(&machine, "nvcc-shim check .");
     assert_eq!(["host.o", "k.cu"].map(|file| modified(&machine, file)), untouched);
     assert_settled(&machine, &format!("{AUTO} make"), "lib.a");
