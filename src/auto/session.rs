@@ -1,7 +1,7 @@
 //! The options of `run` and `env`, and the facts that they lead to.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::cmake_folders;
 use crate::advice::Result;
@@ -103,9 +103,8 @@ impl Session<'_> {
     /// Whether the build has no toolkit of its own, and the user has asked for nothing that takes one.
     pub(super) fn may_run_without_a_toolkit(&self) -> bool {
         let names_a_path = self.options.python.is_some() || self.environment.get(variables::NVCC).is_some();
-        // The command may be nvcc itself.
-        let can_start = self.build.command().first().is_some_and(|program| self.environment.has_program(program));
-        can_start && !self.asks_for_a_toolkit() && !names_a_path && !self.prunes() && self.builds_own(&[]).is_err()
+        let is_nvcc = self.build.command().first().and_then(|it| Path::new(it).file_stem()) == Some("nvcc".as_ref());
+        !is_nvcc && !self.asks_for_a_toolkit() && !names_a_path && !self.prunes() && self.builds_own(&[]).is_err()
     }
 
     /// The requirements that `--auto` would go by here.

@@ -375,9 +375,12 @@ impl<'a> Run<'a> {
         let may_test =
             has_failed_to_build && attempt.has_the_shim && self.files.is_some() && self.before_the_test.is_none();
         let fails_with_any_toolkit = attempt.failures.iter().any(|failure| failure.trials.fails_with_own_toolkit);
+        // Only a build that passes without the shim shows that it isn't needed, and a call of nvcc shows that it is.
+        let may_test_the_shim = self.retries > 0 && attempt.calls.is_empty();
         let is_in_doubt = |lesson: &&Lesson| {
+            let is_suspect = lesson.may_do_harm() || (lesson.asks_for_the_shim() && may_test_the_shim);
             let is_cleared = lesson.is_about_the_toolkit() && fails_with_any_toolkit;
-            may_test && lesson.may_do_harm() && !lesson.is_among(&self.tried) && !is_cleared
+            may_test && is_suspect && !lesson.is_among(&self.tried) && !is_cleared
         };
         self.lessons.iter().filter(is_in_doubt).cloned().collect()
     }

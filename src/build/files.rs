@@ -12,6 +12,9 @@ const MOST_ENTRIES: usize = 100_000;
 const LONGEST_FILE: u64 = 2 << 20;
 const SOURCE_ENDINGS: &str = "c cc cpp cxx c++ cu cuh h hh hpp hxx inl pyx py rs go";
 const SIGNS_OF_CUDA: &str = "cuda nvcc nvidia gpu cublas cudnn cufft curand nccl thrust torch kokkos";
+const INCLUSIONS: [&str; 4] = ["include", "-include", "add_subdirectory", "subninja"];
+/// CMake's commands that bring in another project start with these.
+const FETCHES: [&str; 3] = ["fetchcontent", "externalproject", "cpmaddpackage"];
 /// A folder with one of these entries is an environment, a toolkit, or a cache such as Cargo's `target`.
 const NOT_THE_PROJECTS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "nvvm", "CACHEDIR.TAG"];
 
@@ -53,16 +56,26 @@ impl OwnFile {
         read_start(&self.path, LONGEST_FILE)
     }
 
-    /// Whether the file's text takes in rules from outside the project, where we don't look.
+    /// Whether the file's text may take in rules from outside the project, where we don't look.
     fn reaches_out_of(&self, project: &Path, text: &str) -> bool {
         let depth = self.path.strip_prefix(project).map_or(1, |below| below.iter().count());
-        let (climb, inclusion) = ("../".repeat(depth), ["include", "-include", "add_subdirectory", "subninja"]);
+        let climb = "../".repeat(depth);
+        let place_named_by = |word: &str| dunce::canonicalize(self.path.with_file_name(&word[word.find("..")?..])).ok();
         code_lines(text).any(|(_, line)| {
-            let (word, rest) = line.trim().split_once([' ', '(']).unwrap_or_default();
-            (inclusion.contains(&word)
-                && (rest.starts_with('/') || rest.contains(&climb))
-                && !rest.starts_with(&text::of(project)))
+            let (command, rest) = line.trim().split_once([' ', '(']).unwrap_or_default();
+            let is_absolute = rest.starts_with('/') && !rest.starts_with(&text::of(project));
+            let includes = INCLUSIONS.contains(&command) && (is_absolute || rest.contains(&climb));
+            let fetches = FETCHES.iter().any(|start| command.to_ascii_lowercase().starts_with(start));
+            // A bare `..` mostly leads back from a folder that a recipe has entered. In `TOP = ..` it does not.
+            let may_mean_a_parent =
+                line.contains("-C") || (depth == 1 && line.contains('=') && !line.starts_with('\t'));
+            let is_outside =
+                |place: PathBuf| !place.starts_with(project) && (may_mean_a_parent || !project.starts_with(place));
+            let words = line.split(|sign: char| sign.is_whitespace() || "=;()\"'".contains(sign));
+            includes
+                || fetches
                 || (line.contains("-C") && line.contains(&climb))
+                || words.filter_map(place_named_by).any(is_outside)
         })
     }
 }

@@ -34,6 +34,8 @@ fn every_spelling_of_a_command_gives_the_same_build() {
             &[
                 "make -C @/src lib",
                 "make -sC @/src lib",
+                "make -sOline -C @/src lib",
+                "make -C @/src -O lib",
                 "make lib -C@/src -j 8",
                 "gmake -j8 --directory=@/src A=1 lib",
                 "/usr/bin/make --directory @ -C src -f Makefile lib",

@@ -19,6 +19,12 @@ pub struct Words {
 
 impl Words {
     pub fn read(words: &[OsString], takes_a_value: impl Fn(&str) -> bool) -> Self {
+        Self::with_optional_values(words, takes_a_value, &[])
+    }
+
+    /// An option among `optional` has a value only within its own word, as in make's `-Oline`.
+    pub fn with_optional_values(words: &[OsString], takes_a_value: impl Fn(&str) -> bool, optional: &[&str]) -> Self {
+        let may_have_a_value = |name: &str| takes_a_value(name) || optional.contains(&name);
         let (mut read, mut words) = (Self::default(), words.iter());
         while let Some(word) = words.next() {
             let bytes = word.as_encoded_bytes();
@@ -34,7 +40,7 @@ impl Words {
                 [b'-', letters @ ..] => {
                     // As in `-sC src`, a letter that takes a value ends its group.
                     let name_of = |letter: &u8| format!("-{}", char::from(*letter));
-                    let flags = letters.iter().take_while(|letter| !takes_a_value(&name_of(letter))).count();
+                    let flags = letters.iter().take_while(|letter| !may_have_a_value(&name_of(letter))).count();
                     let names = letters[..flags].iter().map(name_of);
                     read.options.extend(names.map(|name| CommandOption { name, value: None }));
                     let Some((letter, rest)) = letters[flags..].split_first() else { continue };

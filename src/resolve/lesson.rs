@@ -87,8 +87,7 @@ impl Lesson {
             || matches!(
                 self.need,
                 Need::Started(
-                    Start::WithTheShim
-                        | Start::WithoutIsolation
+                    Start::WithoutIsolation
                         | Start::WithItsOwnPytorch
                         | Start::WithOurNvccFor(_)
                         | Start::WithSetuptoolsBefore(_)

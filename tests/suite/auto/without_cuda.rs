@@ -38,11 +38,22 @@ fn a_build_with_no_cuda_that_may_not_be_repeated_ends_with_its_error_and_advice_
     work.write("main.cpp", "#include <cuda.h>\nint main() {}\n");
     assert_has!(build(2), "fix: run the same command again, which will do better by using the shim");
     build(0);
+    work.write("main.cpp", "#include <cuda.h>\nint main() { mistake; }\n");
+    assert!(!build(2).contains("without using the shim"));
+    work.write("main.cpp", "#include <cuda.h>\nint main() {}\n");
+    build(0);
+}
+
+#[test]
+fn a_project_that_fetches_another_gets_the_shim() {
+    let rules = "project(outer NONE)\ninclude(FetchContent)\nFetchContent_Declare(inner URL inner.tar)\n";
+    let work = plain_project(&["12.4"], &[("CMakeLists.txt", rules), ("Makefile", "all:\n\techo $$CUDA_HOME >home\n")]);
+    work.run(&format!("{AUTO} make; test -x \"$(cat home)/bin/nvcc\""));
 }
 
 #[test]
 fn a_path_that_climbs_within_the_project_is_no_sign_of_cuda() {
-    let rules = "all:\n\t$(MAKE) -C src\ndocs:\n\tpython make_docs.py\n";
+    let rules = "all:\n\t$(MAKE) -C src\ndocs:\n\tcd docs; python make_docs.py; cd ..\n";
     let inner = "include ../flags.mk\nmain: CPPFLAGS = -I../include\nmain:\n";
     let files = [("Makefile", rules), ("flags.mk", ""), ("src/Makefile", inner), ("src/main.cpp", FAILS_WITH_THE_SHIM)];
     assert_has!(plain_project(&["12.4"], &files).run(&format!("{AUTO} make")), "it ran without the shim");
@@ -50,26 +61,28 @@ fn a_path_that_climbs_within_the_project_is_no_sign_of_cuda() {
 
 #[test]
 fn cuda_that_lies_outside_the_project_gets_the_shim() {
-    let compile = "k.fatbin:\n\t@$(CXX) -gencode arch=compute_75,code=sm_75 -fatbin ../far/k.cu\n";
+    let compile = "k.fatbin:\n\t@$(CXX) -gencode arch=compute_75,code=sm_75 -fatbin $(FAR)/k.cu\n";
     let rules = format!("CXX = nvcc\n{compile}");
     for (makefile, before) in [
         (compile, "export CXX=nvcc"),
         ("include ../far/Makefile\n", ":"),
         ("include link/Makefile\n", "ln -s ../far link"),
+        ("all:\n\tcd ../far && $(MAKE) && cp k.fatbin $(CURDIR)\n", ":"),
+        ("TOP = ..\ninclude $(TOP)/far/Makefile\n", ":"),
     ] {
         let files = [("Makefile", makefile), ("../far/Makefile", &rules), ("../far/k.cu", KERNEL)];
         let work = plain_project(&["12.4"], &files);
-        work.run(&format!("{before}; {AUTO} make"));
+        work.run(&format!("{before}; FAR=../far {AUTO} make"));
         assert!(work.runs_on("8.6", "k.fatbin"), "{makefile}");
     }
 }
 
 #[test]
 fn a_build_that_calls_nvcc_unforeseen_ends_with_advice_that_works() {
-    let rules = "k.fatbin: ../far/k.cu\n\t$(TOOL) -gencode arch=compute_75,code=sm_75 -fatbin $<\n";
+    let rules = "k.fatbin: $(FAR)/k.cu\n\t$(TOOL) -gencode arch=compute_75,code=sm_75 -fatbin $<\n";
     let work = plain_project(&["12.4"], &[("Makefile", rules), ("../far/k.cu", KERNEL)]);
-    let told = work.run(&format!("TOOL=nvcc {AUTO} make"));
-    work.run(&format!("TOOL=nvcc {}", advised_rebuild(&told)));
+    let told = work.run(&format!("FAR=../far TOOL=nvcc {AUTO} make"));
+    work.run(&format!("FAR=../far TOOL=nvcc {}", advised_rebuild(&told)));
     assert!(work.runs_on("8.6", "k.fatbin"));
 }
 
@@ -102,6 +115,8 @@ fn a_project_whose_cuda_is_optional_builds_where_no_toolkit_can_be_had() {
     let told = work.shell(&format!("{AUTO} make gpu")).exits(2).stderr;
     assert_has!(told.lines().last().unwrap(), "fix: where there is a network", "run --auto -- make gpu");
     work.shell("nvcc-shim run --auto --cuda 12 -- make").exits(1);
+    work.shell(&format!("{AUTO} nvcc k.cu")).exits(1);
+    work.shell(&format!("{AUTO} mkae")).exits(127);
 }
 
 #[test]
