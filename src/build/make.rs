@@ -35,8 +35,7 @@ pub struct Make {
 
 pub fn read(name: &str, command: &[OsString]) -> Option<Build> {
     let arguments = command.get(1..).filter(|_| ["make", "gmake", "mingw32-make"].contains(&name))?;
-    let takes_a_value = |name: &str| WITH_A_VALUE.split_whitespace().any(|known| known == name);
-    let make = Make::new(Words::with_optional_values(arguments, takes_a_value, &["-O"]));
+    let make = Make::new(Words::with_optional_values(arguments, WITH_A_VALUE, &["-O"]));
     let (folder, goals) = (make.folder.clone(), make.words.goals());
     let only_asks = make.words.has(&QUESTIONS);
     let build = cmake::build_in(&folder, goals.clone()).or_else(|| {

@@ -19,11 +19,10 @@ pub struct Words {
 
 impl Words {
     pub fn read(words: &[OsString], takes_a_value: impl Fn(&str) -> bool) -> Self {
-        Self::with_optional_values(words, takes_a_value, &[])
+        Self::split(words, takes_a_value, &[])
     }
 
-    /// An option among `optional` has a value only within its own word, as in make's `-Oline`.
-    pub fn with_optional_values(words: &[OsString], takes_a_value: impl Fn(&str) -> bool, optional: &[&str]) -> Self {
+    fn split(words: &[OsString], takes_a_value: impl Fn(&str) -> bool, optional: &[&str]) -> Self {
         let may_have_a_value = |name: &str| takes_a_value(name) || optional.contains(&name);
         let (mut read, mut words) = (Self::default(), words.iter());
         while let Some(word) = words.next() {
@@ -61,7 +60,12 @@ impl Words {
 
     /// `names` are the options that take a value, with blanks between.
     pub fn with_values(words: &[OsString], names: &str) -> Self {
-        Self::read(words, |name| names.split_whitespace().any(|known| known == name))
+        Self::with_optional_values(words, names, &[])
+    }
+
+    /// An option among `optional` has a value only within its own word, as in make's `-Oline`.
+    pub fn with_optional_values(words: &[OsString], names: &str, optional: &[&str]) -> Self {
+        Self::split(words, |name| names.split_whitespace().any(|known| known == name), optional)
     }
 
     pub fn has(&self, names: &[&str]) -> bool {

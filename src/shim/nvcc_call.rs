@@ -91,7 +91,7 @@ impl NvccCall<'_> {
         let edited = refusal.map_or_else(|| edit(decision, copies), Err);
         let mut outputs = Vec::new();
         if edited.is_ok() && (self.settings.prunes || is_under_auto(environment)) {
-            outputs.extend(decision.request().iter().flat_map(|it| it.outputs()).filter_map(|file| full_path(&file)));
+            outputs.extend(decision.request().iter().flat_map(|it| it.outputs()).filter_map(|file| output_path(&file)));
             outputs.iter().for_each(|file| pruning::PrunedFiles::note(file, &decision.plan, environment));
         }
         if let Some(events) = EventFile::of_this_run(environment) {
@@ -141,8 +141,8 @@ impl NvccCall<'_> {
     }
 }
 
-/// The file need not exist yet.
-fn full_path(file: &Path) -> Option<PathBuf> {
+/// Only the folder's links are followed, since the file need not exist yet.
+fn output_path(file: &Path) -> Option<PathBuf> {
     let file = std::path::absolute(file).ok()?;
     Some(dunce::canonicalize(file.parent()?).ok()?.join(file.file_name()?))
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::advice::Result;
-use crate::sys::Environment;
 use crate::sys::platform::{self, NVCC};
+use crate::sys::{Environment, is_same_file};
 use crate::toolkit::build_variables::{self, CommandValue};
 use crate::toolkit::prefix::Prefix;
 use crate::toolkit::{Compiler, is_compiler_cache};
@@ -34,8 +34,7 @@ impl Candidate {
         ];
         let Some(nvcc) = places.into_iter().find(|place| place.is_file()) else { return Self::Nothing };
         let Ok(real) = dunce::canonicalize(&nvcc) else { return Self::Nothing };
-        let is_this_program =
-            || platform::own_executable().and_then(|own| same_file::is_same_file(own, &real)).unwrap_or(false);
+        let is_this_program = || platform::own_executable().is_ok_and(|own| is_same_file(own, &real));
         if let Some(prefix) = Prefix::of_shim(&real) {
             Self::Prefix(prefix)
         } else if real.file_stem() == Some("nvcc-shim".as_ref()) || is_this_program() {

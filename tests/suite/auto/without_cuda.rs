@@ -15,9 +15,8 @@ fn plain_project(toolkits: &[&str], files: &[(&str, &str)]) -> Workspace {
 
 #[test]
 fn a_project_with_no_cuda_needs_no_toolkit_and_sees_none() {
-    let source = "#if __has_include(<cuda_runtime.h>)\n#error the shim is in sight\n#endif\nint main() {}\n";
     for toolkits in [&[][..], &["12.4"]] {
-        let work = Workspace::new(toolkits, &[("Makefile", "main:\n"), ("main.cpp", source)]);
+        let work = Workspace::new(toolkits, &[("Makefile", "main:\n"), ("main.cpp", FAILS_WITH_THE_SHIM)]);
         assert_has!(work.run(&format!("rm k.cu; {AUTO} make; ./main")), "it ran without the shim");
     }
 }
